@@ -1,0 +1,60 @@
+// Reductions and scans over a block of the search. Every thread must make each call, and each is
+// also a barrier. Their results are the same in every thread, so the search's counts live in
+// registers, and its control flow is uniform.
+#pragma once
+#include "common.cuh"
+
+constexpr u32 SEARCH_WARPS = SEARCH_THREADS / WARP;
+
+// This thread's share of [0, count).
+#define FOR_EACH(index, count) for (u32 index = threadIdx.x; index < (count); index += SEARCH_THREADS)
+// The same, in steps that the whole block takes together. `index` may pass `count` in the last.
+#define FOR_EACH_IN_STEP(index, count) \
+  for (u32 index = threadIdx.x; index - threadIdx.x < (count); index += SEARCH_THREADS)
+
+// Shows every thread the value of each warp's last lane.
+INLINE void exchange(int value, int (&values)[SEARCH_WARPS]) {
+  __shared__ int slots[SEARCH_WARPS];
+  if (threadIdx.x % WARP == WARP - 1) slots[threadIdx.x / WARP] = value;
+  __syncthreads();
+  for (u32 warp = 0; warp < SEARCH_WARPS; ++warp) values[warp] = slots[warp];
+  __syncthreads();
+}
+
+INLINE int block_min(int value) {
+  int least[SEARCH_WARPS];
+  exchange(__reduce_min_sync(WHOLE_WARP, value), least);
+  for (u32 warp = 0; warp < SEARCH_WARPS; ++warp) value = min(value, least[warp]);
+  return value;
+}
+
+INLINE int block_max(int value) { return -block_min(-value); }
+
+// Reserves `count` places at the end of a list of length `len`, in the order of threads, and
+// returns the first of them.
+INLINE u32 block_append(u32 count, u32& len) {
+  u32 through = count;
+  for (u32 step = 1; step < WARP; step *= 2) {
+    const u32 before = __shfl_up_sync(WHOLE_WARP, through, step);
+    if (threadIdx.x % WARP >= step) through += before;
+  }
+  int totals[SEARCH_WARPS];
+  exchange(through, totals);
+  u32 place = len + through - count;
+  for (u32 warp = 0; warp < SEARCH_WARPS; ++warp) {
+    if (warp < threadIdx.x / WARP) place += totals[warp];
+    len += totals[warp];
+  }
+  return place;
+}
+
+INLINE u32 block_sum(u32 count) {
+  u32 total = 0;
+  block_append(count, total);
+  return total;
+}
+
+// Adds to a counter that all blocks share, and gives every thread its value before.
+INLINE u32 block_take(u32* counter, u32 count) {
+  return block_sum(threadIdx.x == 0 ? atomicAdd(counter, count) : 0);
+}

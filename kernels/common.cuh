@@ -1,0 +1,53 @@
+// Types and warp helpers for every kernel. No kernel includes a CUDA header, so that NVRTC alone
+// can compile them.
+#pragma once
+
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+// The bits of a bfloat16.
+using bf16 = unsigned short;
+
+#define INLINE __device__ __forceinline__
+#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+
+constexpr u32 WARP = 32;
+constexpr u32 WHOLE_WARP = 0xffffffffu;
+
+INLINE float minus_infinity() { return __int_as_float(0xff800000); }
+
+INLINE u32 pack_bf16(float low, float high) {
+  u32 pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+INLINE float2 unpack_bf16(u32 pair) {
+  return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xffff0000u)};
+}
+
+// Over each aligned group of `lanes` lanes.
+template <u32 lanes = WARP>
+INLINE float warp_sum(float value) {
+  for (u32 step = lanes / 2; step > 0; step /= 2) value += __shfl_xor_sync(WHOLE_WARP, value, step);
+  return value;
+}
+
+template <u32 lanes = WARP>
+INLINE float warp_max(float value) {
+  for (u32 step = lanes / 2; step > 0; step /= 2) {
+    value = fmaxf(value, __shfl_xor_sync(WHOLE_WARP, value, step));
+  }
+  return value;
+}
+
+// A label and its cost. Rust twin: `search::Score`.
+struct Score {
+  u32 label;
+  int cost;
+};
+
+// Where a frame's scores are.
+struct ScoreRow {
+  u32 start, len;
+};

@@ -1,0 +1,230 @@
+// The search: one launch advances every lane through all its chunks. CPU twin: `search::cpu`.
+#include "history.cuh"
+
+enum Then : u32 { WAIT, PEEK, FINISH };
+
+struct Chunk {
+  u32 first_row, end_row, peek_end_row;
+  Then then;
+};
+
+// A channel's state. `history / 2` links and `max_active` tokens follow it.
+struct __align__(16) Saved {
+  u32 token_count, link_count, frames;
+};
+
+struct SearchLane {
+  // Null between utterances.
+  Saved* from;
+  // Null if every chunk finishes an utterance.
+  Saved* to;
+  u32 first_chunk, chunks;
+};
+
+struct Counts {
+  u32 crowded_rounds, history_overflows, dead_frames, unfinished;
+};
+
+// Rust twin: `cuda::search::Launch`.
+struct Launch {
+  Space space;
+  const SearchLane* lanes;
+  const Chunk* chunks;
+  const Score* scores;
+  const ScoreRow* score_rows;
+  // Each block has `workspace_bytes` of this, in which its arrays are at the offsets below.
+  char* workspace;
+  Link* records;
+  // The next lane to take, and the records used.
+  u32* counters;
+  Counts* counts;
+  Limits limits;
+  u32 lane_count, record_capacity, workspace_bytes;
+  u32 tokens_at[2], candidates_at, links_at, scratch_at, padding;
+};
+static_assert(sizeof(Launch) == LAUNCH_BYTES);
+
+template <class T>
+INLINE void block_copy(T* to, const T* from, u32 count) {
+  FOR_EACH(i, count) to[i] = from[i];
+}
+
+// A lane on its way through some frames. Every thread holds the same values.
+struct Walk {
+  const Launch& launch;
+  Round round;
+  History history;
+  Output output;
+  Token *tokens, *spare_tokens;
+  u32 token_count = 0, frames = 0;
+  Counts counts = {};
+
+  INLINE explicit Walk(const Launch& launch) : launch(launch) {
+    char* workspace = launch.workspace + u64(blockIdx.x) * launch.workspace_bytes;
+    tokens = reinterpret_cast<Token*>(workspace + launch.tokens_at[0]);
+    spare_tokens = reinterpret_cast<Token*>(workspace + launch.tokens_at[1]);
+    round = {launch.limits, reinterpret_cast<Candidate*>(workspace + launch.candidates_at),
+             reinterpret_cast<u32*>(workspace + launch.scratch_at)};
+    history = {reinterpret_cast<Link*>(workspace + launch.links_at), reinterpret_cast<int*>(round.scratch), 0};
+    output = {launch.records, launch.counters + 1, launch.record_capacity};
+  }
+
+  INLINE Link* saved_links(Saved* saved) const { return reinterpret_cast<Link*>(saved + 1); }
+
+  INLINE Token* saved_tokens(Saved* saved) const {
+    return reinterpret_cast<Token*>(saved_links(saved) + launch.limits.history / 2);
+  }
+
+  INLINE void load_channel(Saved* saved) {
+    token_count = saved->token_count, history.count = saved->link_count, frames = saved->frames;
+    block_copy(tokens, saved_tokens(saved), token_count);
+    block_copy(history.links, saved_links(saved), history.count);
+    __syncthreads();
+  }
+
+  INLINE void save_channel(Saved* saved) const {
+    if (threadIdx.x == 0) *saved = {token_count, history.count, frames};
+    block_copy(saved_tokens(saved), tokens, token_count);
+    block_copy(saved_links(saved), history.links, history.count);
+    __syncthreads();
+  }
+
+  // `moves_of` gives the moves of a key that consume no label.
+  template <class MovesOf>
+  INLINE void propose_for_all(MovesOf moves_of) {
+    FOR_EACH_IN_STEP(i, token_count) round.expand(i < token_count ? moves_of(tokens[i].key) : Moves{}, i, 0);
+  }
+
+  INLINE void propose_staying() {
+    propose_for_all([](Key key) { return Moves::one({key, STAY}); });
+  }
+
+  // Labels go best first, so the cutoff is tight from the start, and soon rules out the rest.
+  INLINE void propose_frame(u32 row) {
+    const Score* scores = launch.scores + launch.score_rows[row].start;
+    const u32 pairs = launch.score_rows[row].len * token_count;
+    const auto least_cost = [&](u32 pair) { return scores[pair / token_count].cost - scores[0].cost + launch.space.least_weight; };
+    FOR_EACH_IN_STEP(pair, pairs) {
+      if (least_cost(pair - threadIdx.x) > round.cutoff()) break;
+      const u32 source = pair % token_count;
+      const Score score = scores[min(pair, pairs - 1) / token_count];
+      const bool may_survive = pair < pairs && tokens[source].cost + least_cost(pair) <= round.cutoff();
+      round.expand(may_survive ? launch.space.consume(tokens[source].key, score.label) : Moves{}, source, score.cost - scores[0].cost);
+    }
+    if (round.count == 0) {
+      ++counts.dead_frames;
+      propose_for_all([](Key key) { return Moves::one({key, BLANK}); });
+    }
+    ++frames;
+  }
+
+  INLINE void propose_finishing() {
+    propose_for_all([&](Key key) { return launch.space.finish(key); });
+    if (round.count == 0) {
+      counts.unfinished = 1;
+      propose_for_all([](Key) { return Moves::one({Key{}, EPSILON}); });
+    }
+  }
+
+  // The lowest rank of epsilon arcs, from `lowest` up, that a token can follow, or NO_COST.
+  INLINE int next_epsilon_rank(int lowest) const {
+    int next = NO_COST;
+    FOR_EACH(i, token_count) {
+      const int rank = launch.space.epsilon_rank(tokens[i].key);
+      if (rank >= lowest) next = min(next, rank);
+    }
+    return block_min(next);
+  }
+
+  INLINE bool settle(u32 max_active) {
+    const bool crowded = round.choose(max_active);
+    round.write_links(frames, history.links, history.count);
+    token_count = round.write_tokens(spare_tokens);
+    Token* const old_tokens = tokens;
+    tokens = spare_tokens, spare_tokens = old_tokens;
+    return crowded;
+  }
+
+  INLINE void collect_history(int beam) { history.count = collect(history, tokens, token_count, beam, output); }
+
+  // Keeps the best `count` tokens, and only their best paths.
+  INLINE void narrow(u32 count) {
+    round.begin(tokens);
+    propose_staying();
+    settle(count);
+    collect_history(BEST_ONLY);
+  }
+
+  // Brings the history down to half its limit: first at no loss, then by dropping alternatives,
+  // then by dropping the worst tokens.
+  INLINE void compact() {
+    collect_history(round.limits.lattice_beam);
+    if (history.count > round.limits.history / 2) {
+      ++counts.history_overflows;
+      collect_history(BEST_ONLY);
+    }
+    while (history.count > round.limits.history / 2) narrow(token_count / 2);
+  }
+
+  // Runs the rounds of rows [row, end_row), after those of the start state if the utterance begins
+  // here, and before the one over final weights if it `finishes`.
+  INLINE void run(u32 row, u32 end_row, bool finishes) {
+    int lowest_rank = NO_COST;
+    if (token_count == 0) {
+      if (threadIdx.x == 0) tokens[0] = {launch.space.start(), 0, ROOT};
+      __syncthreads();
+      token_count = 1, frames = 0, lowest_rank = 0;
+    }
+    for (;;) {
+      const int rank = lowest_rank == NO_COST ? NO_COST : next_epsilon_rank(lowest_rank);
+      round.begin(tokens);
+      if (rank != NO_COST) {
+        propose_staying();
+        propose_for_all([&](Key key) { return launch.space.epsilon_rank(key) == rank ? launch.space.epsilons(key) : Moves{}; });
+        lowest_rank = rank + 1;
+      } else if (row < end_row) {
+        propose_frame(row++);
+        lowest_rank = 0;
+      } else if (finishes) {
+        propose_finishing();
+        finishes = false, lowest_rank = NO_COST;
+      } else {
+        return;
+      }
+      counts.crowded_rounds += settle(round.limits.max_active);
+      if (history.count > round.limits.history) compact();
+    }
+  }
+
+  INLINE void search_chunk(const SearchLane& lane, u32 index) {
+    const Chunk chunk = launch.chunks[index];
+    const bool is_lane_end = index + 1 == lane.first_chunk + lane.chunks;
+    counts = {}, output.chunk = index, output.is_tentative = false;
+    run(chunk.first_row, chunk.end_row, chunk.then == FINISH);
+    // A finished utterance has one token, so all of its lattice settles here.
+    compact();
+    if (threadIdx.x == 0) launch.counts[index] = counts;
+
+    if (chunk.then == FINISH) token_count = 0;
+    else if (chunk.then == PEEK || is_lane_end) save_channel(lane.to);
+    if (chunk.then == PEEK) {
+      round.limits.lattice_beam = BEST_ONLY, output.is_tentative = true;
+      run(chunk.end_row, chunk.peek_end_row, false);
+      narrow(1);
+      round.limits.lattice_beam = launch.limits.lattice_beam;
+      if (!is_lane_end) load_channel(lane.to);
+    }
+  }
+};
+
+// Grid: as many blocks as run at once. Each takes one lane after another.
+// Shared: the hashmap (SHARED_SLOTS) and the histogram, 9 KB. Wider rounds hash in the workspace.
+extern "C" __global__ void __launch_bounds__(SEARCH_THREADS, SEARCH_BLOCKS_PER_SM)
+search(const __grid_constant__ Launch launch) {
+  for (u32 index; (index = block_take(launch.counters, 1)) < launch.lane_count;) {
+    const SearchLane lane = launch.lanes[index];
+    Walk walk(launch);
+    if (lane.from) walk.load_channel(lane.from);
+    for (u32 chunk = 0; chunk < lane.chunks; ++chunk) walk.search_chunk(lane, lane.first_chunk + chunk);
+  }
+}

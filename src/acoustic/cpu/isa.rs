@@ -1,0 +1,103 @@
+//! The run-time choice of vector instructions.
+//!
+//! Every instruction set gives the same bits: integer products are exact, and floating-point sums
+//! are taken in an order that the source fixes.
+
+/// An instruction set that this processor has. Only [`Isa::available`] makes one.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Isa(Kind);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    #[cfg(target_arch = "x86_64")]
+    Avx512Vnni,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    /// With the dot-product extension.
+    #[cfg(target_arch = "aarch64")]
+    Neon,
+    Portable,
+}
+
+impl Isa {
+    /// The fastest first.
+    pub fn available() -> Vec<Self> {
+        let mut kinds = Vec::new();
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+            if is_x86_feature_detected!("avx512vnni")
+                && is_x86_feature_detected!("avx512bw")
+                && is_x86_feature_detected!("avx512dq")
+                && is_x86_feature_detected!("avx512vl")
+            {
+                kinds.push(Kind::Avx512Vnni);
+            }
+            kinds.push(Kind::Avx2);
+        }
+        #[cfg(target_arch = "aarch64")]
+        if std::arch::is_aarch64_feature_detected!("dotprod") {
+            kinds.push(Kind::Neon);
+        }
+        kinds.push(Kind::Portable);
+        kinds.into_iter().map(Self).collect()
+    }
+
+    /// The fastest, or the one that `SAYSO_ISA` names.
+    pub fn chosen() -> crate::Result<Self> {
+        let available = Self::available();
+        let Ok(name) = std::env::var("SAYSO_ISA") else { return Ok(available[0]) };
+        available.iter().copied().find(|isa| isa.name().eq_ignore_ascii_case(&name)).ok_or_else(
+            || {
+                let names = available.iter().map(|isa| isa.name()).collect::<Vec<_>>().join(", ");
+                crate::Error::Config(format!(
+                    "SAYSO_ISA is {name}, but this processor has only {names}"
+                ))
+            },
+        )
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512Vnni => "avx512-vnni",
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2 => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Kind::Neon => "neon",
+            Kind::Portable => "portable",
+        }
+    }
+
+    pub fn is_portable(self) -> bool {
+        self.0 == Kind::Portable
+    }
+
+    pub(super) fn kind(self) -> Kind {
+        self.0
+    }
+
+    /// Compiles `work` once for each instruction set, and runs this one's. Only code that is
+    /// inlined is compiled so, which is why closures given to it are `#[inline(always)]`.
+    #[inline(always)]
+    pub(super) fn vectorise<R>(self, work: impl FnOnce() -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        {
+            #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+            fn avx512<R>(work: impl FnOnce() -> R) -> R {
+                work()
+            }
+            #[target_feature(enable = "avx2,fma")]
+            fn avx2<R>(work: impl FnOnce() -> R) -> R {
+                work()
+            }
+            match self.0 {
+                // SAFETY: an `Isa` exists only if the processor has its instructions.
+                Kind::Avx512Vnni => return unsafe { avx512(work) },
+                // SAFETY: as above.
+                Kind::Avx2 => return unsafe { avx2(work) },
+                Kind::Portable => {}
+            }
+        }
+        work()
+    }
+}

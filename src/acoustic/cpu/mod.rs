@@ -1,0 +1,172 @@
+//! The encoder on the CPU. A frame's logits are the same to the bit whatever shares its batch,
+//! however many threads run, and whichever vector instructions they use.
+
+mod attention;
+mod float_tile;
+mod int8_tile;
+mod isa;
+mod layer;
+mod linear;
+mod math;
+mod subsampling;
+
+use std::collections::HashMap;
+
+use rayon::ThreadPool;
+use rayon::prelude::*;
+
+use super::{Layout, Positions};
+use crate::batch::Batch;
+use crate::model::{Attention, Dimensions, Loader, ModelFile, Network, Tensor};
+use crate::units::ChannelId;
+use crate::{Error, Result};
+use attention::HeadPositions;
+pub(crate) use isa::Isa;
+use layer::{Buffers, Pass, Saved};
+use linear::{Finish, Linear, Quantised};
+
+/// Row-wise work on fewer rows than this is done before another thread would wake.
+const ROWS_PER_TASK: usize = 16;
+
+pub(crate) struct Encoder {
+    isa: Isa,
+    pool: ThreadPool,
+    size: Dimensions,
+    network: Network<Linear, Tensor<f32>>,
+    /// For each layer and head.
+    positions: Vec<Vec<HeadPositions>>,
+    /// For each channel and layer.
+    channels: HashMap<ChannelId, Vec<Saved>>,
+    buffers: Buffers,
+}
+
+struct MappedWeights<'a>(&'a ModelFile);
+
+impl Loader for MappedWeights<'_> {
+    type Matrix = Linear;
+    type Vector = Tensor<f32>;
+
+    fn matrix(&self, name: &str, outputs: usize, inputs: usize) -> Result<Linear> {
+        self.0.matrix(name, outputs, inputs).map(Linear::new)
+    }
+
+    fn vector(&self, name: &str, len: usize) -> Result<Tensor<f32>> {
+        self.0.tensor(name, len)
+    }
+}
+
+impl Encoder {
+    /// 0 `threads` means one for each core.
+    pub fn new(model: &ModelFile, positions: Positions, isa: Isa, threads: usize) -> Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .thread_name(|index| format!("sayso-network-{index}"))
+            .build()
+            .map_err(|error| Error::Device(format!("threads cannot start ({error}); set fewer")))?;
+        let size = model.dimensions();
+        let network = Network::load(&size, &MappedWeights(model))?;
+        let sinusoids = positions.sinusoids(size.width);
+        let positions = pool.install(|| {
+            let project = |attention| {
+                project_positions(isa, &size, attention, &sinusoids, positions.zero_row)
+            };
+            network.layers.par_iter().map(|layer| project(&layer.attention)).collect()
+        });
+        Ok(Self {
+            isa,
+            pool,
+            size,
+            network,
+            positions,
+            channels: HashMap::new(),
+            buffers: Buffers::default(),
+        })
+    }
+
+    pub fn threads(&self) -> usize {
+        self.pool.current_num_threads()
+    }
+
+    /// From each window's features to logits, `[rows, padded labels]`.
+    pub fn encode(&mut self, batch: &Batch, features: &[Vec<f32>]) -> Vec<f32> {
+        let Self { isa, size, network, buffers, .. } = self;
+        let (isa, size) = (*isa, &*size);
+        let layout = Layout::new(batch, size.conv_reach());
+        let load = |channel| {
+            self.channels.remove(channel).unwrap_or_else(|| vec![Saved::default(); size.layers])
+        };
+        let mut lanes: Vec<Vec<Saved>> =
+            batch.lanes.iter().map(|lane| &lane.channel).map(load).collect();
+        let windows: Vec<_> = batch
+            .windows()
+            .zip(features)
+            .map(|(window, features)| (&window.signal, &features[..]))
+            .collect();
+
+        let mut logits = Vec::new();
+        self.pool.install(|| {
+            let subsampled = network.subsampling.convolve(isa, size, &windows);
+            network.subsampling.projection.apply(
+                isa,
+                &subsampled,
+                Finish::Store,
+                &mut buffers.frames,
+                &mut buffers.quantised,
+            );
+            for (index, (layer, positions)) in
+                network.layers.iter().zip(&self.positions).enumerate()
+            {
+                let saved = lanes.iter_mut().map(|lane| &mut lane[index]).collect();
+                Pass { isa, size, layout: &layout, buffers, positions, saved }.run(layer);
+            }
+            network.head.apply(
+                isa,
+                &buffers.frames,
+                Finish::Store,
+                &mut logits,
+                &mut buffers.quantised,
+            );
+        });
+
+        let open = batch.lanes.iter().zip(lanes).filter(|(lane, _)| !lane.closes);
+        self.channels.extend(open.map(|(lane, saved)| (lane.channel, saved)));
+        logits
+    }
+}
+
+fn project_positions(
+    isa: Isa,
+    size: &Dimensions,
+    attention: &Attention<Linear, Tensor<f32>>,
+    sinusoids: &[f32],
+    zero_row: usize,
+) -> Vec<HeadPositions> {
+    let mut projected = Vec::new();
+    attention.position.apply(
+        isa,
+        sinusoids,
+        Finish::Store,
+        &mut projected,
+        &mut Quantised::default(),
+    );
+    let head = |(head, shift): (usize, &[f32])| {
+        let columns: Vec<_> =
+            projected.chunks_exact(shift.len()).skip(head).step_by(size.heads).collect();
+        HeadPositions::new(&columns, shift, zero_row)
+    };
+    attention.position_shift.chunks_exact(size.head_width()).enumerate().map(head).collect()
+}
+
+/// Divides a matrix into strips of columns, each a list of rows, which threads can write at once.
+fn column_strips(matrix: &mut [f32], width: usize, strip_width: usize) -> Vec<Vec<&mut [f32]>> {
+    let rows = matrix.len() / width;
+    let mut strips: Vec<_> =
+        (0..width.div_ceil(strip_width)).map(|_| Vec::with_capacity(rows)).collect();
+    for row in matrix.chunks_exact_mut(width) {
+        strips
+            .iter_mut()
+            .zip(row.chunks_mut(strip_width))
+            .for_each(|(strip, part)| strip.push(part));
+    }
+    strips
+}

@@ -1,0 +1,94 @@
+//! Where a batch's frames lie, and where each window finds the frames before it.
+//!
+//! Frames are packed one to a row, window after window, with no padding. A window's past lies
+//! partly in earlier rows of its lane, and partly in the channel's saved state, which is a ring:
+//! frame `n` of the channel is in slot `n % ring size`.
+
+use std::ops::Range;
+
+use crate::batch::{Batch, Lane};
+use crate::ragged::Ragged;
+
+pub(crate) struct Layout {
+    pub rows: usize,
+    pub windows: Vec<Placement>,
+    /// Of attention's keys and values.
+    pub keys: Lookback,
+    /// Of the convolution's inputs.
+    pub taps: Lookback,
+}
+
+pub(crate) struct Placement {
+    pub lane: usize,
+    pub rows: Range<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Lookback {
+    /// For each window, the frames before it, oldest first.
+    pub sources: Ragged<Source>,
+    /// For each lane, what to copy into its ring once every window has read the ring.
+    pub saves: Ragged<Save>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    Row(usize),
+    Slot(usize),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Save {
+    pub row: usize,
+    pub slot: usize,
+}
+
+impl Layout {
+    pub fn new(batch: &Batch, conv_reach: usize) -> Self {
+        let mut layout = Self {
+            rows: 0,
+            windows: Vec::new(),
+            keys: Lookback::default(),
+            taps: Lookback::default(),
+        };
+        for (index, lane) in batch.lanes.iter().enumerate() {
+            let mut committed_rows = Vec::new();
+            for window in &lane.windows {
+                let rows = layout.rows..layout.rows + window.signal.frames();
+                committed_rows.extend(rows.clone().take(window.signal.committed_frames));
+                layout.rows = rows.end;
+                layout.windows.push(Placement { lane: index, rows });
+            }
+            layout.keys.add(lane, &committed_rows, lane.left_frames as u64);
+            layout.taps.add(lane, &committed_rows, conv_reach as u64);
+        }
+        layout
+    }
+
+    /// Whether the lane writes to its channel's state. A clip that fits in one batch never does.
+    pub fn saves(&self, lane: usize) -> bool {
+        !self.keys.saves[lane].is_empty()
+    }
+}
+
+impl Lookback {
+    fn add(&mut self, lane: &Lane, committed_rows: &[usize], ring: u64) {
+        let first = lane.windows.first().map_or(0, |window| window.past_frames);
+        let row_of = |frame: u64| committed_rows[(frame - first) as usize];
+        let slot_of = |frame: u64| (frame % ring) as usize;
+        for window in &lane.windows {
+            let past = window.past_frames.saturating_sub(ring)..window.past_frames;
+            self.sources.push(past.map(|frame| {
+                if frame < first {
+                    Source::Slot(slot_of(frame))
+                } else {
+                    Source::Row(row_of(frame))
+                }
+            }));
+        }
+        let end = first + committed_rows.len() as u64;
+        let start = if lane.closes { end } else { first.max(end.saturating_sub(ring)) };
+        self.saves
+            .push((start..end).map(|frame| Save { row: row_of(frame), slot: slot_of(frame) }));
+    }
+}

@@ -1,0 +1,221 @@
+//! Decodes an audio file to mono samples, a packet at a time.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use symphonia::core::codecs::audio::well_known::*;
+use symphonia::core::codecs::audio::{AudioCodecId, AudioCodecParameters, AudioDecoder};
+use symphonia::core::codecs::registry::CodecRegistry;
+use symphonia::core::errors::Error as MediaError;
+use symphonia::core::io::{MediaSource, ReadOnlySource};
+use tracing::warn;
+
+use super::container::{Container, OpenError};
+use crate::{Error, Result};
+
+static CODECS: LazyLock<CodecRegistry> = LazyLock::new(|| {
+    let mut codecs = CodecRegistry::new();
+    symphonia::default::register_enabled_codecs(&mut codecs);
+    codecs.register_audio_decoder::<symphonia_adapter_libopus::OpusDecoder>();
+    codecs
+});
+
+pub(crate) struct AudioFile {
+    name: String,
+    container: Container,
+    decoder: Box<dyn AudioDecoder>,
+    sample_rate: u32,
+    planes: Vec<Vec<f32>>,
+    downmix: Downmix,
+    /// Whether `planes` holds the first packet, which was decoded to learn the rate.
+    primed: bool,
+    frames: u64,
+    damaged_packets: usize,
+    /// The frames that are wanted.
+    excerpt: Range<u64>,
+}
+
+impl AudioFile {
+    /// Opens a file, or standard input for `-`.
+    pub fn open(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        if path == Path::new("-") {
+            return Self::new(name, Box::new(ReadOnlySource::new(io::stdin())));
+        }
+        let file = File::open(path).map_err(|error| unreadable(&name, &error))?;
+        Self::new(name, Box::new(file))
+    }
+
+    pub fn new(name: String, source: Box<dyn MediaSource>) -> Result<Self> {
+        let (container, parameters) = Container::open(source).map_err(|error| match error {
+            OpenError::Unreadable(error) => unreadable(&name, &error),
+            OpenError::Empty => Error::input(&name, "it is empty; record or copy it again"),
+            OpenError::Undecodable(problem) => undecodable(&name, problem),
+        })?;
+        let mut file = Self {
+            decoder: decoder(&name, &parameters)?,
+            sample_rate: parameters.sample_rate.unwrap_or_default(),
+            name,
+            container,
+            planes: Vec::new(),
+            downmix: Downmix::default(),
+            primed: false,
+            frames: 0,
+            damaged_packets: 0,
+            excerpt: 0..u64::MAX,
+        };
+        file.primed = file.decode_packet()?;
+        if !file.primed && (file.damaged_packets > 0 || file.container.was_cut_short(0)) {
+            return Err(undecodable(&file.name, "it is damaged, and holds no audio that decodes"));
+        }
+        Ok(file)
+    }
+
+    /// Keeps only `seconds` from `offset`, or all from there.
+    pub fn excerpt(mut self, offset: f64, seconds: Option<f64>) -> Self {
+        let frames = |seconds: f64| (seconds * f64::from(self.sample_rate)).round() as u64;
+        self.excerpt = frames(offset)..seconds.map_or(u64::MAX, |seconds| frames(offset + seconds));
+        self
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn sample_rate(&self) -> u32 {
+        self.sample_rate
+    }
+
+    /// The next samples, or `None` at the end.
+    pub fn read(&mut self) -> Result<Option<&[f32]>> {
+        while std::mem::take(&mut self.primed) || self.decode_packet()? {
+            let first = self.frames - self.planes[0].len() as u64;
+            let wanted = self.excerpt.start.max(first)..self.excerpt.end.min(self.frames);
+            if !wanted.is_empty() {
+                let samples = self.downmix.mix(&mut self.planes);
+                return Ok(Some(
+                    &samples[(wanted.start - first) as usize..(wanted.end - first) as usize],
+                ));
+            }
+            if first >= self.excerpt.end {
+                return Ok(None);
+            }
+        }
+        if self.damaged_packets > 0 {
+            warn!("{}: {} damaged packets were skipped", self.name, self.damaged_packets);
+        }
+        if self.container.was_cut_short(self.frames) {
+            let seconds = self.frames as f64 / f64::from(self.sample_rate);
+            warn!("{}: it is cut short or damaged; only {seconds:.1} s could be read", self.name);
+        }
+        Ok(None)
+    }
+
+    /// Fills `planes` with at least one frame, unless the file has ended.
+    fn decode_packet(&mut self) -> Result<bool> {
+        loop {
+            let packet = match self.container.next_packet() {
+                Ok(Some(packet)) => packet,
+                Ok(None) => return Ok(false),
+                Err(MediaError::ResetRequired) => {
+                    let Some(parameters) = self.container.next_stream() else { return Ok(false) };
+                    self.decoder = decoder(&self.name, &parameters)?;
+                    continue;
+                }
+                Err(error) => {
+                    return Err(undecodable(&self.name, format!("it is damaged ({error})")));
+                }
+            };
+            let audio = match self.decoder.decode(&packet) {
+                Ok(audio) if audio.is_empty() => continue,
+                Ok(audio) => audio,
+                Err(MediaError::DecodeError(_) | MediaError::IoError(_)) => {
+                    self.damaged_packets += 1;
+                    if self.frames == 0 {
+                        continue;
+                    }
+                    // Silence of the last packet's length keeps later times right.
+                    self.planes.iter_mut().for_each(|plane| plane.fill(0.0));
+                    self.frames += self.planes[0].len() as u64;
+                    return Ok(true);
+                }
+                Err(error) => return Err(undecodable(&self.name, error)),
+            };
+            if self.frames > 0 && audio.spec().rate() != self.sample_rate {
+                return Err(undecodable(&self.name, "its sample rate changes part of the way in"));
+            }
+            self.sample_rate = audio.spec().rate();
+            self.frames += audio.frames() as u64;
+            audio.copy_to_vecs_planar(&mut self.planes);
+            return Ok(true);
+        }
+    }
+}
+
+fn unreadable(name: &str, error: &io::Error) -> Error {
+    Error::input(name, format!("{error}; check the path"))
+}
+
+fn undecodable(name: &str, problem: impl Display) -> Error {
+    Error::input(name, format!("{problem}; convert it to WAV or FLAC, for example with ffmpeg"))
+}
+
+fn decoder(name: &str, parameters: &AudioCodecParameters) -> Result<Box<dyn AudioDecoder>> {
+    if CODECS.get_audio_decoder(parameters.codec).is_none() {
+        let codec = codec_name(parameters.codec);
+        return Err(undecodable(name, format!("the codec {codec} is not supported")));
+    }
+    let decoder = CODECS.make_audio_decoder(parameters, &Default::default());
+    decoder.map_err(|error| undecodable(name, error))
+}
+
+/// Names the codecs that the containers know and no decoder here does.
+fn codec_name(codec: AudioCodecId) -> String {
+    let name = match codec {
+        CODEC_ID_AC3 => "AC-3",
+        CODEC_ID_EAC3 => "E-AC-3",
+        CODEC_ID_DCA => "DTS",
+        CODEC_ID_TRUEHD => "TrueHD",
+        CODEC_ID_SPEEX => "Speex",
+        CODEC_ID_WMA => "WMA",
+        CODEC_ID_WAVPACK => "WavPack",
+        CODEC_ID_TTA => "TTA",
+        _ => return format!("with the id {codec}"),
+    };
+    name.into()
+}
+
+/// Averages the channels. A stereo pair that is wired in opposite phase would cancel, so it is
+/// subtracted instead.
+#[derive(Default)]
+struct Downmix {
+    /// The energies of the pair's sum and of its difference so far.
+    in_phase: f64,
+    opposed: f64,
+}
+
+impl Downmix {
+    fn mix<'a>(&mut self, planes: &'a mut [Vec<f32>]) -> &'a [f32] {
+        let gain = 1.0 / planes.len() as f32;
+        let mut sign = 1.0;
+        if let [left, right] = planes {
+            for (left, right) in left.iter().zip(right.iter()) {
+                self.in_phase += f64::from(left + right).powi(2);
+                self.opposed += f64::from(left - right).powi(2);
+            }
+            if self.opposed > 10.0 * self.in_phase {
+                sign = -1.0;
+            }
+        }
+        let [mono, others @ ..] = planes else { return &[] };
+        for plane in others {
+            mono.iter_mut().zip(plane).for_each(|(sum, sample)| *sum += sign * *sample);
+        }
+        mono.iter_mut().for_each(|sum| *sum *= gain);
+        mono
+    }
+}

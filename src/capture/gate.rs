@@ -1,0 +1,145 @@
+//! Cuts a stream into utterances, and drops the silence between them.
+//!
+//! Silence is not encoded: it costs work, and it skews the feature statistics enough to empty a
+//! result. Exact zeros at an utterance's edges are dropped to the sample, so that padding a
+//! recording with them changes nothing but its times.
+
+use std::collections::VecDeque;
+
+use super::voice::{Power, VoiceDetector};
+use crate::units::SAMPLES_PER_HOP;
+
+/// Kept before the first hop of speech, for soft onsets.
+const LEAD_IN_HOPS: usize = 40;
+/// How long a hop can wait to be recognised as speech. A recording that starts in mid-word shows
+/// its floor only later.
+const HELD_HOPS: usize = 200;
+
+/// The receiver of a gate's output.
+pub(super) trait Utterances {
+    /// An utterance begins at this sample of the stream.
+    fn begin(&mut self, position: u64);
+    fn extend(&mut self, samples: &[f32]);
+    fn end(&mut self);
+}
+
+pub(super) struct Gate {
+    detector: VoiceDetector,
+    endpoint_hops: usize,
+    /// Samples that do not fill a hop yet.
+    remainder: Vec<f32>,
+    /// Samples before the remainder.
+    position: u64,
+    state: State,
+}
+
+enum State {
+    /// Between utterances, with the latest hops in hand.
+    Idle { held: VecDeque<([f32; SAMPLES_PER_HOP], Power)> },
+    /// In an utterance. The last `zeros` samples are passed on only if sound follows them.
+    Speaking { quiet_hops: usize, zeros: usize },
+}
+
+impl State {
+    const IDLE: Self = Self::Idle { held: VecDeque::new() };
+}
+
+impl Gate {
+    pub fn new(endpoint_ms: u32) -> Self {
+        Self {
+            detector: VoiceDetector::new(),
+            endpoint_hops: endpoint_ms.div_ceil(10) as usize,
+            remainder: Vec::with_capacity(SAMPLES_PER_HOP),
+            position: 0,
+            state: State::IDLE,
+        }
+    }
+
+    pub fn position(&self) -> u64 {
+        self.position + self.remainder.len() as u64
+    }
+
+    pub fn push(&mut self, mut samples: &[f32], out: &mut impl Utterances) {
+        while !samples.is_empty() {
+            if self.remainder.is_empty()
+                && matches!(&self.state, State::Idle { held } if held.is_empty())
+            {
+                let zeros = samples.iter().take_while(|&&sample| sample == 0.0).count();
+                self.position += zeros as u64;
+                samples = &samples[zeros..];
+            }
+            let wanted = SAMPLES_PER_HOP - self.remainder.len();
+            let (head, rest) = samples.split_at(samples.len().min(wanted));
+            self.remainder.extend_from_slice(head);
+            if let Ok(hop) = <[f32; SAMPLES_PER_HOP]>::try_from(&self.remainder[..]) {
+                self.remainder.clear();
+                self.position += SAMPLES_PER_HOP as u64;
+                self.take_hop(&hop, out);
+            }
+            samples = rest;
+        }
+    }
+
+    pub fn flush(&mut self, out: &mut impl Utterances) {
+        if let State::Speaking { zeros, .. } = &mut self.state {
+            pass_on(&self.remainder, zeros, out);
+            out.end();
+            self.state = State::IDLE;
+        }
+        // While idle, the held hops stay: the flush may have come just as a word began.
+        if matches!(&self.state, State::Idle { held } if held.is_empty()) {
+            self.position = self.position();
+            self.remainder.clear();
+        }
+    }
+
+    fn take_hop(&mut self, hop: &[f32; SAMPLES_PER_HOP], out: &mut impl Utterances) {
+        let digital_silence = hop.iter().all(|&sample| sample == 0.0);
+        let power = if digital_silence {
+            self.detector.interrupt();
+            Power::default()
+        } else {
+            self.detector.measure(hop)
+        };
+
+        match &mut self.state {
+            State::Speaking { quiet_hops, zeros } => {
+                pass_on(hop, zeros, out);
+                *quiet_hops = if self.detector.is_speech(&power) { 0 } else { *quiet_hops + 1 };
+                if *quiet_hops >= self.endpoint_hops {
+                    out.end();
+                    self.state = State::IDLE;
+                }
+            }
+            State::Idle { held } if digital_silence => held.clear(),
+            State::Idle { held } => {
+                if held.len() == HELD_HOPS {
+                    held.pop_front();
+                }
+                held.push_back((*hop, power));
+                let Some(onset) = held.iter().position(|(_, power)| self.detector.is_speech(power))
+                else {
+                    return;
+                };
+                let hops = held.range(onset.saturating_sub(LEAD_IN_HOPS)..);
+                out.begin(self.position - (hops.len() * SAMPLES_PER_HOP) as u64);
+                let mut zeros = 0;
+                hops.for_each(|(hop, _)| pass_on(hop, &mut zeros, out));
+                self.state = State::Speaking { quiet_hops: 0, zeros };
+            }
+        }
+    }
+}
+
+/// Passes on `samples`, less the zeros at their end, which are counted in `zeros`.
+fn pass_on(samples: &[f32], zeros: &mut usize, out: &mut impl Utterances) {
+    let Some(last) = samples.iter().rposition(|&sample| sample != 0.0) else {
+        *zeros += samples.len();
+        return;
+    };
+    if *zeros > 0 {
+        out.extend(&vec![0.0; *zeros]);
+    }
+    out.extend(&samples[..=last]);
+    *zeros = samples.len() - last - 1;
+}

@@ -1,0 +1,125 @@
+//! Tells sound that changes, which may be speech, from sound that is steady, which is not.
+//!
+//! Each hop's power in a few bands is compared with the lowest that the band has had in the last
+//! seconds. Only ratios are used, so the recording's level does not matter, and hiss, hum and a
+//! constant offset are all silence. The detector errs towards speech: what it lets through by
+//! mistake costs some work, but what it holds back is lost.
+
+use std::collections::VecDeque;
+use std::f32::consts::TAU;
+use std::sync::{Arc, LazyLock};
+
+use realfft::num_complex::Complex32;
+use realfft::{RealFftPlanner, RealToComplex};
+
+use crate::units::SAMPLES_PER_HOP;
+
+const FFT_LEN: usize = 256;
+const BANDS: usize = 4;
+/// In bins of 62.5 Hz: 190 Hz to 3.9 kHz, which a telephone line also carries.
+const BAND_EDGES: [usize; BANDS + 1] = [3, 12, 24, 40, 62];
+/// Power is averaged over this many hops, so that steady noise stays close to its floor.
+const SMOOTHING_HOPS: usize = 6;
+/// The floor is the lowest power in `FLOOR_BLOCKS` blocks of `BLOCK_HOPS` hops: 4 s, which is
+/// longer than anyone speaks without a gap between sounds.
+const FLOOR_BLOCKS: usize = 16;
+const BLOCK_HOPS: usize = 25;
+/// 10 dB. Steady noise stays within about 8 dB of its floor.
+const SPEECH_OVER_FLOOR: f32 = 10.0;
+/// 70 dB. A band this far below the hop's whole power holds only leakage and rounding error.
+const LEAKAGE: f32 = 1e-7;
+
+pub(super) type Power = [f32; BANDS];
+
+struct Spectrum {
+    fft: Arc<dyn RealToComplex<f32>>,
+    hann: [f32; FFT_LEN],
+}
+
+static SPECTRUM: LazyLock<Spectrum> = LazyLock::new(|| Spectrum {
+    fft: RealFftPlanner::new().plan_fft_forward(FFT_LEN),
+    hann: std::array::from_fn(|i| 0.5 - 0.5 * (TAU * i as f32 / FFT_LEN as f32).cos()),
+});
+
+pub(super) struct VoiceDetector {
+    samples: [f32; FFT_LEN],
+    scratch: Vec<Complex32>,
+    /// Hops since the start or since digital silence.
+    run_hops: usize,
+    recent: [Power; SMOOTHING_HOPS],
+    /// The lowest power of each block, the newest last.
+    block_floors: VecDeque<Power>,
+    measured_hops: usize,
+    floor: Power,
+}
+
+impl VoiceDetector {
+    pub fn new() -> Self {
+        Self {
+            samples: [0.0; FFT_LEN],
+            scratch: SPECTRUM.fft.make_scratch_vec(),
+            run_hops: 0,
+            recent: Default::default(),
+            block_floors: VecDeque::new(),
+            measured_hops: 0,
+            floor: [f32::INFINITY; BANDS],
+        }
+    }
+
+    /// Takes the next hop, and returns the power to give to [`Self::is_speech`].
+    pub fn measure(&mut self, hop: &[f32]) -> Power {
+        self.samples.copy_within(SAMPLES_PER_HOP.., 0);
+        self.samples[FFT_LEN - SAMPLES_PER_HOP..].copy_from_slice(hop);
+        self.recent[self.run_hops % SMOOTHING_HOPS] = self.band_power();
+        self.run_hops += 1;
+        // Until the transform and the average are full, the power would set too low a floor.
+        if self.run_hops <= SMOOTHING_HOPS {
+            return Power::default();
+        }
+        let power = std::array::from_fn(|band| self.recent.iter().map(|hop| hop[band]).sum());
+        self.track_floor(power);
+        power
+    }
+
+    /// Notes digital silence. It says nothing about the room, so it does not lower the floor.
+    pub fn interrupt(&mut self) {
+        self.run_hops = 0;
+    }
+
+    /// Judges by the floor as it is now, so the answer for a past hop can turn to yes.
+    pub fn is_speech(&self, power: &Power) -> bool {
+        (0..BANDS)
+            .fold(false, |any, band| any | (power[band] > SPEECH_OVER_FLOOR * self.floor[band]))
+    }
+
+    fn band_power(&mut self) -> Power {
+        let Spectrum { fft, hann } = &*SPECTRUM;
+        let mut windowed: [f32; FFT_LEN] = std::array::from_fn(|i| self.samples[i] * hann[i]);
+        let mut bins = [Complex32::ZERO; FFT_LEN / 2 + 1];
+        fft.process_with_scratch(&mut windowed, &mut bins, &mut self.scratch)
+            .expect("the buffers have the transform's lengths");
+        let power_of = |bins: &[Complex32]| bins.iter().map(Complex32::norm_sqr).sum::<f32>();
+        let power: Power =
+            std::array::from_fn(|band| power_of(&bins[BAND_EDGES[band]..BAND_EDGES[band + 1]]));
+        let leakage = LEAKAGE * (power_of(&bins[..BAND_EDGES[0]]) + power.iter().sum::<f32>());
+        power.map(|band| band + leakage)
+    }
+
+    fn track_floor(&mut self, power: Power) {
+        let lower = |a: Power, b: Power| std::array::from_fn(|band| a[band].min(b[band]));
+        match self.block_floors.back_mut() {
+            Some(block) if !self.measured_hops.is_multiple_of(BLOCK_HOPS) => {
+                *block = lower(*block, power);
+                self.floor = lower(self.floor, power);
+            }
+            _ => {
+                if self.block_floors.len() == FLOOR_BLOCKS {
+                    self.block_floors.pop_front();
+                }
+                self.block_floors.push_back(power);
+                self.floor = self.block_floors.iter().copied().fold(power, lower);
+            }
+        }
+        self.measured_hops += 1;
+    }
+}

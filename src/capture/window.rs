@@ -1,0 +1,143 @@
+//! Cuts an utterance into overlapping windows.
+//!
+//! ```text
+//! step n      lead | chunk (committed) | right (provisional) |
+//! step n + 1                      lead | chunk (committed) | right (provisional) |
+//! ```
+//!
+//! The model moves its spikes near a window's right edge, so frames there are committed only when
+//! the utterance ends.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use super::gate::Utterances;
+use crate::config::WindowConfig;
+use crate::features::{FRAME_SAMPLES, PREEMPHASIS, Signal};
+use crate::units::{HOPS_PER_FRAME, SAMPLES_PER_FRAME, SAMPLES_PER_HOP};
+
+/// The audio of one step of one channel.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Window {
+    pub signal: Signal,
+    /// The samples of the stream that the window's frames stand for.
+    pub span: Range<u64>,
+    /// The frames that the channel has committed before this window.
+    pub past_frames: u64,
+    /// Whether the utterance ends with this window, all of which is then committed.
+    pub is_last: bool,
+}
+
+pub(super) struct Windower {
+    config: WindowConfig,
+    partials: bool,
+    utterance: Utterance,
+    ready: VecDeque<Window>,
+}
+
+#[derive(Default)]
+struct Utterance {
+    /// Where it begins in the stream, in samples.
+    position: u64,
+    /// The frames of earlier utterances.
+    past_frames: u64,
+    len: usize,
+    last_sample: f32,
+    /// Pre-emphasised samples from half a transform before `first_hop`.
+    samples: Vec<f32>,
+    first_hop: usize,
+    committed_frames: usize,
+    /// The frame at which the next window ends.
+    next_end_frame: usize,
+}
+
+impl Windower {
+    pub fn new(config: WindowConfig, partials: bool) -> Self {
+        Self { config, partials, utterance: Utterance::default(), ready: VecDeque::new() }
+    }
+
+    pub fn next_window(&mut self) -> Option<Window> {
+        self.ready.pop_front()
+    }
+}
+
+impl Utterances for Windower {
+    fn begin(&mut self, position: u64) {
+        self.utterance = Utterance {
+            position,
+            past_frames: self.utterance.past_frames,
+            samples: vec![0.0; FRAME_SAMPLES / 2],
+            next_end_frame: if self.partials {
+                self.config.chunk_frames
+            } else {
+                self.config.frames()
+            },
+            ..Utterance::default()
+        };
+    }
+
+    fn extend(&mut self, samples: &[f32]) {
+        let utterance = &mut self.utterance;
+        utterance.preemphasise(samples);
+        while utterance.samples.len() >= utterance.samples_up_to(utterance.next_end_hop()) {
+            let commit_to = utterance.next_end_frame.saturating_sub(self.config.right_frames);
+            self.ready.push_back(utterance.window(utterance.next_end_hop(), commit_to, false));
+            utterance.commit(commit_to);
+            utterance.next_end_frame += self.config.chunk_frames;
+        }
+    }
+
+    fn end(&mut self) {
+        let utterance = &mut self.utterance;
+        let end_hop = utterance.len / SAMPLES_PER_HOP;
+        // One hop has no deviation to be normalised by, and holds no word either.
+        if end_hop >= 2 {
+            utterance.samples.resize(utterance.samples_up_to(end_hop), 0.0);
+            let frames = end_hop.div_ceil(HOPS_PER_FRAME);
+            self.ready.push_back(utterance.window(end_hop, frames, true));
+            utterance.past_frames += frames as u64;
+        }
+        utterance.samples = Vec::new();
+    }
+}
+
+impl Utterance {
+    fn preemphasise(&mut self, samples: &[f32]) {
+        let (Some(first), Some(last)) = (samples.first(), samples.last()) else { return };
+        self.samples.push(first - PREEMPHASIS * self.last_sample);
+        self.samples
+            .extend(samples[1..].iter().zip(samples).map(|(x, before)| x - PREEMPHASIS * before));
+        self.last_sample = *last;
+        self.len += samples.len();
+    }
+
+    fn next_end_hop(&self) -> usize {
+        self.next_end_frame * HOPS_PER_FRAME
+    }
+
+    /// How many of `samples` the hops before `end_hop` read.
+    fn samples_up_to(&self, end_hop: usize) -> usize {
+        (end_hop - self.first_hop - 1) * SAMPLES_PER_HOP + FRAME_SAMPLES
+    }
+
+    fn window(&self, end_hop: usize, commit_to: usize, is_last: bool) -> Window {
+        let start = self.position + (self.committed_frames * SAMPLES_PER_FRAME) as u64;
+        Window {
+            signal: Signal {
+                samples: self.samples[..self.samples_up_to(end_hop)].to_vec(),
+                lead_frames: self.committed_frames.min(1),
+                committed_frames: commit_to - self.committed_frames,
+            },
+            span: start..self.position + (end_hop * SAMPLES_PER_HOP) as u64,
+            past_frames: self.past_frames + self.committed_frames as u64,
+            is_last,
+        }
+    }
+
+    /// Drops the samples of committed frames, but for the lead frame that subsampling looks back on.
+    fn commit(&mut self, frames: usize) {
+        let first_hop = frames.saturating_sub(1) * HOPS_PER_FRAME;
+        self.samples.drain(..(first_hop - self.first_hop) * SAMPLES_PER_HOP);
+        (self.first_hop, self.committed_frames) = (first_hop, frames);
+    }
+}

@@ -1,0 +1,123 @@
+//! `sayso doctor`. It downloads nothing, and fails only for what would stop the configured device
+//! and model from working.
+
+use std::thread::available_parallelism;
+
+use super::{Status, print};
+use crate::acoustic::cpu::Isa;
+use crate::cuda::{Gpu, LIBRARIES};
+use crate::engine::precision_for;
+use crate::model::{ModelFile, Source};
+use crate::{Config, Device, Result, cache};
+
+enum Finding {
+    Found(String),
+    /// sayso works without it.
+    Missing(String),
+    Broken(String),
+}
+
+pub(super) fn run(config: &Config) -> Result<Status> {
+    let mut findings = vec![("cpu", processor())];
+    findings.extend(cuda().into_iter().map(|finding| ("cuda", finding)));
+    let (device, gpu) = device(config.device);
+    findings.push(("device", device));
+    findings.push(("cache", cache_folder()));
+    findings.push(("model", model(&config.model, gpu.as_ref()).unwrap_or_else(broken)));
+
+    print(&format!("sayso {}\n", env!("CARGO_PKG_VERSION")))?;
+    let mut status = Status::Success;
+    for (subject, finding) in findings {
+        let (verdict, text) = match finding {
+            Finding::Found(text) => ("ok", text),
+            Finding::Missing(text) => ("missing", text),
+            Finding::Broken(text) => {
+                status = Status::Failure;
+                ("broken", text)
+            }
+        };
+        print(&format!("{verdict:8} {subject:7} {text}\n"))?;
+    }
+    Ok(status)
+}
+
+fn broken(error: crate::Error) -> Finding {
+    Finding::Broken(error.to_string())
+}
+
+fn processor() -> Finding {
+    let cores = available_parallelism().map_or(1, usize::from);
+    match Isa::chosen() {
+        Ok(isa) if isa.is_portable() => Finding::Missing(format!(
+            "{cores} cores without AVX2 or NEON dot products are very slow; use a GPU or a newer processor"
+        )),
+        Ok(isa) => Finding::Found(format!("{cores} cores with {}", isa.name())),
+        Err(error) => broken(error),
+    }
+}
+
+fn cuda() -> Vec<Finding> {
+    let library = |library: &crate::cuda::Library| match library.is_present() {
+        true => Finding::Found(library.name.into()),
+        false => Finding::Missing(format!("{}; for a GPU, {}", library.name, library.remedy)),
+    };
+    let mut findings: Vec<_> = LIBRARIES.iter().map(library).collect();
+    if findings.iter().all(|finding| matches!(finding, Finding::Found(_))) {
+        match Gpu::count() {
+            Ok(count) => findings.extend((0..count).map(|ordinal| {
+                card(ordinal).unwrap_or_else(|error| Finding::Missing(error.to_string()))
+            })),
+            Err(why) => findings.push(Finding::Missing(why)),
+        }
+    }
+    findings
+}
+
+fn card(ordinal: usize) -> Result<Finding> {
+    let gpu = Gpu::open(ordinal)?;
+    let (free, total) = gpu.memory()?;
+    Ok(Finding::Found(format!(
+        "cuda:{ordinal} is {}, with {} of {} MiB free",
+        gpu.name,
+        free >> 20,
+        total >> 20
+    )))
+}
+
+fn device(device: Device) -> (Finding, Option<Gpu>) {
+    let gpu = match device {
+        Device::Cpu => None,
+        Device::Auto => Gpu::open(0).ok(),
+        Device::Cuda(ordinal) => match Gpu::open(ordinal) {
+            Ok(gpu) => Some(gpu),
+            Err(error) => return (broken(error), None),
+        },
+    };
+    let name = gpu.as_ref().map_or("CPU", |gpu| &gpu.name);
+    (Finding::Found(format!("{device} uses the {name}")), gpu)
+}
+
+fn cache_folder() -> Finding {
+    let folder = cache::folder();
+    match cache::begin(&folder.join("probe")) {
+        Ok(_) => Finding::Found(folder.display().to_string()),
+        Err(error) => Finding::Missing(format!(
+            "{} cannot be written ({error}); set SAYSO_CACHE_DIR",
+            folder.display()
+        )),
+    }
+}
+
+fn model(name: &str, gpu: Option<&Gpu>) -> Result<Finding> {
+    let path = Source::find(name)?.converted_path(precision_for(gpu))?;
+    if !path.exists() {
+        return Ok(Finding::Missing(format!(
+            "{name} is prepared on first use, or now with `sayso model pull`"
+        )));
+    }
+    Ok(Finding::Found(format!(
+        "{name} in {}, at {}",
+        ModelFile::open(&path)?.precision(),
+        path.display()
+    )))
+}

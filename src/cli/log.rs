@@ -1,0 +1,38 @@
+//! Messages on standard error, one line each.
+
+use std::fmt;
+
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::registry::LookupSpan;
+
+pub(super) fn start() {
+    let filter = EnvFilter::try_from_env("SAYSO_LOG").unwrap_or_else(|_| "sayso=info".into());
+    let logger = tracing_subscriber::fmt().with_ansi(false).log_internal_errors(false);
+    logger.with_env_filter(filter).with_writer(std::io::stderr).event_format(Plain).init();
+}
+
+struct Plain;
+
+impl<S, N> FormatEvent<S, N> for Plain
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut out: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        out.write_str(match *event.metadata().level() {
+            Level::ERROR => "error: ",
+            Level::WARN => "warning: ",
+            _ => "",
+        })?;
+        context.format_fields(out.by_ref(), event)?;
+        writeln!(out)
+    }
+}

@@ -1,0 +1,97 @@
+//! The command line. It is public only so that the binary can call it.
+
+mod bench;
+mod doctor;
+mod eval;
+mod live;
+mod log;
+mod model;
+mod options;
+mod transcribe;
+
+use std::io::{self, Write};
+use std::process::{self, ExitCode};
+
+use clap::{Parser, Subcommand};
+use tracing::error;
+
+use crate::{Error, Result};
+use options::Options;
+
+/// Speech to text, live or from files, on a GPU or a CPU.
+#[derive(Parser)]
+#[command(name = "sayso", version, max_term_width = 100)]
+#[command(
+    after_help = "Exit status: 0 on success, 1 if an input failed, 2 for wrong usage or configuration."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Transcribe audio files
+    Transcribe(transcribe::Arguments),
+    /// Measure the word error rate on a manifest
+    Eval(eval::Arguments),
+    /// Measure speed
+    Bench(bench::Arguments),
+    /// List, download and convert models
+    #[command(subcommand)]
+    Model(model::Command),
+    /// Show what this machine has, what is missing, and how to fix it
+    Doctor,
+}
+
+/// How a command ended that ran to its end.
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Success,
+    /// Something failed, and has been reported.
+    Failure,
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    log::start();
+    match run(arguments) {
+        Ok(Status::Success) => ExitCode::SUCCESS,
+        Ok(Status::Failure) => ExitCode::FAILURE,
+        Err(error) => {
+            error!("{error}");
+            if matches!(error, Error::Input { .. }) { ExitCode::FAILURE } else { ExitCode::from(2) }
+        }
+    }
+}
+
+fn run(Arguments { command, options }: Arguments) -> Result<Status> {
+    let config = options.config()?;
+    match command {
+        Command::Transcribe(arguments) => transcribe::run(&config, &arguments),
+        Command::Eval(arguments) => eval::run(&config, &arguments),
+        Command::Bench(arguments) => bench::run(&config, &arguments),
+        Command::Model(command) => model::run(&config, command),
+        Command::Doctor => doctor::run(&config),
+    }
+}
+
+impl Status {
+    /// Reports an input that failed.
+    fn fail(&mut self, error: &Error) {
+        error!("{error}");
+        *self = Self::Failure;
+    }
+}
+
+/// Writes to standard output at once. A reader that has gone, as `head` does, wanted no more.
+fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => process::exit(0),
+        written => written.map_err(|error| Error::input("standard output", error)),
+    }
+}

@@ -1,0 +1,67 @@
+//! `sayso model`
+
+use std::path::PathBuf;
+
+use super::{Status, print};
+use crate::engine::{choose_gpu, precision_for};
+use crate::model::{Precision, Source, catalogue};
+use crate::{Config, Result};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Show the known models, and which are ready
+    List,
+    /// Download a model and convert it for this machine, so that no network is needed later
+    Pull {
+        /// [default: the configured model]
+        name: Option<String>,
+        /// Download and convert again, whatever is cached
+        #[arg(long)]
+        force: bool,
+    },
+    /// Write a self-contained folder that --model accepts on any device
+    #[command(allow_missing_positional = true)]
+    Convert {
+        /// [default: the configured model]
+        name: Option<String>,
+        /// The folder to write
+        folder: PathBuf,
+        /// How the weights are stored
+        #[arg(long, default_value = "int8", ignore_case = true)]
+        precision: Precision,
+    },
+}
+
+pub(super) fn run(config: &Config, command: Command) -> Result<Status> {
+    let source = |name: Option<String>| Source::find(name.as_ref().unwrap_or(&config.model));
+    match command {
+        Command::List => list()?,
+        Command::Pull { name, force } => {
+            let (source, precision) =
+                (source(name)?, precision_for(choose_gpu(config.device)?.as_ref()));
+            if force {
+                source.refresh(precision)?;
+            }
+            source.open(precision)?;
+            print(&format!("{}\n", source.converted_path(precision)?.display()))?;
+        }
+        Command::Convert { name, folder, precision } => {
+            source(name)?.export(precision, &folder)?;
+            print(&format!("{}\n", folder.display()))?;
+        }
+    }
+    Ok(Status::Success)
+}
+
+fn list() -> Result<()> {
+    for entry in catalogue::ENTRIES.iter() {
+        let ready = Source::find(&entry.name)?.ready_precisions()?;
+        let state = match ready.iter().map(Precision::to_string).collect::<Vec<_>>().join(", ") {
+            none if none.is_empty() => "not pulled".into(),
+            precisions => format!("ready in {precisions}"),
+        };
+        let catalogue::Entry { name, description, licence, publisher, .. } = entry;
+        print(&format!("{name} ({state})\n    {description}. By {publisher}, {licence}.\n"))?;
+    }
+    Ok(())
+}

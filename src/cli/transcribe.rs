@@ -1,0 +1,107 @@
+//! `sayso transcribe`
+
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use crossbeam_channel::{Select, TryRecvError, bounded};
+
+use super::live::LivePrinter;
+use super::options::ModeOption;
+use super::{Status, print};
+use crate::capture::AudioFile;
+use crate::config::Format;
+use crate::{Config, Engine, Error, Mode, Result, output};
+
+const QUEUED_PACKETS: usize = 64;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// WAV, FLAC, MP3, Ogg, Opus, WebM, M4A or AIFF files, or - for standard input
+    #[arg(required = true)]
+    audio: Vec<PathBuf>,
+    #[command(flatten)]
+    mode: ModeOption,
+}
+
+pub(super) fn run(config: &Config, Arguments { audio, mode }: &Arguments) -> Result<Status> {
+    let (format, is_several) = (config.format, audio.len() > 1);
+    if is_several && matches!(format, Format::Srt | Format::Vtt) {
+        return Err(Error::Config("subtitles are for one recording; give one at a time".into()));
+    }
+    if audio.iter().filter(|path| *path == Path::new("-")).count() > 1 {
+        return Err(Error::Config("standard input can be read only once; give - once".into()));
+    }
+    // A mistyped name should not cost a download.
+    if let [path] = &audio[..]
+        && path != Path::new("-")
+        && !path.exists()
+    {
+        AudioFile::open(path)?;
+    }
+
+    let engine = Engine::new(config)?;
+    let mut status = Status::Success;
+    if mode.mode() == Mode::Live {
+        for path in audio {
+            match stream(
+                &engine,
+                path,
+                LivePrinter::new(format, &path.to_string_lossy(), is_several),
+            ) {
+                Err(error @ Error::Input { .. }) => status.fail(&error),
+                other => other?,
+            }
+        }
+        return Ok(status);
+    }
+    let feed = |path: &PathBuf| engine.feed(AudioFile::open(path)?, Mode::File);
+    engine.transcribe_each(audio, feed, |path, result| {
+        let name = path.to_string_lossy();
+        let label =
+            if is_several && format == Format::Text { format!("{name}: ") } else { String::new() };
+        match result {
+            Ok(transcript) => print(&(label + &output::render(format, &name, &transcript)))?,
+            Err(error) => status.fail(&error),
+        }
+        Ok(())
+    })?;
+    Ok(status)
+}
+
+/// The file is read on another thread, so that results do not wait for a slow pipe.
+fn stream(engine: &Engine, path: &Path, mut printer: LivePrinter) -> Result<()> {
+    let mut file = AudioFile::open(path)?;
+    let mut stream = engine.named_stream(file.name(), Mode::Live, file.sample_rate())?;
+    let (sender, packets) = bounded(QUEUED_PACKETS);
+    thread::spawn(move || {
+        while let Some(packet) = file.read().transpose() {
+            if sender.send(packet.map(<[f32]>::to_vec)).is_err() {
+                return;
+            }
+        }
+    });
+
+    let read = loop {
+        while let Some(event) = stream.try_next()? {
+            printer.show(event)?;
+        }
+        match packets.try_recv().map(|packet| stream.push(&packet?)) {
+            Ok(Ok(())) => {}
+            Ok(failed) => break failed,
+            Err(TryRecvError::Disconnected) => break Ok(()),
+            Err(TryRecvError::Empty) => {
+                let mut select = Select::new();
+                select.recv(&packets);
+                stream.watch(&mut select);
+                select.ready();
+            }
+        }
+    };
+    // What came before a damaged part is still given out.
+    stream.close()?;
+    while let Some(event) = stream.wait_next()? {
+        printer.show(event)?;
+    }
+    printer.finish(stream.duration())?;
+    read
+}

@@ -1,0 +1,123 @@
+//! Compiles the kernels for the card and the model at hand, and caches the result on disk.
+
+use std::ffi::{CString, c_char};
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::Arc;
+use std::{fs, ptr};
+
+use cudarc::driver::{CudaFunction, CudaModule};
+use cudarc::nvrtc::{Ptx, result, sys};
+use tracing::{debug, info};
+
+use super::{Gpu, OrDevice};
+use crate::{Error, Result, cache};
+
+macro_rules! sources {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../kernels/", $name)))),*] };
+}
+
+pub(super) const SOURCES: &[(&str, &str)] = sources![
+    "attention.cu",
+    "batch.cuh",
+    "block.cuh",
+    "common.cuh",
+    "features.cu",
+    "history.cuh",
+    "layer.cu",
+    "round.cuh",
+    "search.cu",
+    "shortlist.cu",
+    "space.cuh",
+    "subsampling.cu",
+    "weights.cu",
+];
+
+/// Some kernel files, and the constants that they share with the host.
+pub(super) struct Program {
+    source: String,
+}
+
+pub(super) struct Module(Arc<CudaModule>);
+
+impl Module {
+    pub fn kernel(&self, name: &str) -> Result<CudaFunction> {
+        self.0.load_function(name).or_device()
+    }
+}
+
+impl Program {
+    pub fn new(files: &[&str], integers: &[(&str, usize)], floats: &[(&str, f32)]) -> Self {
+        let integers = integers.iter().map(|(name, value)| format!("#define {name} {value}\n"));
+        let floats = floats.iter().map(|(name, value)| format!("#define {name} {value:e}f\n"));
+        let includes = files.iter().map(|file| format!("#include \"{file}\"\n"));
+        Self { source: integers.chain(floats).chain(includes).collect() }
+    }
+
+    pub fn load(&self, gpu: &Gpu) -> Result<Module> {
+        let architecture = format!("sm_{}{}", gpu.capability.0, gpu.capability.1);
+        let key = cache::key(&format!("{}{SOURCES:?}", self.source));
+        let path = cache::folder().join("kernels").join(format!("{key}.{architecture}.cubin"));
+        let load = |cubin| gpu.context.load_module(Ptx::from_binary(cubin)).map(Module);
+        if let Some(module) = fs::read(&path).ok().and_then(|cubin| load(cubin).ok()) {
+            return Ok(module);
+        }
+
+        info!("compiling kernels for the {}", gpu.name);
+        let cubin = self.compile(&architecture)?;
+        let saved = cache::begin(&path).and_then(|mut file| {
+            file.write_all(&cubin)?;
+            cache::finish(file, &path)
+        });
+        if let Err(error) = saved {
+            debug!("{} is not cached: {error}", path.display());
+        }
+        load(cubin).or_device()
+    }
+
+    /// NVRTC must be present.
+    pub fn compile(&self, architecture: &str) -> Result<Vec<u8>> {
+        let failed = |why: &dyn Display| {
+            let remedy = "install a CUDA version that knows this card, or use --device cpu";
+            Error::Device(format!(
+                "the kernels do not compile for {architecture} ({why}); {remedy}"
+            ))
+        };
+        let c_string = |text: &str| CString::new(text).expect("the sources hold no NUL");
+        let (names, texts): (Vec<_>, Vec<_>) =
+            SOURCES.iter().map(|(name, text)| (c_string(name), c_string(text))).unzip();
+        let pointers = |strings: &[CString]| -> Vec<*const c_char> {
+            strings.iter().map(|s| s.as_ptr()).collect()
+        };
+        let source = c_string(&self.source);
+        let options =
+            [&format!("--gpu-architecture={architecture}"), "--std=c++17", "--generate-line-info"];
+
+        // SAFETY: the strings and the arrays of pointers outlive the calls that take them, the
+        // buffer has the size that NVRTC asked for, and the program is destroyed once, at the end.
+        unsafe {
+            let mut program = ptr::null_mut();
+            let (texts, names) = (pointers(&texts), pointers(&names));
+            sys::nvrtcCreateProgram(
+                &mut program,
+                source.as_ptr(),
+                ptr::null(),
+                names.len() as i32,
+                texts.as_ptr(),
+                names.as_ptr(),
+            )
+            .result()
+            .map_err(|error| failed(&error))?;
+            let cubin = result::compile_program(program, &options).and_then(|()| {
+                let mut len = 0;
+                sys::nvrtcGetCUBINSize(program, &mut len).result()?;
+                let mut cubin = vec![0_u8; len];
+                sys::nvrtcGetCUBIN(program, cubin.as_mut_ptr().cast()).result().map(|()| cubin)
+            });
+            let log = result::get_program_log(program).unwrap_or_default();
+            result::destroy_program(program).map_err(|error| failed(&error))?;
+            let log = String::from_utf8_lossy(bytemuck::cast_slice(&log));
+            cubin.map_err(|_| failed(&log.trim_matches(['\0', '\n'])))
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Features and the encoder on the GPU: from samples to logits, which stay on the device.
+
+pub(super) mod kernels;
+mod pass;
+
+use std::collections::HashMap;
+use std::f64::consts::TAU;
+
+use half::bf16;
+
+use super::Gpu;
+use super::blas::{Blas, Output};
+use super::compile::Module;
+use super::queue::{Buffer, Geometry, Queue, Staging};
+use super::tables::{StateLayout, Tables};
+use super::weights::{Dense, Uploader, to_bf16};
+use crate::Result;
+use crate::acoustic::{Layout, Positions};
+use crate::batch::Batch;
+use crate::features::{FFT_LEN, MelFilters, hann_window};
+use crate::model::{Dimensions, ModelFile, Network};
+use crate::units::ChannelId;
+use kernels::{FLAT_THREADS, Kernels};
+use pass::Pass;
+
+pub(crate) struct Encoder {
+    model: DeviceModel,
+    blas: Blas,
+    /// Used in turn, so that one batch is copied in while the one before still waits its turn.
+    staging: [Staging; 2],
+    channels: HashMap<ChannelId, Buffer>,
+}
+
+/// What never changes after loading.
+struct DeviceModel {
+    queue: Queue,
+    kernels: Kernels,
+    size: Dimensions,
+    network: Network<Dense, Buffer>,
+    /// In the order of `log_mel`'s parameters.
+    mel_tables: [Buffer; 5],
+    positions: Positions,
+    /// For each layer: the projected positions, and their products with its shift.
+    position_tables: Vec<[Buffer; 2]>,
+}
+
+/// `[rows, padded labels]` of f32, which may still be in the making.
+pub(crate) struct Logits {
+    pub(super) queue: Queue,
+    pub(super) buffer: Buffer,
+    pub(super) rows: usize,
+    pub(super) row_stride: usize,
+}
+
+impl Encoder {
+    pub fn new(gpu: &Gpu, file: &ModelFile, positions: Positions) -> Result<Self> {
+        let (queue, size) = (Queue::new(gpu)?, file.dimensions());
+        let module = kernels::program(&size).load(gpu)?;
+        let uploader =
+            Uploader { model: file, queue: &queue, dequantise: module.kernel("dequantise")? };
+        let mut blas = Blas::new(&queue)?;
+        let mut model = DeviceModel {
+            kernels: Kernels::new(&module, &size)?,
+            network: Network::load(&size, &uploader)?,
+            mel_tables: mel_tables(&queue, size.mel_bins)?,
+            position_tables: Vec::new(),
+            positions,
+            size,
+            queue,
+        };
+        model.position_tables = model.project_positions(&module, &mut blas)?;
+        Ok(Self { model, blas, staging: Default::default(), channels: HashMap::new() })
+    }
+
+    /// Queues the work, and returns without waiting for it.
+    pub fn encode(&mut self, batch: &Batch) -> Result<Logits> {
+        let DeviceModel { queue, size, .. } = &self.model;
+        let (layout, state) = (Layout::new(batch, size.conv_reach()), StateLayout::new(size));
+        let mut states = Vec::new();
+        for (index, lane) in batch.lanes.iter().enumerate() {
+            if layout.saves(index) && !self.channels.contains_key(&lane.channel) {
+                self.channels
+                    .insert(lane.channel, queue.allocate::<u8>(state.bytes(lane.left_frames))?);
+            }
+            states.push(self.channels.get(&lane.channel).map_or(0, |buffer| buffer.address));
+        }
+
+        let (rows, row_stride) = (layout.rows, size.padded_labels());
+        let buffer = queue.scratch::<f32>(rows * row_stride)?;
+        if rows > 0 {
+            self.staging.reverse();
+            let tables =
+                Tables::upload(queue, &mut self.staging[0], batch, &layout, state, &states)?;
+            Pass::new(&self.model, &mut self.blas, &tables)?.run(&buffer)?;
+        }
+        for channel in batch.closed_channels() {
+            self.channels.remove(&channel);
+        }
+        Ok(Logits { queue: queue.clone(), buffer, rows, row_stride })
+    }
+}
+
+impl DeviceModel {
+    fn project_positions(&self, module: &Module, blas: &mut Blas) -> Result<Vec<[Buffer; 2]>> {
+        let Self { queue, size, positions, .. } = self;
+        let shift_positions = module.kernel("shift_positions")?;
+        let sinusoids = queue.upload(&to_bf16(&positions.sinusoids(size.width)))?;
+        let geometry = Geometry::new(
+            [(size.heads * positions.rows).div_ceil(FLAT_THREADS), 1, 1],
+            FLAT_THREADS,
+        );
+        let mut tables = Vec::new();
+        for attention in self.network.layers.iter().map(|layer| &layer.attention) {
+            let projected = queue.allocate::<bf16>(positions.rows * size.width)?;
+            let shifts = queue.allocate::<f32>(size.heads * positions.rows)?;
+            let arguments = [
+                positions.rows as u64,
+                projected.address,
+                attention.position_shift.address,
+                shifts.address,
+            ];
+            // SAFETY: each buffer was just allocated with the shape that these calls take.
+            unsafe {
+                blas.apply(
+                    &attention.position,
+                    positions.rows,
+                    sinusoids.address,
+                    projected.address,
+                    Output::Bf16,
+                )?;
+                queue.launch(&shift_positions, geometry, &arguments)?;
+            }
+            tables.push([projected, shifts]);
+        }
+        Ok(tables)
+    }
+}
+
+fn mel_tables(queue: &Queue, mel_bins: usize) -> Result<[Buffer; 5]> {
+    let twiddle = |index: usize| {
+        let (sine, cosine) = (-TAU * index as f64 / FFT_LEN as f64).sin_cos();
+        [cosine as f32, sine as f32]
+    };
+    let filters = MelFilters::new(mel_bins);
+    Ok([
+        queue.upload(&hann_window()[..])?,
+        queue.upload(&(0..FFT_LEN / 2).map(twiddle).collect::<Vec<_>>())?,
+        queue.upload(&filters.starts)?,
+        queue.upload(filters.weights.offsets())?,
+        queue.upload(filters.weights.values())?,
+    ])
+}

@@ -1,0 +1,86 @@
+//! The actors of the CPU back end.
+
+use std::collections::HashMap;
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+use tracing::warn;
+
+use super::pipeline::{Actors, Job, Pipeline, Reply, reply_all};
+use super::{Blueprint, batcher};
+use crate::Result;
+use crate::acoustic::cpu::{Encoder, Isa};
+use crate::features::{FeatureExtractor, Statistics};
+use crate::search::Search;
+
+/// Enough rows that reading the weights is a small part of a step, and few enough that a layer's
+/// activations stay in the cache.
+const BATCH_FRAMES: usize = 384;
+const QUEUED_JOBS: usize = 8;
+/// One thread decodes audio for at least this many that run the network.
+const THREADS_PER_READER: usize = 8;
+
+pub(super) fn start(blueprint: Blueprint) -> Result<Pipeline> {
+    let Blueprint { config, model, positions, shortlist, space, limits } = blueprint;
+    let (isa, size) = (Isa::chosen()?, model.dimensions());
+    if isa.is_portable() {
+        warn!("without AVX2 or NEON dot products, transcription is very slow");
+    }
+    let mut encoder = Encoder::new(&model, positions, isa, config.threads)?;
+    let threads = encoder.threads();
+    let batch_frames = if config.batch_frames == 0 { BATCH_FRAMES } else { config.batch_frames };
+
+    let (jobs, to_features) = bounded(QUEUED_JOBS);
+    let (from_features, to_batcher) = bounded(QUEUED_JOBS);
+    let (from_batcher, to_scoring) = bounded(0);
+    let (from_scoring, to_search) = bounded(1);
+    let mut actors = Actors::new();
+    actors.spawn("features", move || {
+        extract_features(&FeatureExtractor::new(size.mel_bins), &to_features, &from_features);
+        Ok(())
+    })?;
+    actors.spawn("batcher", move || {
+        batcher::run(&to_batcher, &from_batcher, batch_frames);
+        Ok(())
+    })?;
+    actors.spawn("scoring", move || {
+        for (batch, tags) in &to_scoring {
+            let (replies, features): (Vec<Reply>, Vec<Vec<f32>>) = tags.into_iter().unzip();
+            let logits = encoder.encode(&batch, &features);
+            if from_scoring.send((batch.search_lanes(), logits, replies)).is_err() {
+                break;
+            }
+        }
+        Ok(())
+    })?;
+    let mut search = Search::new(space, limits);
+    actors.spawn("search", move || {
+        for (lanes, logits, replies) in &to_search {
+            let scores = shortlist.select(&logits, size.padded_labels());
+            reply_all(replies, search.advance(&lanes, &scores));
+        }
+        Ok(())
+    })?;
+
+    let device = format!("cpu ({threads} threads, {}, {})", isa.name(), model.precision());
+    Ok(Pipeline { jobs, actors, device, readers: threads.div_ceil(THREADS_PER_READER) })
+}
+
+/// Features need no batch, so they come before the batcher, where they delay no other window.
+fn extract_features(
+    extractor: &FeatureExtractor,
+    jobs: &Receiver<Job>,
+    out: &Sender<Job<(Reply, Vec<f32>)>>,
+) {
+    let mut channels = HashMap::<_, Statistics>::new();
+    for Job { lane, tags } in jobs {
+        let past = channels.entry(lane.channel).or_default();
+        let features = lane.windows.iter().map(|window| extractor.extract(&window.signal, past));
+        let tags = tags.into_iter().zip(features).collect();
+        if lane.closes {
+            channels.remove(&lane.channel);
+        }
+        if out.send(Job { lane, tags }).is_err() {
+            return;
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Many recordings at once, so that their windows share batches.
+
+use std::thread;
+
+use crossbeam_channel::bounded;
+
+use super::{Engine, Stream};
+use crate::capture::AudioFile;
+use crate::{Error, Mode, Result, Transcript};
+
+/// How far the readers may run ahead of the oldest unfinished input. Enough clips of a second
+/// each to keep a GPU's batches full.
+const MOST_OPEN: usize = 4096;
+
+impl Engine {
+    /// Sends all of a file on its way, and returns without waiting for the result.
+    pub(crate) fn feed(&self, mut file: AudioFile, mode: Mode) -> Result<Stream> {
+        let mut stream = self.named_stream(file.name(), mode, file.sample_rate())?;
+        while let Some(samples) = file.read()? {
+            stream.push(samples)?;
+        }
+        stream.close()?;
+        Ok(stream)
+    }
+
+    /// Calls `feed` for several inputs at once, and `take` for each in their order. An input that
+    /// fails goes to `take`, and the rest go on; any other error ends the work.
+    pub(crate) fn transcribe_each<T: Sync>(
+        &self,
+        inputs: &[T],
+        feed: impl Fn(&T) -> Result<Stream> + Sync,
+        mut take: impl FnMut(&T, Result<Transcript>) -> Result<()>,
+    ) -> Result<()> {
+        thread::scope(|scope| {
+            let readers = self.0.pipeline.readers.min(inputs.len());
+            let (to_readers, tasks) = bounded(readers);
+            let (to_taker, turns) = bounded(MOST_OPEN);
+            scope.spawn(move || {
+                for input in inputs {
+                    let (fed, turn) = bounded(1);
+                    if to_taker.send(turn).is_err() || to_readers.send((input, fed)).is_err() {
+                        return;
+                    }
+                }
+            });
+            for tasks in std::iter::repeat_n(tasks, readers) {
+                let feed = &feed;
+                scope.spawn(move || {
+                    tasks.iter().try_for_each(|(input, fed)| fed.send(feed(input)).ok())
+                });
+            }
+            // A turn closes unanswered only if its reader panicked, which the scope passes on.
+            for (input, stream) in
+                inputs.iter().zip(turns.into_iter().map_while(|turn| turn.recv().ok()))
+            {
+                match stream.and_then(Stream::finish) {
+                    result @ (Ok(_) | Err(Error::Input { .. })) => take(input, result)?,
+                    Err(fatal) => return Err(fatal),
+                }
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,6 @@
+//! Scoring transcripts against references.
+
+pub(crate) mod manifest;
+mod wer;
+
+pub(crate) use wer::Errors;

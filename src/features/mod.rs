@@ -1,0 +1,145 @@
+//! Log-mel features, normalised by running statistics. The CUDA twin is `kernels/features.cu`.
+
+mod filters;
+
+use std::sync::Arc;
+
+use realfft::num_complex::Complex32;
+use realfft::{RealFftPlanner, RealToComplex};
+
+use crate::units::{HOPS_PER_FRAME, SAMPLES_PER_HOP};
+pub(crate) use filters::{MelFilters, hann_window};
+
+/// The samples that one log-mel vector is taken from: 25 ms.
+pub(crate) const FRAME_SAMPLES: usize = 400;
+pub(crate) const FFT_LEN: usize = 512;
+pub(crate) const PREEMPHASIS: f32 = 0.97;
+/// Keeps the logarithm of silence finite.
+pub(crate) const LOG_GUARD: f32 = 1.0 / (1 << 24) as f32;
+/// Keeps the division by a constant bin's deviation finite.
+pub(crate) const DEVIATION_GUARD: f32 = 1e-5;
+/// The weight that the past has in the statistics: that of 30 s.
+pub(crate) const PAST_HOPS: usize = 3000;
+
+/// The samples of one window, and how its frames divide.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Signal {
+    /// Pre-emphasised. Hop `i` reads [`FRAME_SAMPLES`] of them from `i * SAMPLES_PER_HOP`.
+    pub samples: Vec<f32>,
+    /// 1 if the first frame belongs to the window before, and is here only as context; else 0.
+    pub lead_frames: usize,
+    /// How many frames after the lead are committed. The rest are provisional.
+    pub committed_frames: usize,
+}
+
+impl Signal {
+    /// Log-mel vectors, with those of the lead.
+    pub fn hops(&self) -> usize {
+        (self.samples.len() - FRAME_SAMPLES) / SAMPLES_PER_HOP + 1
+    }
+
+    /// Encoder frames, without the lead.
+    pub fn frames(&self) -> usize {
+        self.hops().div_ceil(HOPS_PER_FRAME) - self.lead_frames
+    }
+
+    pub fn lead_hops(&self) -> usize {
+        self.lead_frames * HOPS_PER_FRAME
+    }
+
+    /// The hop at which the committed frames end.
+    pub fn committed_end_hop(&self) -> usize {
+        self.hops().min(self.lead_hops() + self.committed_frames * HOPS_PER_FRAME)
+    }
+}
+
+/// A channel's saved state: the moments of each bin over its committed hops.
+#[derive(Clone, Default)]
+pub(crate) struct Statistics {
+    hops: f64,
+    /// The sum and the sum of squares.
+    sums: Vec<[f64; 2]>,
+}
+
+impl Statistics {
+    fn add(&mut self, log_mel: &[f32], bins: usize) {
+        self.sums.resize(bins, [0.0; 2]);
+        for hop in log_mel.chunks_exact(bins) {
+            self.hops += 1.0;
+            for ([sum, squares], &value) in self.sums.iter_mut().zip(hop) {
+                *sum += f64::from(value);
+                *squares += f64::from(value).powi(2);
+            }
+        }
+    }
+
+    /// Scales the past down, rather than cutting it off, which would need every hop to be kept.
+    fn fade(&mut self) {
+        let keep = (PAST_HOPS as f64 / self.hops).min(1.0);
+        self.hops *= keep;
+        self.sums.as_flattened_mut().iter_mut().for_each(|sum| *sum *= keep);
+    }
+
+    fn normalise(&self, log_mel: &mut [f32]) {
+        let mean_and_gain = |&[sum, squares]: &[f64; 2]| {
+            let mean = sum / self.hops;
+            let variance = (squares - sum * mean).max(0.0) / (self.hops - 1.0);
+            (mean as f32, 1.0 / (variance.sqrt() as f32 + DEVIATION_GUARD))
+        };
+        let bins: Vec<_> = self.sums.iter().map(mean_and_gain).collect();
+        for hop in log_mel.chunks_exact_mut(bins.len()) {
+            for (value, (mean, gain)) in hop.iter_mut().zip(&bins) {
+                *value = (*value - mean) * gain;
+            }
+        }
+    }
+}
+
+pub(crate) struct FeatureExtractor {
+    fft: Arc<dyn RealToComplex<f32>>,
+    window: [f32; FRAME_SAMPLES],
+    filters: MelFilters,
+}
+
+impl FeatureExtractor {
+    pub fn new(mel_bins: usize) -> Self {
+        Self {
+            fft: RealFftPlanner::new().plan_fft_forward(FFT_LEN),
+            window: hann_window(),
+            filters: MelFilters::new(mel_bins),
+        }
+    }
+
+    /// `[hops, mel bins]`, normalised by the window itself and the channel's past, to which the
+    /// committed hops are added.
+    pub fn extract(&self, signal: &Signal, past: &mut Statistics) -> Vec<f32> {
+        let bins = self.filters.bins();
+        let mut features = self.log_mel(signal);
+        let (settled, provisional) = features.split_at(signal.committed_end_hop() * bins);
+        past.add(&settled[signal.lead_hops() * bins..], bins);
+        let mut whole = past.clone();
+        whole.add(provisional, bins);
+        whole.normalise(&mut features);
+        past.fade();
+        features
+    }
+
+    fn log_mel(&self, signal: &Signal) -> Vec<f32> {
+        let mut features = Vec::with_capacity(signal.hops() * self.filters.bins());
+        let mut spectrum = [Complex32::ZERO; FFT_LEN / 2 + 1];
+        let mut scratch = self.fft.make_scratch_vec();
+        for samples in signal.samples.windows(FRAME_SAMPLES).step_by(SAMPLES_PER_HOP) {
+            // Where the frame lies within the transform changes only the phase.
+            let mut frame = [0.0; FFT_LEN];
+            for ((out, sample), weight) in frame.iter_mut().zip(samples).zip(&self.window) {
+                *out = sample * weight;
+            }
+            self.fft
+                .process_with_scratch(&mut frame, &mut spectrum, &mut scratch)
+                .expect("the buffers have the transform's lengths");
+            let power = spectrum.map(|bin| bin.norm_sqr());
+            features.extend(self.filters.apply(&power).map(|energy| (energy + LOG_GUARD).ln()));
+        }
+        features
+    }
+}

@@ -1,0 +1,5 @@
+//! The `sayso` command.
+
+fn main() -> std::process::ExitCode {
+    sayso::cli::main()
+}

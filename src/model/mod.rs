@@ -1,0 +1,122 @@
+//! Finding, converting and mapping models.
+//!
+//! A checkpoint from the hub or a folder is converted once into a file of our own, which is cached
+//! and then mapped. A folder that `sayso model convert` wrote holds such a file already.
+
+pub(crate) mod catalogue;
+mod checkpoint;
+mod convert;
+mod file;
+mod hub;
+mod matrix;
+mod network;
+mod vocabulary;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use tracing::info;
+
+use crate::{Error, Result, cache};
+use checkpoint::Checkpoint;
+pub(crate) use file::{ModelFile, Tensor};
+pub(crate) use matrix::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, Precision, Weights};
+pub(crate) use network::*;
+pub(crate) use vocabulary::Vocabulary;
+
+/// The converted model's name within a folder.
+const FILE_NAME: &str = "model.sayso";
+
+/// Where a model comes from.
+pub(crate) enum Source {
+    Hub(hub::Repository),
+    Checkpoint(PathBuf),
+    Converted(PathBuf),
+}
+
+impl Source {
+    pub fn find(name: &str) -> Result<Self> {
+        let path = Path::new(name);
+        if path.join(FILE_NAME).exists() {
+            Ok(Self::Converted(path.join(FILE_NAME)))
+        } else if path.is_dir() {
+            Ok(Self::Checkpoint(path.into()))
+        } else {
+            hub::Repository::named(name).map(Self::Hub).ok_or_else(|| {
+                let remedy = "give a model's folder, or a name from `sayso model list`";
+                Error::model(name, format!("there is no such folder; {remedy}"))
+            })
+        }
+    }
+
+    /// Maps the model, after downloading and converting it if that is not done yet. A converted
+    /// folder has the precision that it was written with.
+    pub fn open(&self, precision: Precision) -> Result<ModelFile> {
+        let path = self.converted_path(precision)?;
+        if !path.exists() {
+            self.convert(precision, &path, false)?;
+        }
+        ModelFile::open(&path)
+    }
+
+    /// Downloads and converts again, whatever is cached.
+    pub fn refresh(&self, precision: Precision) -> Result<()> {
+        match self {
+            Self::Converted(_) => Ok(()),
+            _ => self.convert(precision, &self.converted_path(precision)?, true),
+        }
+    }
+
+    /// Writes a folder that needs nothing else to be loaded.
+    pub fn export(&self, precision: Precision, folder: &Path) -> Result<()> {
+        if let Self::Converted(path) = self {
+            return Err(Error::model(path.display(), "it is converted already; copy its folder"));
+        }
+        let (cached, target) = (self.converted_path(precision)?, folder.join(FILE_NAME));
+        let unwritable = |error| file::unwritable(&target, error);
+        if ModelFile::open(&cached).is_ok() {
+            let copy = cache::begin(&target).map_err(unwritable)?;
+            fs::copy(&cached, copy.path()).map_err(unwritable)?;
+            cache::finish(copy, &target).map_err(unwritable)?;
+        } else {
+            self.convert(precision, &target, false)?;
+        }
+        if let Self::Hub(repository) = self
+            && let Some(entry) = catalogue::find(&repository.name)
+        {
+            fs::write(folder.join("NOTICE"), entry.notice()).map_err(unwritable)?;
+        }
+        Ok(())
+    }
+
+    /// The precisions that it is converted to already.
+    pub fn ready_precisions(&self) -> Result<Vec<Precision>> {
+        let mut ready = Vec::new();
+        for precision in [Precision::Int8, Precision::Bf16] {
+            ready.extend(self.converted_path(precision)?.exists().then_some(precision));
+        }
+        Ok(ready)
+    }
+
+    /// Where the converted file is or will be. This needs no network.
+    pub fn converted_path(&self, precision: Precision) -> Result<PathBuf> {
+        let stem = match self {
+            Self::Converted(path) => return Ok(path.clone()),
+            Self::Hub(repository) => {
+                format!("{}--{}", repository.name.replace('/', "--"), repository.revision)
+            }
+            Self::Checkpoint(folder) => format!("folder--{}", checkpoint::fingerprint(folder)?),
+        };
+        Ok(cache::folder().join("models").join(format!("{stem}.{precision}.sayso")))
+    }
+
+    fn convert(&self, precision: Precision, target: &Path, download_again: bool) -> Result<()> {
+        let checkpoint = match self {
+            Self::Hub(repository) => repository.download(download_again)?,
+            Self::Checkpoint(folder) => Checkpoint::open(folder, &folder.display().to_string())?,
+            Self::Converted(_) => unreachable!("a converted model is opened as it is"),
+        };
+        info!("converting {} to {precision} in {}", checkpoint.name, target.display());
+        convert::convert(&checkpoint, precision, target)
+    }
+}

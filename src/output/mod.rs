@@ -1,0 +1,52 @@
+//! Transcripts as text, JSON, subtitles and CTM.
+
+mod cues;
+mod subtitles;
+mod terminal;
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::config::Format;
+use crate::{Segment, Transcript};
+pub(crate) use terminal::LiveLine;
+
+/// The object that `--format json` prints for each input.
+#[derive(Serialize)]
+struct Record<'a> {
+    audio: &'a str,
+    duration: f64,
+    text: String,
+    segments: &'a [Segment],
+}
+
+/// A whole file of the format, for the input called `audio`.
+pub(crate) fn render(format: Format, audio: &str, transcript: &Transcript) -> String {
+    let Transcript { duration, ref segments } = *transcript;
+    match format {
+        Format::Text => transcript.text() + "\n",
+        Format::Json => json_line(&Record { audio, duration, text: transcript.text(), segments }),
+        Format::Srt => subtitles::srt(&cues::divide(transcript)),
+        Format::Vtt => subtitles::vtt(&cues::divide(transcript)),
+        Format::Ctm => segments.iter().map(|segment| ctm(audio, segment)).collect(),
+    }
+}
+
+pub(crate) fn json_line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("results have only string keys") + "\n"
+}
+
+/// The recording's id is the file's stem, with `_` for what would end a field or start a comment.
+pub(crate) fn ctm(audio: &str, segment: &Segment) -> String {
+    let stem = Path::new(audio).file_stem().unwrap_or_default().to_string_lossy();
+    let id = stem.replace(|c: char| c.is_whitespace() || c.is_control() || c == ';', "_");
+    let line = |word: &crate::Word| {
+        let duration = word.end - word.start;
+        format!("{id} 1 {:.3} {duration:.3} {} {:.3}\n", word.start, word.word, word.confidence)
+    };
+    segment.words.iter().map(line).collect()
+}
+
+#[cfg(test)]
+mod tests;

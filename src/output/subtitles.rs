@@ -1,0 +1,31 @@
+//! SubRip and WebVTT.
+
+use super::cues::Cue;
+
+pub(super) fn srt(cues: &[Cue]) -> String {
+    // SubRip has no escapes. A word joiner, which is invisible, keeps text from being read as a
+    // tag, an override or a time line.
+    let defuse = |line: &str| {
+        line.replace('<', "<\u{2060}").replace('{', "{\u{2060}").replace("-->", "--\u{2060}>")
+    };
+    let numbered =
+        cues.iter().zip(1..).map(|(cue, number)| format!("{number}\n{}", block(cue, ',', defuse)));
+    numbered.collect()
+}
+
+pub(super) fn vtt(cues: &[Cue]) -> String {
+    let escape = |line: &str| line.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    std::iter::once("WEBVTT\n\n".into())
+        .chain(cues.iter().map(|cue| block(cue, '.', escape)))
+        .collect()
+}
+
+fn block(cue: &Cue, decimal_mark: char, escape: impl Fn(&str) -> String) -> String {
+    let clock = |seconds: f64| {
+        let ms = (seconds * 1000.0).round() as u64;
+        let (hours, minutes, seconds) = (ms / 3_600_000, ms / 60_000 % 60, ms / 1000 % 60);
+        format!("{hours:02}:{minutes:02}:{seconds:02}{decimal_mark}{:03}", ms % 1000)
+    };
+    let text: String = cue.lines.iter().map(|line| escape(line) + "\n").collect();
+    format!("{} --> {}\n{text}\n", clock(cue.start), clock(cue.end))
+}

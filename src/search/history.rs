@@ -1,0 +1,78 @@
+//! A channel's links since the last node that all its paths share. The CUDA twin is
+//! `kernels/history.cuh`.
+
+use super::round::Token;
+use super::{Cost, Lattice, Link, ROOT};
+
+const UNREACHED: Cost = Cost::MAX / 2;
+
+#[derive(Clone, Default)]
+pub(super) struct History {
+    pub links: Vec<Link>,
+}
+
+impl History {
+    /// Drops the links that no token's paths within `beam` use, and moves the part that all the
+    /// remaining paths share to `settled`. When this is done does not change the final lattice.
+    pub fn collect(&mut self, tokens: &mut [Token], beam: Cost, settled: &mut Lattice) {
+        let live = self.live_links(tokens, beam);
+        let shared = match tokens {
+            [_] => live.len(),
+            _ => self.shared_prefix(&live),
+        };
+
+        let mut names = vec![ROOT; self.links.len()];
+        for (name, &index) in live.iter().enumerate() {
+            names[index] = name as u32;
+        }
+        let rename = |node: u32, first: usize| match names.get(node as usize) {
+            Some(&name) if name as usize >= first => name - first as u32,
+            _ => ROOT,
+        };
+        let renamed = |index: usize, first: usize| {
+            let link = self.links[index];
+            Link { from: rename(link.from, first), to: rename(link.to, first), ..link }
+        };
+        settled.append(live[..shared].iter().map(|&index| renamed(index, 0)));
+        let rest: Vec<Link> = live[shared..].iter().map(|&index| renamed(index, shared)).collect();
+        self.links.clear();
+        self.links.extend(rest);
+        tokens.iter_mut().for_each(|token| token.node = rename(token.node, shared));
+    }
+
+    /// In rising order. Any token may yet turn out best, so each is measured against itself.
+    fn live_links(&self, tokens: &[Token], beam: Cost) -> Vec<usize> {
+        // For each node, the least slack on a path from it to a token.
+        let mut extra = vec![UNREACHED; self.links.len()];
+        for token in tokens.iter().filter(|token| token.node != ROOT) {
+            extra[token.node as usize] = 0;
+        }
+        let mut live = Vec::new();
+        for (index, link) in self.links.iter().enumerate().rev() {
+            let total = extra[link.to as usize] + link.slack;
+            let is_best = link.to as usize == index;
+            if total <= beam || (is_best && total == 0) {
+                live.push(index);
+                if let Some(from) = extra.get_mut(link.from as usize) {
+                    *from = total.min(*from);
+                }
+            }
+        }
+        live.reverse();
+        live
+    }
+
+    /// How many of `live` come before the latest frame whose links all leave one node.
+    fn shared_prefix(&self, live: &[usize]) -> usize {
+        let mut before = live.len();
+        for frame in live.chunk_by(|&a, &b| self.links[a].frames == self.links[b].frames).rev() {
+            before -= frame.len();
+            let links = frame.iter().map(|&index| &self.links[index]);
+            let mut sources = links.filter(|link| link.kind.consumes_frame()).map(|link| link.from);
+            if sources.next().is_some_and(|first| sources.all(|from| from == first)) {
+                return before;
+            }
+        }
+        0
+    }
+}

@@ -1,0 +1,116 @@
+//! The paths that the search kept.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Cost;
+
+/// The node that a lattice starts from.
+pub(crate) const ROOT: u32 = u32::MAX;
+
+/// What a link did with a frame. Not an enum, so that links can be copied from a device as bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Kind(u16);
+
+impl Kind {
+    /// No frame: a token stayed as it was while others followed epsilon arcs to its key.
+    pub const STAY: Self = Self(0);
+    /// No frame: an epsilon arc or a final weight.
+    pub const EPSILON: Self = Self(1);
+    pub const BLANK: Self = Self(2);
+    /// The piece before goes on.
+    pub const REPEAT: Self = Self(3);
+    pub const PIECE: Self = Self(4);
+
+    pub fn consumes_frame(self) -> bool {
+        self >= Self::BLANK
+    }
+}
+
+/// An edge of the lattice. A node is named by the index of the best link into it.
+#[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Link {
+    pub from: u32,
+    pub to: u32,
+    /// The frames of the utterance that are consumed once this link is passed.
+    pub frames: u32,
+    pub label: u16,
+    pub kind: Kind,
+    pub output: u32,
+    pub weight: Cost,
+    /// What the label costs over the frame's best.
+    pub acoustic: Cost,
+    /// What the best path through this link costs over the best path to `to`.
+    pub slack: Cost,
+}
+
+/// Every path runs from [`ROOT`] to one end node. All links into a node come before any link out
+/// of it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Lattice {
+    pub links: Vec<Link>,
+}
+
+impl Lattice {
+    pub fn end(&self) -> u32 {
+        self.links.last().map_or(ROOT, |link| link.to)
+    }
+
+    /// Joins the root of the lattice that `links` form to this one's end.
+    pub fn append(&mut self, links: impl IntoIterator<Item = Link>) {
+        let (end, offset) = (self.end(), self.links.len() as u32);
+        self.links.extend(links.into_iter().map(|link| Link {
+            from: if link.from == ROOT { end } else { link.from + offset },
+            to: link.to + offset,
+            ..link
+        }));
+    }
+
+    pub fn best_path(&self) -> Vec<Link> {
+        let link = |node: u32| self.links.get(node as usize).copied();
+        let mut path: Vec<Link> =
+            std::iter::successors(link(self.end()), |last| link(last.from)).collect();
+        path.reverse();
+        path
+    }
+
+    /// Cuts the lattice at a node of its best path, and returns the part before it. Paths that go
+    /// round the node are lost.
+    pub fn split_off_before(&mut self, node: u32) -> Self {
+        let mut leads_to_node = vec![false; self.links.len()];
+        leads_to_node[node as usize] = true;
+        for link in self.links.iter().rev() {
+            if leads_to_node[link.to as usize] && link.from != ROOT {
+                leads_to_node[link.from as usize] = true;
+            }
+        }
+        let before = self.reachable_from(ROOT, |link| leads_to_node[link.to as usize]);
+        *self = self.reachable_from(node, |_| true);
+        before
+    }
+
+    fn reachable_from(&self, root: u32, allowed: impl Fn(&Link) -> bool) -> Self {
+        let mut names: Vec<Option<u32>> = vec![None; self.links.len()];
+        let mut links = Vec::new();
+        for (index, link) in self.links.iter().enumerate() {
+            let from = if link.from == root {
+                Some(ROOT)
+            } else {
+                *names.get(link.from as usize).unwrap_or(&None)
+            };
+            if let Some(from) = from.filter(|_| allowed(link)) {
+                // Where a node's best link is lost, another of its links lends the name.
+                let name = &mut names[link.to as usize];
+                if name.is_none() || link.to as usize == index {
+                    *name = Some(links.len() as u32);
+                }
+                links.push(Link { from, ..*link });
+            }
+        }
+        for link in &mut links {
+            link.to = names[link.to as usize].expect("each kept link named its node");
+        }
+        Self { links }
+    }
+}
