@@ -49,6 +49,8 @@ mod model;
 mod output;
 mod ragged;
 mod search;
+#[cfg(test)]
+mod testing;
 mod text_file;
 mod units;
 

@@ -1,1 +1,198 @@
+//! Features and the encoder against transformers, and against themselves in other batches. The
+//! cases are shared with the GPU's tests.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::{env, fs};
+
+use serde::Deserialize;
+
+use super::Positions;
+use super::cpu::{Encoder, Isa};
+use crate::WindowConfig;
+use crate::batch::{Batch, Lane};
+use crate::capture::{Window, ungated_windows};
+use crate::features::{FeatureExtractor, Statistics};
+use crate::model::{ModelFile, Precision};
+use crate::testing::seeded::TINY;
+use crate::testing::{clip, real_model, seeded_model};
+use crate::units::ChannelId;
+
+const SHORT: WindowConfig = WindowConfig { left_frames: 11, chunk_frames: 3, right_frames: 5 };
+const LONG: WindowConfig = WindowConfig { left_frames: 40, chunk_frames: 45, right_frames: 25 };
+/// Takes a clip of up to 38 s at once.
+const WHOLE: WindowConfig = WindowConfig { left_frames: 1, chunk_frames: 450, right_frames: 25 };
+
+pub(crate) fn positions() -> Positions {
+    Positions::covering(&[WHOLE])
+}
+
+/// Features and the encoder on the CPU, from batches to logits.
+pub(crate) fn cpu_scorer(
+    model: &ModelFile,
+    isa: Isa,
+    threads: usize,
+) -> impl FnMut(&Batch) -> Vec<f32> + use<> {
+    let mut encoder = Encoder::new(model, positions(), isa, threads).unwrap();
+    let extractor = FeatureExtractor::new(model.dimensions().mel_bins);
+    let mut pasts = HashMap::<_, Statistics>::new();
+    move |batch| {
+        let mut features = Vec::new();
+        for lane in &batch.lanes {
+            let past = pasts.entry(lane.channel).or_default();
+            features
+                .extend(lane.windows.iter().map(|window| extractor.extract(&window.signal, past)));
+        }
+        encoder.encode(batch, &features)
+    }
+}
+
+/// Scores channels of several lengths and window sizes, in batches that `seed` puts together.
+/// Returns each channel's logits.
+pub(crate) fn score_mixed_batches(
+    seed: u64,
+    mut score: impl FnMut(&Batch) -> Vec<f32>,
+) -> Vec<Vec<f32>> {
+    let speech = clip("samples/harbour.flac");
+    let channel = |samples: &[f32], config: WindowConfig, live| {
+        (config.left_frames, ungated_windows(samples, config, live))
+    };
+    let mut channels = [
+        channel(&speech[..40_000], SHORT, true),
+        channel(&speech[5000..5400], SHORT, false),
+        channel(&speech[20_000..41_277], SHORT, false),
+        channel(&speech.repeat(3), LONG, false),
+    ];
+    let rng = &mut fastrand::Rng::with_seed(seed);
+    let mut logits = vec![Vec::new(); channels.len()];
+    while channels.iter().any(|(_, windows)| !windows.is_empty()) {
+        let mut batch = Batch::default();
+        for (index, (left_frames, windows)) in channels.iter_mut().enumerate() {
+            let taken: Vec<Window> = windows.drain(..rng.usize(..5).min(windows.len())).collect();
+            let (channel, closes) = (ChannelId(seed * 10 + index as u64), windows.is_empty());
+            batch.lanes.push(Lane {
+                channel,
+                left_frames: *left_frames,
+                partials: false,
+                windows: taken,
+                closes,
+            });
+        }
+        rng.shuffle(&mut batch.lanes);
+        let frames =
+            |lane: &Lane| lane.windows.iter().map(|window| window.signal.frames()).sum::<usize>();
+        let (rows, mut values) =
+            (batch.lanes.iter().map(frames).sum::<usize>(), score(&batch).into_iter());
+        let width = values.len().checked_div(rows).unwrap_or(0);
+        for lane in &batch.lanes {
+            logits[lane.channel.0 as usize % 10].extend(values.by_ref().take(frames(lane) * width));
+        }
+    }
+    logits
+}
+
+fn whole_clip(channel: usize, samples: &[f32]) -> Batch {
+    let windows = ungated_windows(samples, WHOLE, false);
+    let (channel, left_frames) = (ChannelId(channel as u64), WHOLE.left_frames);
+    Batch { lanes: vec![Lane { channel, left_frames, partials: false, windows, closes: true }] }
+}
+
+/// Compares with the output of `tests/oracle/best_labels.py`: a fixture, or the file that
+/// `SAYSO_TEST_LABELS` names.
+pub(crate) fn assert_best_labels_agree(
+    model: &ModelFile,
+    mut score: impl FnMut(&Batch) -> Vec<f32>,
+) {
+    #[derive(Deserialize)]
+    struct Reference {
+        audio_filepath: String,
+        labels: Vec<usize>,
+    }
+    let path = PathBuf::from(
+        env::var("SAYSO_TEST_LABELS").unwrap_or("tests/fixtures/best_labels.jsonl".into()),
+    );
+    let (size, mut same, mut frames) = (model.dimensions(), 0, 0);
+    for (index, line) in fs::read_to_string(&path).unwrap().lines().enumerate() {
+        let Reference { audio_filepath, labels } = serde_json::from_str(line).unwrap();
+        let logits =
+            score(&whole_clip(index, &clip(path.with_file_name(audio_filepath).to_str().unwrap())));
+        assert_eq!(logits.len(), labels.len() * size.padded_labels());
+        for (row, label) in logits.chunks_exact(size.padded_labels()).zip(labels) {
+            same += usize::from(row[..size.labels].iter().all(|&logit| logit <= row[label]));
+            frames += 1;
+        }
+    }
+    println!("the best label is the same in {same} of {frames} frames");
+    assert!(same * 100 >= frames * 99);
+}
+
+/// The norm of the difference, over that of `expected`.
+pub(crate) fn relative_error(found: &[f32], expected: &[f32]) -> f32 {
+    assert_eq!(found.len(), expected.len());
+    let difference: f32 = found.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
+    (difference / expected.iter().map(|value| value * value).sum::<f32>()).sqrt()
+}
+
+#[test]
+fn the_tiny_model_agrees_with_transformers() {
+    /// The output of `tests/oracle/tiny_reference.py`.
+    #[derive(Deserialize)]
+    struct Reference {
+        samples: usize,
+        features: Vec<f32>,
+        log_probabilities: Vec<f32>,
+    }
+    let assert_close = |found: &[f32], expected: &[f32]| {
+        assert_eq!(found.len(), expected.len());
+        found
+            .iter()
+            .zip(expected)
+            .for_each(|(a, b)| assert!((a - b).abs() < 1e-3, "{a} is not {b}"));
+    };
+    let model = seeded_model(TINY, Precision::F32);
+    let reference: Reference =
+        serde_json::from_slice(&fs::read("tests/fixtures/tiny_reference.json").unwrap()).unwrap();
+    let (size, batch) = (
+        model.dimensions(),
+        whole_clip(0, &clip("tests/fixtures/kettle.flac")[..reference.samples]),
+    );
+
+    let signal = &batch.lanes[0].windows[0].signal;
+    assert_close(
+        &FeatureExtractor::new(size.mel_bins).extract(signal, &mut Statistics::default()),
+        &reference.features,
+    );
+
+    let logits = cpu_scorer(&model, Isa::available()[0], 1)(&batch);
+    let log_softmax = |row: &[f32]| {
+        let log_total = row[..size.labels].iter().map(|logit| logit.exp()).sum::<f32>().ln();
+        row[..size.labels].iter().map(|logit| logit - log_total).collect::<Vec<_>>()
+    };
+    let found: Vec<f32> = logits.chunks_exact(size.padded_labels()).flat_map(log_softmax).collect();
+    assert_close(&found, &reference.log_probabilities);
+}
+
+#[test]
+fn logits_are_the_same_bits_in_any_batch_on_any_threads_and_instructions() {
+    let model = seeded_model(TINY, Precision::Int8);
+    let expected = score_mixed_batches(0, cpu_scorer(&model, Isa::available()[0], 1));
+    for (isa, seed) in Isa::available().into_iter().zip(1..) {
+        let found = score_mixed_batches(seed, cpu_scorer(&model, isa, 1 + seed as usize));
+        assert!(found == expected, "{} differs", isa.name());
+    }
+}
+
+#[test]
+fn int8_stays_close_to_f32() {
+    let [int8, f32] = [Precision::Int8, Precision::F32].map(|precision| {
+        score_mixed_batches(0, cpu_scorer(&seeded_model(TINY, precision), Isa::available()[0], 1))
+    });
+    let error = relative_error(&int8.concat(), &f32.concat());
+    assert!(error < 0.02, "{error}");
+}
+
+#[test]
+fn the_real_model_has_the_best_labels_of_transformers() {
+    let Some(model) = real_model(Precision::Int8) else { return };
+    assert_best_labels_agree(&model, cpu_scorer(&model, Isa::available()[0], 0));
+}

@@ -35,7 +35,7 @@ pub(super) const SOURCES: &[(&str, &str)] = sources![
 
 /// Some kernel files, and the constants that they share with the host.
 pub(super) struct Program {
-    source: String,
+    pub source: String,
 }
 
 pub(super) struct Module(Arc<CudaModule>);

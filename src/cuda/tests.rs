@@ -1,1 +1,158 @@
+//! The kernels against their CPU twins.
 
+use super::queue::Queue;
+use super::*;
+use crate::acoustic::cpu::Isa;
+use crate::acoustic::tests::*;
+use crate::batch::Batch;
+use crate::model::{Dimensions, ModelFile, Precision};
+use crate::ragged::Ragged;
+use crate::search::tests::{Case, fingerprint};
+use crate::search::{Outcome, Score, Shortlist};
+use crate::testing::seeded::{Shape, TINY};
+use crate::testing::{real_model, seeded_model, skip};
+
+fn gpu() -> Option<Gpu> {
+    Gpu::open(0).inspect_err(|why| skip("GPU", why)).ok()
+}
+
+fn gpu_scorer(gpu: &Gpu, model: &ModelFile) -> impl FnMut(&Batch) -> Vec<f32> + use<> {
+    let mut encoder = Encoder::new(gpu, model, positions()).unwrap();
+    move |batch| {
+        let logits = encoder.encode(batch).unwrap();
+        logits.queue.download(&logits.buffer, logits.rows * logits.row_stride).unwrap()
+    }
+}
+
+#[test]
+fn every_kernel_compiles() {
+    if !LIBRARIES[1].is_present() {
+        return skip("NVRTC", "NVRTC is not found");
+    }
+    let size = Dimensions {
+        mel_bins: 80,
+        subsampling_channels: 256,
+        width: 1024,
+        heads: 8,
+        feed_forward_width: 4096,
+        conv_kernel: 9,
+        layers: 24,
+        labels: 1025,
+    };
+    let programs = [encoder::kernels::program(&size), scores::program(), search::program()];
+    for program in &programs {
+        let cubin = program.compile("sm_90").unwrap_or_else(|error| panic!("{error}"));
+        assert!(cubin.starts_with(b"\x7fELF"));
+    }
+    for file in std::fs::read_dir("kernels").unwrap() {
+        let name = file.unwrap().file_name().into_string().unwrap();
+        assert!(
+            name.ends_with(".cuh") || programs.iter().any(|program| program.source.contains(&name)),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn the_encoder_agrees_with_the_cpu_in_any_batch() {
+    let Some(gpu) = gpu() else { return };
+    let full_width = Shape { width: 1024, heads: 8, channels: 256 };
+    for (shape, precision) in
+        [(TINY, Precision::F32), (TINY, Precision::Int8), (full_width, Precision::Bf16)]
+    {
+        let model = seeded_model(shape, precision);
+        let expected = score_mixed_batches(0, cpu_scorer(&model, Isa::available()[0], 0));
+        let mut score = gpu_scorer(&gpu, &model);
+        for seed in 1..3 {
+            for (found, expected) in score_mixed_batches(seed, &mut score).iter().zip(&expected) {
+                let error = relative_error(found, expected);
+                println!("width {}, {precision}: relative error {error}", shape.width);
+                assert!(error < 0.02);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_real_model_has_the_best_labels_of_transformers() {
+    let Some(gpu) = gpu() else { return };
+    let Some(model) = real_model(Precision::Bf16) else { return };
+    assert_best_labels_agree(&model, gpu_scorer(&gpu, &model));
+}
+
+#[test]
+fn the_shortlist_agrees_with_the_cpu() {
+    let Some(gpu) = gpu() else { return };
+    let (queue, rng) = (Queue::new(&gpu).unwrap(), &mut fastrand::Rng::with_seed(0));
+    for (labels, len, beam) in [(5, 8, 100.0), (33, 4, 3.0), (1025, 16, 0.6), (8193, 64, 12.0)] {
+        let shortlist = Shortlist { labels, blank: labels as u32 - 1, len, beam };
+        let (rows, row_stride) = (50, labels + 3);
+        // Quarters, so that ties are common.
+        let values: Vec<f32> =
+            (0..rows * row_stride).map(|_| rng.i32(-200..200) as f32 / 4.0).collect();
+        let logits = encoder::Logits {
+            queue: queue.clone(),
+            buffer: queue.upload(&values).unwrap(),
+            rows,
+            row_stride,
+        };
+        let found = Shortlister::new(&gpu).unwrap().select(&shortlist, &logits).unwrap();
+        let scores: Vec<Score> = queue.download(&found.scores, rows * (len + 1)).unwrap();
+        let expected = shortlist.select(&values, row_stride);
+        for (row, [start, len]) in
+            queue.download::<[u32; 2]>(&found.rows, rows).unwrap().into_iter().enumerate()
+        {
+            assert_eq!(len as usize, expected[row].len());
+            for (found, expected) in scores[start as usize..].iter().zip(&expected[row]) {
+                assert!(found.label == expected.label && found.cost.abs_diff(expected.cost) <= 1);
+            }
+        }
+    }
+}
+
+fn run_on_gpu(gpu: &Gpu, case: &Case, seed: u64) -> Vec<Vec<Outcome>> {
+    let scores = upload(gpu, &case.scores);
+    let mut search = Search::new(gpu, &case.space, case.limits).unwrap();
+    case.run(seed, |lanes| search.advance(lanes, &scores).unwrap())
+}
+
+fn upload(gpu: &Gpu, scores: &Ragged<Score>) -> Scores {
+    let queue = Queue::new(gpu).unwrap();
+    let rows: Vec<_> =
+        scores.offsets().windows(2).map(|pair| [pair[0], pair[1] - pair[0]]).collect();
+    Scores {
+        scores: queue.upload(scores.values()).unwrap(),
+        rows: queue.upload(&rows).unwrap(),
+        ready: queue.mark().unwrap(),
+    }
+}
+
+fn assert_identical(found: &[Vec<Outcome>], expected: &[Vec<Outcome>], seed: u64) {
+    let summary = |outcomes: &[Vec<Outcome>]| -> Vec<_> {
+        let of = |outcome: &Outcome| {
+            (fingerprint(&outcome.settled), fingerprint(&outcome.tentative), outcome.counts)
+        };
+        outcomes.iter().flatten().map(of).collect()
+    };
+    assert_eq!(summary(found), summary(expected), "seed {seed}");
+}
+
+#[test]
+fn the_search_equals_the_reference_and_the_cpu() {
+    let Some(gpu) = gpu() else { return };
+    for seed in 0..200 {
+        let case = Case::pruned(seed);
+        let outcomes = run_on_gpu(&gpu, &case, seed);
+        case.assert_matches_reference(&outcomes, seed);
+        assert_identical(&outcomes, &case.run_on_cpu(seed), seed);
+    }
+}
+
+#[test]
+fn the_search_equals_the_cpu_when_its_history_is_full() {
+    let Some(gpu) = gpu() else { return };
+    for seed in 0..100 {
+        let case = Case::cramped(seed);
+        assert_identical(&run_on_gpu(&gpu, &case, seed), &case.run_on_cpu(seed), seed);
+    }
+}

@@ -32,7 +32,6 @@ impl Display for Precision {
 }
 
 pub(crate) struct Matrix {
-    pub outputs: usize,
     pub inputs: usize,
     pub weights: Weights,
     pub bias: Tensor<f32>,
@@ -71,7 +70,7 @@ impl ModelFile {
         } else {
             Weights::F32(self.tensor(&part("f32"), len)?)
         };
-        Ok(Matrix { outputs, inputs, weights, bias: self.tensor(&part("bias"), outputs)? })
+        Ok(Matrix { inputs, weights, bias: self.tensor(&part("bias"), outputs)? })
     }
 }
 

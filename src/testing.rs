@@ -1,0 +1,39 @@
+//! What the unit tests of several stages share.
+
+#[path = "../tests/support/seeded.rs"]
+pub(crate) mod seeded;
+#[path = "../tests/support/skip.rs"]
+mod skip;
+
+use std::env;
+use std::path::PathBuf;
+
+use crate::Config;
+use crate::capture::{AudioFile, read_samples};
+use crate::model::{ModelFile, Precision, Source};
+pub(crate) use skip::skip;
+
+pub(crate) fn clip(path: &str) -> Vec<f32> {
+    read_samples(AudioFile::open(path.as_ref()).unwrap()).unwrap()
+}
+
+/// With `SAYSO_TINY_CHECKPOINT` the checkpoint is kept there, to make its reference from.
+pub(crate) fn seeded_model(shape: seeded::Shape, precision: Precision) -> ModelFile {
+    let temporary = tempfile::tempdir().unwrap();
+    let checkpoint = env::var_os("SAYSO_TINY_CHECKPOINT")
+        .map_or(temporary.path().join("checkpoint"), PathBuf::from);
+    seeded::write_checkpoint(&checkpoint, shape);
+    Source::Checkpoint(checkpoint).export(precision, temporary.path()).unwrap();
+    Source::find(temporary.path().to_str().unwrap()).unwrap().open(precision).unwrap()
+}
+
+/// The default model or the one that `SAYSO_TEST_MODEL` names, if it is converted already.
+pub(crate) fn real_model(precision: Precision) -> Option<ModelFile> {
+    let source =
+        Source::find(&env::var("SAYSO_TEST_MODEL").unwrap_or(Config::default().model)).unwrap();
+    if !source.converted_path(precision).unwrap().exists() {
+        skip("MODEL", "the model is not cached; run `sayso model pull`");
+        return None;
+    }
+    Some(source.open(precision).unwrap())
+}

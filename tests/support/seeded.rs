@@ -1,0 +1,127 @@
+//! A checkpoint with seeded weights, in the layout of transformers.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
+use serde_json::json;
+
+const LAYERS: usize = 2;
+const MEL_BINS: usize = 80;
+const CONV_KERNEL: usize = 9;
+const PIECES: usize = 32;
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub width: usize,
+    pub heads: usize,
+    pub channels: usize,
+}
+
+pub const TINY: Shape = Shape { width: 64, heads: 2, channels: 64 };
+
+pub fn write_checkpoint(folder: &Path, shape: Shape) {
+    let Shape { width, heads, channels } = shape;
+    let config = json!({
+        "model_type": "parakeet_ctc",
+        "vocab_size": PIECES + 1,
+        "pad_token_id": PIECES,
+        "encoder_config": {
+            "num_mel_bins": MEL_BINS,
+            "hidden_size": width,
+            "intermediate_size": 2 * width,
+            "num_hidden_layers": LAYERS,
+            "num_attention_heads": heads,
+            "conv_kernel_size": CONV_KERNEL,
+            "subsampling_conv_channels": channels,
+            "scale_input": true,
+        },
+    });
+    let letters = ('a'..='p').flat_map(|letter| [format!("▁{letter}"), letter.to_string()]);
+    let tokenizer = json!({"model": {"vocab": letters.zip(0..).collect::<BTreeMap<_, u32>>()}});
+    let extractor = json!({"feature_extractor_type": "ParakeetFeatureExtractor"});
+    fs::create_dir_all(folder).unwrap();
+    for (name, json) in
+        [("config", config), ("tokenizer", tokenizer), ("preprocessor_config", extractor)]
+    {
+        fs::write(folder.join(format!("{name}.json")), json.to_string()).unwrap();
+    }
+
+    let tensors = Tensors::of_network(shape).tensors;
+    let views = tensors.iter().map(|(name, shape, values)| {
+        (name, TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values)).unwrap())
+    });
+    safetensors::serialize_to_file(views, None, &folder.join("model.safetensors")).unwrap();
+}
+
+#[derive(Default)]
+struct Tensors {
+    /// The generator is written out, so that no library's update changes the stored reference.
+    state: u64,
+    tensors: Vec<(String, Vec<usize>, Vec<f32>)>,
+}
+
+impl Tensors {
+    fn of_network(Shape { width, heads, channels }: Shape) -> Self {
+        let mut all = Self::default();
+        for (index, shape) in [
+            (0, [1, 3, 3]),
+            (2, [1, 3, 3]),
+            (3, [channels, 1, 1]),
+            (5, [1, 3, 3]),
+            (6, [channels, 1, 1]),
+        ] {
+            all.affine(&format!("encoder.subsampling.layers.{index}"), channels, &shape);
+        }
+        all.affine("encoder.subsampling.linear", width, &[channels * MEL_BINS / 8]);
+        for layer in 0..LAYERS {
+            let name = |part: &str| format!("encoder.layers.{layer}.{part}");
+            for norm in [
+                "norm_feed_forward1",
+                "norm_self_att",
+                "norm_conv",
+                "norm_feed_forward2",
+                "norm_out",
+                "conv.norm",
+            ] {
+                all.uniform(name(&format!("{norm}.weight")), &[width], 1.0, 0.3);
+                all.uniform(name(&format!("{norm}.bias")), &[width], 0.0, 0.3);
+            }
+            for module in ["feed_forward1", "feed_forward2"] {
+                all.affine(&name(&format!("{module}.linear1")), 2 * width, &[width]);
+                all.affine(&name(&format!("{module}.linear2")), width, &[2 * width]);
+            }
+            for projection in ["q", "k", "v", "o"] {
+                all.affine(&name(&format!("self_attn.{projection}_proj")), width, &[width]);
+            }
+            let spread = (6.0 / width as f32).sqrt();
+            all.uniform(name("self_attn.relative_k_proj.weight"), &[width, width], 0.0, spread);
+            all.uniform(name("self_attn.bias_u"), &[heads, width / heads], 0.0, 1.0);
+            all.uniform(name("self_attn.bias_v"), &[heads, width / heads], 0.0, 1.0);
+            all.affine(&name("conv.pointwise_conv1"), 2 * width, &[width, 1]);
+            all.affine(&name("conv.depthwise_conv"), width, &[1, CONV_KERNEL]);
+            all.affine(&name("conv.pointwise_conv2"), width, &[width, 1]);
+            all.uniform(name("conv.norm.running_mean"), &[width], 0.0, 0.3);
+            all.uniform(name("conv.norm.running_var"), &[width], 1.0, 0.5);
+        }
+        all.affine("ctc_head", PIECES + 1, &[width, 1]);
+        all
+    }
+
+    fn affine(&mut self, name: &str, outputs: usize, inputs: &[usize]) {
+        let spread = (4.0 / inputs.iter().product::<usize>() as f32).sqrt();
+        self.uniform(format!("{name}.weight"), &[&[outputs], inputs].concat(), 0.0, spread);
+        self.uniform(format!("{name}.bias"), &[outputs], 0.0, 0.1);
+    }
+
+    fn uniform(&mut self, name: String, shape: &[usize], centre: f32, spread: f32) {
+        let draw = |_| {
+            self.state = self.state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            centre + spread * ((self.state >> 40) as f32 / (1 << 23) as f32 - 1.0)
+        };
+        let values = (0..shape.iter().product()).map(draw).collect();
+        self.tensors.push((name, shape.into(), values));
+    }
+}
