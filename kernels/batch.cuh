@@ -11,18 +11,19 @@ struct Window {
   u32 first_hop, hops, committed_end_hop;
   // Times after two halvings.
   u32 first_quarter;
-  u32 lead_frames;
+  u32 lead_frames, starts_afresh;
   u32 first_row, frames;
   // Its entries in the tables of `Source`s.
   u32 first_key, past_keys;
   u32 first_tap, past_taps;
+  u32 padding;
 };
 
 struct Lane {
   // The count of hops, then each bin's sum and sum of squares. Null if nothing is saved.
+  // They are not set until a window that starts afresh has committed frames.
   double* statistics;
   u32 first_window, windows;
-  u32 has_past, padding;
 };
 
 // A saved frame is a row of 2 * WIDTH values for each layer: its key and value, or the

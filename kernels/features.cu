@@ -84,12 +84,14 @@ normalise_features(const Lane* lanes, const Window* windows, float* features) {
   if (lane.windows == 0) return;
 
   Moments past = {0.0, 0.0, 0.0};
-  if (lane.has_past) past = {saved[0], saved[1 + 2 * bin], saved[2 + 2 * bin]};
+  if (saved) past = {saved[0], saved[1 + 2 * bin], saved[2 + 2 * bin]};
   for (u32 i = 0; i < lane.windows; ++i) {
     const Window window = windows[lane.first_window + i];
     float* column = features + u64(window.first_hop) * MEL_BINS + bin;
-    past = past + measure(column, window.lead_frames * HOPS_PER_FRAME, window.committed_end_hop);
-    const Moments whole = past + measure(column, window.committed_end_hop, window.hops);
+    const u32 lead_hops = window.lead_frames * HOPS_PER_FRAME;
+    Moments settled = measure(column, lead_hops, window.committed_end_hop);
+    if (!window.starts_afresh) settled = past + settled;
+    const Moments whole = settled + measure(column, window.committed_end_hop, window.hops);
 
     const double mean = whole.sum / whole.hops;
     const double variance = fmax(whole.squares - whole.sum * mean, 0.0) / (whole.hops - 1.0);
@@ -97,8 +99,9 @@ normalise_features(const Lane* lanes, const Window* windows, float* features) {
     for (u32 hop = group; hop < window.hops; hop += HOP_GROUPS) {
       column[hop * MEL_BINS] = (column[hop * MEL_BINS] - float(mean)) * gain;
     }
-    const double keep = fmin(PAST_HOPS / past.hops, 1.0);
-    past = {past.hops * keep, past.sum * keep, past.squares * keep};
+    if (window.committed_end_hop == lead_hops) continue;
+    const double keep = fmin(PAST_HOPS / settled.hops, 1.0);
+    past = {settled.hops * keep, settled.sum * keep, settled.squares * keep};
   }
   if (saved && group == 0) {
     if (bin == 0) saved[0] = past.hops;

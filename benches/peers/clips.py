@@ -30,9 +30,8 @@ def collapse(labels: list[int], blank: int) -> list[int]:
     return [label for label, _ in groupby(labels) if label != blank]
 
 
-def report(name: str, clips: list[Samples], work: Callable[[], object], runs: int = 3) -> None:
-    """Warm `work` up, time it, and print seconds of audio a second."""
-    seconds = sum(map(len, clips)) / RATE
+def report(name: str, seconds: float, work: Callable[[], object], runs: int = 3) -> None:
+    """Warm up and time `work` on `seconds` of audio, and print seconds of audio a second."""
     work()
     speeds = []
     for _ in range(runs):

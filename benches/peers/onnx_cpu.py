@@ -67,7 +67,8 @@ def main() -> None:
             [logits] = session.run(None, {"features": features})
             collapse(logits[0].argmax(-1).tolist(), blank=logits.shape[-1] - 1)
 
-    report(f"ONNX Runtime {onnxruntime.__version__} int8", clips, transcribe)
+    seconds = sum(map(len, clips)) / RATE
+    report(f"ONNX Runtime {onnxruntime.__version__} int8", seconds, transcribe)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ impl Lookback {
         let row_of = |frame: u64| committed_rows[(frame - first) as usize];
         let slot_of = |frame: u64| (frame % ring) as usize;
         for window in &lane.windows {
-            let past = window.past_frames.saturating_sub(ring)..window.past_frames;
+            let past = window.past_frames - window.context_frames.min(ring)..window.past_frames;
             self.sources.push(past.map(|frame| {
                 if frame < first {
                     Source::Slot(slot_of(frame))

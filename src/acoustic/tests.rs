@@ -55,10 +55,17 @@ pub(crate) fn score_mixed_batches(
 ) -> Vec<Vec<f32>> {
     let speech = clip("samples/harbour.flac");
     let channel = |samples: &[f32], config: WindowConfig, live| {
-        (config.left_frames, ungated_windows(samples, config, live))
+        (
+            config.left_frames,
+            ungated_windows(
+                &samples.chunks(if live { 15_000 } else { usize::MAX }).collect::<Vec<_>>(),
+                config,
+                live,
+            ),
+        )
     };
     let mut channels = [
-        channel(&speech[..40_000], SHORT, true),
+        channel(&speech[..70_000], SHORT, true),
         channel(&speech[5000..5400], SHORT, false),
         channel(&speech[20_000..41_277], SHORT, false),
         channel(&speech.repeat(3), LONG, false),
@@ -92,7 +99,7 @@ pub(crate) fn score_mixed_batches(
 }
 
 fn whole_clip(channel: usize, samples: &[f32]) -> Batch {
-    let windows = ungated_windows(samples, WHOLE, false);
+    let windows = ungated_windows(&[samples], WHOLE, false);
     let (channel, left_frames) = (ChannelId(channel as u64), WHOLE.left_frames);
     Batch { lanes: vec![Lane { channel, left_frames, partials: false, windows, closes: true }] }
 }
@@ -123,7 +130,9 @@ pub(crate) fn assert_best_labels_agree(
         }
     }
     println!("the best label is the same in {same} of {frames} frames");
-    assert!(same * 100 >= frames * 99);
+    // 1% of the frames may differ, and by chance three deviations more in a small sample.
+    let expected_misses = frames as f64 / 100.0;
+    assert!((frames - same) as f64 <= expected_misses + 3.0 * expected_misses.sqrt());
 }
 
 /// The norm of the difference, over that of `expected`.

@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 
+use super::level::Levels;
 use super::voice::{Power, VoiceDetector};
 use crate::units::SAMPLES_PER_HOP;
 
@@ -19,12 +20,16 @@ const HELD_HOPS: usize = 200;
 pub(super) trait Utterances {
     /// An utterance begins at this sample of the stream.
     fn begin(&mut self, position: u64);
+    /// Whether earlier utterances are left out of its context. The last word on that before its
+    /// first frames are committed stands.
+    fn start_afresh(&mut self, afresh: bool);
     fn extend(&mut self, samples: &[f32]);
     fn end(&mut self);
 }
 
 pub(super) struct Gate {
     detector: VoiceDetector,
+    levels: Levels,
     endpoint_hops: usize,
     /// Samples that do not fill a hop yet.
     remainder: Vec<f32>,
@@ -48,6 +53,7 @@ impl Gate {
     pub fn new(endpoint_ms: u32) -> Self {
         Self {
             detector: VoiceDetector::new(),
+            levels: Levels::default(),
             endpoint_hops: endpoint_ms.div_ceil(10) as usize,
             remainder: Vec::with_capacity(SAMPLES_PER_HOP),
             position: 0,
@@ -83,14 +89,19 @@ impl Gate {
     pub fn flush(&mut self, out: &mut impl Utterances) {
         if let State::Speaking { zeros, .. } = &mut self.state {
             pass_on(&self.remainder, zeros, out);
-            out.end();
-            self.state = State::IDLE;
+            self.end_utterance(out);
         }
         // While idle, the held hops stay: the flush may have come just as a word began.
         if matches!(&self.state, State::Idle { held } if held.is_empty()) {
             self.position = self.position();
             self.remainder.clear();
         }
+    }
+
+    fn end_utterance(&mut self, out: &mut impl Utterances) {
+        out.end();
+        self.levels.end_utterance();
+        self.state = State::IDLE;
     }
 
     fn take_hop(&mut self, hop: &[f32; SAMPLES_PER_HOP], out: &mut impl Utterances) {
@@ -104,11 +115,12 @@ impl Gate {
 
         match &mut self.state {
             State::Speaking { quiet_hops, zeros } => {
+                self.levels.hear(power.iter().sum(), self.detector.floor());
+                out.start_afresh(self.levels.context_is_unlike());
                 pass_on(hop, zeros, out);
                 *quiet_hops = if self.detector.is_speech(&power) { 0 } else { *quiet_hops + 1 };
                 if *quiet_hops >= self.endpoint_hops {
-                    out.end();
-                    self.state = State::IDLE;
+                    self.end_utterance(out);
                 }
             }
             State::Idle { held } if digital_silence => held.clear(),
@@ -124,7 +136,11 @@ impl Gate {
                 let hops = held.range(onset.saturating_sub(LEAD_IN_HOPS)..);
                 out.begin(self.position - (hops.len() * SAMPLES_PER_HOP) as u64);
                 let mut zeros = 0;
-                hops.for_each(|(hop, _)| pass_on(hop, &mut zeros, out));
+                for (hop, power) in hops {
+                    self.levels.hear(power.iter().sum(), self.detector.floor());
+                    out.start_afresh(self.levels.context_is_unlike());
+                    pass_on(hop, &mut zeros, out);
+                }
                 self.state = State::Speaking { quiet_hops: 0, zeros };
             }
         }

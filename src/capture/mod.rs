@@ -6,6 +6,7 @@
 mod container;
 mod file;
 mod gate;
+mod level;
 mod resample;
 mod voice;
 mod wav;
@@ -88,14 +89,21 @@ pub(crate) fn read_samples(mut file: AudioFile) -> crate::Result<Vec<f32>> {
     Ok(samples)
 }
 
-/// The windows of `samples` taken as one unbroken utterance, with no voice gate.
+/// The windows of utterances that have passed no voice gate. Every third starts afresh.
 #[cfg(test)]
-pub(crate) fn ungated_windows(samples: &[f32], window: WindowConfig, live: bool) -> Vec<Window> {
+pub(crate) fn ungated_windows(
+    utterances: &[&[f32]],
+    window: WindowConfig,
+    live: bool,
+) -> Vec<Window> {
     use gate::Utterances;
     let mut windower = Windower::new(window, live);
-    windower.begin(0);
-    windower.extend(samples);
-    windower.end();
+    for (index, samples) in utterances.iter().enumerate() {
+        windower.begin(0);
+        windower.start_afresh(index % 3 == 2);
+        windower.extend(samples);
+        windower.end();
+    }
     std::iter::from_fn(|| windower.next_window()).collect()
 }
 

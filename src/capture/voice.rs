@@ -92,6 +92,11 @@ impl VoiceDetector {
             .fold(false, |any, band| any | (power[band] > SPEECH_OVER_FLOOR * self.floor[band]))
     }
 
+    /// Over all the bands.
+    pub fn floor(&self) -> f32 {
+        self.floor.iter().sum()
+    }
+
     fn band_power(&mut self) -> Power {
         let Spectrum { fft, hann } = &*SPECTRUM;
         let mut windowed: [f32; FFT_LEN] = std::array::from_fn(|i| self.samples[i] * hann[i]);

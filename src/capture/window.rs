@@ -24,6 +24,8 @@ pub(crate) struct Window {
     pub span: Range<u64>,
     /// The frames that the channel has committed before this window.
     pub past_frames: u64,
+    /// How many of the last of them are context for it.
+    pub context_frames: u64,
     /// Whether the utterance ends with this window, all of which is then committed.
     pub is_last: bool,
 }
@@ -41,6 +43,9 @@ struct Utterance {
     position: u64,
     /// The frames of earlier utterances.
     past_frames: u64,
+    /// How many of those are context, unless it starts afresh.
+    context_frames: u64,
+    starts_afresh: bool,
     len: usize,
     last_sample: f32,
     /// Pre-emphasised samples from half a transform before `first_hop`.
@@ -66,6 +71,7 @@ impl Utterances for Windower {
         self.utterance = Utterance {
             position,
             past_frames: self.utterance.past_frames,
+            context_frames: self.utterance.context_frames,
             samples: vec![0.0; FRAME_SAMPLES / 2],
             next_end_frame: if self.partials {
                 self.config.chunk_frames
@@ -74,6 +80,12 @@ impl Utterances for Windower {
             },
             ..Utterance::default()
         };
+    }
+
+    fn start_afresh(&mut self, afresh: bool) {
+        if self.utterance.committed_frames == 0 {
+            self.utterance.starts_afresh = afresh;
+        }
     }
 
     fn extend(&mut self, samples: &[f32]) {
@@ -96,6 +108,7 @@ impl Utterances for Windower {
             let frames = end_hop.div_ceil(HOPS_PER_FRAME);
             self.ready.push_back(utterance.window(end_hop, frames, true));
             utterance.past_frames += frames as u64;
+            utterance.context_frames = utterance.inherited_frames() + frames as u64;
         }
         utterance.samples = Vec::new();
     }
@@ -111,6 +124,10 @@ impl Utterance {
         self.len += samples.len();
     }
 
+    fn inherited_frames(&self) -> u64 {
+        if self.starts_afresh { 0 } else { self.context_frames }
+    }
+
     fn next_end_hop(&self) -> usize {
         self.next_end_frame * HOPS_PER_FRAME
     }
@@ -122,12 +139,15 @@ impl Utterance {
 
     fn window(&self, end_hop: usize, commit_to: usize, is_last: bool) -> Window {
         let start = self.position + (self.committed_frames * SAMPLES_PER_FRAME) as u64;
+        let context_frames = self.inherited_frames() + self.committed_frames as u64;
         Window {
             signal: Signal {
                 samples: self.samples[..self.samples_up_to(end_hop)].to_vec(),
                 lead_frames: self.committed_frames.min(1),
                 committed_frames: commit_to - self.committed_frames,
+                starts_afresh: context_frames == 0,
             },
+            context_frames,
             span: start..self.position + (end_hop * SAMPLES_PER_HOP) as u64,
             past_frames: self.past_frames + self.committed_frames as u64,
             is_last,

@@ -18,12 +18,14 @@ struct Window {
     committed_end_hop: u32,
     first_quarter: u32,
     lead_frames: u32,
+    starts_afresh: u32,
     first_row: u32,
     frames: u32,
     first_key: u32,
     past_keys: u32,
     first_tap: u32,
     past_taps: u32,
+    padding: u32,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -32,8 +34,6 @@ struct Lane {
     statistics: Address,
     first_window: u32,
     windows: u32,
-    has_past: u32,
-    padding: u32,
 }
 
 /// Where the parts of a channel's state lie in its buffer: the ring of taps, the ring of keys, and
@@ -162,12 +162,14 @@ fn describe_windows(batch: &Batch, layout: &Layout) -> (Vec<Window>, Extent, Ext
             committed_end_hop: signal.committed_end_hop() as u32,
             first_quarter: totals.quarters as u32,
             lead_frames: signal.lead_frames as u32,
+            starts_afresh: signal.starts_afresh.into(),
             first_row: totals.frames as u32,
             frames: own.frames as u32,
             first_key: keys.start as u32,
             past_keys: keys.len() as u32,
             first_tap: taps.start as u32,
             past_taps: taps.len() as u32,
+            padding: 0,
         });
         samples += signal.samples.len();
         totals = totals.combine(own, |a, b| a + b);
@@ -195,8 +197,6 @@ fn describe_lanes(batch: &Batch, state: StateLayout, states: &[Address]) -> Vec<
             statistics: if address == 0 { 0 } else { address + state.statistics(lane.left_frames) },
             first_window,
             windows: windows - first_window,
-            has_past: lane.windows.first().is_some_and(|window| window.past_frames > 0).into(),
-            padding: 0,
         }
     });
     lanes.collect()

@@ -30,6 +30,8 @@ pub(crate) struct Signal {
     pub lead_frames: usize,
     /// How many frames after the lead are committed. The rest are provisional.
     pub committed_frames: usize,
+    /// Whether the channel's past is left out. It is forgotten if this window commits any frames.
+    pub starts_afresh: bool,
 }
 
 impl Signal {
@@ -113,14 +115,17 @@ impl FeatureExtractor {
     /// `[hops, mel bins]`, normalised by the window itself and the channel's past, to which the
     /// committed hops are added.
     pub fn extract(&self, signal: &Signal, past: &mut Statistics) -> Vec<f32> {
-        let bins = self.filters.bins();
-        let mut features = self.log_mel(signal);
-        let (settled, provisional) = features.split_at(signal.committed_end_hop() * bins);
-        past.add(&settled[signal.lead_hops() * bins..], bins);
-        let mut whole = past.clone();
-        whole.add(provisional, bins);
-        whole.normalise(&mut features);
-        past.fade();
+        let (bins, mut features) = (self.filters.bins(), self.log_mel(signal));
+        let (committed, provisional) = features.split_at(signal.committed_end_hop() * bins);
+        let mut statistics =
+            if signal.starts_afresh { Statistics::default() } else { past.clone() };
+        statistics.add(&committed[signal.lead_hops() * bins..], bins);
+        if signal.committed_frames > 0 {
+            past.clone_from(&statistics);
+            past.fade();
+        }
+        statistics.add(provisional, bins);
+        statistics.normalise(&mut features);
         features
     }
 

@@ -126,8 +126,8 @@ impl Writer {
             word: word.text,
             confidence,
         };
-        if let Some(segment) = Segment::of(spelled.into_iter().zip(confidences).map(word).collect())
-        {
+        let segment = Segment::of(spelled.into_iter().zip(confidences).map(word).collect());
+        if let Some(segment) = segment.filter(|segment| !is_noise(segment)) {
             self.shown = None;
             self.push(Event::Final(segment));
         }
@@ -170,6 +170,11 @@ impl Writer {
         let samples = self.utterance.as_ref().expect("words come from an utterance");
         seconds(samples.end.min(samples.start + u64::from(frame) * SAMPLES_PER_FRAME as u64))
     }
+}
+
+/// The model spells noise that it hears alone as a doubtful "m" or "mhm".
+fn is_noise(segment: &Segment) -> bool {
+    segment.confidence < 0.5 && segment.text.chars().all(|letter| "mh ".contains(letter))
 }
 
 #[cfg(test)]

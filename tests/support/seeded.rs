@@ -106,7 +106,10 @@ impl Tensors {
             all.uniform(name("conv.norm.running_mean"), &[width], 0.0, 0.3);
             all.uniform(name("conv.norm.running_var"), &[width], 1.0, 0.5);
         }
-        all.affine("ctc_head", PIECES + 1, &[width, 1]);
+        // Large enough that few labels of a frame are likely, as in a trained model.
+        let spread = 20.0 / (width as f32).sqrt();
+        all.uniform("ctc_head.weight".into(), &[PIECES + 1, width, 1], 0.0, spread);
+        all.uniform("ctc_head.bias".into(), &[PIECES + 1], 0.0, 0.1);
         all
     }
 

@@ -1,0 +1,44 @@
+//! Decides whether what a channel has heard is context for a new utterance.
+//!
+//! Context usually helps: against it the model can tell a rustle from a word. But features are
+//! normalised by the context, so speech at quite another level is lost. That happens when only line
+//! noise came before it, and when a distant speaker follows a near one.
+
+/// A level must last this many hops to count, which a click does not.
+const SUSTAIN_HOPS: usize = 8;
+/// 15 dB.
+const MUCH_LOUDER: f32 = 31.6;
+/// 20 dB.
+const MUCH_QUIETER: f32 = 0.01;
+/// 25 dB. Quieter sound that stands less far over the floor is likely noise, which would come out
+/// as words if it were normalised by itself.
+const CLEAR_OVER_FLOOR: f32 = 316.0;
+
+#[derive(Default)]
+pub(super) struct Levels {
+    recent: [f32; SUSTAIN_HOPS],
+    /// The highest sustained level of the utterance in progress, and of its context.
+    peak: f32,
+    context_peak: f32,
+    is_clear: bool,
+}
+
+impl Levels {
+    /// Takes the power of a hop of the utterance.
+    pub fn hear(&mut self, power: f32, floor: f32) {
+        self.recent.rotate_left(1);
+        self.recent[SUSTAIN_HOPS - 1] = power;
+        self.peak = self.peak.max(self.recent.into_iter().fold(power, f32::min));
+        self.is_clear |= self.peak > CLEAR_OVER_FLOOR * floor;
+    }
+
+    pub fn context_is_unlike(&self) -> bool {
+        self.peak > MUCH_LOUDER * self.context_peak
+            || (self.is_clear && self.peak < MUCH_QUIETER * self.context_peak)
+    }
+
+    pub fn end_utterance(&mut self) {
+        let kept = if self.context_is_unlike() { 0.0 } else { self.context_peak };
+        *self = Self { context_peak: self.peak.max(kept), ..Self::default() };
+    }
+}

@@ -1,0 +1,171 @@
+//! Options, configuration, output and exit codes.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+#[test]
+fn json_has_the_documented_shape() {
+    let record =
+        run(&mut tiny(&["transcribe", "--format", "json", KETTLE])).success().json().remove(0);
+    let (segment, number) = (&record["segments"][0], |value: &Value| value.as_f64().unwrap());
+    assert!(record["audio"] == KETTLE && record["text"] == segment["text"]);
+    assert!((0.0..=1.0).contains(&number(&segment["confidence"])));
+    let words = segment["words"].as_array().unwrap();
+    assert!(
+        words
+            .iter()
+            .map(|word| word["word"].as_str().unwrap())
+            .eq(segment["text"].as_str().unwrap().split(' '))
+    );
+    let mut times = vec![0.0, number(&segment["start"])];
+    times.extend(words.iter().flat_map(|word| [number(&word["start"]), number(&word["end"])]));
+    times.extend([number(&segment["end"]), number(&record["duration"])]);
+    assert!(times.is_sorted(), "{record}");
+}
+
+#[test]
+fn a_pipe_gets_finals_while_the_input_is_open_and_no_control_codes() {
+    let mut child = tiny(&["transcribe", "--stream", "-"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let audio = wav(&[clip(KETTLE), vec![0.0; RATE]].concat(), 1, 16_000);
+    let mut stdin = child.stdin.take().unwrap();
+    // An odd number of bytes at a time, and less than the header promises.
+    audio[..audio.len() - 400].chunks(333).for_each(|part| stdin.write_all(part).unwrap());
+    let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    drop(stdin);
+    assert!(child.wait().unwrap().success());
+
+    let events =
+        run(&mut tiny(&["transcribe", "--stream", "--format", "json", KETTLE])).success().json();
+    let (last, partials) = events.split_last().unwrap();
+    assert!(last["type"] == "final" && last["text"] == line);
+    assert!(partials.iter().all(|event| event["type"] == "partial" && event["stable"].is_u64()));
+}
+
+#[test]
+fn a_closed_output_is_a_success() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert_eq!(run(tiny(&["transcribe", KETTLE]).stdout(writer)).success().stderr, "");
+}
+
+#[test]
+fn ffmpeg_reads_the_subtitles() {
+    let scratch = Scratch::new();
+    for format in ["srt", "vtt"] {
+        let Some(mut ffmpeg) = tool("ffmpeg") else { return };
+        let subtitles =
+            run(&mut tiny(&["transcribe", "--format", format, HARBOUR])).success().stdout;
+        let path = scratch.write(&format!("a.{format}"), &subtitles);
+        let again = run(ffmpeg.args(["-i", &path, "-f", "srt", "-"])).success().stdout;
+        assert_eq!(
+            again.replace('\r', ""),
+            run(&mut tiny(&["transcribe", "--format", "srt", HARBOUR])).stdout
+        );
+    }
+    run(&mut tiny(&["transcribe", "--format", "vtt", KETTLE, KETTLE]))
+        .failure(2, &["one recording"]);
+}
+
+#[test]
+fn flags_override_the_file_however_an_editor_saved_it() {
+    let scratch = Scratch::new();
+    let yaml = format!(
+        "\u{feff}# Saved on Windows\r\nmodel: {}\r\n\r\ndevice: CPU\r\nformat: JSON\r\n",
+        *TINY_MODEL
+    );
+    let config = scratch.write("sayso.yaml", yaml);
+    let text =
+        &run(sayso().args(["transcribe", "--config", &config, KETTLE])).success().json()[0]["text"];
+    let overridden =
+        run(sayso().args(["transcribe", "--config", &config, "--format", "text", KETTLE]))
+            .success();
+    assert_eq!(overridden.stdout.trim_end(), text);
+}
+
+#[test]
+fn a_wrong_setting_is_named() {
+    let scratch = Scratch::new();
+    for (yaml, parts) in [
+        ("device: cpu\nsearch:\n  beem: 3\n", ["beem", "line 3"]),
+        ("\nthreads: many\n", ["threads", "line 2"]),
+        ("device: tpu\n", ["tpu", "cuda:N"]),
+        ("endpoint_ms: 5\n", ["endpoint_ms", "100 to 10000"]),
+        ("search: {beam: .nan}\n", ["search.beam", "NaN"]),
+    ] {
+        let config = scratch.write("sayso.yaml", yaml);
+        run(&mut tiny(&["transcribe", "--config", &config, KETTLE]))
+            .failure(2, &[&config, parts[0], parts[1]]);
+    }
+}
+
+#[test]
+fn the_example_of_settings_shows_the_defaults() {
+    assert_eq!(sayso::Config::from_file("config/defaults.yaml").unwrap(), sayso::Config::default());
+}
+
+#[test]
+fn without_a_gpu_auto_says_why_and_cuda_fails_in_one_line() {
+    let on = |device: &str, arguments: &[&str]| {
+        run(sayso()
+            .env("CUDA_VISIBLE_DEVICES", "")
+            .args(["--model", &TINY_MODEL, "--device", device])
+            .args(arguments))
+    };
+    assert!(on("auto", &["transcribe", KETTLE]).success().stderr.starts_with("using the CPU, as "));
+    on("cuda", &["transcribe", KETTLE]).failure(2, &["cuda:0 cannot be used", "; "]);
+    assert!(on("auto", &["doctor"]).success().stdout.contains("auto uses the CPU"));
+    let doctor = on("cuda", &["doctor"]);
+    assert!(doctor.code == Some(1) && doctor.stdout.contains("broken"));
+}
+
+#[test]
+fn eval_scores_a_manifest_and_counts_a_failed_file_as_deleted() {
+    let scratch = Scratch::new();
+    let text = run(&mut tiny(&["transcribe", KETTLE])).success().stdout;
+    let (words, samples) = (text.split(' ').count(), clip(KETTLE));
+    scratch
+        .write("clips/twice.wav", wav(&[&samples[..RATE], &samples, &samples].concat(), 1, 16_000));
+    let lines = [
+        json!({"audio_filepath": absolute(KETTLE), "text": text.to_uppercase() + "more"}),
+        json!({"audio_filepath": "clips/twice.wav", "offset": 1, "duration": samples.len() as f64 / 16e3, "text": text}),
+        json!({"audio_filepath": "gone.wav", "text": "two words"}),
+    ];
+    let manifest = scratch.write(
+        "set.jsonl",
+        lines.iter().fold("\u{feff}".into(), |all: String, line| format!("{all}{line}\r\n\r\n")),
+    );
+    let summary = run(&mut tiny(&["eval", "--format", "json", &manifest]))
+        .failure(1, &["gone.wav"])
+        .json()
+        .remove(0);
+    let total = 2 * words + 3;
+    let expected = json!({"words": total, "substitutions": 0, "deletions": 3, "insertions": 0, "files": 3, "failed": 1});
+    assert!(
+        expected.as_object().unwrap().iter().all(|(key, value)| summary[key] == *value),
+        "{summary}"
+    );
+
+    fs::write(&manifest, format!("{}\n{{\"audio\": 1}}\n", lines[0])).unwrap();
+    run(&mut tiny(&["eval", &manifest])).failure(1, &["set.jsonl:2", "audio_filepath"]);
+}
+
+#[test]
+fn bench_reports_what_it_ran() {
+    let report = run(&mut tiny(&["bench", "--runs", "1", "--threads", "1", "--format", "json"]))
+        .success()
+        .json()
+        .remove(0);
+    assert!(report["device"].as_str().unwrap().starts_with("cpu (1 thread"));
+    assert!(
+        report["audio_seconds"].as_f64().unwrap() > 6.0 && report["speed"] == report["slowest"]
+    );
+}

@@ -1,0 +1,176 @@
+//! Models, clips and ways to run the binary.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+use std::{env, fs};
+
+use sayso::{Config, Device, Engine, Mode, Transcript};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::seeded::{TINY, write_checkpoint};
+use crate::skip::skip;
+
+pub const KETTLE: &str = "tests/fixtures/kettle.flac";
+pub const KETTLE_TEXT: &str = "please put the kettle on before the guests arrive";
+pub const HARBOUR: &str = "samples/harbour.flac";
+pub const HARBOUR_TEXT: &str = "the morning ferry left the island ten minutes late and nobody on board seemed to mind the delay";
+pub const RATE: usize = 16_000;
+
+/// A converted folder.
+pub static TINY_MODEL: LazyLock<String> = LazyLock::new(|| {
+    let (checkpoint, folder) = (Scratch::new(), format!("{}/tiny", env!("CARGO_TARGET_TMPDIR")));
+    write_checkpoint(checkpoint.0.path(), TINY);
+    run(sayso().args(["model", "convert", &checkpoint.path(""), &folder])).success();
+    folder
+});
+
+pub fn tiny_config() -> Config {
+    let mut config = Config::default();
+    (config.model, config.device) = (TINY_MODEL.clone(), Device::Cpu);
+    config
+}
+
+/// The default model, or the one that `SAYSO_TEST_MODEL` names, on the best device.
+pub fn real_engine() -> Option<&'static Engine> {
+    static ENGINE: LazyLock<Option<Engine>> = LazyLock::new(|| {
+        let mut config = Config::default();
+        match env::var("SAYSO_TEST_MODEL") {
+            Ok(model) => config.model = model,
+            Err(_)
+                if run(sayso().args(["model", "list"]))
+                    .stdout
+                    .contains(&format!("{} (ready", config.model)) => {}
+            Err(_) => return None,
+        }
+        Some(Engine::new(&config).unwrap())
+    });
+    if ENGINE.is_none() {
+        skip("MODEL", "the model is not cached; run `sayso model pull`");
+    }
+    ENGINE.as_ref()
+}
+
+pub fn transcribe(engine: &Engine, mode: Mode, samples: &[f32]) -> Transcript {
+    let mut stream = engine.stream(mode, RATE as u32).unwrap();
+    stream.push(samples).unwrap();
+    stream.finish().unwrap()
+}
+
+/// The samples of one of the project's own FLAC clips.
+pub fn clip(path: &str) -> Vec<f32> {
+    use symphonia::core::io::MediaSourceStream;
+    let source =
+        MediaSourceStream::new(Box::new(fs::File::open(path).unwrap()), Default::default());
+    let probe = symphonia::default::get_probe();
+    let mut reader =
+        probe.probe(&Default::default(), source, Default::default(), Default::default()).unwrap();
+    let parameters = reader.tracks()[0].codec_params.as_ref().unwrap().audio().unwrap();
+    let mut decoder = symphonia::default::get_codecs()
+        .make_audio_decoder(parameters, &Default::default())
+        .unwrap();
+    let (mut samples, mut part) = (Vec::new(), Vec::<f32>::new());
+    while let Some(packet) = reader.next_packet().unwrap() {
+        decoder.decode(&packet).unwrap().copy_to_vec_interleaved(&mut part);
+        samples.append(&mut part);
+    }
+    samples
+}
+
+/// A WAV file of 32-bit floats, whose `samples` are interleaved.
+pub fn wav(samples: &[f32], channels: u32, rate: u32) -> Vec<u8> {
+    let bytes = 4 * samples.len() as u32;
+    let name = |name: &[u8; 4]| u32::from_le_bytes(*name);
+    let format = [3 | channels << 16, rate, 4 * channels * rate, (4 * channels) | (32 << 16)];
+    let header = [
+        &[name(b"RIFF"), bytes + 36, name(b"WAVE"), name(b"fmt "), 16],
+        &format[..],
+        &[name(b"data"), bytes],
+    ];
+    [bytemuck::cast_slice(&header.concat()), bytemuck::cast_slice(samples)].concat()
+}
+
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> String {
+        self.0.path().join(name).to_str().unwrap().into()
+    }
+
+    /// Returns the file's path.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = PathBuf::from(self.path(name));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+        self.path(name)
+    }
+}
+
+pub fn absolute(path: &str) -> String {
+    Path::new(path).canonicalize().unwrap().to_str().unwrap().into()
+}
+
+pub fn sayso() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_sayso"));
+    command.stdin(Stdio::null());
+    command
+}
+
+/// With the tiny model on the CPU.
+pub fn tiny(arguments: &[&str]) -> Command {
+    let mut command = sayso();
+    command.args(["--model", &TINY_MODEL, "--device", "cpu"]).args(arguments);
+    command
+}
+
+/// `None` if the program is not installed.
+pub fn tool(name: &str) -> Option<Command> {
+    let found = env::split_paths(&env::var_os("PATH")?).any(|folder| folder.join(name).exists());
+    if !found {
+        skip("TOOLS", format!("{name} is not installed"));
+    }
+    found.then(|| Command::new(name))
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn run(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn success(self) -> Self {
+        assert_eq!(self.code, Some(0), "{self:?}");
+        self
+    }
+
+    /// Asserts the exit code, and one line of error that has all of `parts`.
+    #[track_caller]
+    pub fn failure(self, code: i32, parts: &[&str]) -> Self {
+        let errors: Vec<_> =
+            self.stderr.lines().skip_while(|line| !line.starts_with("error: ")).collect();
+        assert!(self.code == Some(code) && errors.len() == 1, "{self:?}");
+        assert!(
+            parts.iter().all(|part| errors[0].contains(part)),
+            "{self:?} lacks some of {parts:?}"
+        );
+        self
+    }
+
+    pub fn json(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}

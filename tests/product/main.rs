@@ -1,0 +1,14 @@
+//! sayso as its users meet it: the binary and the public API.
+//!
+//! Most tests run a tiny seeded model, whose nonsense is as repeatable as real text.
+
+mod audio_files;
+mod command_line;
+mod harness;
+mod models;
+#[path = "../support/seeded.rs"]
+mod seeded;
+#[path = "../support/skip.rs"]
+mod skip;
+mod speech;
+mod streams;
