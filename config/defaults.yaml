@@ -22,7 +22,7 @@ endpoint_ms: 500
 # saved ones. A shorter chunk gives partials more often, at more work. Below 19 right frames, words
 # begin to come out doubled.
 file_window: {left_frames: 125, chunk_frames: 375, right_frames: 25}
-live_window: {left_frames: 64, chunk_frames: 7, right_frames: 25}
+live_window: {left_frames: 125, chunk_frames: 7, right_frames: 25}
 
 # Beams are in nats. Wider is slower, and less likely to miss the best path.
 search:

@@ -111,7 +111,7 @@ impl Default for Config {
             batch_frames: 0,
             endpoint_ms: 500,
             file_window: WindowConfig { left_frames: 125, chunk_frames: 375, right_frames: 25 },
-            live_window: WindowConfig { left_frames: 64, chunk_frames: 7, right_frames: 25 },
+            live_window: WindowConfig { left_frames: 125, chunk_frames: 7, right_frames: 25 },
             search: SearchConfig::default(),
             format: Default::default(),
         }
