@@ -24,14 +24,53 @@ endpoint_ms: 500
 file_window: {left_frames: 125, chunk_frames: 375, right_frames: 25}
 live_window: {left_frames: 125, chunk_frames: 7, right_frames: 25}
 
-# Beams are in nats. Wider is slower, and less likely to miss the best path.
+# What is known about the words. Paths are relative to this file. Only one of lm, grammar and graph
+# may be given.
+phrases:
+lm:
+grammar:
+graph:
+words:
+# How many alternatives each segment lists in JSON, up to 100.
+nbest: 0
+
+# Costs and beams are in nats. A wider limit is slower, and less likely to miss the best path.
 search:
+  # Left empty, these suit what is searched:
+  #
+  #                open or lm   grammar   grammar, not rejecting   graph
+  #   beam         16           24        60                       12
+  #   max_active   64           256       512                      2000
+  #   shortlist    16           128       128                      256
+  #   label_beam   12           18        40                       16
+  #
   # Tokens that cost this much more than the best are dropped.
-  beam: 12
+  beam:
   # The most tokens that a channel keeps from one frame to the next.
-  max_active: 64
-  # Paths that cost this much more than the best are left out of the lattice.
-  lattice_beam: 8
+  max_active:
   # The most labels of a frame that are searched, and how much more than the best they may cost.
-  shortlist: 16
-  label_beam: 12
+  shortlist:
+  label_beam:
+  # Paths that cost this much more than the best are left out of the lattice: 8, or 14 with nbest.
+  # 0 keeps only the best path, and confidences then mean nothing.
+  lattice_beam:
+
+  # More finds phrases that are said less clearly, and more that were not said.
+  phrase_bonus: 1.0
+
+  # How much a language model counts against the sound, and what each word gains, without which the
+  # model would favour fewer words. Raise them together.
+  lm_weight: 0.15
+  word_bonus: 0.8
+  # For a word that the model lacks, and for each of its letters. More keeps to its vocabulary.
+  unknown_word_cost: 3.0
+  unknown_letter_cost: 0.1
+
+  # How much a graph's weights count: 1 over Kaldi's acoustic scale.
+  graph_weight: 0.25
+
+  # Whether speech outside a grammar is no match, rather than the nearest sentence.
+  reject: true
+  # How much worse than the best labels a sentence may fit, with 0.5 more for each of its letters.
+  # Raise search.beam and search.label_beam with it.
+  rejection_cost: 5.0

@@ -33,9 +33,10 @@ INLINE void copy_rows(int count, To to, From from) {
   constexpr int PARTS = HEAD_WIDTH / 8;
   for (int i = threadIdx.x; i < count * PARTS; i += WARPS * WARP) {
     const int row = i / PARTS, column = i % PARTS * 8;
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to(row) + column)),
-                 "l"(from(row) + column)
-                 : "memory");
+    asm volatile(
+        "cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to(row) + column)),
+        "l"(from(row) + column)
+        : "memory");
   }
 }
 
@@ -64,7 +65,8 @@ INLINE void add_scores(float (&low)[4], float (&high)[4], const u32 (&queries)[D
 }
 
 // Adds 16 rows of values, weighted for each of 16 queries.
-INLINE void add_values(float (&sums)[2 * DEPTH_STEPS][4], const u32 (&weights)[4], const TileRow* rows) {
+INLINE void add_values(float (&sums)[2 * DEPTH_STEPS][4], const u32 (&weights)[4],
+                       const TileRow* rows) {
   const int lane = threadIdx.x % WARP;
   const u32 address = shared_address(&rows[lane % 16][lane / 16 * 8]);
 #pragma unroll
@@ -103,7 +105,8 @@ struct Queries {
       const int slot = (first_position + first) % POSITION_RING;
       float sums[2][4];
 #pragma unroll
-      for (int i = 0; i < 8; ++i) sums[i / 4][i % 4] = tiles.shifts[slot + i / 4 * 8 + column + i % 2];
+      for (int i = 0; i < 8; ++i)
+        sums[i / 4][i % 4] = tiles.shifts[slot + i / 4 * 8 + column + i % 2];
       add_scores(sums[0], sums[1], queries, tiles.positions + slot);
 #pragma unroll
       for (int i = 0; i < 8; i += 2) {
@@ -156,7 +159,7 @@ struct Queries {
     exponentiate(scores, keys);
 #pragma unroll
     for (int i = 0; i < KEY_TILE / 8; i += 2) {
-      const float(&low)[4] = scores[i], (&high)[4] = scores[i + 1];
+      const float (&low)[4] = scores[i], (&high)[4] = scores[i + 1];
       const u32 weights[4] = {pack_bf16(low[0], low[1]), pack_bf16(low[2], low[3]),
                               pack_bf16(high[0], high[1]), pack_bf16(high[2], high[3])};
       add_values(mixed, weights, tiles.values + 8 * i);
@@ -181,9 +184,9 @@ struct Queries {
 // positions: [position_rows, WIDTH]; shifts: [HEADS, position_rows]
 // Grid: (window, group of QUERY_TILE queries, head), a warp for each 16 queries.
 // Shared: `Tiles`, dynamic, 57 KB for heads of 128.
-extern "C" __global__ void __launch_bounds__(WARPS * WARP, 3)
-attend(const Window* windows, const Source* sources, u32 layer, const bf16* projected,
-       const bf16* positions, const float* shifts, int position_rows, int zero_row, bf16* out) {
+extern "C" __global__ void __launch_bounds__(WARPS* WARP, 3)
+    attend(const Window* windows, const Source* sources, u32 layer, const bf16* projected,
+           const bf16* positions, const float* shifts, int position_rows, int zero_row, bf16* out) {
   extern __shared__ uint4 shared[];
   Tiles& tiles = *reinterpret_cast<Tiles*>(shared);
   const Window window = windows[blockIdx.x];
@@ -193,32 +196,42 @@ attend(const Window* windows, const Source* sources, u32 layer, const bf16* proj
   const int key_count = window.past_keys + window.frames, warp_start = threadIdx.x / WARP * 16;
   const int warp_queries = int(window.frames) - first_query - warp_start;
   const u64 warp_row = window.first_row + first_query + warp_start;
-  const Visible visible = {sources + window.first_key, window.past_keys, projected + WIDTH,
-                           3 * WIDTH, window.first_row, layer};
+  const Visible visible = {sources + window.first_key, window.past_keys,
+                           projected + WIDTH,          3 * WIDTH,
+                           window.first_row,           layer};
   // Position 0 is that of the first key, seen from the block's last query. Those beyond the table
   // belong to queries or keys that do not exist.
   const int first_table_row = zero_row - (int(window.past_keys) + first_query + QUERY_TILE - 1);
-  const auto table_row = [&](int position) { return min(max(first_table_row + position, 0), position_rows - 1); };
+  const auto table_row = [&](int position) {
+    return min(max(first_table_row + position, 0), position_rows - 1);
+  };
 
   Queries queries;
   if (warp_queries > 0) queries.load(projected + warp_row * 3 * WIDTH + head_start, warp_queries);
   for (int first_key = 0; first_key < key_count; first_key += KEY_TILE) {
-    const auto key = [&](int row) { return visible[min(first_key + row, key_count - 1)] + head_start; };
+    const auto key = [&](int row) {
+      return visible[min(first_key + row, key_count - 1)] + head_start;
+    };
     copy_rows(KEY_TILE, [&](int row) { return tiles.keys[row]; }, key);
-    copy_rows(KEY_TILE, [&](int row) { return tiles.values[row]; }, [&](int row) { return key(row) + WIDTH; });
+    copy_rows(
+        KEY_TILE, [&](int row) { return tiles.values[row]; },
+        [&](int row) { return key(row) + WIDTH; });
 
     const int fresh = first_key == 0 ? POSITION_RING : KEY_TILE;
     const int first_fresh = first_key + POSITION_RING - fresh;
-    copy_rows(fresh, [&](int row) { return tiles.positions[(first_fresh + row) % POSITION_RING]; },
-              [&](int row) { return positions + table_row(first_fresh + row) * WIDTH + head_start; });
+    copy_rows(
+        fresh, [&](int row) { return tiles.positions[(first_fresh + row) % POSITION_RING]; },
+        [&](int row) { return positions + table_row(first_fresh + row) * WIDTH + head_start; });
     if (int(threadIdx.x) < fresh) {
       const int position = first_fresh + threadIdx.x;
-      tiles.shifts[position % POSITION_RING] = shifts[blockIdx.z * position_rows + table_row(position)];
+      tiles.shifts[position % POSITION_RING] =
+          shifts[blockIdx.z * position_rows + table_row(position)];
     }
     asm volatile("cp.async.wait_all;" ::: "memory");
     __syncthreads();
 
-    if (warp_queries > 0) queries.attend(tiles, first_key + QUERY_TILE - 16 - warp_start, key_count - first_key);
+    if (warp_queries > 0)
+      queries.attend(tiles, first_key + QUERY_TILE - 16 - warp_start, key_count - first_key);
     __syncthreads();
   }
   if (warp_queries > 0) queries.store(out + warp_row * WIDTH + head_start, warp_queries);

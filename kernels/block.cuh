@@ -7,7 +7,8 @@
 constexpr u32 SEARCH_WARPS = SEARCH_THREADS / WARP;
 
 // This thread's share of [0, count).
-#define FOR_EACH(index, count) for (u32 index = threadIdx.x; index < (count); index += SEARCH_THREADS)
+#define FOR_EACH(index, count) \
+  for (u32 index = threadIdx.x; index < (count); index += SEARCH_THREADS)
 // The same, in steps that the whole block takes together. `index` may pass `count` in the last.
 #define FOR_EACH_IN_STEP(index, count) \
   for (u32 index = threadIdx.x; index - threadIdx.x < (count); index += SEARCH_THREADS)

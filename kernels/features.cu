@@ -7,7 +7,7 @@ static_assert(FFT_LEN == 1 << FFT_STAGES);
 // samples: pre-emphasised -> features: [hops, MEL_BINS]
 // Grid: (window, group of HOPS_PER_BLOCK hops), a warp for each hop.
 // Shared: one complex transform for each warp, 32 KB.
-KERNEL(HOPS_PER_BLOCK * WARP)
+KERNEL(HOPS_PER_BLOCK* WARP)
 log_mel(const Window* windows, const float* samples, const float* hann, const float2* twiddles,
         const u32* filter_starts, const u32* filter_offsets, const float* filter_weights,
         float* features) {
@@ -68,7 +68,8 @@ INLINE Moments measure(const float* column, u32 first, u32 end) {
   parts[group][bin] = part;
   __syncthreads();
   Moments total = {double(end - first), 0.0, 0.0};
-  for (u32 i = 0; i < HOP_GROUPS; ++i) total = total + Moments{0.0, parts[i][bin].x, parts[i][bin].y};
+  for (u32 i = 0; i < HOP_GROUPS; ++i)
+    total = total + Moments{0.0, parts[i][bin].x, parts[i][bin].y};
   __syncthreads();
   return total;
 }
@@ -76,7 +77,7 @@ INLINE Moments measure(const float* column, u32 first, u32 end) {
 // features: [hops, MEL_BINS], in place
 // Grid: a block for each lane, which takes its windows in turn. Block: HOP_GROUPS x MEL_BINS.
 // Shared: 10 KB for 80 bins.
-KERNEL(HOP_GROUPS * MEL_BINS)
+KERNEL(HOP_GROUPS* MEL_BINS)
 normalise_features(const Lane* lanes, const Window* windows, float* features) {
   const Lane lane = lanes[blockIdx.x];
   const u32 bin = threadIdx.x % MEL_BINS, group = threadIdx.x / MEL_BINS;

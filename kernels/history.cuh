@@ -46,7 +46,8 @@ INLINE void measure_slack(const History& history, const Token* tokens, u32 token
     if (leads_back) link = history.links[index];
     int passed = UNREACHED;
     for (bool changed = true; changed; changed = __syncthreads_or(changed)) {
-      const int total = leads_back ? *static_cast<volatile int*>(extra + link.to) + link.slack : UNREACHED;
+      const int total =
+          leads_back ? *static_cast<volatile int*>(extra + link.to) + link.slack : UNREACHED;
       changed = total < passed && is_live(index, link.to, total);
       if (changed) atomicMin(extra + link.from, passed = total);
     }
@@ -54,7 +55,8 @@ INLINE void measure_slack(const History& history, const Token* tokens, u32 token
 }
 
 // The latest count of frames whose live links all leave one node, or 0. `names` marks live links.
-INLINE u32 latest_shared_frame(const History& history, const u32* names, u32* lowest, u32* highest) {
+INLINE u32 latest_shared_frame(const History& history, const u32* names, u32* lowest,
+                               u32* highest) {
   // Every frame has a link, so there are no more frames than links.
   const u32 first_frame = history.links[0].frames;
   const u32 frames = history.links[history.count - 1].frames - first_frame + 1;
@@ -75,11 +77,14 @@ INLINE u32 latest_shared_frame(const History& history, const u32* names, u32* lo
 }
 
 // Returns the number of links that stay.
-__device__ __noinline__ u32 collect(History history, Token* tokens, u32 token_count, int beam, Output output) {
+__device__ __noinline__ u32 collect(History history, Token* tokens, u32 token_count, int beam,
+                                    Output output) {
   if (history.count == 0) return 0;
   int* extra = history.scratch;
   u32* names = reinterpret_cast<u32*>(extra + history.count);
-  const auto is_live = [=](u32 index, u32 to, int total) { return total <= beam || (to == index && total == 0); };
+  const auto is_live = [=](u32 index, u32 to, int total) {
+    return total <= beam || (to == index && total == 0);
+  };
   measure_slack(history, tokens, token_count, extra, is_live);
 
   u32 live = 0;
@@ -93,7 +98,8 @@ __device__ __noinline__ u32 collect(History history, Token* tokens, u32 token_co
 
   u32 shared = live;
   if (token_count > 1) {
-    const u32 frame = latest_shared_frame(history, names, names + history.count, names + 2 * history.count);
+    const u32 frame =
+        latest_shared_frame(history, names, names + history.count, names + 2 * history.count);
     u32 before = 0;
     FOR_EACH(i, history.count) before += names[i] != NONE && history.links[i].frames < frame;
     shared = block_sum(before);
@@ -104,7 +110,9 @@ __device__ __noinline__ u32 collect(History history, Token* tokens, u32 token_co
     *reinterpret_cast<Part*>(output.records + start) = {output.chunk, output.is_tentative, shared};
   }
 
-  const auto rename = [=](u32 node, u32 first) { return node == ROOT || names[node] < first ? ROOT : names[node] - first; };
+  const auto rename = [=](u32 node, u32 first) {
+    return node == ROOT || names[node] < first ? ROOT : names[node] - first;
+  };
   FOR_EACH(i, token_count) tokens[i].node = rename(tokens[i].node, shared);
   FOR_EACH_IN_STEP(i, history.count) {
     const u32 name = i < history.count ? names[i] : NONE;

@@ -41,7 +41,7 @@ struct Row {
 //
 // frames: [rows, WIDTH] f32, read unless `is_first`; narrow: [rows, WIDTH] bf16, in and out
 // Grid: ROWS_PER_BLOCK rows to a block, a warp for each.
-KERNEL(ROWS_PER_BLOCK * WARP)
+KERNEL(ROWS_PER_BLOCK* WARP)
 add_and_normalise(u32 rows, u32 is_first, float4* __restrict__ frames, uint2* __restrict__ narrow,
                   const float4* closing_gain, const float4* closing_bias, const float4* next_gain,
                   const float4* next_bias) {
@@ -64,7 +64,8 @@ add_and_normalise(u32 rows, u32 is_first, float4* __restrict__ frames, uint2* __
 }
 
 // values: `octets` groups of 8 bf16, in place. Grid: a thread for each group.
-KERNEL(FLAT_THREADS) silu(u64 octets, uint4* values) {
+KERNEL(FLAT_THREADS)
+silu(u64 octets, uint4* values) {
   const u64 index = u64(blockIdx.x) * FLAT_THREADS + threadIdx.x;
   if (index >= octets) return;
   const auto apply = [](u32 pair) {
@@ -86,8 +87,8 @@ convolve(const Window* windows, const Source* sources, u32 layer, const bf16* in
   const Window window = windows[blockIdx.x];
   const int first = blockIdx.y * CONV_FRAMES, pair = blockIdx.z * CONV_THREADS + threadIdx.x;
   if (first >= int(window.frames) || pair >= PAIRS) return;
-  const Visible visible = {sources + window.first_tap, window.past_taps, in, SAVED_WIDTH,
-                           window.first_row, layer};
+  const Visible visible = {
+      sources + window.first_tap, window.past_taps, in, SAVED_WIDTH, window.first_row, layer};
 
   // All loads come first, so that they are in flight together.
   u32 values[SPAN], gates[SPAN];
@@ -124,7 +125,8 @@ convolve(const Window* windows, const Source* sources, u32 layer, const bf16* in
 }
 
 // Copies committed rows into their channels' rings. Grid: a block for each row.
-KERNEL(FLAT_THREADS) save_rows(const Save* saves, u32 layer, const bf16* rows, u32 row_stride) {
+KERNEL(FLAT_THREADS)
+save_rows(const Save* saves, u32 layer, const bf16* rows, u32 row_stride) {
   const Save save = saves[blockIdx.x];
   const uint4* from = reinterpret_cast<const uint4*>(rows + save.row * row_stride);
   uint4* to = reinterpret_cast<uint4*>(save.slot + layer * SAVED_WIDTH);

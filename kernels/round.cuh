@@ -6,12 +6,7 @@
 
 constexpr u32 ROOT = NONE;
 
-struct Limits {
-  int beam, lattice_beam;
-  u32 max_active, max_candidates, history;
-};
-
-struct Token {
+struct __align__(8) Token {
   Key key;
   int cost;
   u32 node;
@@ -26,7 +21,7 @@ struct __align__(16) Link {
   int weight, acoustic, slack;
 };
 
-struct Candidate {
+struct __align__(16) Candidate {
   Move move;
   int cost, acoustic;
   // The index of the token that moves.
@@ -54,8 +49,8 @@ INLINE bool precedes(const Candidate& a, const Candidate& b, const Token* source
 //
 // A histogram of costs finds the bin in which the limit falls. That bin is split again until it
 // holds few candidates or one cost, and those are ranked against each other.
-__device__ __noinline__ void keep_best(Candidate* candidates, u32 count, u32 keep, int low, u32 span,
-                                       const Token* sources, u32* undecided) {
+__device__ __noinline__ void keep_best(Candidate* candidates, u32 count, u32 keep, int low,
+                                       u32 span, const Token* sources, u32* undecided) {
   __shared__ u32 histogram[SEARCH_THREADS];
   const auto in_range = [&](u32 i) {
     return i < count && candidates[i].winner == i && u32(candidates[i].cost - low) < span;
@@ -176,7 +171,8 @@ struct Round {
       if (own.cost > cutoff()) continue;
       // Once a slot is taken its key never changes: only a better candidate with that key enters.
       u32 slot = own.move.key.hash() & (slots - 1), held;
-      while ((held = atomicCAS(&table[slot], NONE, i)) != NONE && candidates[held].move.key != own.move.key) {
+      while ((held = atomicCAS(&table[slot], NONE, i)) != NONE &&
+             candidates[held].move.key != own.move.key) {
         slot = (slot + 1) & (slots - 1);
       }
       while (held != NONE && precedes(own, candidates[held], sources)) {
@@ -203,8 +199,9 @@ struct Round {
       if (own.winner == NONE) continue;
       Candidate& winner = candidates[own.winner];
       // A token that stays needs a new node only if another link joins it there.
-      const bool wanted = own.winner == i ? own.move.kind != STAY
-                                          : winner.winner != NONE && own.cost - winner.cost <= limits.lattice_beam;
+      const bool wanted =
+          own.winner == i ? own.move.kind != STAY
+                          : winner.winner != NONE && own.cost - winner.cost <= limits.lattice_beam;
       if (wanted) own.link = winner.link = WANTED;
     }
     __syncthreads();
@@ -218,8 +215,9 @@ struct Round {
       const Candidate& own = candidates[i];
       if (own.link == NONE) continue;
       const Candidate& winner = candidates[own.winner];
-      links[own.link] = {sources[own.source].node, winner.link, frames, own.move.label, own.move.kind,
-                         own.move.output, own.move.weight, own.acoustic, own.cost - winner.cost};
+      links[own.link] = {sources[own.source].node, winner.link,   frames,
+                         own.move.label,           own.move.kind, own.move.output,
+                         own.move.weight,          own.acoustic,  own.cost - winner.cost};
     }
   }
 
@@ -230,7 +228,8 @@ struct Round {
       const u32 place = block_append(kept, len);
       if (!kept) continue;
       const Candidate& own = candidates[i];
-      tokens[place] = {own.move.key, own.cost - best, own.link == NONE ? sources[own.source].node : own.link};
+      tokens[place] = {own.move.key, own.cost - best,
+                       own.link == NONE ? sources[own.source].node : own.link};
     }
     __syncthreads();
     return len;

@@ -4,16 +4,19 @@
 enum Then : u32 { WAIT, PEEK, FINISH };
 
 struct Chunk {
+  // Null for none.
+  const Phrases *phrases, *phrases_before;
   u32 first_row, end_row, peek_end_row;
   Then then;
 };
 
 // A channel's state. `history / 2` links and `max_active` tokens follow it.
 struct __align__(16) Saved {
-  u32 token_count, link_count, frames;
+  u32 token_count, link_count, frames, heard_speech;
 };
 
 struct SearchLane {
+  const Space* space;
   // Null between utterances.
   Saved* from;
   // Null if every chunk finishes an utterance.
@@ -22,12 +25,11 @@ struct SearchLane {
 };
 
 struct Counts {
-  u32 crowded_rounds, history_overflows, dead_frames, unfinished;
+  u32 crowded_rounds, history_overflows, dead_frames, unfinished, heard_speech;
 };
 
 // Rust twin: `cuda::search::Launch`.
 struct Launch {
-  Space space;
   const SearchLane* lanes;
   const Chunk* chunks;
   const Score* scores;
@@ -38,9 +40,8 @@ struct Launch {
   // The next lane to take, and the records used.
   u32* counters;
   Counts* counts;
-  Limits limits;
   u32 lane_count, record_capacity, workspace_bytes;
-  u32 tokens_at[2], candidates_at, links_at, scratch_at, padding;
+  u32 tokens_at[2], candidates_at, links_at, scratch_at;
 };
 static_assert(sizeof(Launch) == LAUNCH_BYTES);
 
@@ -52,38 +53,42 @@ INLINE void block_copy(T* to, const T* from, u32 count) {
 // A lane on its way through some frames. Every thread holds the same values.
 struct Walk {
   const Launch& launch;
+  const Space& space;
+  const Phrases* phrases = nullptr;
   Round round;
   History history;
   Output output;
   Token *tokens, *spare_tokens;
-  u32 token_count = 0, frames = 0;
+  u32 token_count = 0, frames = 0, heard_speech = 0;
   Counts counts = {};
 
-  INLINE explicit Walk(const Launch& launch) : launch(launch) {
+  INLINE Walk(const Launch& launch, const Space& space) : launch(launch), space(space) {
     char* workspace = launch.workspace + u64(blockIdx.x) * launch.workspace_bytes;
     tokens = reinterpret_cast<Token*>(workspace + launch.tokens_at[0]);
     spare_tokens = reinterpret_cast<Token*>(workspace + launch.tokens_at[1]);
-    round = {launch.limits, reinterpret_cast<Candidate*>(workspace + launch.candidates_at),
+    round = {space.limits, reinterpret_cast<Candidate*>(workspace + launch.candidates_at),
              reinterpret_cast<u32*>(workspace + launch.scratch_at)};
-    history = {reinterpret_cast<Link*>(workspace + launch.links_at), reinterpret_cast<int*>(round.scratch), 0};
+    history = {reinterpret_cast<Link*>(workspace + launch.links_at),
+               reinterpret_cast<int*>(round.scratch), 0};
     output = {launch.records, launch.counters + 1, launch.record_capacity};
   }
 
   INLINE Link* saved_links(Saved* saved) const { return reinterpret_cast<Link*>(saved + 1); }
 
   INLINE Token* saved_tokens(Saved* saved) const {
-    return reinterpret_cast<Token*>(saved_links(saved) + launch.limits.history / 2);
+    return reinterpret_cast<Token*>(saved_links(saved) + space.limits.history / 2);
   }
 
   INLINE void load_channel(Saved* saved) {
     token_count = saved->token_count, history.count = saved->link_count, frames = saved->frames;
+    heard_speech = saved->heard_speech;
     block_copy(tokens, saved_tokens(saved), token_count);
     block_copy(history.links, saved_links(saved), history.count);
     __syncthreads();
   }
 
   INLINE void save_channel(Saved* saved) const {
-    if (threadIdx.x == 0) *saved = {token_count, history.count, frames};
+    if (threadIdx.x == 0) *saved = {token_count, history.count, frames, heard_speech};
     block_copy(saved_tokens(saved), tokens, token_count);
     block_copy(saved_links(saved), history.links, history.count);
     __syncthreads();
@@ -92,7 +97,8 @@ struct Walk {
   // `moves_of` gives the moves of a key that consume no label.
   template <class MovesOf>
   INLINE void propose_for_all(MovesOf moves_of) {
-    FOR_EACH_IN_STEP(i, token_count) round.expand(i < token_count ? moves_of(tokens[i].key) : Moves{}, i, 0);
+    FOR_EACH_IN_STEP(i, token_count)
+      round.expand(i < token_count ? moves_of(tokens[i].key) : Moves{}, i, 0);
   }
 
   INLINE void propose_staying() {
@@ -103,13 +109,20 @@ struct Walk {
   INLINE void propose_frame(u32 row) {
     const Score* scores = launch.scores + launch.score_rows[row].start;
     const u32 pairs = launch.score_rows[row].len * token_count;
-    const auto least_cost = [&](u32 pair) { return scores[pair / token_count].cost - scores[0].cost + launch.space.least_weight; };
+    const int least_offset =
+        space.least_weight + (phrases ? phrases->least_weight : 0) - scores[0].cost;
+    const auto least_cost = [&](u32 pair) {
+      return scores[pair / token_count].cost + least_offset;
+    };
+    heard_speech |= space.letters[scores[0].label].len > 0;
     FOR_EACH_IN_STEP(pair, pairs) {
       if (least_cost(pair - threadIdx.x) > round.cutoff()) break;
       const u32 source = pair % token_count;
       const Score score = scores[min(pair, pairs - 1) / token_count];
-      const bool may_survive = pair < pairs && tokens[source].cost + least_cost(pair) <= round.cutoff();
-      round.expand(may_survive ? launch.space.consume(tokens[source].key, score.label) : Moves{}, source, score.cost - scores[0].cost);
+      const bool may_survive =
+          pair < pairs && tokens[source].cost + least_cost(pair) <= round.cutoff();
+      round.expand(may_survive ? space.consume(tokens[source].key, score.label, phrases) : Moves{},
+                   source, score.cost - scores[0].cost);
     }
     if (round.count == 0) {
       ++counts.dead_frames;
@@ -119,7 +132,7 @@ struct Walk {
   }
 
   INLINE void propose_finishing() {
-    propose_for_all([&](Key key) { return launch.space.finish(key); });
+    propose_for_all([&](Key key) { return space.finish(key, heard_speech, phrases); });
     if (round.count == 0) {
       counts.unfinished = 1;
       propose_for_all([](Key) { return Moves::one({Key{}, EPSILON}); });
@@ -130,7 +143,7 @@ struct Walk {
   INLINE int next_epsilon_rank(int lowest) const {
     int next = NO_COST;
     FOR_EACH(i, token_count) {
-      const int rank = launch.space.epsilon_rank(tokens[i].key);
+      const int rank = space.graph.epsilon_rank(tokens[i].key.state);
       if (rank >= lowest) next = min(next, rank);
     }
     return block_min(next);
@@ -145,7 +158,9 @@ struct Walk {
     return crowded;
   }
 
-  INLINE void collect_history(int beam) { history.count = collect(history, tokens, token_count, beam, output); }
+  INLINE void collect_history(int beam) {
+    history.count = collect(history, tokens, token_count, beam, output);
+  }
 
   // Keeps the best `count` tokens, and only their best paths.
   INLINE void narrow(u32 count) {
@@ -155,15 +170,23 @@ struct Walk {
     collect_history(BEST_ONLY);
   }
 
-  // Brings the history down to half its limit: first at no loss, then by dropping alternatives,
-  // then by dropping the worst tokens.
+  // Brings the history down to half its limit: first at no loss, then by dropping the worse
+  // alternatives, then all of them, and then by dropping the worst tokens.
   INLINE void compact() {
     collect_history(round.limits.lattice_beam);
     if (history.count > round.limits.history / 2) {
       ++counts.history_overflows;
-      collect_history(BEST_ONLY);
+      collect_history(round.limits.lattice_beam >> 1);
     }
+    if (history.count > round.limits.history / 2) collect_history(BEST_ONLY);
     while (history.count > round.limits.history / 2) narrow(token_count / 2);
+  }
+
+  INLINE void leave_phrases(const Phrases* before) {
+    round.begin(tokens);
+    propose_for_all([&](Key key) { return Moves::one(Space::leave_phrases(key, before)); });
+    settle(round.limits.max_active);
+    if (history.count > round.limits.history) compact();
   }
 
   // Runs the rounds of rows [row, end_row), after those of the start state if the utterance begins
@@ -171,16 +194,19 @@ struct Walk {
   INLINE void run(u32 row, u32 end_row, bool finishes) {
     int lowest_rank = NO_COST;
     if (token_count == 0) {
-      if (threadIdx.x == 0) tokens[0] = {launch.space.start(), 0, ROOT};
+      if (threadIdx.x == 0) tokens[0] = {space.start(), 0, ROOT};
       __syncthreads();
-      token_count = 1, frames = 0, lowest_rank = 0;
+      token_count = 1, frames = 0, heard_speech = 0, lowest_rank = 0;
     }
     for (;;) {
-      const int rank = lowest_rank == NO_COST ? NO_COST : next_epsilon_rank(lowest_rank);
+      const bool may_follow = space.has_epsilons && lowest_rank != NO_COST;
+      const int rank = may_follow ? next_epsilon_rank(lowest_rank) : NO_COST;
       round.begin(tokens);
       if (rank != NO_COST) {
         propose_staying();
-        propose_for_all([&](Key key) { return launch.space.epsilon_rank(key) == rank ? launch.space.epsilons(key) : Moves{}; });
+        propose_for_all([&](Key key) {
+          return space.graph.epsilon_rank(key.state) == rank ? space.graph.epsilons(key) : Moves{};
+        });
         lowest_rank = rank + 1;
       } else if (row < end_row) {
         propose_frame(row++);
@@ -200,9 +226,12 @@ struct Walk {
     const Chunk chunk = launch.chunks[index];
     const bool is_lane_end = index + 1 == lane.first_chunk + lane.chunks;
     counts = {}, output.chunk = index, output.is_tentative = false;
+    phrases = chunk.phrases;
+    if (token_count > 0 && phrases != chunk.phrases_before) leave_phrases(chunk.phrases_before);
     run(chunk.first_row, chunk.end_row, chunk.then == FINISH);
     // A finished utterance has one token, so all of its lattice settles here.
     compact();
+    counts.heard_speech = heard_speech;
     if (threadIdx.x == 0) launch.counts[index] = counts;
 
     if (chunk.then == FINISH) token_count = 0;
@@ -211,20 +240,25 @@ struct Walk {
       round.limits.lattice_beam = BEST_ONLY, output.is_tentative = true;
       run(chunk.end_row, chunk.peek_end_row, false);
       narrow(1);
-      round.limits.lattice_beam = launch.limits.lattice_beam;
+      round.limits.lattice_beam = space.limits.lattice_beam;
       if (!is_lane_end) load_channel(lane.to);
     }
   }
 };
 
 // Grid: as many blocks as run at once. Each takes one lane after another.
-// Shared: the hashmap (SHARED_SLOTS) and the histogram, 9 KB. Wider rounds hash in the workspace.
+// Shared: the space, the hashmap (SHARED_SLOTS) and the histogram, 9 KB. Wider rounds hash in the
+// workspace.
 extern "C" __global__ void __launch_bounds__(SEARCH_THREADS, SEARCH_BLOCKS_PER_SM)
-search(const __grid_constant__ Launch launch) {
+    search(const __grid_constant__ Launch launch) {
+  __shared__ Space space;
   for (u32 index; (index = block_take(launch.counters, 1)) < launch.lane_count;) {
     const SearchLane lane = launch.lanes[index];
-    Walk walk(launch);
+    if (threadIdx.x == 0) space = *lane.space;
+    __syncthreads();
+    Walk walk(launch, space);
     if (lane.from) walk.load_channel(lane.from);
-    for (u32 chunk = 0; chunk < lane.chunks; ++chunk) walk.search_chunk(lane, lane.first_chunk + chunk);
+    for (u32 chunk = 0; chunk < lane.chunks; ++chunk)
+      walk.search_chunk(lane, lane.first_chunk + chunk);
   }
 }

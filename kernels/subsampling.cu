@@ -37,7 +37,8 @@ subsample_twice(const Window* windows, const float* features, const float* first
   const auto middle = [&](u32 row, u32 bin) {
     float sum = first_offset;
 #pragma unroll
-    for (u32 tap = 0; tap < 9; ++tap) sum += first[tap] * hops[2 * row + tap / 3][2 * bin + tap % 3];
+    for (u32 tap = 0; tap < 9; ++tap)
+      sum += first[tap] * hops[2 * row + tap / 3][2 * bin + tap % 3];
     return fmaxf(sum, 0.0f);
   };
   out += u64(window.first_quarter + time) * (MEL_BINS / 4) * CHANNELS + channel;

@@ -8,7 +8,8 @@ dequantise(u32 outputs, u32 inputs, const char4* panels, const float* scales, ui
   const u32 index = blockIdx.x * FLAT_THREADS + threadIdx.x, groups = inputs / 4;
   const u32 output = index / groups, group = index % groups;
   if (output >= outputs) return;
-  const char4 w = panels[(output / PANEL_WIDTH * groups + group) * PANEL_WIDTH + output % PANEL_WIDTH];
+  const char4 w =
+      panels[(output / PANEL_WIDTH * groups + group) * PANEL_WIDTH + output % PANEL_WIDTH];
   const float scale = scales[output];
   out[index] = {pack_bf16(w.x * scale, w.y * scale), pack_bf16(w.z * scale, w.w * scale)};
 }
@@ -21,7 +22,8 @@ dequantise(u32 outputs, u32 inputs, const char4* panels, const float* scales, ui
 KERNEL(FLAT_THREADS)
 shift_positions(u32 rows, const u32* positions, const float2* shift, float* out) {
   constexpr u32 PAIRS = WIDTH / HEADS / 2;
-  const u32 index = blockIdx.x * FLAT_THREADS + threadIdx.x, head = index / rows, row = index % rows;
+  const u32 index = blockIdx.x * FLAT_THREADS + threadIdx.x, head = index / rows,
+            row = index % rows;
   if (head >= HEADS) return;
   float sum = 0.0f;
   for (u32 pair = head * PAIRS; pair < (head + 1) * PAIRS; ++pair) {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer};
@@ -32,10 +32,24 @@ pub struct Config {
     pub file_window: WindowConfig,
     /// The window of [`Mode::Live`].
     pub live_window: WindowConfig,
-    /// How wide the search is.
+    /// A file of words and phrases to listen for, which come out as they are written there.
+    pub phrases: Option<PathBuf>,
+    /// A word n-gram model, as ARPA or compiled. Only one of this, `grammar` and `graph` is allowed.
+    pub lm: Option<PathBuf>,
+    /// All that may be said, as JSGF or as a sentence on each line.
+    pub grammar: Option<PathBuf>,
+    /// An OpenFst decoding graph with its own CTC topology.
+    pub graph: Option<PathBuf>,
+    /// The graph's words, if they are neither in it nor in `words.txt` beside it.
+    pub words: Option<PathBuf>,
+    /// How many alternatives each segment lists, its own text among them.
+    pub nbest: usize,
+    /// How wide the search is, and how it weighs what it knows.
     pub search: SearchConfig,
     /// How the command line prints results.
     pub(crate) format: Format,
+    #[serde(skip)]
+    pub(crate) keeps_lattices: bool,
 }
 
 /// How much the encoder sees in one step, in frames of 80 ms.
@@ -52,21 +66,41 @@ pub struct WindowConfig {
     pub right_frames: usize,
 }
 
-/// The limits of the search. Wider is slower, and less likely to miss the best path.
+/// The limits and weights of the search, in nats. A wider limit is slower, and less likely to miss
+/// the best path. `None` takes a limit that suits what is searched.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SearchConfig {
-    /// Tokens that cost this many nats more than the best are dropped.
-    pub beam: f32,
+    /// Tokens that cost this much more than the best are dropped.
+    pub beam: Option<f32>,
     /// The most tokens that a channel keeps from one frame to the next.
-    pub max_active: usize,
-    /// Paths that cost this many nats more than the best are left out of the lattice.
-    pub lattice_beam: f32,
+    pub max_active: Option<usize>,
+    /// Paths that cost this much more than the best are left out of the lattice, and so out of
+    /// confidences and alternatives. 0 keeps only the best.
+    pub lattice_beam: Option<f32>,
     /// The most labels of a frame that the search considers.
-    pub shortlist: usize,
-    /// Labels that cost this many nats more than the frame's best are not considered.
-    pub label_beam: f32,
+    pub shortlist: Option<usize>,
+    /// Labels that cost this much more than the frame's best are not considered.
+    pub label_beam: Option<f32>,
+    /// For each of a phrase's first ten letters, and for two more. More finds phrases that are said less clearly, and more that
+    /// were not said.
+    pub phrase_bonus: f32,
+    /// How much the language model counts against the sound.
+    pub lm_weight: f32,
+    /// For each word under a language model, which would otherwise favour fewer words.
+    pub word_bonus: f32,
+    /// For a word that the language model lacks. More keeps closer to its vocabulary.
+    pub unknown_word_cost: f32,
+    /// For each letter of such a word.
+    pub unknown_letter_cost: f32,
+    /// How much a graph's weights count against the sound: 1 over Kaldi's acoustic scale.
+    pub graph_weight: f32,
+    /// Whether speech outside a grammar is no match, rather than the nearest sentence.
+    pub reject: bool,
+    /// How much worse than the best labels a grammar's sentence may fit, with half a nat more for
+    /// each of its letters. More rejects less.
+    pub rejection_cost: f32,
 }
 
 /// How a stream trades latency for work.
@@ -112,6 +146,13 @@ impl Default for Config {
             endpoint_ms: 500,
             file_window: WindowConfig { left_frames: 125, chunk_frames: 375, right_frames: 25 },
             live_window: WindowConfig { left_frames: 125, chunk_frames: 7, right_frames: 25 },
+            phrases: None,
+            lm: None,
+            grammar: None,
+            graph: None,
+            words: None,
+            nbest: 0,
+            keeps_lattices: false,
             search: SearchConfig::default(),
             format: Default::default(),
         }
@@ -120,12 +161,27 @@ impl Default for Config {
 
 impl Default for SearchConfig {
     fn default() -> Self {
-        Self { beam: 12.0, max_active: 64, lattice_beam: 8.0, shortlist: 16, label_beam: 12.0 }
+        Self {
+            beam: None,
+            max_active: None,
+            lattice_beam: None,
+            shortlist: None,
+            label_beam: None,
+            phrase_bonus: 1.0,
+            lm_weight: 0.15,
+            word_bonus: 0.8,
+            unknown_word_cost: 3.0,
+            unknown_letter_cost: 0.1,
+            graph_weight: 0.25,
+            reject: true,
+            rejection_cost: 5.0,
+        }
     }
 }
 
 impl Config {
-    /// Reads a YAML file. A `model` that names a folder beside the file means that folder.
+    /// Reads a YAML file. Its paths are relative to it, and a `model` that names a folder beside
+    /// it means that folder.
     ///
     /// # Errors
     /// [`Error::Config`] for an unreadable file, an unknown key, or a value out of range.
@@ -138,7 +194,13 @@ impl Config {
         let mut config = parsed.unwrap_or_default();
         config.validate().map_err(|error| in_file(&error))?;
 
-        let beside = path.with_file_name("").join(&config.model);
+        let folder = path.with_file_name("");
+        let Self { phrases, lm, grammar, graph, words, .. } = &mut config;
+        [phrases, lm, grammar, graph, words]
+            .into_iter()
+            .flatten()
+            .for_each(|file| *file = folder.join(&file));
+        let beside = folder.join(&config.model);
         if beside.is_dir() {
             config.model = beside.to_string_lossy().into_owned();
         }
@@ -165,11 +227,41 @@ impl Config {
             within(format_args!("{name}.chunk_frames"), window.chunk_frames, 1..=750)?;
             within(format_args!("{name}.right_frames"), window.right_frames, 1..=250)?;
         }
-        within("search.beam", self.search.beam, 0.1..=1000.0)?;
-        within("search.max_active", self.search.max_active, 1..=50_000)?;
-        within("search.lattice_beam", self.search.lattice_beam, 0.0..=1000.0)?;
-        within("search.label_beam", self.search.label_beam, 0.1..=1000.0)?;
-        within("search.shortlist", self.search.shortlist, 1..=256)
+        within("nbest", self.nbest, 0..=100)?;
+        if [&self.lm, &self.grammar, &self.graph].into_iter().flatten().count() > 1 {
+            return Err(Error::Config("lm, grammar and graph exclude each other; give one".into()));
+        }
+        if self.words.is_some() && self.graph.is_none() {
+            return Err(Error::Config(
+                "words is for a graph; to listen for words, give phrases".into(),
+            ));
+        }
+        self.search.validate()
+    }
+}
+
+impl SearchConfig {
+    fn validate(&self) -> Result<()> {
+        for (key, count, range) in
+            [("max_active", self.max_active, 1..=50_000), ("shortlist", self.shortlist, 1..=2048)]
+        {
+            count.map_or(Ok(()), |count| within(format_args!("search.{key}"), count, range))?;
+        }
+        for (key, nats, range) in [
+            ("beam", self.beam, 0.1..=1000.0),
+            ("lattice_beam", self.lattice_beam, 0.0..=1000.0),
+            ("label_beam", self.label_beam, 0.1..=1000.0),
+            ("phrase_bonus", Some(self.phrase_bonus), 0.0..=10.0),
+            ("lm_weight", Some(self.lm_weight), 0.0..=10.0),
+            ("word_bonus", Some(self.word_bonus), -100.0..=100.0),
+            ("unknown_word_cost", Some(self.unknown_word_cost), 0.0..=1000.0),
+            ("unknown_letter_cost", Some(self.unknown_letter_cost), 0.0..=100.0),
+            ("graph_weight", Some(self.graph_weight), 0.0..=100.0),
+            ("rejection_cost", Some(self.rejection_cost), 0.0..=1000.0),
+        ] {
+            nats.map_or(Ok(()), |nats| within(format_args!("search.{key}"), nats, range))?;
+        }
+        Ok(())
     }
 }
 

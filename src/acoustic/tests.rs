@@ -77,13 +77,7 @@ pub(crate) fn score_mixed_batches(
         for (index, (left_frames, windows)) in channels.iter_mut().enumerate() {
             let taken: Vec<Window> = windows.drain(..rng.usize(..5).min(windows.len())).collect();
             let (channel, closes) = (ChannelId(seed * 10 + index as u64), windows.is_empty());
-            batch.lanes.push(Lane {
-                channel,
-                left_frames: *left_frames,
-                partials: false,
-                windows: taken,
-                closes,
-            });
+            batch.lanes.push(Lane { channel, left_frames: *left_frames, windows: taken, closes });
         }
         rng.shuffle(&mut batch.lanes);
         let frames =
@@ -101,7 +95,7 @@ pub(crate) fn score_mixed_batches(
 fn whole_clip(channel: usize, samples: &[f32]) -> Batch {
     let windows = ungated_windows(&[samples], WHOLE, false);
     let (channel, left_frames) = (ChannelId(channel as u64), WHOLE.left_frames);
-    Batch { lanes: vec![Lane { channel, left_frames, partials: false, windows, closes: true }] }
+    Batch { lanes: vec![Lane { channel, left_frames, windows, closes: true }] }
 }
 
 /// Compares with the output of `tests/oracle/best_labels.py`: a fixture, or the file that

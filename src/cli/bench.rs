@@ -1,22 +1,26 @@
-//! `sayso bench`: from samples in memory to text, once the engine is warm.
+//! `sayso bench`: from samples in memory, or from scores on the device, to text.
 
 use std::io::Cursor;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use serde::Serialize;
 
+use super::decode::{LabelOptions, read_all};
 use super::options::{ModeOption, require_text_or_json};
 use super::{Status, print};
 use crate::capture::{AudioFile, read_samples};
 use crate::config::Format;
 use crate::eval::manifest;
+use crate::stored::Utterance;
 use crate::units::SAMPLE_RATE;
 use crate::{Config, Engine, Error, Mode, Result, output};
 
 const SAMPLE: &[u8] = include_bytes!("../../samples/harbour.flac");
-/// The audio is repeated until a run lasts this long, so that filling the pipeline is a small part.
+/// So that filling the pipeline is a small part of a run.
 const SHORTEST_RUN_SECONDS: f64 = 2.0;
+/// Each lane of the search alone takes this many utterances in turn.
+const UTTERANCES_PER_LANE: usize = 4;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -27,53 +31,101 @@ pub(super) struct Arguments {
     /// Timed runs, of which the median is reported
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
+    /// Time the search alone, on these stored scores
+    #[arg(long, value_name = "FILE", conflicts_with = "inputs")]
+    scores: Option<PathBuf>,
+    /// Utterances in each step of the search alone [default: 2000 on a GPU]
+    #[arg(long, requires = "scores", value_parser = clap::value_parser!(u16).range(1..))]
+    lanes: Option<u16>,
+    #[command(flatten)]
+    labels: LabelOptions,
 }
 
 /// Speeds are seconds of audio a second.
 #[derive(Serialize)]
-struct Report<'a> {
-    device: &'a str,
+struct Report {
+    device: String,
     speed: f64,
     slowest: f64,
     fastest: f64,
-    audio_seconds: f64,
     load_seconds: f64,
 }
 
 pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     require_text_or_json(config, "bench")?;
-    let clips = read_clips(&arguments.inputs)?;
+    let report = match &arguments.scores {
+        Some(path) => search_alone(config, arguments, path)?,
+        None => whole_engine(config, arguments)?,
+    };
+    let Report { device, speed, slowest, fastest, load_seconds } = &report;
+    print(&match config.format {
+        Format::Json => output::json_line(&report),
+        _ => format!(
+            "sayso on {device}: {speed:.1} times real time ({slowest:.1} to {fastest:.1}), \
+             loaded in {load_seconds:.2} s\n"
+        ),
+    })?;
+    Ok(Status::Success)
+}
+
+fn whole_engine(config: &Config, arguments: &Arguments) -> Result<Report> {
+    let (clips, mode) = (read_clips(&arguments.inputs)?, arguments.mode.mode());
     let start = Instant::now();
     let engine = Engine::new(config)?;
     let load_seconds = start.elapsed().as_secs_f64();
 
     let mut clips: Vec<&[f32]> = clips.iter().map(Vec::as_slice).collect();
-    while time(&engine, &clips, arguments.mode.mode())? < SHORTEST_RUN_SECONDS {
+    while time(&engine, &clips, mode)? < SHORTEST_RUN_SECONDS {
         clips.extend_from_within(..);
     }
-    let audio_seconds =
-        clips.iter().map(|clip| clip.len() as f64).sum::<f64>() / f64::from(SAMPLE_RATE);
-    let speed = |_| Ok(audio_seconds / time(&engine, &clips, arguments.mode.mode())?);
-    let mut speeds: Vec<f64> = (0..arguments.runs).map(speed).collect::<Result<_>>()?;
-    speeds.sort_by(f64::total_cmp);
+    let seconds = clips.iter().map(|clip| clip.len() as f64).sum::<f64>() / f64::from(SAMPLE_RATE);
+    let speed = |_| Ok(seconds / time(&engine, &clips, mode)?);
+    Ok(Report::new(
+        engine.device().into(),
+        load_seconds,
+        (0..arguments.runs).map(speed).collect::<Result<_>>()?,
+    ))
+}
 
-    let (slowest, speed, fastest) = (speeds[0], speeds[speeds.len() / 2], speeds[speeds.len() - 1]);
-    let device = engine.device();
-    print(&match config.format {
-        Format::Json => output::json_line(&Report {
+fn search_alone(config: &Config, arguments: &Arguments, path: &Path) -> Result<Report> {
+    let start = Instant::now();
+    let (mut decoder, language) = arguments.labels.decoder(config, arguments.mode.mode())?;
+    let load_seconds = start.elapsed().as_secs_f64();
+    let (stored, lanes) =
+        (read_all(path, &language)?, arguments.lanes.map_or(decoder.lanes(), usize::from));
+    if stored.iter().all(|scores| scores.frames() == 0) {
+        return Err(Error::input(path.display(), "it holds no frames to time"));
+    }
+    let utterance = |scores| Utterance { scores, phrases: language.phrases.clone() };
+    let count = (UTTERANCES_PER_LANE * lanes).next_multiple_of(stored.len());
+    let utterances: Vec<_> = stored.iter().map(utterance).cycle().take(count).collect();
+    let seconds: f64 = utterances.iter().map(|utterance| decoder.seconds(utterance.scores)).sum();
+
+    let plan = decoder.plan(&utterances, lanes)?;
+    decoder.run(&plan)?;
+    let speed = |_| {
+        let (start, mut passes) = (Instant::now(), 0.0);
+        while start.elapsed().as_secs_f64() < SHORTEST_RUN_SECONDS {
+            decoder.run(&plan)?;
+            passes += 1.0;
+        }
+        Ok(passes * seconds / start.elapsed().as_secs_f64())
+    };
+    let speeds = (0..arguments.runs).map(speed).collect::<Result<_>>()?;
+    Ok(Report::new(decoder.device(), load_seconds, speeds))
+}
+
+impl Report {
+    fn new(device: String, load_seconds: f64, mut speeds: Vec<f64>) -> Self {
+        speeds.sort_by(f64::total_cmp);
+        Self {
             device,
-            speed,
-            slowest,
-            fastest,
-            audio_seconds,
+            speed: speeds[speeds.len() / 2],
+            slowest: speeds[0],
+            fastest: speeds[speeds.len() - 1],
             load_seconds,
-        }),
-        _ => format!(
-            "sayso on {device}: {speed:.1} times real time ({slowest:.1} to {fastest:.1}), \
-             {audio_seconds:.0} s of audio a run, loaded in {load_seconds:.2} s\n"
-        ),
-    })?;
-    Ok(Status::Success)
+        }
+    }
 }
 
 fn read_clips(inputs: &[PathBuf]) -> Result<Vec<Vec<f32>>> {

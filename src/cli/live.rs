@@ -37,21 +37,23 @@ impl LivePrinter {
         }
     }
 
-    pub fn show(&mut self, event: Event) -> Result<()> {
+    pub fn show(&mut self, event: &Event) -> Result<()> {
         let audio = self.is_labelled.then_some(&self.audio[..]);
         match (self.format, event) {
-            (Format::Json, event) => print(&output::json_line(&Labelled { event: &event, audio })),
+            (Format::Json, event) => print(&output::json_line(&Labelled { event, audio })),
             (Format::Text, Event::Partial(partial)) if Term::stdout().is_term() => {
-                print(&self.line.draw(&partial, Term::stdout().size().1.into()))
+                print(&self.line.draw(partial, Term::stdout().size().1.into()))
             }
             (_, Event::Partial(_)) => Ok(()),
             (Format::Text, Event::Final(segment)) => {
                 let label = audio.map(|audio| format!("{audio}: ")).unwrap_or_default();
                 print(&format!("{}{label}{}\n", self.line.clear(), segment.text))
             }
-            (Format::Ctm, Event::Final(segment)) => print(&output::ctm(&self.audio, &segment)),
+            (Format::Ctm, Event::Final(segment)) => {
+                print(&output::ctm(&output::recording_id(&self.audio), segment))
+            }
             (Format::Srt | Format::Vtt, Event::Final(segment)) => {
-                self.segments.push(segment);
+                self.segments.push(segment.clone());
                 Ok(())
             }
         }

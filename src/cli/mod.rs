@@ -1,9 +1,11 @@
 //! The command line. It is public only so that the binary can call it.
 
 mod bench;
+mod decode;
 mod doctor;
 mod eval;
 mod live;
+mod lm;
 mod log;
 mod model;
 mod options;
@@ -37,6 +39,11 @@ enum Command {
     Transcribe(transcribe::Arguments),
     /// Measure the word error rate on a manifest
     Eval(eval::Arguments),
+    /// Run the search alone, on the stored scores of any CTC model
+    Decode(decode::Arguments),
+    /// Train and compile language models
+    #[command(subcommand)]
+    Lm(lm::Command),
     /// Measure speed
     Bench(bench::Arguments),
     /// List, download and convert models
@@ -73,6 +80,8 @@ fn run(Arguments { command, options }: Arguments) -> Result<Status> {
     match command {
         Command::Transcribe(arguments) => transcribe::run(&config, &arguments),
         Command::Eval(arguments) => eval::run(&config, &arguments),
+        Command::Decode(arguments) => decode::run(&config, &arguments),
+        Command::Lm(command) => lm::run(command),
         Command::Bench(arguments) => bench::run(&config, &arguments),
         Command::Model(command) => model::run(&config, command),
         Command::Doctor => doctor::run(&config),

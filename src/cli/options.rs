@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use crate::config::Format;
-use crate::{Config, Device, Result};
+use crate::language::{Language, Words};
+use crate::output::LatticeArchive;
+use crate::{Config, Device, Error, Mode, Result};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
@@ -23,12 +25,37 @@ pub(super) struct Options {
     /// How to print results [default: text]
     #[arg(long, global = true, ignore_case = true)]
     format: Option<Format>,
+    /// Words and phrases to listen for, one on each line, written as they should come out
+    #[arg(long, global = true, value_name = "FILE")]
+    phrases: Option<PathBuf>,
+    /// A word n-gram model: ARPA, plain or gzip, or from `sayso lm compile`
+    #[arg(long, global = true, value_name = "FILE")]
+    lm: Option<PathBuf>,
+    /// All that may be said: JSGF, or a sentence on each line
+    #[arg(long, global = true, value_name = "FILE")]
+    grammar: Option<PathBuf>,
+    /// An OpenFst TLG graph
+    #[arg(long, global = true, value_name = "FILE")]
+    graph: Option<PathBuf>,
+    /// The graph's words [default: its own symbols, or words.txt beside it]
+    #[arg(long, global = true, value_name = "FILE")]
+    words: Option<PathBuf>,
+    /// List this many alternatives for each segment, in JSON
+    #[arg(long, global = true, value_name = "N")]
+    nbest: Option<usize>,
 }
 
 impl Options {
     pub fn config(self) -> Result<Config> {
-        let file = self.config.map(Config::from_file).transpose()?.unwrap_or_default();
+        let mut file = self.config.map(Config::from_file).transpose()?.unwrap_or_default();
+        if self.lm.is_some() || self.grammar.is_some() || self.graph.is_some() {
+            (file.lm, file.grammar, file.graph, file.words) =
+                (self.lm, self.grammar, self.graph, None);
+        }
         let config = Config {
+            phrases: self.phrases.or(file.phrases),
+            words: self.words.or(file.words),
+            nbest: self.nbest.unwrap_or(file.nbest),
             model: self.model.unwrap_or(file.model),
             device: self.device.unwrap_or(file.device),
             threads: self.threads.unwrap_or(file.threads),
@@ -48,8 +75,26 @@ pub(super) struct ModeOption {
 }
 
 impl ModeOption {
-    pub fn mode(&self) -> crate::Mode {
-        if self.stream { crate::Mode::Live } else { crate::Mode::File }
+    pub fn mode(&self) -> Mode {
+        if self.stream { Mode::Live } else { Mode::File }
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct LatticeOption {
+    /// Write lattices to this Kaldi text archive, and their words to FILE.words.txt
+    #[arg(long, value_name = "FILE")]
+    lattices: Option<PathBuf>,
+}
+
+impl LatticeOption {
+    pub fn config(&self, config: &Config) -> Config {
+        Config { keeps_lattices: self.lattices.is_some(), ..config.clone() }
+    }
+
+    pub fn archive(&self, language: &Language) -> Result<Option<LatticeArchive>> {
+        let names = if let Words::Listed(names) = &language.words { &names[..] } else { &[] };
+        self.lattices.as_deref().map(|path| LatticeArchive::create(path, names)).transpose()
     }
 }
 
@@ -57,8 +102,6 @@ impl ModeOption {
 pub(super) fn require_text_or_json(config: &Config, command: &str) -> Result<()> {
     match config.format {
         Format::Text | Format::Json => Ok(()),
-        _ => Err(crate::Error::Config(format!(
-            "{command} prints a report; use --format text or json"
-        ))),
+        _ => Err(Error::Config(format!("{command} prints a report; use --format text or json"))),
     }
 }

@@ -6,11 +6,11 @@ use std::thread;
 use crossbeam_channel::{Select, TryRecvError, bounded};
 
 use super::live::LivePrinter;
-use super::options::ModeOption;
+use super::options::{LatticeOption, ModeOption};
 use super::{Status, print};
 use crate::capture::AudioFile;
 use crate::config::Format;
-use crate::{Config, Engine, Error, Mode, Result, output};
+use crate::{Config, Engine, Error, Event, Mode, Result, Segment, output};
 
 const QUEUED_PACKETS: usize = 64;
 
@@ -21,9 +21,14 @@ pub(super) struct Arguments {
     audio: Vec<PathBuf>,
     #[command(flatten)]
     mode: ModeOption,
+    #[command(flatten)]
+    lattices: LatticeOption,
 }
 
-pub(super) fn run(config: &Config, Arguments { audio, mode }: &Arguments) -> Result<Status> {
+pub(super) fn run(
+    config: &Config,
+    Arguments { audio, mode, lattices }: &Arguments,
+) -> Result<Status> {
     let (format, is_several) = (config.format, audio.len() > 1);
     if is_several && matches!(format, Format::Srt | Format::Vtt) {
         return Err(Error::Config("subtitles are for one recording; give one at a time".into()));
@@ -39,37 +44,49 @@ pub(super) fn run(config: &Config, Arguments { audio, mode }: &Arguments) -> Res
         AudioFile::open(path)?;
     }
 
-    let engine = Engine::new(config)?;
-    let mut status = Status::Success;
+    let engine = Engine::new(&lattices.config(config))?;
+    let (mut status, mut archive) = (Status::Success, lattices.archive(engine.language())?);
+    let mut keep = |name: &str, segments: &[Segment]| {
+        archive
+            .as_mut()
+            .map_or(Ok(()), |archive| archive.add(&output::recording_id(name), segments, true))
+    };
     if mode.mode() == Mode::Live {
-        for path in audio {
-            match stream(
-                &engine,
-                path,
-                LivePrinter::new(format, &path.to_string_lossy(), is_several),
-            ) {
+        for (path, name) in audio.iter().map(|path| (path, path.to_string_lossy())) {
+            let printer = LivePrinter::new(format, &name, is_several);
+            match stream(&engine, path, printer, |segment| keep(&name, &[segment])) {
                 Err(error @ Error::Input { .. }) => status.fail(&error),
                 other => other?,
             }
         }
-        return Ok(status);
+    } else {
+        let feed = |path: &PathBuf| engine.feed(AudioFile::open(path)?, Mode::File, &[]);
+        engine.transcribe_each(audio, feed, |path, result| {
+            let (Ok(transcript), name) =
+                (result.map_err(|error| status.fail(&error)), path.to_string_lossy())
+            else {
+                return Ok(());
+            };
+            let label = if is_several && format == Format::Text {
+                format!("{name}: ")
+            } else {
+                String::new()
+            };
+            print(&(label + &output::render(format, &name, &transcript)))?;
+            keep(&name, &transcript.segments)
+        })?;
     }
-    let feed = |path: &PathBuf| engine.feed(AudioFile::open(path)?, Mode::File);
-    engine.transcribe_each(audio, feed, |path, result| {
-        let name = path.to_string_lossy();
-        let label =
-            if is_several && format == Format::Text { format!("{name}: ") } else { String::new() };
-        match result {
-            Ok(transcript) => print(&(label + &output::render(format, &name, &transcript)))?,
-            Err(error) => status.fail(&error),
-        }
-        Ok(())
-    })?;
+    archive.map(output::LatticeArchive::finish).transpose()?;
     Ok(status)
 }
 
 /// The file is read on another thread, so that results do not wait for a slow pipe.
-fn stream(engine: &Engine, path: &Path, mut printer: LivePrinter) -> Result<()> {
+fn stream(
+    engine: &Engine,
+    path: &Path,
+    mut printer: LivePrinter,
+    mut keep: impl FnMut(Segment) -> Result<()>,
+) -> Result<()> {
     let mut file = AudioFile::open(path)?;
     let mut stream = engine.named_stream(file.name(), Mode::Live, file.sample_rate())?;
     let (sender, packets) = bounded(QUEUED_PACKETS);
@@ -81,9 +98,13 @@ fn stream(engine: &Engine, path: &Path, mut printer: LivePrinter) -> Result<()> 
         }
     });
 
+    let mut show = |event: Event| {
+        printer.show(&event)?;
+        if let Event::Final(segment) = event { keep(segment) } else { Ok(()) }
+    };
     let read = loop {
         while let Some(event) = stream.try_next()? {
-            printer.show(event)?;
+            show(event)?;
         }
         match packets.try_recv().map(|packet| stream.push(&packet?)) {
             Ok(Ok(())) => {}
@@ -100,7 +121,7 @@ fn stream(engine: &Engine, path: &Path, mut printer: LivePrinter) -> Result<()> 
     // What came before a damaged part is still given out.
     stream.close()?;
     while let Some(event) = stream.wait_next()? {
-        printer.show(event)?;
+        show(event)?;
     }
     printer.finish(stream.duration())?;
     read

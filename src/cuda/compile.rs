@@ -31,6 +31,7 @@ pub(super) const SOURCES: &[(&str, &str)] = sources![
     "space.cuh",
     "subsampling.cu",
     "weights.cu",
+    "words.cuh",
 ];
 
 /// Some kernel files, and the constants that they share with the host.

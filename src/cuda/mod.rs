@@ -9,6 +9,7 @@ mod encoder;
 mod queue;
 mod scores;
 mod search;
+mod spaces;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -20,7 +21,7 @@ use cudarc::driver::sys::CUdevice_attribute;
 use cudarc::driver::{CudaContext, DriverError, result, sys};
 
 use crate::{Error, Result};
-pub(crate) use encoder::Encoder;
+pub(crate) use encoder::{Encoder, Logits};
 pub(crate) use scores::{Scores, Shortlister};
 pub(crate) use search::Search;
 

@@ -1,14 +1,16 @@
 //! Shortlists on the device, which pass from the encoder's queue to the search's.
 
+use std::sync::Arc;
+
 use cudarc::driver::{CudaEvent, CudaFunction};
 
 use super::Gpu;
 use super::compile::Program;
 use super::encoder::Logits;
 use super::encoder::kernels::{ROWS_PER_BLOCK, WARP};
-use super::queue::{Buffer, Geometry};
+use super::queue::{Buffer, Geometry, Queue};
 use crate::Result;
-use crate::search::{COST_PER_NAT, MAX_COST, Score, Shortlist};
+use crate::search::{COST_PER_NAT, MAX_COST, Score, SearchLane, Shortlist};
 
 pub(crate) struct Scores {
     pub(super) scores: Buffer,
@@ -19,6 +21,7 @@ pub(crate) struct Scores {
 
 pub(crate) struct Shortlister {
     kernel: CudaFunction,
+    uploads: Queue,
 }
 
 pub(super) fn program() -> Program {
@@ -28,32 +31,54 @@ pub(super) fn program() -> Program {
 
 impl Shortlister {
     pub fn new(gpu: &Gpu) -> Result<Self> {
-        Ok(Self { kernel: program().load(gpu)?.kernel("shortlist")? })
+        Ok(Self { kernel: program().load(gpu)?.kernel("shortlist")?, uploads: Queue::new(gpu)? })
     }
 
-    /// Queues the work, and returns without waiting for it.
-    pub fn select(&self, shortlist: &Shortlist, logits: &Logits) -> Result<Scores> {
+    /// For logits that no encoder has made.
+    pub fn upload(&self, values: &[f32], row_stride: usize) -> Result<Logits> {
+        let (queue, rows) = (self.uploads.clone(), values.len() / row_stride);
+        Ok(Logits { buffer: queue.upload(values)?, queue, rows, row_stride })
+    }
+
+    /// For each row of the lanes, which follow each other in `logits`. It queues the work, and
+    /// returns without waiting for it.
+    pub fn select(&self, lanes: &[SearchLane], logits: &Logits) -> Result<Scores> {
         let queue = &logits.queue;
-        assert!(
-            shortlist.labels <= logits.row_stride && (shortlist.blank as usize) < shortlist.labels
-        );
-        let scores = queue.scratch::<Score>(logits.rows * (shortlist.len + 1))?;
-        let rows = queue.scratch::<[u32; 2]>(logits.rows)?;
-        let geometry =
-            Geometry::new([logits.rows.div_ceil(ROWS_PER_BLOCK), 1, 1], ROWS_PER_BLOCK * WARP);
-        let arguments = [
-            logits.rows as u64,
-            logits.buffer.address,
-            logits.row_stride as u64,
-            shortlist.labels as u64,
-            shortlist.blank.into(),
-            shortlist.len as u64,
-            shortlist.beam.to_bits().into(),
-            scores.address,
-            rows.address,
-        ];
-        // SAFETY: the labels lie within a row, and both outputs were just sized for these rows.
-        unsafe { queue.launch(&self.kernel, geometry, &arguments)? };
-        Ok(Scores { scores, rows, ready: queue.mark()? })
+        let room = |lane: &SearchLane| lane.rows.len() * (lane.space.shortlist.len + 1);
+        let scores = queue.scratch::<Score>(lanes.iter().map(room).sum())?;
+        let score_rows = queue.scratch::<[u32; 2]>(logits.rows)?;
+        let mut first_score = 0;
+        for run in lanes.chunk_by(|a, b| Arc::ptr_eq(&a.space, &b.space)) {
+            let Shortlist { blank, len, beam, ref usable } = run[0].space.shortlist;
+            let rows = run[0].rows.start..run[run.len() - 1].rows.end;
+            assert!(
+                rows.end <= logits.rows
+                    && usable.len() <= logits.row_stride
+                    && (blank as usize) < usable.len()
+            );
+            assert_eq!(rows.len(), run.iter().map(|lane| lane.rows.len()).sum::<usize>());
+            let mask = queue.upload::<u8>(bytemuck::cast_slice(usable))?;
+            let geometry =
+                Geometry::new([rows.len().div_ceil(ROWS_PER_BLOCK), 1, 1], ROWS_PER_BLOCK * WARP);
+            let arguments = [
+                rows.start as u64,
+                rows.len() as u64,
+                logits.buffer.address,
+                logits.row_stride as u64,
+                usable.len() as u64,
+                mask.address,
+                blank.into(),
+                len as u64,
+                beam.to_bits().into(),
+                first_score as u64,
+                scores.address,
+                score_rows.address,
+            ];
+            // SAFETY: the rows and labels lie within the logits, and both outputs were just sized
+            // for these rows.
+            unsafe { queue.launch(&self.kernel, geometry, &arguments)? };
+            first_score += run.iter().map(room).sum::<usize>();
+        }
+        Ok(Scores { scores, rows: score_rows, ready: queue.mark()? })
     }
 }

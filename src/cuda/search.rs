@@ -1,22 +1,25 @@
 //! The host's side of `kernels/search.cu`: one launch and one copy of results for each step.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use cudarc::driver::CudaFunction;
 
 use super::compile::Program;
 use super::queue::{Address, Buffer, Geometry, Queue};
+use super::spaces::{DeviceSpace, Resident};
 use super::{Gpu, OrDevice, Scores};
 use crate::Result;
-use crate::search::{Cost, Counts, Limits, Link, Outcome, SearchLane, Space, Then};
+use crate::search::ngrams::MOST_WORD_COST;
+use crate::search::{Chunk, Counts, Limits, Link, Outcome, PhraseTrie, SearchLane, Space, Then};
 use crate::units::ChannelId;
 
 const THREADS: usize = 128;
 const BLOCKS_PER_SM: usize = 4;
 const SHARED_SLOTS: usize = 2048;
-const TOKEN_BYTES: usize = 16;
-const CANDIDATE_BYTES: usize = 40;
+const TOKEN_BYTES: usize = 24;
+const CANDIDATE_BYTES: usize = 48;
 const SAVED_HEADER_BYTES: usize = 16;
 /// The share of the device's memory that the blocks' workspaces may take.
 const WORKSPACE_SHARE: usize = 8;
@@ -28,6 +31,8 @@ pub(super) fn program() -> Program {
         ("SHARED_SLOTS", SHARED_SLOTS),
         ("TOKEN_BYTES", TOKEN_BYTES),
         ("CANDIDATE_BYTES", CANDIDATE_BYTES),
+        ("SPACE_BYTES", size_of::<DeviceSpace>()),
+        ("MOST_WORD_COST", MOST_WORD_COST as usize),
         ("LAUNCH_BYTES", size_of::<Launch>()),
     ];
     Program::new(&["search.cu"], &constants, &[])
@@ -35,22 +40,23 @@ pub(super) fn program() -> Program {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct DeviceSpace {
-    /// Offsets, arcs, final weights and ranks.
-    graph: [Address; 4],
-    start_state: u32,
-    blank: u32,
-    topology: u32,
-    least_weight: Cost,
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
 struct DeviceLane {
+    space: Address,
     from: Address,
     to: Address,
     first_chunk: u32,
     chunks: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct DeviceChunk {
+    phrases: Address,
+    phrases_before: Address,
+    first_row: u32,
+    end_row: u32,
+    peek_end_row: u32,
+    then: u32,
 }
 
 /// Where a block's arrays lie in its part of the workspace.
@@ -67,7 +73,6 @@ struct Workspace {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Launch {
-    space: DeviceSpace,
     lanes: Address,
     chunks: Address,
     scores: Address,
@@ -76,25 +81,31 @@ struct Launch {
     records: Address,
     counters: Address,
     counts: Address,
-    limits: Limits,
     lane_count: u32,
     record_capacity: u32,
     layout: Workspace,
-    padding: u32,
 }
 
 pub(crate) struct Search {
     queue: Queue,
     kernel: CudaFunction,
-    space: DeviceSpace,
-    _space_buffers: [Buffer; 4],
-    limits: Limits,
-    layout: Workspace,
+    spaces: Resident<Space>,
+    phrases: Resident<PhraseTrie>,
     most_blocks: usize,
+    most_workspace_bytes: usize,
     /// Grows to the most that a step has needed.
     record_capacity: usize,
     /// Of the channels that are in an utterance.
-    channels: HashMap<ChannelId, Buffer>,
+    channels: HashMap<ChannelId, Saved>,
+    /// By their size. Every step needs a buffer for each lane, and allocating is slower than this.
+    spare_states: HashMap<usize, Vec<Buffer>>,
+}
+
+struct Saved {
+    state: Buffer,
+    bytes: usize,
+    /// Those that the tokens' keys refer to.
+    phrases: Option<Arc<PhraseTrie>>,
 }
 
 impl Workspace {
@@ -120,92 +131,120 @@ impl Workspace {
 }
 
 impl Search {
-    pub fn new(gpu: &Gpu, space: &Space, limits: Limits) -> Result<Self> {
-        let (queue, graph) = (Queue::urgent(gpu)?, &space.graph);
-        let buffers = [
-            queue.upload(graph.arcs.offsets())?,
-            queue.upload(graph.arcs.values())?,
-            queue.upload(&graph.final_weights)?,
-            queue.upload(&graph.ranks)?,
-        ];
-        let layout = Workspace::new(&limits);
-        let affordable_blocks = gpu.memory()?.1 / WORKSPACE_SHARE / layout.bytes as usize;
+    pub fn new(gpu: &Gpu) -> Result<Self> {
         Ok(Self {
+            queue: Queue::urgent(gpu)?,
             kernel: program().load(gpu)?.kernel("search")?,
-            space: DeviceSpace {
-                graph: buffers.each_ref().map(|buffer| buffer.address),
-                start_state: graph.start,
-                blank: space.blank,
-                topology: graph.topology as u32,
-                least_weight: space.least_weight(),
-            },
-            _space_buffers: buffers,
-            most_blocks: affordable_blocks.clamp(1, gpu.multiprocessors()? * BLOCKS_PER_SM),
+            spaces: Resident::default(),
+            phrases: Resident::default(),
+            most_blocks: gpu.multiprocessors()? * BLOCKS_PER_SM,
+            most_workspace_bytes: gpu.memory()?.1 / WORKSPACE_SHARE,
             record_capacity: 256,
             channels: HashMap::new(),
-            queue,
-            limits,
-            layout,
+            spare_states: HashMap::new(),
         })
     }
 
     /// Returns an outcome for each chunk of each lane, in order. The chunks' rows must lie within
     /// `scores`.
     pub fn advance(&mut self, lanes: &[SearchLane], scores: &Scores) -> Result<Vec<Outcome>> {
-        let saved_bytes = SAVED_HEADER_BYTES
-            + self.limits.history as usize / 2 * size_of::<Link>()
-            + self.limits.max_active as usize * TOKEN_BYTES;
-        let (mut device_lanes, mut chunks, mut new_states) = (Vec::new(), Vec::new(), Vec::new());
-        for lane in lanes {
-            let saves = lane.chunks.iter().any(|chunk| chunk.then != Then::Finish);
-            let state = saves.then(|| self.queue.allocate::<u8>(saved_bytes)).transpose()?;
+        let Some(layout) =
+            lanes.iter().map(|lane| lane.space.limits).reduce(widest).as_ref().map(Workspace::new)
+        else {
+            return Ok(Vec::new());
+        };
+        self.spaces.evict();
+        self.phrases.evict();
+        let (mut device_lanes, mut chunks, mut states) = (Vec::new(), Vec::new(), Vec::new());
+        for lane in lanes.iter().filter(|lane| !lane.chunks.is_empty()) {
+            let (old, new) = (self.channels.remove(&lane.channel), self.state_after(lane)?);
             device_lanes.push(DeviceLane {
-                from: self.channels.get(&lane.channel).map_or(0, |state| state.address),
-                to: state.as_ref().map_or(0, |state| state.address),
+                space: self.spaces.address(&self.queue, &lane.space)?,
+                from: old.as_ref().map_or(0, |saved| saved.state.address),
+                to: new.as_ref().map_or(0, |saved| saved.state.address),
                 first_chunk: chunks.len() as u32,
                 chunks: lane.chunks.len() as u32,
             });
-            new_states.push(state);
-            chunks.extend(lane.chunks.iter().map(|chunk| {
-                let (peek_end_row, then) = match chunk.then {
-                    Then::Wait => (0, 0),
-                    Then::Peek { end_row } => (end_row, 1),
-                    Then::Finish => (0, 2),
-                };
-                [chunk.rows.start, chunk.rows.end, peek_end_row, then].map(|field| field as u32)
-            }));
+            let mut before = old.as_ref().and_then(|saved| saved.phrases.as_ref());
+            for chunk in &lane.chunks {
+                chunks.push(self.describe(chunk, before)?);
+                before = chunk.phrases.as_ref();
+            }
+            states.push((lane, old, new));
         }
-        let outcomes = self.run(&device_lanes, &chunks, scores)?;
+        let outcomes = self.run(&device_lanes, &chunks, layout, scores)?;
 
-        for (lane, state) in lanes.iter().zip(new_states) {
-            let finished = lane.chunks.last().is_some_and(|chunk| chunk.then == Then::Finish);
-            if lane.closes || finished {
-                self.channels.remove(&lane.channel);
-            } else if let Some(state) = state {
-                self.channels.insert(lane.channel, state);
+        for (lane, old, mut new) in states {
+            if lane.chunks.last().is_some_and(|chunk| chunk.then != Then::Finish) {
+                self.channels.extend(new.take().map(|saved| (lane.channel, saved)));
+            }
+            for Saved { state, bytes, .. } in old.into_iter().chain(new) {
+                self.spare_states.entry(bytes).or_default().push(state);
             }
         }
         Ok(outcomes)
     }
 
+    pub fn close(&mut self, channel: ChannelId) {
+        self.channels.remove(&channel);
+    }
+
+    /// Room for the lane to save itself, if it will.
+    fn state_after(&mut self, lane: &SearchLane) -> Result<Option<Saved>> {
+        if lane.chunks.iter().all(|chunk| chunk.then == Then::Finish) {
+            return Ok(None);
+        }
+        let Limits { history, max_active, .. } = lane.space.limits;
+        let bytes = SAVED_HEADER_BYTES
+            + history as usize / 2 * size_of::<Link>()
+            + max_active as usize * TOKEN_BYTES;
+        let spare = self.spare_states.get_mut(&bytes).and_then(Vec::pop);
+        let state = spare.map_or_else(|| self.queue.allocate::<u8>(bytes), Ok)?;
+        Ok(Some(Saved {
+            state,
+            bytes,
+            phrases: lane.chunks.last().and_then(|chunk| chunk.phrases.clone()),
+        }))
+    }
+
+    fn describe(&mut self, chunk: &Chunk, before: Option<&Arc<PhraseTrie>>) -> Result<DeviceChunk> {
+        let mut address = |phrases: Option<_>| {
+            phrases.map_or(Ok(0), |phrases| self.phrases.address(&self.queue, phrases))
+        };
+        let (peek_end_row, then) = match chunk.then {
+            Then::Wait => (0, 0),
+            Then::Peek { end_row } => (end_row as u32, 1),
+            Then::Finish => (0, 2),
+        };
+        Ok(DeviceChunk {
+            phrases: address(chunk.phrases.as_ref())?,
+            phrases_before: address(before)?,
+            first_row: chunk.rows.start as u32,
+            end_row: chunk.rows.end as u32,
+            peek_end_row,
+            then,
+        })
+    }
+
     fn run(
         &mut self,
         lanes: &[DeviceLane],
-        chunks: &[[u32; 4]],
+        chunks: &[DeviceChunk],
+        layout: Workspace,
         scores: &Scores,
     ) -> Result<Vec<Outcome>> {
         let queue = &self.queue;
-        let blocks = lanes.len().min(self.most_blocks);
-        let workspace = queue.allocate::<u8>(
-            blocks.next_power_of_two().min(self.most_blocks) * self.layout.bytes as usize,
-        )?;
+        let most_blocks =
+            (self.most_workspace_bytes / layout.bytes as usize).clamp(1, self.most_blocks);
+        let blocks = lanes.len().min(most_blocks);
+        let workspace = queue
+            .allocate::<u8>(blocks.next_power_of_two().min(most_blocks) * layout.bytes as usize)?;
         let (lane_table, chunk_table) = (queue.upload(lanes)?, queue.upload(chunks)?);
         let counts = queue.scratch::<Counts>(chunks.len())?;
         loop {
             let (records, counters) =
                 (queue.allocate::<Link>(self.record_capacity)?, queue.upload(&[0_u32; 2])?);
             let launch = Launch {
-                space: self.space,
                 lanes: lane_table.address,
                 chunks: chunk_table.address,
                 scores: scores.scores.address,
@@ -214,11 +253,9 @@ impl Search {
                 records: records.address,
                 counters: counters.address,
                 counts: counts.address,
-                limits: self.limits,
                 lane_count: lanes.len() as u32,
                 record_capacity: self.record_capacity as u32,
-                layout: self.layout,
-                padding: 0,
+                layout,
             };
             queue.wait_for(&scores.ready)?;
             // SAFETY: the graph was checked when it was made, the workspace and the saved states
@@ -241,6 +278,16 @@ impl Search {
             }
             self.record_capacity = (2 * used).next_power_of_two();
         }
+    }
+}
+
+/// Limits whose workspace has room for either.
+fn widest(a: Limits, b: Limits) -> Limits {
+    Limits {
+        max_active: a.max_active.max(b.max_active),
+        max_candidates: a.max_candidates.max(b.max_candidates),
+        history: a.history.max(b.history),
+        ..a
     }
 }
 

@@ -7,10 +7,11 @@ use crate::acoustic::tests::*;
 use crate::batch::Batch;
 use crate::model::{Dimensions, ModelFile, Precision};
 use crate::ragged::Ragged;
-use crate::search::tests::{Case, fingerprint};
-use crate::search::{Outcome, Score, Shortlist};
+use crate::search::cases::{Case, UNPRUNED, fingerprint, space_of};
+use crate::search::{Graph, Outcome, Score, SearchLane, Shortlist, select};
 use crate::testing::seeded::{Shape, TINY};
 use crate::testing::{real_model, seeded_model, skip};
+use crate::units::ChannelId;
 
 fn gpu() -> Option<Gpu> {
     Gpu::open(0).inspect_err(|why| skip("GPU", why)).ok()
@@ -83,36 +84,44 @@ fn the_real_model_has_the_best_labels_of_transformers() {
 #[test]
 fn the_shortlist_agrees_with_the_cpu() {
     let Some(gpu) = gpu() else { return };
-    let (queue, rng) = (Queue::new(&gpu).unwrap(), &mut fastrand::Rng::with_seed(0));
+    let (shortlister, rng) = (Shortlister::new(&gpu).unwrap(), &mut fastrand::Rng::with_seed(0));
     for (labels, len, beam) in [(5, 8, 100.0), (33, 4, 3.0), (1025, 16, 0.6), (8193, 64, 12.0)] {
-        let shortlist = Shortlist { labels, blank: labels as u32 - 1, len, beam };
-        let (rows, row_stride) = (50, labels + 3);
+        let lane = |(rows, len)| {
+            let mut space = space_of(Graph::open_loop(1), labels - 1, UNPRUNED);
+            space.shortlist = Shortlist {
+                len,
+                beam,
+                usable: (0..labels).map(|_| rng.u8(..4) > 0).collect(),
+                ..space.shortlist
+            };
+            SearchLane { channel: ChannelId(0), space: space.into(), rows, chunks: Vec::new() }
+        };
+        let (lanes, row_stride) =
+            ([(0..21, len), (21..50, len / 2)].map(lane), labels as usize + 3);
         // Quarters, so that ties are common.
         let values: Vec<f32> =
-            (0..rows * row_stride).map(|_| rng.i32(-200..200) as f32 / 4.0).collect();
-        let logits = encoder::Logits {
-            queue: queue.clone(),
-            buffer: queue.upload(&values).unwrap(),
-            rows,
-            row_stride,
+            (0..50 * row_stride).map(|_| rng.i32(-200..200) as f32 / 4.0).collect();
+        let logits = shortlister.upload(&values, row_stride).unwrap();
+        let (found, expected) =
+            (shortlister.select(&lanes, &logits).unwrap(), select(&lanes, &values, row_stride));
+        let scores: Vec<Score> =
+            logits.queue.download(&found.scores, 21 * (len + 1) + 29 * (len / 2 + 1)).unwrap();
+        let relative = |scores: &[Score]| -> Vec<_> {
+            scores.iter().map(|score| (score.label, score.cost - scores[0].cost)).collect()
         };
-        let found = Shortlister::new(&gpu).unwrap().select(&shortlist, &logits).unwrap();
-        let scores: Vec<Score> = queue.download(&found.scores, rows * (len + 1)).unwrap();
-        let expected = shortlist.select(&values, row_stride);
         for (row, [start, len]) in
-            queue.download::<[u32; 2]>(&found.rows, rows).unwrap().into_iter().enumerate()
+            logits.queue.download::<[u32; 2]>(&found.rows, 50).unwrap().into_iter().enumerate()
         {
-            assert_eq!(len as usize, expected[row].len());
-            for (found, expected) in scores[start as usize..].iter().zip(&expected[row]) {
-                assert!(found.label == expected.label && found.cost.abs_diff(expected.cost) <= 1);
-            }
+            let found = &scores[start as usize..][..len as usize];
+            assert_eq!(relative(found), relative(&expected[row]));
+            assert!(found[0].cost.abs_diff(expected[row][0].cost) <= 1);
         }
     }
 }
 
 fn run_on_gpu(gpu: &Gpu, case: &Case, seed: u64) -> Vec<Vec<Outcome>> {
     let scores = upload(gpu, &case.scores);
-    let mut search = Search::new(gpu, &case.space, case.limits).unwrap();
+    let mut search = Search::new(gpu).unwrap();
     case.run(seed, |lanes| search.advance(lanes, &scores).unwrap())
 }
 
@@ -149,7 +158,7 @@ fn the_search_equals_the_reference_and_the_cpu() {
 }
 
 #[test]
-fn the_search_equals_the_cpu_when_its_history_is_full() {
+fn the_search_equals_the_cpu_when_history_fills_and_phrases_change() {
     let Some(gpu) = gpu() else { return };
     for seed in 0..100 {
         let case = Case::cramped(seed);

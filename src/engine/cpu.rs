@@ -5,12 +5,15 @@ use std::collections::HashMap;
 use crossbeam_channel::{Receiver, Sender, bounded};
 use tracing::warn;
 
-use super::pipeline::{Actors, Job, Pipeline, Reply, reply_all};
-use super::{Blueprint, batcher};
-use crate::Result;
+use super::batcher;
+use super::pipeline::{Actors, Job, Pipeline};
+use super::ticket::{Ticket, reply_all, search_lanes};
+use crate::acoustic::Positions;
 use crate::acoustic::cpu::{Encoder, Isa};
 use crate::features::{FeatureExtractor, Statistics};
-use crate::search::Search;
+use crate::model::ModelFile;
+use crate::search::{self, Search};
+use crate::{Config, Result};
 
 /// Enough rows that reading the weights is a small part of a step, and few enough that a layer's
 /// activations stay in the cache.
@@ -19,13 +22,12 @@ const QUEUED_JOBS: usize = 8;
 /// One thread decodes audio for at least this many that run the network.
 const THREADS_PER_READER: usize = 8;
 
-pub(super) fn start(blueprint: Blueprint) -> Result<Pipeline> {
-    let Blueprint { config, model, positions, shortlist, space, limits } = blueprint;
+pub(super) fn start(config: &Config, model: &ModelFile, positions: Positions) -> Result<Pipeline> {
     let (isa, size) = (Isa::chosen()?, model.dimensions());
     if isa.is_portable() {
         warn!("without AVX2 or NEON dot products, transcription is very slow");
     }
-    let mut encoder = Encoder::new(&model, positions, isa, config.threads)?;
+    let mut encoder = Encoder::new(model, positions, isa, config.threads)?;
     let threads = encoder.threads();
     let batch_frames = if config.batch_frames == 0 { BATCH_FRAMES } else { config.batch_frames };
 
@@ -44,19 +46,21 @@ pub(super) fn start(blueprint: Blueprint) -> Result<Pipeline> {
     })?;
     actors.spawn("scoring", move || {
         for (batch, tags) in &to_scoring {
-            let (replies, features): (Vec<Reply>, Vec<Vec<f32>>) = tags.into_iter().unzip();
+            let (tickets, features): (Vec<Ticket>, Vec<Vec<f32>>) = tags.into_iter().unzip();
             let logits = encoder.encode(&batch, &features);
-            if from_scoring.send((batch.search_lanes(), logits, replies)).is_err() {
+            if from_scoring.send((batch, logits, tickets)).is_err() {
                 break;
             }
         }
         Ok(())
     })?;
-    let mut search = Search::new(space, limits);
+    let mut search = Search::default();
     actors.spawn("search", move || {
-        for (lanes, logits, replies) in &to_search {
-            let scores = shortlist.select(&logits, size.padded_labels());
-            reply_all(replies, search.advance(&lanes, &scores));
+        for (batch, logits, tickets) in &to_search {
+            let lanes = search_lanes(&batch, &tickets);
+            let scores = search::select(&lanes, &logits, size.padded_labels());
+            reply_all(tickets, search.advance(&lanes, &scores));
+            batch.closed_channels().for_each(|channel| search.close(channel));
         }
         Ok(())
     })?;
@@ -69,7 +73,7 @@ pub(super) fn start(blueprint: Blueprint) -> Result<Pipeline> {
 fn extract_features(
     extractor: &FeatureExtractor,
     jobs: &Receiver<Job>,
-    out: &Sender<Job<(Reply, Vec<f32>)>>,
+    out: &Sender<Job<(Ticket, Vec<f32>)>>,
 ) {
     let mut channels = HashMap::<_, Statistics>::new();
     for Job { lane, tags } in jobs {

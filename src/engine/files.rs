@@ -14,8 +14,14 @@ const MOST_OPEN: usize = 4096;
 
 impl Engine {
     /// Sends all of a file on its way, and returns without waiting for the result.
-    pub(crate) fn feed(&self, mut file: AudioFile, mode: Mode) -> Result<Stream> {
+    pub(crate) fn feed(
+        &self,
+        mut file: AudioFile,
+        mode: Mode,
+        phrases: &[String],
+    ) -> Result<Stream> {
         let mut stream = self.named_stream(file.name(), mode, file.sample_rate())?;
+        stream.set_phrases(phrases)?;
         while let Some(samples) = file.read()? {
             stream.push(samples)?;
         }

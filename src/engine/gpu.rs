@@ -7,24 +7,30 @@ use std::thread::available_parallelism;
 
 use crossbeam_channel::bounded;
 
-use super::pipeline::{Actors, Pipeline, reply_all};
-use super::{Blueprint, batcher};
-use crate::Result;
+use super::batcher;
+use super::pipeline::{Actors, Pipeline};
+use super::ticket::{reply_all, search_lanes};
+use crate::acoustic::Positions;
 use crate::cuda::{Encoder, Gpu, Search, Shortlister};
+use crate::model::ModelFile;
+use crate::{Config, Result};
 
 /// 22 minutes of audio, whose activations take about 2 GB.
 const BATCH_FRAMES: usize = 16_000;
 const QUEUED_JOBS: usize = 128;
 
-pub(super) fn start(gpu: &Gpu, blueprint: Blueprint) -> Result<Pipeline> {
-    let Blueprint { config, model, positions, shortlist, space, limits } = blueprint;
-    let mut encoder = Encoder::new(gpu, &model, positions)?;
-    let shortlister = Shortlister::new(gpu)?;
-    let mut search = Search::new(gpu, &space, limits)?;
+pub(super) fn start(
+    gpu: &Gpu,
+    config: &Config,
+    model: &ModelFile,
+    positions: Positions,
+) -> Result<Pipeline> {
+    let mut encoder = Encoder::new(gpu, model, positions)?;
+    let (shortlister, mut search) = (Shortlister::new(gpu)?, Search::new(gpu)?);
     let batch_frames = if config.batch_frames == 0 { BATCH_FRAMES } else { config.batch_frames };
 
     let (jobs, to_batcher) = bounded(QUEUED_JOBS);
-    let (from_batcher, to_scoring) = bounded(0);
+    let (from_batcher, to_scoring) = bounded::<batcher::Tagged<_>>(0);
     let (from_scoring, to_search) = bounded(0);
     let mut actors = Actors::new();
     actors.spawn("batcher", move || {
@@ -32,17 +38,19 @@ pub(super) fn start(gpu: &Gpu, blueprint: Blueprint) -> Result<Pipeline> {
         Ok(())
     })?;
     actors.spawn("scoring", move || {
-        for (batch, replies) in &to_scoring {
-            let scores = shortlister.select(&shortlist, &encoder.encode(&batch)?)?;
-            if from_scoring.send((batch, scores, replies)).is_err() {
+        for (batch, tickets) in &to_scoring {
+            let lanes = search_lanes(&batch, &tickets);
+            let scores = shortlister.select(&lanes, &encoder.encode(&batch)?)?;
+            if from_scoring.send((batch, lanes, scores, tickets)).is_err() {
                 break;
             }
         }
         Ok(())
     })?;
     actors.spawn("search", move || {
-        for (batch, scores, replies) in &to_search {
-            reply_all(replies, search.advance(&batch.search_lanes(), &scores)?);
+        for (batch, lanes, scores, tickets) in &to_search {
+            reply_all(tickets, search.advance(&lanes, &scores)?);
+            batch.closed_channels().for_each(|channel| search.close(channel));
         }
         Ok(())
     })?;

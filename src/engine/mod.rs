@@ -15,6 +15,7 @@ mod files;
 mod gpu;
 mod pipeline;
 mod stream;
+mod ticket;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -25,8 +26,8 @@ use tracing::info;
 use crate::acoustic::Positions;
 use crate::capture::AudioFile;
 use crate::cuda::Gpu;
-use crate::model::{ModelFile, Precision, Source, Vocabulary};
-use crate::search::{Graph, Limits, Shortlist, Space};
+use crate::language::Language;
+use crate::model::{Precision, Source};
 use crate::units::ChannelId;
 use crate::{Config, Device, Mode, Result, Transcript};
 use pipeline::Pipeline;
@@ -38,19 +39,9 @@ pub struct Engine(Arc<Shared>);
 
 struct Shared {
     config: Config,
-    vocabulary: Arc<Vocabulary>,
+    language: Arc<Language>,
     pipeline: Pipeline,
     channels_opened: AtomicU64,
-}
-
-/// What both back ends are built from.
-struct Blueprint<'a> {
-    config: &'a Config,
-    model: ModelFile,
-    positions: Positions,
-    shortlist: Shortlist,
-    space: Arc<Space>,
-    limits: Limits,
 }
 
 impl Engine {
@@ -64,21 +55,14 @@ impl Engine {
         let source = Source::find(&config.model)?;
         let gpu = choose_gpu(config.device)?;
         let model = source.open(precision_for(gpu.as_ref()))?;
-        let (size, vocabulary) = (model.dimensions(), Arc::new(model.vocabulary()));
-        let blueprint = Blueprint {
-            config,
-            model,
-            positions: Positions::covering(&[config.file_window, config.live_window]),
-            shortlist: Shortlist::new(&config.search, size.labels, size.blank()),
-            space: Arc::new(Space { graph: Graph::open_loop(size.blank()), blank: size.blank() }),
-            limits: Limits::new(&config.search),
-        };
+        let language = Arc::new(Language::new(config, model.vocabulary())?);
+        let positions = Positions::covering(&[config.file_window, config.live_window]);
         let pipeline = match gpu {
-            Some(gpu) => gpu::start(&gpu, blueprint)?,
-            None => cpu::start(blueprint)?,
+            Some(gpu) => gpu::start(&gpu, config, &model, positions)?,
+            None => cpu::start(config, &model, positions)?,
         };
         let channels_opened = AtomicU64::new(0);
-        Ok(Self(Arc::new(Shared { config: config.clone(), vocabulary, pipeline, channels_opened })))
+        Ok(Self(Arc::new(Shared { config: config.clone(), language, pipeline, channels_opened })))
     }
 
     /// The device in use, in words.
@@ -100,7 +84,11 @@ impl Engine {
     /// [`Input`](crate::Error::Input) if the file cannot be read or decoded, and
     /// [`Device`](crate::Error::Device).
     pub fn transcribe_file(&self, path: impl AsRef<Path>) -> Result<Transcript> {
-        self.feed(AudioFile::open(path.as_ref())?, Mode::File)?.finish()
+        self.feed(AudioFile::open(path.as_ref())?, Mode::File, &[])?.finish()
+    }
+
+    pub(crate) fn language(&self) -> &Language {
+        &self.0.language
     }
 
     /// `name` is what errors and warnings call it.

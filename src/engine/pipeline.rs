@@ -6,24 +6,14 @@ use std::thread::{self, JoinHandle};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 
+use super::ticket::Ticket;
 use crate::batch::Lane;
-use crate::search::Outcome;
 use crate::{Error, Result};
 
 /// A lane on its way to a batch, with something for each of its windows.
-pub(super) struct Job<T = Reply> {
+pub(super) struct Job<T = Ticket> {
     pub lane: Lane,
     pub tags: Vec<T>,
-}
-
-/// Where a window's outcome goes.
-pub(super) struct Reply(pub Sender<Outcome>);
-
-pub(super) fn reply_all(replies: Vec<Reply>, outcomes: Vec<Outcome>) {
-    for (Reply(stream), outcome) in replies.into_iter().zip(outcomes) {
-        // A stream may be dropped with windows in flight.
-        stream.send(outcome).ok();
-    }
 }
 
 /// Running actors. Each ends when its input closes, so dropping this stops them all in turn.

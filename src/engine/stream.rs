@@ -6,10 +6,12 @@ use std::sync::Arc;
 use crossbeam_channel::{Receiver, Select, Sender, select_biased, unbounded};
 
 use super::Shared;
-use super::pipeline::{Job, Reply};
+use super::pipeline::Job;
+use super::ticket::Ticket;
 use crate::batch::Lane;
 use crate::capture::{self, Capture, Window};
-use crate::hypothesis::{Step, Writer};
+use crate::hypothesis::{Step, Style, Writer};
+use crate::language::{Phrase, Phrases};
 use crate::search::Outcome;
 use crate::units::{ChannelId, seconds};
 use crate::{Error, Event, Mode, Result, Transcript};
@@ -34,6 +36,7 @@ pub struct Stream {
     /// Never longer than `in_flight`, so a stream that is not read cannot hold the engine up.
     outcomes: (Sender<Outcome>, Receiver<Outcome>),
     writer: Writer,
+    phrases: Option<Arc<Phrases>>,
     closed: bool,
 }
 
@@ -50,7 +53,8 @@ impl Stream {
             Capture::new(sample_rate, config.endpoint_ms, config.window(mode), mode == Mode::Live);
         Ok(Self {
             capture: capture.map_err(|problem| Error::input(name, problem))?,
-            writer: Writer::new(name, engine.vocabulary.clone()),
+            writer: Writer::new(name, engine.language.clone(), Style::new(config, mode)),
+            phrases: engine.language.phrases.clone(),
             engine,
             channel,
             name: name.into(),
@@ -72,6 +76,21 @@ impl Stream {
             self.capture.push(part);
             self.send_windows()?;
         }
+        Ok(())
+    }
+
+    /// Replaces this stream's own phrases, which it listens for beside those of the configuration.
+    /// Each is like a line of a phrases file. They apply to all speech that has not settled yet.
+    /// One that the model cannot spell is left out with a warning.
+    ///
+    /// # Errors
+    /// [`Error::Input`] for more than 20,000 phrases, one of over 200 bytes, or a weight that is not
+    /// from 0 to 10. [`Error::Config`] if the engine has a graph. The old phrases then stay.
+    pub fn set_phrases(&mut self, phrases: &[impl AsRef<str>]) -> Result<()> {
+        self.phrases = self
+            .engine
+            .language
+            .with_phrases(&self.name, Phrase::parse_all(&self.name, phrases)?)?;
         Ok(())
     }
 
@@ -145,14 +164,23 @@ impl Stream {
     }
 
     fn send(&mut self, windows: Vec<Window>) -> Result<()> {
-        let step = |window: &Window| Step { span: window.span.clone(), is_last: window.is_last };
+        let step = |window: &Window| Step {
+            span: window.span.clone(),
+            is_last: window.is_last,
+            phrases: self.phrases.clone(),
+        };
         self.in_flight.extend(windows.iter().map(step));
+        let ticket = |_| Ticket {
+            space: self.engine.language.space.clone(),
+            phrases: self.phrases.as_ref().map(|phrases| phrases.trie.clone()),
+            wants_partial: self.mode == Mode::Live,
+            reply: self.outcomes.0.clone(),
+        };
         let job = Job {
-            tags: windows.iter().map(|_| Reply(self.outcomes.0.clone())).collect(),
+            tags: windows.iter().map(ticket).collect(),
             lane: Lane {
                 channel: self.channel,
                 left_frames: self.engine.config.window(self.mode).left_frames,
-                partials: self.mode == Mode::Live,
                 windows,
                 closes: self.closed,
             },

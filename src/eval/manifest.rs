@@ -14,6 +14,12 @@ pub(crate) struct Item {
     /// With an offset, the item is the `duration` seconds from there.
     pub offset: Option<f64>,
     pub duration: Option<f64>,
+    /// To listen for in this item.
+    #[serde(default)]
+    pub phrases: Vec<String>,
+    /// Words of `text` whose misses are also counted by themselves.
+    #[serde(default)]
+    pub rare_words: Vec<String>,
     #[serde(skip)]
     pub line: usize,
 }

@@ -1,6 +1,7 @@
 //! Scoring transcripts against references.
 
 pub(crate) mod manifest;
+mod summary;
 mod wer;
 
-pub(crate) use wer::Errors;
+pub(crate) use summary::Summary;

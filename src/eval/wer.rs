@@ -25,6 +25,17 @@ fn normalised_words(text: &str) -> Vec<String> {
     words.filter(|word| !word.is_empty()).collect()
 }
 
+/// How often `words` occur in `reference`, and how many of those `hypothesis` lacks.
+pub(crate) fn misses(words: &[String], reference: &str, hypothesis: &str) -> (usize, usize) {
+    let (mut wanted, mut found) = (normalised_words(reference), normalised_words(hypothesis));
+    let words = normalised_words(&words.join(" "));
+    wanted.retain(|word| words.contains(word));
+    let is_missed = |word: &&String| {
+        found.iter().position(|other| other == *word).map(|at| found.swap_remove(at)).is_none()
+    };
+    (wanted.len(), wanted.iter().filter(is_missed).count())
+}
+
 impl Errors {
     pub fn between(reference: &str, hypothesis: &str) -> Self {
         let (reference, hypothesis) = (normalised_words(reference), normalised_words(hypothesis));

@@ -1,20 +1,41 @@
 //! Word confidence: the share of the lattice's probability on paths that have the same word at
 //! about the same time, however they cut it into pieces.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::words::Spelled;
+use crate::language::{Language, Words};
 use crate::model::Vocabulary;
 use crate::search::{COST_PER_NAT, Kind, Lattice, Link, ROOT};
 
-/// For each of `words`, which are those of the lattice's best path.
-pub(super) fn of_words(lattice: &Lattice, words: &[Spelled], vocabulary: &Vocabulary) -> Vec<f32> {
-    let chain = Chain::new(lattice);
-    let confidence = |index: usize| {
-        let earliest = index.checked_sub(1).map_or(0, |before| words[before].frames.end);
-        chain.probability_of(&words[index], earliest, vocabulary).min(1.0) as f32
-    };
-    (0..words.len()).map(confidence).collect()
+/// `words` are those of the lattice's best path.
+pub(super) fn assign(lattice: &Lattice, words: &mut [Spelled], language: &Language) {
+    let chain = (language.space.limits.lattice_beam >= 0).then(|| Chain::new(lattice));
+    for index in 0..words.len() {
+        let (word, before, after) = (&words[index], words[..index].last(), words.get(index + 1));
+        let posterior = match (&chain, &language.words) {
+            (None, _) => 1.0,
+            (Some(chain), Words::Listed(_)) => {
+                let frames = before.map_or(0, |word| word.output.1 + 1).min(word.output.1)
+                    ..after.map_or(u32::MAX, |word| word.output.1).max(word.output.1 + 1);
+                chain.probability_of_output(word.output.0, frames)
+            }
+            (Some(chain), _) => chain.probability_of(
+                word,
+                before.map_or(0, |word| word.frames.end),
+                &language.vocabulary,
+            ),
+        };
+        words[index].confidence = calibrated(posterior);
+    }
+}
+
+/// A lattice lacks the paths that were pruned, and the model is a little too sure of itself. This
+/// line in log-odds is a logistic regression on read English, with and without a language model.
+pub(super) fn calibrated(posterior: f64) -> f32 {
+    let posterior = posterior.clamp(1e-4, 1.0 - 1e-4) as f32;
+    let log_odds = 0.85 * (posterior / (1.0 - posterior)).ln() - 0.15;
+    1.0 / (1.0 + (-log_odds).exp())
 }
 
 /// The lattice as a Markov chain.
@@ -51,10 +72,20 @@ impl<'a> Chain<'a> {
         Self { links, posteriors, occupancies }
     }
 
+    /// That a graph's `output` stands within `frames`.
+    fn probability_of_output(&self, output: u32, frames: std::ops::Range<u32>) -> f64 {
+        let [first, end] = [frames.start, frames.end]
+            .map(|frame| self.links.partition_point(|link| link.frames < frame));
+        (first..end)
+            .filter(|&index| self.links[index].output == output)
+            .map(|index| self.posteriors[index])
+            .sum()
+    }
+
     /// That a word spelled as `word` begins from frame `earliest` to the last frame of `word`.
     fn probability_of(&self, word: &Spelled, earliest: u32, vocabulary: &Vocabulary) -> f64 {
         // For each node, the probability of being there with so many bytes of the word spelled.
-        let mut spelling: HashMap<u32, Vec<(usize, f64)>> = HashMap::new();
+        let mut spelling: FxHashMap<u32, Vec<(usize, f64)>> = FxHashMap::default();
         let (mut total, mut last_frame_alive) = (0.0, word.frames.end);
         let first = self.links.partition_point(|link| link.frames <= earliest);
         for (link, &posterior) in self.links.iter().zip(&self.posteriors).skip(first) {

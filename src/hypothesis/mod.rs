@@ -1,7 +1,10 @@
 //! From the lattices that the search settles to partials and finals.
 
 mod confidence;
+mod nbest;
 mod transcript;
+mod word_lattice;
+mod wording;
 mod words;
 
 use std::collections::VecDeque;
@@ -10,45 +13,81 @@ use std::sync::Arc;
 
 use tracing::{debug, warn};
 
-use crate::model::Vocabulary;
-use crate::search::{Counts, Lattice, Outcome};
+use crate::language::{Language, Phrases, Words};
+use crate::search::{COST_PER_NAT, Counts, Kind, Lattice, Link, Outcome, ROOT};
 use crate::units::{SAMPLES_PER_FRAME, seconds};
-pub use transcript::{Event, Partial, Segment, Transcript, Word};
-use words::{Spelled, spell};
+use crate::{Config, Mode};
+pub use transcript::{Alternative, Event, Partial, Segment, Transcript, Word};
+pub(crate) use word_lattice::WordLattice;
+use wording::Wording;
+use words::Spelled;
 
 /// 30 s. Longer speech is cut between words.
 const LONGEST_SEGMENT_FRAMES: u32 = 375;
 /// 1 s. After this long without a piece, a word has surely ended.
 const LONG_PAUSE_FRAMES: u32 = 12;
 
+/// Half a nat. A longer sentence has more places at which to be heard amiss.
+const ALLOWANCE_PER_LETTER: i64 = COST_PER_NAT as i64 / 2;
+
 /// What the writer needs to know of a window.
+#[derive(Clone)]
 pub(crate) struct Step {
     /// The samples of the stream that it covers.
     pub span: Range<u64>,
     pub is_last: bool,
+    /// Those that it was searched with.
+    pub phrases: Option<Arc<Phrases>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Style {
+    pub samples_per_frame: u64,
+    /// Whether a long utterance is cut into several segments.
+    pub cuts: bool,
+    pub writes_partials: bool,
+    pub nbest: usize,
+    pub keeps_lattices: bool,
 }
 
 /// One channel's hypotheses.
 pub(crate) struct Writer {
     name: String,
-    vocabulary: Arc<Vocabulary>,
+    style: Style,
+    wording: Wording,
     /// The samples of the utterance in progress, as far as it has been heard.
     utterance: Option<Range<u64>>,
     /// What has settled since the last final.
     lattice: Lattice,
+    /// The links of its best path that say anything.
+    path: Vec<Link>,
     /// The partial that the reader is left with, if it has any words.
     shown: Option<Partial>,
     events: VecDeque<Event>,
     has_warned: bool,
 }
 
+impl Style {
+    pub fn new(config: &Config, mode: Mode) -> Self {
+        Self {
+            samples_per_frame: SAMPLES_PER_FRAME as u64,
+            cuts: true,
+            writes_partials: mode == Mode::Live,
+            nbest: config.nbest,
+            keeps_lattices: config.keeps_lattices,
+        }
+    }
+}
+
 impl Writer {
-    pub fn new(name: &str, vocabulary: Arc<Vocabulary>) -> Self {
+    pub fn new(name: &str, language: Arc<Language>, style: Style) -> Self {
         Self {
             name: name.into(),
-            vocabulary,
+            style,
+            wording: Wording::new(language),
             utterance: None,
             lattice: Lattice::default(),
+            path: Vec::new(),
             shown: None,
             events: VecDeque::new(),
             has_warned: false,
@@ -59,22 +98,31 @@ impl Writer {
         self.events.pop_front()
     }
 
-    pub fn take(&mut self, step: &Step, outcome: Outcome) {
-        self.utterance.get_or_insert(step.span.clone()).end = step.span.end;
-        self.report(outcome.counts);
-        self.lattice.append(outcome.settled.links);
+    pub fn take(&mut self, step: &Step, Outcome { settled, tentative, counts }: Outcome) {
+        let utterance = self.utterance.get_or_insert(step.span.clone());
+        utterance.end = step.span.end;
+        let first_frame = (step.span.start - utterance.start) / self.style.samples_per_frame;
+        self.wording.use_phrases(first_frame as u32, &step.phrases);
+        self.report(counts);
+        let settled_from = self.lattice.end();
+        self.lattice.append(settled.links);
+        self.lattice.extend_with_best_path(settled_from, is_telling, &mut self.path);
+
         while let Some(node) = self.forced_cut(step.is_last) {
             let before = self.lattice.split_off_before(node);
-            self.write_final(&before);
+            self.write_final(&before, Counts { unfinished: 0, ..counts });
+            self.path.clear();
+            self.lattice.extend_with_best_path(ROOT, is_telling, &mut self.path);
         }
         if step.is_last {
             let rest = std::mem::take(&mut self.lattice);
-            self.write_final(&rest);
+            self.write_final(&rest, counts);
+            self.path.clear();
             // If that had no words after all, this takes back the partial's.
             self.write_partial(&Lattice::default());
             self.utterance = None;
-        } else if !outcome.tentative.links.is_empty() {
-            self.write_partial(&outcome.tentative);
+        } else if self.style.writes_partials {
+            self.write_partial(&tentative);
         }
     }
 
@@ -82,10 +130,19 @@ impl Writer {
         if counts.crowded_rounds > 0 {
             debug!("{}: search.max_active was reached {} times", self.name, counts.crowded_rounds);
         }
-        if counts.history_overflows > 0 && !std::mem::replace(&mut self.has_warned, true) {
+        let wants_alternatives = self.style.nbest > 1 || self.style.keeps_lattices;
+        if counts.history_overflows > 0 && !wants_alternatives {
+            debug!("{}: the lattice outgrew its room", self.name);
+        } else if counts.history_overflows > 0 && !std::mem::replace(&mut self.has_warned, true) {
             warn!(
                 "{}: the lattice outgrew its room, so some alternatives are lost; \
                  lower search.lattice_beam or raise search.max_active",
+                self.name
+            );
+        }
+        if counts.dead_frames > 0 && !std::mem::replace(&mut self.has_warned, true) {
+            warn!(
+                "{}: the graph had no arc for some frames; is it for this model's tokenizer?",
                 self.name
             );
         }
@@ -95,10 +152,10 @@ impl Writer {
     /// second half.
     fn forced_cut(&self, is_last: bool) -> Option<u32> {
         let (first, last) = (self.lattice.links.first()?, self.lattice.links.last()?);
-        if last.frames - first.frames < LONGEST_SEGMENT_FRAMES {
+        if !self.style.cuts || last.frames - first.frames < LONGEST_SEGMENT_FRAMES {
             return None;
         }
-        let words = spell(&self.lattice.best_path(), &self.vocabulary);
+        let (words, _) = self.wording.written(self.wording.spell(&self.path), 0);
         let (Some(first_word), Some(last_word)) = (words.first(), words.last()) else {
             return Some(last.to);
         };
@@ -106,48 +163,84 @@ impl Writer {
         if limit >= if is_last { last_word.frames.end } else { last.frames } {
             return None;
         }
-        let gaps = words
-            .windows(2)
-            .map(|pair| (pair[0].frames.end, pair[1].frames.start, pair[1].from_node));
+        let gaps = words.windows(2).filter_map(|pair| {
+            Some((pair[0].frames.end, pair[1].frames.start, pair[1].from_node?))
+        });
         let closing = (last_word.frames.end, last.frames, last.to);
-        let gaps = gaps.chain((closing.1 - closing.0 >= LONG_PAUSE_FRAMES).then_some(closing));
+        let gaps = gaps.chain((closing.0 + LONG_PAUSE_FRAMES <= closing.1).then_some(closing));
         let merit = |&(start, end, _): &(u32, u32, u32)| {
-            (end + LONGEST_SEGMENT_FRAMES / 2 >= limit, end - start)
+            (end + LONGEST_SEGMENT_FRAMES / 2 >= limit, end.saturating_sub(start))
         };
         Some(gaps.filter(|gap| gap.0 <= limit).max_by_key(merit).map_or(last.to, |gap| gap.2))
     }
 
-    fn write_final(&mut self, lattice: &Lattice) {
-        let spelled = spell(&lattice.best_path(), &self.vocabulary);
-        let confidences = confidence::of_words(lattice, &spelled, &self.vocabulary);
-        let word = |(word, confidence): (Spelled, f32)| Word {
-            start: self.time(word.frames.start),
-            end: self.time(word.frames.end),
-            word: word.text,
-            confidence,
+    fn write_final(&mut self, lattice: &Lattice, counts: Counts) {
+        let mut path = Vec::new();
+        lattice.extend_with_best_path(ROOT, is_telling, &mut path);
+        let segment = if self.rejects(&path) || (counts.unfinished > 0 && self.can_reject()) {
+            let frames =
+                lattice.links.first().zip(lattice.links.last()).filter(|_| counts.heard_speech > 0);
+            frames.map(|(first, last)| {
+                Segment::no_match(self.time(first.frames.saturating_sub(1)), self.time(last.frames))
+            })
+        } else {
+            self.segment(lattice, &path).filter(|_| counts.heard_speech > 0 || !self.can_reject())
         };
-        let segment = Segment::of(spelled.into_iter().zip(confidences).map(word).collect());
-        if let Some(segment) = segment.filter(|segment| !is_noise(segment)) {
+        if let Some(segment) = segment {
             self.shown = None;
             self.push(Event::Final(segment));
         }
+        self.wording.forget_before(lattice.links.last().map_or(0, |link| link.frames));
+    }
+
+    fn segment(&self, lattice: &Lattice, path: &[Link]) -> Option<Segment> {
+        let (language, mut spelled) = (&self.wording.language, self.wording.spell(path));
+        confidence::assign(lattice, &mut spelled, language);
+        let word = |Spelled { text, frames, confidence, .. }| Word {
+            word: text,
+            start: self.time(frames.start),
+            end: self.time(frames.end),
+            confidence,
+        };
+        let mut segment =
+            Segment::of(self.wording.written(spelled, 0).0.into_iter().map(word).collect())?;
+        // The model spells noise that it hears alone as a doubtful "m" or "mhm".
+        if matches!(language.words, Words::Open)
+            && segment.confidence < 0.5
+            && segment.text.chars().all(|letter| "mh ".contains(letter))
+        {
+            return None;
+        }
+        if self.style.nbest > 0 || self.style.keeps_lattices {
+            let words = WordLattice::new(lattice, language);
+            segment.alternatives =
+                nbest::alternatives(&words, self.style.nbest, &self.wording, &segment.text);
+            segment.lattice = self.style.keeps_lattices.then_some(words);
+        }
+        Some(segment)
     }
 
     fn write_partial(&mut self, tentative: &Lattice) {
-        let mut path = self.lattice.best_path();
-        // The last settled word may yet gain a piece.
-        let stable = spell(&path, &self.vocabulary).len().saturating_sub(1);
-        path.extend(tentative.best_path());
-        let words = spell(&path, &self.vocabulary);
+        let settled_links = self.path.len();
+        tentative.extend_with_best_path(ROOT, is_telling, &mut self.path);
+        let spelled =
+            if self.rejects(&self.path) { Vec::new() } else { self.wording.spell(&self.path) };
+        // A word is settled once the next has begun, since until then it may gain a piece.
+        let begun = spelled.iter().take_while(|word| word.last_link_needed < settled_links).count();
+        let (words, stable) = self
+            .wording
+            .written(spelled, if self.can_reject() { 0 } else { begun.saturating_sub(1) });
+        self.path.truncate(settled_links);
+
         let partial = words.first().zip(words.last()).map(|(first, last)| Partial {
             start: self.time(first.frames.start),
             end: self.time(last.frames.end),
-            text: words.iter().map(|word| &word.text[..]).collect::<Vec<_>>().join(" "),
+            text: words::joined(words.iter().map(|word| &word.text[..])),
             stable,
         });
         if partial != self.shown {
             let now = self.time(u32::MAX);
-            self.shown = partial.clone();
+            self.shown.clone_from(&partial);
             self.push(Event::Partial(partial.unwrap_or(Partial {
                 start: now,
                 end: now,
@@ -155,6 +248,25 @@ impl Writer {
                 stable: 0,
             })));
         }
+    }
+
+    fn can_reject(&self) -> bool {
+        matches!(self.wording.language.words, Words::Grammar { rejection: Some(_), .. })
+    }
+
+    /// Whether the path fits the speech so much worse than the best labels do that it is no match.
+    fn rejects(&self, path: &[Link]) -> bool {
+        let Words::Grammar { rejection: Some(most), .. } = self.wording.language.words else {
+            return false;
+        };
+        let letters = &self.wording.language.space.letters;
+        let spelled = |link: &Link| {
+            if link.kind == Kind::PIECE { letters[usize::from(link.label)].len } else { 0 }
+        };
+        let excess = |link: &Link| {
+            i64::from(link.acoustic) - i64::from(spelled(link)) * ALLOWANCE_PER_LETTER
+        };
+        path.iter().map(excess).sum::<i64>() > most.into()
     }
 
     /// Any event replaces a partial that was not read.
@@ -168,13 +280,13 @@ impl Writer {
     /// When a frame of the utterance begins. Its last frame may be cut short.
     fn time(&self, frame: u32) -> f64 {
         let samples = self.utterance.as_ref().expect("words come from an utterance");
-        seconds(samples.end.min(samples.start + u64::from(frame) * SAMPLES_PER_FRAME as u64))
+        seconds(samples.end.min(samples.start + u64::from(frame) * self.style.samples_per_frame))
     }
 }
 
-/// The model spells noise that it hears alone as a doubtful "m" or "mhm".
-fn is_noise(segment: &Segment) -> bool {
-    segment.confidence < 0.5 && segment.text.chars().all(|letter| "mh ".contains(letter))
+/// Most links are blanks that were the best label anyway.
+fn is_telling(link: &Link) -> bool {
+    link.kind > Kind::BLANK || link.output != 0 || link.acoustic != 0
 }
 
 #[cfg(test)]

@@ -2,6 +2,9 @@
 
 use serde::Serialize;
 
+use super::WordLattice;
+use super::words::joined;
+
 /// Everything that was said in one recording.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -26,6 +29,23 @@ pub struct Segment {
     pub confidence: f32,
     /// In order of time.
     pub words: Vec<Word>,
+    /// With [`Config::nbest`](crate::Config::nbest), the best distinct texts, its own first.
+    pub alternatives: Vec<Alternative>,
+    /// Whether this is speech that the grammar does not allow. It then has no words.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_match: bool,
+    #[serde(skip)]
+    pub(crate) lattice: Option<WordLattice>,
+}
+
+/// A text that a segment may have.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Alternative {
+    /// Its words, with a space between them.
+    pub text: String,
+    /// In nats, over the likeliest label of every frame. Higher is better.
+    pub score: f32,
 }
 
 /// A word and when it was said.
@@ -70,27 +90,44 @@ pub enum Event {
 impl Transcript {
     /// All the words, with a space between them.
     pub fn text(&self) -> String {
-        self.words().map(|word| &word.word[..]).collect::<Vec<_>>().join(" ")
+        joined(self.words().map(|word| &word.word[..]))
     }
 
     /// The words of all the segments.
-    pub fn words(&self) -> impl Iterator<Item = &Word> {
+    pub fn words(&self) -> impl Iterator<Item = &Word> + Clone {
         self.segments.iter().flat_map(|segment| &segment.words)
     }
 }
 
 impl Segment {
+    pub(crate) fn no_match(start: f64, end: f64) -> Self {
+        let (words, alternatives) = (Vec::new(), Vec::new());
+        Self {
+            start,
+            end,
+            text: String::new(),
+            confidence: 0.0,
+            words,
+            alternatives,
+            no_match: true,
+            lattice: None,
+        }
+    }
+
     /// `None` if there are no words.
     pub(crate) fn of(mut words: Vec<Word>) -> Option<Self> {
-        let rounded = |confidence: f32| (confidence * 1000.0).round() / 1000.0;
+        let rounded = |confidence: f32| (confidence * 1e4).round() / 1e4;
         let mean = words.iter().map(|word| word.confidence).sum::<f32>() / words.len() as f32;
         words.iter_mut().for_each(|word| word.confidence = rounded(word.confidence));
         Some(Self {
             start: words.first()?.start,
             end: words.last()?.end,
-            text: words.iter().map(|word| &word.word[..]).collect::<Vec<_>>().join(" "),
+            text: joined(words.iter().map(|word| &word.word[..])),
             confidence: rounded(mean),
             words,
+            alternatives: Vec::new(),
+            no_match: false,
+            lattice: None,
         })
     }
 }

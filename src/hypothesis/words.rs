@@ -1,36 +1,92 @@
-//! Joins the pieces of a path into words.
+//! The words of a path.
 
 use std::ops::Range;
 
+use crate::language::fold;
 use crate::model::Vocabulary;
 use crate::search::{Kind, Link};
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub(super) struct Spelled {
     pub text: String,
     /// Within the utterance, from its first piece to the last repeat of its last.
     pub frames: Range<u32>,
-    /// The node that its first piece leaves.
-    pub from_node: u32,
+    /// The node that its first piece leaves, if a segment may be cut there.
+    pub from_node: Option<u32>,
+    /// The index of the link by which the path is known to have begun it.
+    pub last_link_needed: usize,
+    /// The graph's output label, and the frames that are consumed where it stands.
+    pub output: (u32, u32),
+    pub confidence: f32,
 }
 
+/// As the pieces spell them.
 pub(super) fn spell(path: &[Link], vocabulary: &Vocabulary) -> Vec<Spelled> {
-    let mut words: Vec<Spelled> = Vec::new();
-    for link in path.iter().filter(|link| matches!(link.kind, Kind::PIECE | Kind::REPEAT)) {
-        let (piece, is_new) = (vocabulary.piece(link.label.into()), link.kind == Kind::PIECE);
+    let (mut words, mut previous) = (Vec::<Spelled>::new(), None);
+    for (index, link) in path.iter().enumerate().filter(|(_, link)| link.kind > Kind::BLANK) {
+        // A graph with its own topology marks no repeats.
+        let is_new = link.kind == Kind::PIECE && previous != Some((link.label, link.frames - 1));
+        previous = Some((link.label, link.frames));
+        let piece = vocabulary.piece(link.label.into());
         match words.last_mut() {
             Some(word) if !(is_new && piece.starts_word) => {
+                if word.text.is_empty() {
+                    word.last_link_needed = index;
+                }
                 word.text.extend(is_new.then_some(&piece.text[..]));
                 word.frames.end = link.frames;
             }
             _ if is_new => words.push(Spelled {
                 text: piece.text.clone(),
                 frames: link.frames - 1..link.frames,
-                from_node: link.from,
+                from_node: Some(link.from),
+                last_link_needed: index,
+                ..Spelled::default()
             }),
             _ => {}
         }
     }
     words.retain(|word| !word.text.is_empty());
     words
+}
+
+/// As a graph's outputs name them. An output may stand anywhere near its word, so each takes its
+/// times from as many of the spelled words as its letters need.
+pub(super) fn name(path: &[Link], vocabulary: &Vocabulary, names: &[String]) -> Vec<Spelled> {
+    let letters = |text: &str| match text.is_ascii() {
+        true => text.bytes().filter(u8::is_ascii_alphanumeric).count(),
+        false => fold(text).chars().filter(|letter| letter.is_alphanumeric()).count(),
+    };
+    let (mut spelled, mut end) = (spell(path, vocabulary).into_iter(), 0);
+    let word = |(index, link): (usize, &Link)| {
+        let name = &names[link.output as usize];
+        let unheard = Spelled {
+            frames: end.max(link.frames)..end.max(link.frames),
+            last_link_needed: usize::MAX,
+            ..Spelled::default()
+        };
+        let mut word = spelled.next().unwrap_or(unheard);
+        let mut missing = letters(name).saturating_sub(letters(&word.text));
+        while missing > 0
+            && let Some(next) = spelled.next()
+        {
+            (missing, word.frames.end) =
+                (missing.saturating_sub(letters(&next.text)), next.frames.end);
+        }
+        word.text.clone_from(name);
+        end = word.frames.end;
+        Spelled {
+            last_link_needed: word.last_link_needed.max(index),
+            output: (link.output, link.frames),
+            ..word
+        }
+    };
+    path.iter().enumerate().filter(|(_, link)| link.output != 0).map(word).collect()
+}
+
+pub(super) fn joined<'a>(words: impl Iterator<Item = &'a str> + Clone) -> String {
+    let mut text = String::with_capacity(words.clone().map(|word| word.len() + 1).sum());
+    words.for_each(|word| text.extend([word, " "]));
+    text.pop();
+    text
 }

@@ -73,17 +73,7 @@ impl Checkpoint {
     /// `name` is what the user called it.
     pub fn open(folder: &Path, name: &str) -> Result<Self> {
         let (dimensions, scales_input) = read_config(&folder.join(CONFIG), name)?;
-        let tokenizer: Tokenizer = read_json(&folder.join(TOKENIZER), name)?;
-        let mut pieces = vec![String::new(); dimensions.blank() as usize];
-        for (piece, id) in tokenizer.model.vocab {
-            if let Some(slot) = pieces.get_mut(id) {
-                *slot = piece;
-            }
-        }
-        if let Some(id) = pieces.iter().position(String::is_empty) {
-            return Err(damaged(name, TOKENIZER, format!("it has no piece {id}")));
-        }
-
+        let pieces = read_pieces(folder, name)?;
         let weights = File::open(folder.join(WEIGHTS)).map_err(|e| missing(name, WEIGHTS, e))?;
         // SAFETY: the map is read only, and only its header is read before it is dropped. Tensors
         // are read through the file, so that their pages do not count as this process's memory.
@@ -132,6 +122,21 @@ impl Checkpoint {
         }
         Ok(values)
     }
+}
+
+pub(super) fn read_pieces(folder: &Path, name: &str) -> Result<Vec<String>> {
+    let (dimensions, _) = read_config(&folder.join(CONFIG), name)?;
+    let tokenizer: Tokenizer = read_json(&folder.join(TOKENIZER), name)?;
+    let mut pieces = vec![String::new(); dimensions.blank() as usize];
+    for (piece, id) in tokenizer.model.vocab {
+        if let Some(slot) = pieces.get_mut(id) {
+            *slot = piece;
+        }
+    }
+    if let Some(id) = pieces.iter().position(String::is_empty) {
+        return Err(damaged(name, TOKENIZER, format!("it has no piece {id}")));
+    }
+    Ok(pieces)
 }
 
 /// The dimensions and [`Checkpoint::scales_input`], if this is a model that can be run.

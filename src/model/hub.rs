@@ -33,11 +33,15 @@ impl Repository {
         })
     }
 
+    /// Fetches all but the weights, and returns the folder.
+    pub(super) fn download_description(&self, again: bool) -> Result<PathBuf> {
+        checkpoint::read_config(&self.fetch(checkpoint::CONFIG, again)?, &self.name)?;
+        Ok(self.fetch(checkpoint::TOKENIZER, again)?.with_file_name(""))
+    }
+
     pub(super) fn download(&self, again: bool) -> Result<Checkpoint> {
-        // The configuration comes first, so that a model of another kind costs no long download.
-        let config = self.fetch(checkpoint::CONFIG, again)?;
-        checkpoint::read_config(&config, &self.name)?;
-        self.fetch(checkpoint::TOKENIZER, again)?;
+        // This comes first, so that a model of another kind costs no long download.
+        self.download_description(again)?;
         let weights = self.fetch(checkpoint::WEIGHTS, again)?;
 
         if let Some(entry) = catalogue::find(&self.name)

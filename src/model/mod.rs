@@ -17,9 +17,10 @@ use std::path::{Path, PathBuf};
 
 use tracing::info;
 
+pub(crate) use crate::mapped::Tensor;
 use crate::{Error, Result, cache};
 use checkpoint::Checkpoint;
-pub(crate) use file::{ModelFile, Tensor};
+pub(crate) use file::ModelFile;
 pub(crate) use matrix::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, Precision, Weights};
 pub(crate) use network::*;
 pub(crate) use vocabulary::Vocabulary;
@@ -57,6 +58,23 @@ impl Source {
             self.convert(precision, &path, false)?;
         }
         ModelFile::open(&path)
+    }
+
+    /// This needs no weights.
+    pub fn vocabulary(&self) -> Result<Vocabulary> {
+        if let Some(&precision) = self.ready_precisions()?.first() {
+            return Ok(self.open(precision)?.vocabulary());
+        }
+        let pieces = match self {
+            Self::Hub(repository) => {
+                checkpoint::read_pieces(&repository.download_description(false)?, &repository.name)?
+            }
+            Self::Checkpoint(folder) => {
+                checkpoint::read_pieces(folder, &folder.display().to_string())?
+            }
+            Self::Converted(_) => unreachable!("a converted model is ready"),
+        };
+        Ok(Vocabulary::new(&pieces, pieces.len() as u32))
     }
 
     /// Downloads and converts again, whatever is cached.

@@ -1,28 +1,40 @@
-//! How the model's pieces are spelled.
+//! How a model's labels are spelled.
 
 /// SentencePiece's mark for the start of a word.
 const WORD_START: char = '▁';
+/// What models of single letters put between words.
+const SEPARATORS: [&str; 3] = ["|", " ", "<space>"];
 
 pub(crate) struct Vocabulary {
-    pieces: Vec<Piece>,
+    /// For each label.
+    pub pieces: Vec<Piece>,
+    pub blank: u32,
 }
 
+#[derive(Default)]
 pub(crate) struct Piece {
     pub starts_word: bool,
-    /// Empty for a lone word start, and for marks such as `<unk>`.
+    /// Empty for the blank, a lone word start, and marks such as `<unk>`.
     pub text: String,
 }
 
 impl Vocabulary {
-    pub fn new(pieces: &[String]) -> Self {
-        let parse = |piece: &String| {
-            let is_mark = piece.len() > 2 && piece.starts_with('<') && piece.ends_with('>');
+    /// The blank is one of `names`, or comes right after them.
+    pub fn new(names: &[impl AsRef<str>], blank: u32) -> Self {
+        let parse = |name: &str| {
+            let is_between =
+                |open, close| name.len() > 2 && name.starts_with(open) && name.ends_with(close);
+            let is_silent =
+                SEPARATORS.contains(&name) || is_between('<', '>') || is_between('[', ']');
             Piece {
-                starts_word: piece.starts_with(WORD_START),
-                text: if is_mark { String::new() } else { piece.replace(WORD_START, "") },
+                starts_word: name.starts_with(WORD_START) || SEPARATORS.contains(&name),
+                text: if is_silent { String::new() } else { name.replace(WORD_START, "") },
             }
         };
-        Self { pieces: pieces.iter().map(parse).collect() }
+        let mut pieces: Vec<Piece> = names.iter().map(|name| parse(name.as_ref())).collect();
+        pieces.resize_with(pieces.len().max(blank as usize + 1), Piece::default);
+        pieces[blank as usize] = Piece::default();
+        Self { pieces, blank }
     }
 
     pub fn piece(&self, label: u32) -> &Piece {

@@ -1,6 +1,7 @@
 //! Transcripts as text, JSON, subtitles and CTM.
 
 mod cues;
+mod kaldi;
 mod subtitles;
 mod terminal;
 
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 use crate::config::Format;
 use crate::{Segment, Transcript};
+pub(crate) use kaldi::LatticeArchive;
 pub(crate) use terminal::LiveLine;
 
 /// The object that `--format json` prints for each input.
@@ -29,7 +31,7 @@ pub(crate) fn render(format: Format, audio: &str, transcript: &Transcript) -> St
         Format::Json => json_line(&Record { audio, duration, text: transcript.text(), segments }),
         Format::Srt => subtitles::srt(&cues::divide(transcript)),
         Format::Vtt => subtitles::vtt(&cues::divide(transcript)),
-        Format::Ctm => segments.iter().map(|segment| ctm(audio, segment)).collect(),
+        Format::Ctm => segments.iter().map(|segment| ctm(&recording_id(audio), segment)).collect(),
     }
 }
 
@@ -37,10 +39,17 @@ pub(crate) fn json_line(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("results have only string keys") + "\n"
 }
 
-/// The recording's id is the file's stem, with `_` for what would end a field or start a comment.
-pub(crate) fn ctm(audio: &str, segment: &Segment) -> String {
-    let stem = Path::new(audio).file_stem().unwrap_or_default().to_string_lossy();
-    let id = stem.replace(|c: char| c.is_whitespace() || c.is_control() || c == ';', "_");
+/// A name for Kaldi's and NIST's tools, with `_` for what would end a field or start a comment.
+pub(crate) fn id(name: &str) -> String {
+    name.replace(|c: char| c.is_whitespace() || c.is_control() || c == ';', "_")
+}
+
+/// From the file's stem.
+pub(crate) fn recording_id(audio: &str) -> String {
+    id(&Path::new(audio).file_stem().unwrap_or_default().to_string_lossy())
+}
+
+pub(crate) fn ctm(id: &str, segment: &Segment) -> String {
     let line = |word: &crate::Word| {
         let duration = word.end - word.start;
         format!("{id} 1 {:.3} {duration:.3} {} {:.3}\n", word.start, word.word, word.confidence)

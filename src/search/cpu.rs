@@ -5,19 +5,19 @@ use std::sync::Arc;
 
 use super::history::History;
 use super::round::{Round, Token};
-use super::space::{Key, Move};
+use super::space::{Key, Move, View};
 use super::{
-    BEST_ONLY, Chunk, Counts, Kind, Lattice, Limits, Outcome, ROOT, Score, SearchLane, Space, Then,
+    BEST_ONLY, Chunk, Counts, Kind, Lattice, Limits, Outcome, PhraseTrie, ROOT, Score, SearchLane,
+    Space, Then,
 };
 use crate::ragged::Ragged;
 use crate::units::ChannelId;
 
+#[derive(Default)]
 pub(crate) struct Search {
-    space: Arc<Space>,
-    limits: Limits,
     round: Round,
-    /// Of the channels that are in an utterance.
-    channels: HashMap<ChannelId, Frontier>,
+    /// Of the channels that are in an utterance, with the phrases that their keys refer to.
+    channels: HashMap<ChannelId, (Frontier, Option<Arc<PhraseTrie>>)>,
 }
 
 /// A channel's saved state. It has no tokens between utterances.
@@ -26,49 +26,57 @@ struct Frontier {
     tokens: Vec<Token>,
     history: History,
     frames: u32,
+    heard_speech: bool,
 }
 
 impl Search {
-    pub fn new(space: Arc<Space>, limits: Limits) -> Self {
-        Self { space, limits, round: Round::default(), channels: HashMap::new() }
-    }
-
     /// Returns an outcome for each chunk of each lane, in order.
     pub fn advance(&mut self, lanes: &[SearchLane], scores: &Ragged<Score>) -> Vec<Outcome> {
         let mut outcomes = Vec::new();
-        for lane in lanes {
-            let mut frontier = self.channels.remove(&lane.channel).unwrap_or_default();
-            outcomes.extend(
-                lane.chunks.iter().map(|chunk| self.search_chunk(&mut frontier, chunk, scores)),
-            );
-            if !lane.closes && !frontier.tokens.is_empty() {
-                self.channels.insert(lane.channel, frontier);
+        for SearchLane { channel, space, chunks, .. } in lanes {
+            let (mut frontier, mut phrases) = self.channels.remove(channel).unwrap_or_default();
+            for chunk in chunks {
+                outcomes.push(self.search_chunk(space, &mut frontier, &phrases, chunk, scores));
+                phrases.clone_from(&chunk.phrases);
+            }
+            if !frontier.tokens.is_empty() {
+                self.channels.insert(*channel, (frontier, phrases));
             }
         }
         outcomes
     }
 
+    pub fn close(&mut self, channel: ChannelId) {
+        self.channels.remove(&channel);
+    }
+
     fn search_chunk(
         &mut self,
+        space: &Space,
         frontier: &mut Frontier,
+        phrases_before: &Option<Arc<PhraseTrie>>,
         chunk: &Chunk,
         scores: &Ragged<Score>,
     ) -> Outcome {
-        let mut walk = self.walk(frontier, self.limits);
+        let view = View { space, phrases: chunk.phrases.as_deref() };
+        let mut walk = self.walk(view, frontier, space.limits);
         if walk.frontier.tokens.is_empty() {
             walk.start();
+        } else if !chunk.has_phrases(phrases_before) {
+            walk.leave_phrases(View { space, phrases: phrases_before.as_deref() });
         }
         chunk.rows.clone().for_each(|row| walk.frame(&scores[row]));
         match chunk.then {
             Then::Finish => walk.finish(),
             Then::Wait | Then::Peek { .. } => walk.compact(),
         }
-        let mut outcome =
-            Outcome { settled: walk.settled, tentative: Lattice::default(), counts: walk.counts };
+        let counts = Counts { heard_speech: walk.frontier.heard_speech.into(), ..walk.counts };
+        let mut outcome = Outcome { settled: walk.settled, tentative: Lattice::default(), counts };
 
         if let Then::Peek { end_row } = chunk.then {
             let mut copy = frontier.clone();
-            let mut walk = self.walk(&mut copy, Limits { lattice_beam: BEST_ONLY, ..self.limits });
+            let mut walk =
+                self.walk(view, &mut copy, Limits { lattice_beam: BEST_ONLY, ..space.limits });
             (chunk.rows.end..end_row).for_each(|row| walk.frame(&scores[row]));
             walk.narrow(1);
             outcome.tentative = walk.settled;
@@ -76,12 +84,16 @@ impl Search {
         outcome
     }
 
-    fn walk<'a>(&'a mut self, frontier: &'a mut Frontier, limits: Limits) -> Walk<'a> {
-        let (space, round) = (&*self.space, &mut self.round);
+    fn walk<'a>(
+        &'a mut self,
+        view: View<'a>,
+        frontier: &'a mut Frontier,
+        limits: Limits,
+    ) -> Walk<'a> {
         Walk {
-            space,
+            view,
             limits,
-            round,
+            round: &mut self.round,
             frontier,
             settled: Lattice::default(),
             counts: Counts::default(),
@@ -91,7 +103,7 @@ impl Search {
 
 /// A frontier on its way through some frames.
 struct Walk<'a> {
-    space: &'a Space,
+    view: View<'a>,
     limits: Limits,
     round: &'a mut Round,
     frontier: &'a mut Frontier,
@@ -101,23 +113,30 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn start(&mut self) {
-        self.frontier.tokens.push(Token { key: self.space.start(), cost: 0, node: ROOT });
-        self.frontier.frames = 0;
+        self.frontier.tokens.push(Token { key: self.view.start(), cost: 0, node: ROOT });
+        (self.frontier.frames, self.frontier.heard_speech) = (0, false);
         self.close_over_epsilons();
     }
 
-    fn frame(&mut self, scores: &[Score]) {
+    fn leave_phrases(&mut self, before: View) {
         self.round.begin(&self.frontier.tokens, self.limits);
-        let least_weight = self.space.least_weight();
-        // Labels go best first, so the cutoff is tight from the start, and soon rules out the rest.
-        for score in scores {
-            let acoustic = score.cost - scores[0].cost;
-            if acoustic + least_weight > self.round.cutoff() {
-                break;
-            }
+        self.propose_for_all(|key| Some(before.leave_phrases(key)));
+        self.settle();
+    }
+
+    fn frame(&mut self, scores: &[Score]) {
+        self.frontier.heard_speech |= self.view.space.letters[scores[0].label as usize].len > 0;
+        self.round.begin(&self.frontier.tokens, self.limits);
+        let least_weight = self.view.least_weight();
+        // The best label goes first for all tokens, so that the cutoff soon rules out the rest.
+        for labels in [&scores[..1], &scores[1..]] {
             for (index, token) in self.frontier.tokens.iter().enumerate() {
-                if token.cost + acoustic + least_weight <= self.round.cutoff() {
-                    self.space.consume(token.key, score.label, |step| {
+                for score in labels {
+                    let acoustic = score.cost - scores[0].cost;
+                    if token.cost + acoustic + least_weight > self.round.cutoff() {
+                        break;
+                    }
+                    self.view.consume(token.key, score.label, |step| {
                         self.round.propose(index, step, acoustic)
                     });
                 }
@@ -133,17 +152,17 @@ impl Walk<'_> {
     }
 
     fn close_over_epsilons(&mut self) {
-        let space = self.space;
+        let view = self.view;
         let mut lowest_rank = 0;
         loop {
             let ranks =
-                self.frontier.tokens.iter().filter_map(|token| space.epsilon_rank(token.key));
+                self.frontier.tokens.iter().filter_map(|token| view.epsilon_rank(token.key));
             let Some(rank) = ranks.filter(|&rank| rank >= lowest_rank).min() else { return };
             self.round.begin(&self.frontier.tokens, self.limits);
             self.propose_for_all(|key| Some(Move::free(key, Kind::STAY)));
             for (index, token) in self.frontier.tokens.iter().enumerate() {
-                if space.epsilon_rank(token.key) == Some(rank) {
-                    space.epsilons(token.key).for_each(|step| self.round.propose(index, step, 0));
+                if view.epsilon_rank(token.key) == Some(rank) {
+                    view.epsilons(token.key).for_each(|step| self.round.propose(index, step, 0));
                 }
             }
             self.settle();
@@ -152,9 +171,9 @@ impl Walk<'_> {
     }
 
     fn finish(&mut self) {
-        let space = self.space;
+        let (view, heard_speech) = (self.view, self.frontier.heard_speech);
         self.round.begin(&self.frontier.tokens, self.limits);
-        self.propose_for_all(|key| space.finish(key));
+        self.propose_for_all(|key| view.finish(key, heard_speech));
         if self.round.is_empty() {
             self.counts.unfinished = 1;
             self.propose_for_all(|_| Some(Move::free(Key::default(), Kind::EPSILON)));
@@ -173,7 +192,7 @@ impl Walk<'_> {
     }
 
     fn settle(&mut self) {
-        let Frontier { tokens, history, frames } = self.frontier;
+        let Frontier { tokens, history, frames, .. } = self.frontier;
         self.counts.crowded_rounds +=
             u32::from(self.round.settle(*frames, tokens, &mut history.links));
         if history.links.len() > self.limits.history as usize {
@@ -181,14 +200,17 @@ impl Walk<'_> {
         }
     }
 
-    /// Brings the history down to half its limit: first at no loss, then by dropping alternatives,
-    /// then by dropping the worst tokens. The best path always stays.
+    /// Brings the history down to half its limit: first at no loss, then by dropping the worse
+    /// alternatives, then all of them, and then by dropping the worst tokens. The best path always stays.
     fn compact(&mut self) {
         let too_long =
             |walk: &Self| walk.frontier.history.links.len() > walk.limits.history as usize / 2;
         self.collect(self.limits.lattice_beam);
         if too_long(self) {
             self.counts.history_overflows += 1;
+            self.collect(self.limits.lattice_beam >> 1);
+        }
+        if too_long(self) {
             self.collect(BEST_ONLY);
         }
         while too_long(self) {

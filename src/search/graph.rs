@@ -51,8 +51,8 @@ pub(crate) struct Graph {
 
 impl Graph {
     /// Any piece after any other, at no cost.
-    pub fn open_loop(pieces: u32) -> Self {
-        let arcs = (0..pieces).map(|label| Arc { label, next: 0, weight: 0, output: 0 }).collect();
+    pub fn open_loop(labels: u32) -> Self {
+        let arcs = (0..labels).map(|label| Arc { label, next: 0, weight: 0, output: 0 }).collect();
         Self::new(Topology::Ctc, 0, [State { arcs, final_weight: 0 }]).expect("the loop is valid")
     }
 
@@ -90,11 +90,25 @@ impl Graph {
         Ok(graph)
     }
 
+    #[inline]
     pub fn arcs_with(&self, state: u32, label: u32) -> impl Iterator<Item = &Arc> {
         let arcs = &self.arcs[2 * state as usize];
-        arcs[arcs.partition_point(|arc| arc.label < label)..]
-            .iter()
-            .take_while(move |arc| arc.label == label)
+        // Where a state has one arc for each label, as in the open loop, no search is needed.
+        let first = match arcs.get((label as usize).wrapping_sub(1)..) {
+            Some([before, own, ..]) if before.label < label && own.label == label => label as usize,
+            _ => arcs.partition_point(|arc| arc.label < label),
+        };
+        arcs[first..].iter().take_while(move |arc| arc.label == label)
+    }
+
+    /// Of each arc that has one.
+    pub fn labels(&self) -> impl Iterator<Item = u32> {
+        self.arcs.values().iter().map(|arc| arc.label).filter(|&label| label != EPSILON)
+    }
+
+    #[inline]
+    pub fn epsilon_rank(&self, state: u32) -> Option<u32> {
+        (!self.epsilon_arcs(state).is_empty()).then(|| self.ranks[state as usize])
     }
 
     pub fn epsilon_arcs(&self, state: u32) -> &[Arc] {

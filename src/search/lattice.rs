@@ -67,11 +67,26 @@ impl Lattice {
         }));
     }
 
+    /// Adds the `wanted` links of the best path from its node `from` on.
+    pub fn extend_with_best_path(
+        &self,
+        from: u32,
+        wanted: impl Fn(&Link) -> bool,
+        path: &mut Vec<Link>,
+    ) {
+        let (start, link) =
+            (path.len(), |node: u32| self.links.get(node as usize).filter(|_| node != from));
+        path.extend(
+            std::iter::successors(link(self.end()), |last| link(last.from))
+                .filter(|link| wanted(link)),
+        );
+        path[start..].reverse();
+    }
+
+    #[cfg(test)]
     pub fn best_path(&self) -> Vec<Link> {
-        let link = |node: u32| self.links.get(node as usize).copied();
-        let mut path: Vec<Link> =
-            std::iter::successors(link(self.end()), |last| link(last.from)).collect();
-        path.reverse();
+        let mut path = Vec::new();
+        self.extend_with_best_path(ROOT, |_| true, &mut path);
         path
     }
 

@@ -11,29 +11,35 @@
 //! Costs are integers, and "best" is by a total order that does not depend on the order of work.
 //! So the reference decoder, the CPU and the GPU agree exactly.
 
+#[cfg(test)]
+pub(crate) mod cases;
 mod cpu;
-mod graph;
+pub(crate) mod graph;
 mod history;
 mod lattice;
+pub(crate) mod ngrams;
+mod phrases;
+pub(crate) mod prefixes;
 #[cfg(test)]
 mod reference;
 mod round;
 mod shortlist;
 mod space;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::config::SearchConfig;
 use crate::units::ChannelId;
 pub(crate) use cpu::Search;
 pub(crate) use graph::{Graph, Topology};
 pub(crate) use lattice::{Kind, Lattice, Link, ROOT};
-pub(crate) use shortlist::{Score, Shortlist};
-pub(crate) use space::Space;
+pub(crate) use phrases::PhraseTrie;
+pub(crate) use shortlist::{Score, Shortlist, select};
+pub(crate) use space::{Base, Space};
 
 /// A negative log-probability in units of `1 / COST_PER_NAT`. Lower is better.
 pub(crate) type Cost = i32;
@@ -60,19 +66,19 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub fn new(config: &SearchConfig) -> Self {
-        let max_active = config.max_active as u32;
+    /// Beams are in nats.
+    pub fn new(beam: f32, lattice_beam: f32, max_active: u32) -> Self {
         Self {
-            beam: cost(config.beam),
-            lattice_beam: if config.lattice_beam > 0.0 {
-                cost(config.lattice_beam)
-            } else {
-                BEST_ONLY
-            },
+            beam: cost(beam),
+            lattice_beam: if lattice_beam > 0.0 { cost(lattice_beam) } else { BEST_ONLY },
             max_active,
             max_candidates: (4 * max_active).max(256),
             history: (32 * max_active).max(8192),
         }
+    }
+
+    pub fn with_history_of_at_least(self, links: u32) -> Self {
+        Self { history: self.history.max(links), ..self }
     }
 }
 
@@ -80,16 +86,25 @@ impl Limits {
 #[derive(Clone)]
 pub(crate) struct SearchLane {
     pub channel: ChannelId,
+    /// The same throughout an utterance.
+    pub space: Arc<Space>,
+    /// Its rows of the batch's scores, provisional ones too.
+    pub rows: Range<usize>,
     pub chunks: Vec<Chunk>,
-    /// Whether the channel's state is freed afterwards.
-    pub closes: bool,
 }
 
 #[derive(Clone)]
 pub(crate) struct Chunk {
     /// The rows of the batch's scores that advance the search.
     pub rows: Range<usize>,
+    pub phrases: Option<Arc<PhraseTrie>>,
     pub then: Then,
+}
+
+impl Chunk {
+    pub fn has_phrases(&self, phrases: &Option<Arc<PhraseTrie>>) -> bool {
+        self.phrases.as_ref().map(Arc::as_ptr) == phrases.as_ref().map(Arc::as_ptr)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -112,7 +127,7 @@ pub(crate) struct Outcome {
     pub counts: Counts,
 }
 
-/// How often the search was held back in a chunk's committed frames.
+/// What the search met in a chunk's committed frames.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Counts {
@@ -124,4 +139,6 @@ pub(crate) struct Counts {
     pub dead_frames: u32,
     /// 1 if the utterance ended with no token in a final state, so that any state had to do.
     pub unfinished: u32,
+    /// 1 if the best label of some frame of the utterance so far has letters.
+    pub heard_speech: u32,
 }

@@ -4,10 +4,11 @@
 
 use std::collections::BTreeMap;
 
-use super::space::{Key, Move};
-use super::{Cost, Kind, Lattice, Limits, Link, ROOT, Score, Space};
+use super::space::{Key, Move, View};
+use super::{Base, Cost, Kind, Lattice, Limits, Link, ROOT, Score};
 
-pub(super) fn decode(space: &Space, limits: Limits, frames: &[&[Score]]) -> Lattice {
+pub(super) fn decode(space: View, frames: &[&[Score]]) -> Lattice {
+    let limits = space.space.limits;
     let tokens = BTreeMap::from([(space.start(), (0, ROOT))]);
     let mut decoder = Decoder { space, limits, tokens, links: Vec::new(), frames: 0 };
     decoder.close_over_epsilons();
@@ -27,14 +28,18 @@ pub(super) fn decode(space: &Space, limits: Limits, frames: &[&[Score]]) -> Latt
         }
         decoder.close_over_epsilons();
     }
-    if !decoder.round(|key| space.finish(key).map(|step| (step, 0)).into_iter().collect()) {
+    let heard_speech =
+        frames.iter().any(|scores| space.space.letters[scores[0].label as usize].len > 0);
+    if !decoder
+        .round(|key| space.finish(key, heard_speech).map(|step| (step, 0)).into_iter().collect())
+    {
         decoder.round(|_| vec![(Move::free(Key::default(), Kind::EPSILON), 0)]);
     }
     decoder.pruned_lattice()
 }
 
 struct Decoder<'a> {
-    space: &'a Space,
+    space: View<'a>,
     limits: Limits,
     /// Each key's cost and node.
     tokens: BTreeMap<Key, (Cost, u32)>,
@@ -55,7 +60,8 @@ struct Candidate {
 impl Decoder<'_> {
     fn close_over_epsilons(&mut self) {
         let space = self.space;
-        for rank in 0..=space.graph.ranks.iter().copied().max().unwrap_or(0) {
+        let Base::Graph(graph) = &space.space.base else { return };
+        for rank in 0..=graph.ranks.iter().copied().max().unwrap_or(0) {
             self.round(|key| {
                 let epsilons =
                     space.epsilons(key).filter(|_| space.epsilon_rank(key) == Some(rank));
@@ -111,7 +117,7 @@ impl Decoder<'_> {
         self.links.extend(group.iter().map(|&Candidate { cost, step, acoustic, from, .. }| {
             let Move { kind, label, output, weight, .. } = step;
             let slack = cost - group[0].cost;
-            Link { from, to, frames, label: label as u16, kind, output, weight, acoustic, slack }
+            Link { from, to, frames, label, kind, output, weight, acoustic, slack }
         }));
         to
     }

@@ -158,7 +158,7 @@ impl Round {
                 from: sources[candidate.source as usize].node,
                 to: if winner.link == NONE { index } else { winner.link },
                 frames,
-                label: label as u16,
+                label,
                 kind,
                 output,
                 weight,

@@ -2,55 +2,79 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Cost, cost};
-use crate::config::SearchConfig;
+use super::{Cost, SearchLane, cost};
 use crate::ragged::Ragged;
 
 #[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Score {
     pub label: u32,
+    /// The softmax's denominator is rounded by itself, so that the differences within a frame,
+    /// which are all that the search uses, are the same on every device.
     pub cost: Cost,
 }
 
 #[derive(Clone)]
 pub(crate) struct Shortlist {
-    pub labels: usize,
     pub blank: u32,
     pub len: usize,
     /// In nats.
     pub beam: f32,
+    /// For each label, whether any token could consume it.
+    pub usable: Vec<bool>,
+}
+
+/// The shortlist of each row of the lanes, which follow each other in `logits`.
+pub(crate) fn select(lanes: &[SearchLane], logits: &[f32], row_stride: usize) -> Ragged<Score> {
+    let (mut scores, mut chosen) = (Ragged::default(), Vec::new());
+    for lane in lanes {
+        let shortlist = &lane.space.shortlist;
+        for row in logits[lane.rows.start * row_stride..lane.rows.end * row_stride]
+            .chunks_exact(row_stride)
+        {
+            let row = &row[..shortlist.usable.len()];
+            let (best, log_total) = shortlist.choose(row, &mut chosen);
+            let normaliser = cost(log_total);
+            let score =
+                |&label: &u32| Score { label, cost: normaliser + cost(best - row[label as usize]) };
+            scores.push(chosen.iter().map(score));
+        }
+    }
+    scores
 }
 
 impl Shortlist {
-    pub fn new(config: &SearchConfig, labels: usize, blank: u32) -> Self {
-        Self { labels, blank, len: config.shortlist, beam: config.label_beam }
-    }
+    /// The best label, then the best usable ones with ties to the lower label, and then the blank
+    /// if it is not among them, so that a token can always wait. Returns the best logit, and
+    /// the log of the total probability within the beam over the best's.
+    fn choose(&self, row: &[f32], chosen: &mut Vec<u32>) -> (f32, f32) {
+        // In groups, which the compiler turns into vector instructions.
+        const GROUP: usize = 16;
+        let larger = |a: f32, b: f32| if a > b { a } else { b };
+        let (groups, rest) = row.as_chunks::<GROUP>();
+        let by_column = groups.iter().fold([f32::NEG_INFINITY; GROUP], |most, group| {
+            std::array::from_fn(|i| larger(most[i], group[i]))
+        });
+        let best =
+            by_column.into_iter().chain(rest.iter().copied()).fold(f32::NEG_INFINITY, larger);
+        let floor = best - self.beam;
 
-    /// For each row of logits: its best labels, best first and ties to the lower label, and then
-    /// the blank if it is not among them, so that a token can always wait.
-    pub fn select(&self, logits: &[f32], row_stride: usize) -> Ragged<Score> {
-        let mut scores = Ragged::default();
-        let mut chosen = Vec::new();
-        for row in logits.chunks_exact(row_stride).map(|row| &row[..self.labels]) {
-            let best = row.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-            // Labels far below the best add nothing to the sum in f32.
-            let near = row.iter().filter(|&&logit| logit > best - 20.0);
-            let log_total = near.map(|logit| (logit - best).exp()).sum::<f32>().ln();
-
-            chosen.clear();
-            chosen.extend(
-                (0..self.labels as u32).filter(|&label| row[label as usize] >= best - self.beam),
-            );
-            chosen.sort_by(|&a, &b| row[b as usize].total_cmp(&row[a as usize]));
-            chosen.truncate(self.len);
-            if !chosen.contains(&self.blank) {
-                chosen.push(self.blank);
-            }
-            let score =
-                |&label: &u32| Score { label, cost: cost(best - row[label as usize] + log_total) };
-            scores.push(chosen.iter().map(score));
+        chosen.clear();
+        let near = groups
+            .iter()
+            .map(|group| group.iter().fold(false, |any, &logit| any | (logit >= floor)));
+        for (group, _) in near.chain([true]).enumerate().filter(|(_, is_near)| *is_near) {
+            let labels = group * GROUP..row.len().min((group + 1) * GROUP);
+            chosen.extend(labels.filter(|&label| row[label] >= floor).map(|label| label as u32));
         }
-        scores
+        let total: f32 = chosen.iter().map(|&label| (row[label as usize] - best).exp()).sum();
+        chosen.retain(|&label| self.usable[label as usize] || row[label as usize] == best);
+        chosen
+            .sort_unstable_by(|&a, &b| row[b as usize].total_cmp(&row[a as usize]).then(a.cmp(&b)));
+        chosen.truncate(self.len);
+        if !chosen.contains(&self.blank) {
+            chosen.push(self.blank);
+        }
+        (best, total.ln())
     }
 }

@@ -1,13 +1,33 @@
-//! The moves that a token can make. The search sees graphs only through this. The CUDA twin is
-//! `kernels/space.cuh`.
+//! The moves that a token can make. The search sees graphs, language models and phrases only
+//! through this. The CUDA twin is `kernels/space.cuh`.
 
 use super::graph::NOT_FINAL;
-use super::{Cost, Graph, Kind, Topology};
+use super::ngrams::{Ngrams, Place, START_CONTEXT};
+use super::prefixes::{BOUNDARY, Letters, OUTSIDE};
+use super::{Cost, Graph, Kind, Limits, PhraseTrie, Shortlist, Topology};
+
+/// What channels search, and how widely. Many channels share one.
+pub(crate) struct Space {
+    pub base: Base,
+    /// For each label.
+    pub letters: Vec<Letters>,
+    pub shortlist: Shortlist,
+    pub limits: Limits,
+}
+
+pub(crate) enum Base {
+    Graph(Graph),
+    Ngrams(Ngrams),
+}
 
 /// Tokens with the same key have the same future, so only the best of them needs to go on.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Key {
+    /// Of the graph, or the node of the word that is being spelled for the language model.
     pub state: u32,
+    /// The language model's words before that one.
+    pub context: u32,
+    pub phrase: u32,
     /// The last label, which CTC may repeat without a new piece. Always the blank in a graph that
     /// has its own topology.
     pub label: u32,
@@ -18,7 +38,7 @@ pub(super) struct Key {
 pub(super) struct Move {
     pub key: Key,
     pub kind: Kind,
-    pub label: u32,
+    pub label: u16,
     pub output: u32,
     pub weight: Cost,
 }
@@ -30,63 +50,137 @@ impl Move {
     }
 }
 
-pub(crate) struct Space {
-    pub graph: Graph,
-    pub blank: u32,
-}
-
 impl Space {
-    pub(super) fn start(&self) -> Key {
-        Key { state: self.graph.start, label: self.blank }
+    pub fn blank(&self) -> u32 {
+        self.shortlist.blank
     }
 
-    /// No move that consumes a label weighs less.
+    /// No move that consumes a label weighs less, leaving phrases aside.
     pub fn least_weight(&self) -> Cost {
-        self.graph.least_weight
+        match &self.base {
+            Base::Graph(graph) => graph.least_weight,
+            Base::Ngrams(model) => model.least_weight(),
+        }
+    }
+}
+
+/// A space with one channel's phrases.
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    pub space: &'a Space,
+    pub phrases: Option<&'a PhraseTrie>,
+}
+
+impl View<'_> {
+    pub fn start(&self) -> Key {
+        let (state, context) = match &self.space.base {
+            Base::Graph(graph) => (graph.start, 0),
+            Base::Ngrams(_) => (BOUNDARY, START_CONTEXT),
+        };
+        Key { state, context, phrase: BOUNDARY, label: self.space.blank() }
+    }
+
+    pub fn least_weight(&self) -> Cost {
+        self.space.least_weight() + self.phrases.map_or(0, |phrases| phrases.least_weight)
     }
 
     #[inline]
-    pub(super) fn consume(&self, key: Key, label: u32, mut visit: impl FnMut(Move)) {
-        let is_ctc = self.graph.topology == Topology::Ctc;
+    pub fn consume(&self, key: Key, label: u32, mut visit: impl FnMut(Move)) {
         let kind = match label {
-            _ if label == self.blank => Kind::BLANK,
+            _ if label == self.space.blank() => Kind::BLANK,
             _ if label == key.label => Kind::REPEAT,
             _ => Kind::PIECE,
         };
-        if is_ctc && kind != Kind::PIECE {
-            return visit(Move { label, ..Move::free(Key { label, ..key }, kind) });
+        let mut step = Move { label: label as u16, ..Move::free(key, kind) };
+        if !matches!(&self.space.base, Base::Graph(graph) if graph.topology == Topology::Explicit) {
+            step.key.label = label;
+            if kind != Kind::PIECE {
+                return visit(step);
+            }
         }
-        for arc in self.graph.arcs_with(key.state, label) {
-            let key = Key { state: arc.next, label: if is_ctc { label } else { self.blank } };
-            visit(Move { key, kind, label, output: arc.output, weight: arc.weight });
+        let letters = &self.space.letters[label as usize];
+        if let Some(phrases) = self.phrases {
+            (step.key.phrase, step.weight) = phrases.step(key.phrase, letters);
+        }
+        match &self.space.base {
+            Base::Graph(graph) => {
+                for arc in graph.arcs_with(key.state, label) {
+                    let key = Key { state: arc.next, ..step.key };
+                    visit(Move {
+                        key,
+                        output: arc.output,
+                        weight: step.weight + arc.weight,
+                        ..step
+                    });
+                }
+            }
+            Base::Ngrams(model) => {
+                let Place { node, context, weight } = model.step(key.place(step.weight), letters);
+                visit(Move { key: Key { state: node, context, ..step.key }, weight, ..step });
+            }
         }
     }
 
     /// The round in which the key's epsilon arcs are followed, if it has any.
-    pub(super) fn epsilon_rank(&self, key: Key) -> Option<u32> {
-        (!self.graph.epsilon_arcs(key.state).is_empty())
-            .then(|| self.graph.ranks[key.state as usize])
+    #[inline]
+    pub fn epsilon_rank(&self, key: Key) -> Option<u32> {
+        self.graph()?.epsilon_rank(key.state)
     }
 
-    pub(super) fn epsilons(&self, key: Key) -> impl Iterator<Item = Move> {
-        self.graph.epsilon_arcs(key.state).iter().map(move |arc| Move {
-            output: arc.output,
-            weight: arc.weight,
-            ..Move::free(Key { state: arc.next, ..key }, Kind::EPSILON)
+    pub fn epsilons(&self, key: Key) -> impl Iterator<Item = Move> {
+        self.graph().map_or(&[][..], |graph| graph.epsilon_arcs(key.state)).iter().map(move |arc| {
+            Move {
+                output: arc.output,
+                weight: arc.weight,
+                ..Move::free(Key { state: arc.next, ..key }, Kind::EPSILON)
+            }
         })
     }
 
-    /// The move out of the graph, if the utterance may end here. All such moves have one key.
-    pub(super) fn finish(&self, key: Key) -> Option<Move> {
-        let weight = self.graph.final_weights[key.state as usize];
-        (weight != NOT_FINAL).then(|| Move { weight, ..Move::free(Key::default(), Kind::EPSILON) })
+    /// The move out of the phrases, before others replace them.
+    pub fn leave_phrases(&self, key: Key) -> Move {
+        let weight = self.phrases.map_or(0, |phrases| phrases.leave(key.phrase));
+        Move { weight, ..Move::free(Key { phrase: OUTSIDE, ..key }, Kind::EPSILON) }
+    }
+
+    /// The move out of the space, if the utterance may end here. All such moves have one key.
+    /// If the best labels alone would spell something, a language model may not empty the result.
+    pub fn finish(&self, key: Key, heard_speech: bool) -> Option<Move> {
+        let weight = match &self.space.base {
+            Base::Graph(graph) => Some(graph.final_weights[key.state as usize])
+                .filter(|&weight| weight != NOT_FINAL)?,
+            Base::Ngrams(_)
+                if heard_speech && (key.state, key.context) == (BOUNDARY, START_CONTEXT) =>
+            {
+                return None;
+            }
+            Base::Ngrams(model) => model.finish(key.place(0)),
+        };
+        Some(Move {
+            weight: weight + self.leave_phrases(key).weight,
+            ..Move::free(Key::default(), Kind::EPSILON)
+        })
+    }
+
+    fn graph(&self) -> Option<&Graph> {
+        match &self.space.base {
+            Base::Graph(graph) => Some(graph),
+            Base::Ngrams(_) => None,
+        }
     }
 }
 
 impl Key {
+    #[inline]
     pub fn hash(&self) -> usize {
-        let mixed = (u64::from(self.state) << 16 ^ u64::from(self.label))
+        let low = (u64::from(self.state) << 16 ^ u64::from(self.label))
             .wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        (mixed >> 40) as usize
+        let high = (u64::from(self.context) << 24 ^ u64::from(self.phrase))
+            .wrapping_mul(0x2545_F491_4F6C_DD1D);
+        (low.wrapping_add(high) >> 40) as usize
+    }
+
+    fn place(&self, weight: Cost) -> Place {
+        Place { node: self.state, context: self.context, weight }
     }
 }

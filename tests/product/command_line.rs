@@ -165,7 +165,5 @@ fn bench_reports_what_it_ran() {
         .json()
         .remove(0);
     assert!(report["device"].as_str().unwrap().starts_with("cpu (1 thread"));
-    assert!(
-        report["audio_seconds"].as_f64().unwrap() > 6.0 && report["speed"] == report["slowest"]
-    );
+    assert!(report["speed"] == report["slowest"]);
 }

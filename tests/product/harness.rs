@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 use std::{env, fs};
 
 use sayso::{Config, Device, Engine, Mode, Transcript};
@@ -34,7 +34,13 @@ pub fn tiny_config() -> Config {
 
 /// The default model, or the one that `SAYSO_TEST_MODEL` names, on the best device.
 pub fn real_engine() -> Option<&'static Engine> {
-    static ENGINE: LazyLock<Option<Engine>> = LazyLock::new(|| {
+    static ENGINE: OnceLock<Engine> = OnceLock::new();
+    let config = real_config()?;
+    Some(ENGINE.get_or_init(|| Engine::new(&config).unwrap()))
+}
+
+pub fn real_config() -> Option<Config> {
+    static CONFIG: LazyLock<Option<Config>> = LazyLock::new(|| {
         let mut config = Config::default();
         match env::var("SAYSO_TEST_MODEL") {
             Ok(model) => config.model = model,
@@ -44,12 +50,12 @@ pub fn real_engine() -> Option<&'static Engine> {
                     .contains(&format!("{} (ready", config.model)) => {}
             Err(_) => return None,
         }
-        Some(Engine::new(&config).unwrap())
+        Some(config)
     });
-    if ENGINE.is_none() {
+    if CONFIG.is_none() {
         skip("MODEL", "the model is not cached; run `sayso model pull`");
     }
-    ENGINE.as_ref()
+    CONFIG.clone()
 }
 
 pub fn transcribe(engine: &Engine, mode: Mode, samples: &[f32]) -> Transcript {
@@ -126,6 +132,13 @@ pub fn tiny(arguments: &[&str]) -> Command {
     let mut command = sayso();
     command.args(["--model", &TINY_MODEL, "--device", "cpu"]).args(arguments);
     command
+}
+
+/// Returns the path of an ARPA file.
+pub fn trained_lm(scratch: &Scratch, text: &str) -> String {
+    let arpa = scratch.path("trained.arpa");
+    run(sayso().args(["lm", "train", &scratch.write("text.txt", text), "-o", &arpa])).success();
+    arpa
 }
 
 /// `None` if the program is not installed.

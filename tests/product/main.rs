@@ -5,10 +5,12 @@
 mod audio_files;
 mod command_line;
 mod harness;
+mod knowledge;
 mod models;
 #[path = "../support/seeded.rs"]
 mod seeded;
 #[path = "../support/skip.rs"]
 mod skip;
 mod speech;
+mod stored_scores;
 mod streams;

@@ -110,7 +110,11 @@ fn speech_without_a_pause_is_cut_with_nothing_lost_or_doubled() {
 
 #[test]
 fn a_minute_of_zeros_hiss_hum_or_offset_has_no_words() {
-    let Some(engine) = real_engine() else { return };
+    let (Some(engine), Some(mut config)) = (real_engine(), real_config()) else { return };
+    let scratch = Scratch::new();
+    config.lm = Some(trained_lm(&scratch, HARBOUR_TEXT).into());
+    config.phrases = Some(scratch.write("phrases.txt", "a:3\nthank you:3\n").into());
+    let primed = sayso::Engine::new(&config).unwrap();
     let len = 60 * RATE;
     let hum = (0..len)
         .map(|i| {
@@ -121,8 +125,10 @@ fn a_minute_of_zeros_hiss_hum_or_offset_has_no_words() {
         })
         .collect();
     for audio in [vec![0.0; len], hiss(len, 0.001), hiss(len, 0.5), hum, vec![0.25; len]] {
-        MODES
-            .into_iter()
-            .for_each(|mode| assert_eq!(transcribe(engine, mode, &audio).segments, []));
+        for (engine, mode) in
+            [engine, &primed].into_iter().flat_map(|engine| MODES.map(|mode| (engine, mode)))
+        {
+            assert_eq!(transcribe(engine, mode, &audio).segments, []);
+        }
     }
 }

@@ -12,5 +12,5 @@ pub fn skip(need: &str, why: impl Display) {
     );
     // The test harness would hide `eprintln!`.
     let thread = std::thread::current();
-    writeln!(std::io::stderr(), "SKIPPED {}: {why}", thread.name().unwrap_or_default()).unwrap();
+    writeln!(std::io::stderr(), "SKIPPED {}: {why}", thread.name().unwrap_or_default()).ok();
 }

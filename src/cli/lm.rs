@@ -1,0 +1,39 @@
+//! `sayso lm`
+
+use std::path::PathBuf;
+
+use super::Status;
+use crate::Result;
+use crate::language::ngram;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Estimate a modified Kneser-Ney model from text, and write it as ARPA
+    Train {
+        /// Plain or gzip text, such as transcripts or documents of your field
+        #[arg(required = true)]
+        text: Vec<PathBuf>,
+        /// The file to write, compressed if its name ends in .gz
+        #[arg(long, short, value_name = "FILE")]
+        output: PathBuf,
+        /// The longest n-grams
+        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=6))]
+        order: u8,
+    },
+    /// Turn an ARPA model into a file that --lm opens at once
+    Compile {
+        /// Plain or gzip
+        arpa: PathBuf,
+        /// The file to write
+        #[arg(long, short, value_name = "FILE")]
+        output: PathBuf,
+    },
+}
+
+pub(super) fn run(command: Command) -> Result<Status> {
+    match command {
+        Command::Train { text, output, order } => ngram::train(&text, order.into(), &output)?,
+        Command::Compile { arpa, output } => ngram::compile(&arpa, &output)?,
+    }
+    Ok(Status::Success)
+}

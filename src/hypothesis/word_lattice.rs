@@ -1,0 +1,178 @@
+//! A lattice with words on its arcs, for n-best lists and for Kaldi's tools.
+//!
+//! Where pieces spell the words, a node becomes one state for each unfinished word that reaches it,
+//! and a word stands on the arc that begins the next.
+
+use rustc_hash::FxHashMap;
+
+use crate::language::{Language, Words};
+use crate::search::{Cost, Kind, Lattice, Link, ROOT};
+
+/// The unfinished words at one node. More arise only in noise, and are left out.
+const MOST_STATES_PER_NODE: usize = 256;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct WordArc {
+    pub from: u32,
+    pub to: u32,
+    /// `None` if it consumes no frame.
+    pub label: Option<u16>,
+    /// An index into [`WordLattice::words`], or 0.
+    pub word: u32,
+    pub weight: Cost,
+    /// Over that of the frame's best label.
+    pub acoustic: Cost,
+}
+
+/// Arcs are in the order of their sources, and lead to higher states. The first state is the
+/// start, and the last is the only final one.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct WordLattice {
+    pub arcs: Vec<WordArc>,
+    pub states: u32,
+    /// The first is empty.
+    pub words: Vec<String>,
+}
+
+struct State {
+    /// The word so far, as an index into the builder's texts.
+    spelled: u32,
+    cost: i64,
+}
+
+struct Builder<'a> {
+    language: &'a Language,
+    states: Vec<State>,
+    arcs: Vec<WordArc>,
+    texts: Vec<String>,
+    numbers: FxHashMap<String, u32>,
+    /// From a text and a piece's label, or from 0 and an output label, to a text.
+    extensions: FxHashMap<(u32, u32), u32>,
+}
+
+impl WordLattice {
+    pub(super) fn new(lattice: &Lattice, language: &Language) -> Self {
+        let (links, own) = (&lattice.links, |link: &Link| i64::from(link.weight + link.acoustic));
+        // By node, with the root last.
+        let slot = |node: u32| (node as usize).min(links.len());
+        let mut to_end = vec![i64::MAX / 2; links.len() + 1];
+        to_end[slot(lattice.end())] = 0;
+        for link in links.iter().rev() {
+            to_end[slot(link.from)] =
+                to_end[slot(link.from)].min(own(link) + to_end[slot(link.to)]);
+        }
+        let best = to_end[slot(ROOT)];
+        let limit = best + i64::from(language.space.limits.lattice_beam.max(0));
+
+        let mut builder = Builder::new(language);
+        let mut states_at = vec![Vec::new(); links.len() + 1];
+        states_at[slot(ROOT)].push(0);
+        for link in links {
+            let sources = std::mem::take(&mut states_at[slot(link.from)]);
+            for &from in &sources {
+                let cost = builder.states[from as usize].cost + own(link);
+                let (total, targets) =
+                    (cost + to_end[slot(link.to)], &mut states_at[slot(link.to)]);
+                if total <= limit && (targets.len() < MOST_STATES_PER_NODE || total == best) {
+                    builder.follow(from, link, cost, targets);
+                }
+            }
+            states_at[slot(link.from)] = sources;
+        }
+        builder.finish(&states_at[slot(lattice.end())])
+    }
+}
+
+impl<'a> Builder<'a> {
+    fn new(language: &'a Language) -> Self {
+        Self {
+            language,
+            states: vec![State { spelled: 0, cost: 0 }],
+            arcs: Vec::new(),
+            texts: vec![String::new()],
+            numbers: [(String::new(), 0)].into_iter().collect(),
+            extensions: FxHashMap::default(),
+        }
+    }
+
+    /// `targets` are the states of the link's end.
+    fn follow(&mut self, from: u32, link: &Link, cost: i64, targets: &mut Vec<u32>) {
+        let (language, before) = (self.language, self.states[from as usize].spelled);
+        let piece = language.vocabulary.piece(link.label.into());
+        let (word, spelled) = match &language.words {
+            Words::Listed(names) if link.output != 0 => {
+                (self.extended(0, link.output, &names[link.output as usize]), 0)
+            }
+            Words::Listed(_) => (0, 0),
+            _ if link.kind != Kind::PIECE => (0, before),
+            _ if piece.starts_word => (before, self.extended(0, link.label.into(), &piece.text)),
+            _ => (0, self.extended(before, link.label.into(), &piece.text)),
+        };
+        let to = targets
+            .iter()
+            .copied()
+            .find(|&state| self.states[state as usize].spelled == spelled)
+            .unwrap_or_else(|| {
+                targets.push(self.states.len() as u32);
+                self.states.push(State { spelled, cost });
+                self.states.len() as u32 - 1
+            });
+        self.states[to as usize].cost = cost.min(self.states[to as usize].cost);
+        let label = link.kind.consumes_frame().then_some(link.label);
+        self.arcs.push(WordArc {
+            from,
+            to,
+            label,
+            word,
+            weight: link.weight,
+            acoustic: link.acoustic,
+        });
+    }
+
+    fn extended(&mut self, text: u32, label: u32, letters: &str) -> u32 {
+        *self.extensions.entry((text, label)).or_insert_with(|| {
+            *self.numbers.entry(self.texts[text as usize].clone() + letters).or_insert_with_key(
+                |text| {
+                    self.texts.push(text.clone());
+                    self.texts.len() as u32 - 1
+                },
+            )
+        })
+    }
+
+    /// Joins the states at the end, drops those that lead nowhere, and puts the rest in order.
+    fn finish(mut self, ends: &[u32]) -> WordLattice {
+        let last = self.states.len() as u32;
+        let closing = |&from: &u32| WordArc {
+            from,
+            to: last,
+            label: None,
+            word: self.states[from as usize].spelled,
+            weight: 0,
+            acoustic: 0,
+        };
+        self.arcs.extend(ends.iter().map(closing));
+
+        let mut leads_on = vec![false; last as usize + 1];
+        leads_on[last as usize] = true;
+        self.arcs
+            .iter()
+            .rev()
+            .for_each(|arc| leads_on[arc.from as usize] |= leads_on[arc.to as usize]);
+        self.arcs.retain(|arc| leads_on[arc.to as usize]);
+
+        // All arcs into a state come before any out of it, so states are in order as they are left.
+        let (mut numbers, mut states) = (vec![None; last as usize + 1], 0);
+        for state in self.arcs.iter().map(|arc| arc.from).chain([last]) {
+            if numbers[state as usize].is_none() {
+                (numbers[state as usize], states) = (Some(states), states + 1);
+            }
+        }
+        let number = |state: u32| numbers[state as usize];
+        let renumbered =
+            |arc: &WordArc| Some(WordArc { from: number(arc.from)?, to: number(arc.to)?, ..*arc });
+        let mut arcs: Vec<WordArc> = self.arcs.iter().filter_map(renumbered).collect();
+        arcs.sort_by_key(|arc| arc.from);
+        WordLattice { arcs, states, words: self.texts }
+    }
+}

@@ -1,0 +1,100 @@
+//! Puts a path in words, spelled as the user's phrases and grammar have them.
+
+use std::sync::Arc;
+
+use super::words::{self, Spelled};
+use crate::language::{Language, Phrases, Respellings, Words};
+use crate::search::Link;
+
+pub(super) struct Wording {
+    pub language: Arc<Language>,
+    /// Each list since the last final, with the frame of the utterance from which it applied.
+    lists: Vec<(u32, Option<Arc<Phrases>>)>,
+}
+
+impl Wording {
+    pub fn new(language: Arc<Language>) -> Self {
+        Self { language, lists: Vec::new() }
+    }
+
+    pub fn use_phrases(&mut self, frame: u32, phrases: &Option<Arc<Phrases>>) {
+        self.lists.retain(|list| list.0 < frame);
+        let current = self.lists.last().and_then(|list| list.1.as_ref());
+        if current.map(Arc::as_ptr) != phrases.as_ref().map(Arc::as_ptr) {
+            self.lists.push((frame, phrases.clone()));
+        }
+    }
+
+    pub fn forget_before(&mut self, frame: u32) {
+        self.lists.drain(..self.lists.partition_point(|list| list.0 <= frame).saturating_sub(1));
+    }
+
+    /// In the model's spelling, or the graph's.
+    pub fn spell(&self, path: &[Link]) -> Vec<Spelled> {
+        match &self.language.words {
+            Words::Listed(names) => words::name(path, &self.language.vocabulary, names),
+            _ => words::spell(path, &self.language.vocabulary),
+        }
+    }
+
+    /// In the user's spelling. Also returns how many of them can no longer change, given that the
+    /// first `settled` of `spelled` cannot.
+    pub fn written(&self, mut spelled: Vec<Spelled>, settled: usize) -> (Vec<Spelled>, usize) {
+        if self.lists.is_empty() && !matches!(self.language.words, Words::Grammar { .. }) {
+            return (spelled, settled);
+        }
+        let (mut written, mut stable, mut index) = (Vec::new(), 0, 0);
+        while index < spelled.len() {
+            let (frame, was_stable) = (spelled[index].frames.start, stable == written.len());
+            let find = |table, end: usize| {
+                Respellings::find(
+                    table,
+                    spelled[index.min(end)..end].iter().map(|word| &word.text[..]),
+                )
+            };
+            let is_decided =
+                index < settled && !self.tables(frame).any(|table| find(table, settled).is_open);
+            match self.tables(frame).find_map(|table| find(table, spelled.len()).found) {
+                Some((count, text)) => {
+                    written.extend(spread(&spelled[index..index + count], text));
+                    index += count;
+                }
+                None => {
+                    written.push(std::mem::take(&mut spelled[index]));
+                    index += 1;
+                }
+            }
+            if was_stable && is_decided {
+                stable = written.len();
+            }
+        }
+        (written, stable)
+    }
+
+    /// For a word that begins at `frame`.
+    fn tables(&self, frame: u32) -> impl Iterator<Item = &Respellings> {
+        let phrases =
+            self.lists.iter().rfind(|list| list.0 <= frame).and_then(|list| list.1.as_deref());
+        let grammar = match &self.language.words {
+            Words::Grammar { respellings, .. } => Some(respellings),
+            _ => None,
+        };
+        phrases.map(|phrases| &phrases.respellings).into_iter().chain(grammar)
+    }
+}
+
+/// The words of `text` in the place of `spoken`: one for one, or else with equal shares of time.
+fn spread(spoken: &[Spelled], text: &str) -> impl Iterator<Item = Spelled> {
+    let (start, end, count) =
+        (spoken[0].frames.start, spoken[spoken.len() - 1].frames.end, text.split(' ').count());
+    let least = spoken.iter().map(|word| word.confidence).fold(1.0, f32::min);
+    text.split(' ').enumerate().map(move |(index, word)| {
+        let share = |index: usize| start + (end - start) * index as u32 / count as u32;
+        let (frames, confidence) = match count == spoken.len() {
+            true => (spoken[index].frames.clone(), spoken[index].confidence),
+            false => (share(index)..share(index + 1), least),
+        };
+        let from_node = spoken[0].from_node.filter(|_| index == 0);
+        Spelled { text: word.into(), frames, confidence, from_node, ..Spelled::default() }
+    })
+}

@@ -1,0 +1,84 @@
+//! Word n-gram models: reading, compiling and estimating them.
+
+mod arpa;
+mod compile;
+mod file;
+mod train;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use flate2::write::GzEncoder;
+use tempfile::NamedTempFile;
+use tracing::info;
+
+use super::Flaw;
+use crate::search::ngrams::NgramTables;
+use crate::{Error, Result, cache, text_file};
+
+/// Compiling this many takes about a second.
+const MANY_NGRAMS: usize = 1_000_000;
+
+/// Opens a compiled model, or an ARPA file.
+pub(super) fn open(path: &Path) -> Result<NgramTables> {
+    let opened = || {
+        let (file, mut magic) = (File::open(path).map_err(Flaw::whole)?, Vec::new());
+        (&file).take(8).read_to_end(&mut magic).map_err(Flaw::whole)?;
+        if magic == file::FORMAT.magic {
+            return file::open(&file);
+        }
+        let tables = read_arpa(path)?;
+        if tables.ngrams.len() > MANY_NGRAMS {
+            info!("{} would open at once after `sayso lm compile`", path.display());
+        }
+        let temporary = tempfile::tempfile().and_then(|temporary| file::write(&tables, temporary));
+        file::open(&temporary.map_err(|error| {
+            Flaw::whole(format!("a temporary file cannot be written ({error})"))
+        })?)
+    };
+    opened().map_err(|flaw| flaw.in_file(path))
+}
+
+pub(crate) fn compile(arpa: &Path, target: &Path) -> Result<()> {
+    let tables = read_arpa(arpa).map_err(|flaw| flaw.in_file(arpa))?;
+    write_whole(target, |out| file::write(&tables, out).map(drop))
+}
+
+/// Writes ARPA, through gzip if the target's name ends in `.gz`.
+pub(crate) fn train(texts: &[PathBuf], order: usize, target: &Path) -> Result<()> {
+    let mut corpus = train::Corpus::new();
+    for path in texts {
+        let read = text_file::open_large(path).and_then(|text| corpus.add(text));
+        read.map_err(|error| Error::input(path.display(), error))?;
+    }
+    if corpus.is_empty() {
+        return Err(Error::input(texts[0].display(), "it has no words to learn from"));
+    }
+    let model = corpus.estimate(order);
+    write_whole(target, |out| {
+        if target.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
+            let mut out = BufWriter::new(GzEncoder::new(out, flate2::Compression::fast()));
+            model.write_arpa(&mut out)?;
+            return out.into_inner()?.try_finish();
+        }
+        let mut out = BufWriter::new(out);
+        model.write_arpa(&mut out).and_then(|()| out.flush())
+    })
+}
+
+fn read_arpa(path: &Path) -> Result<compile::Tables, Flaw> {
+    let mut builder = compile::Builder::new();
+    arpa::read(text_file::open_large(path).map_err(Flaw::whole)?, |entry| builder.add(entry))?;
+    Ok(builder.finish())
+}
+
+fn write_whole(
+    target: &Path,
+    write: impl FnOnce(&mut NamedTempFile) -> io::Result<()>,
+) -> Result<()> {
+    let written = cache::begin(target)
+        .and_then(|mut file| write(&mut file).and_then(|()| cache::finish(file, target)));
+    written
+        .map_err(|error| Error::input(target.display(), format!("it cannot be written ({error})")))
+}

@@ -1,0 +1,75 @@
+//! The search alone, on the stored scores of any CTC model.
+
+mod decoder;
+mod kaldi;
+mod npz;
+mod tokens;
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::Path;
+
+use crate::{Error, Result};
+pub(crate) use decoder::{Decoder, Utterance};
+pub(crate) use tokens::read_vocabulary;
+
+/// Logits or log-probabilities, `[frames, labels]`.
+pub(crate) struct Scores {
+    pub key: String,
+    labels: usize,
+    values: Vec<f32>,
+}
+
+/// Reads an npz file or a Kaldi archive, a matrix at a time. Each must have `labels` columns.
+pub(crate) fn read(
+    path: &Path,
+    labels: usize,
+) -> Result<impl Iterator<Item = Result<Scores>> + use<>> {
+    let name = path.display().to_string();
+    let open = || -> io::Result<Box<dyn Iterator<Item = io::Result<Scores>>>> {
+        let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
+        Ok(match file.fill_buf()? {
+            [] => return Err(io::Error::other("it is empty")),
+            [b'P', b'K', 1..=8, ..] => Box::new(npz::read(file)?),
+            _ => Box::new(kaldi::read(file)),
+        })
+    };
+    let unreadable = |name: &str, error| {
+        Error::input(name, format!("{error}; expected an npz file or a Kaldi archive of matrices"))
+    };
+    let matrices = open().map_err(|error| unreadable(&name, error))?;
+    Ok(matrices.map(move |scores| {
+        let scores = scores.map_err(|error| unreadable(&name, error))?;
+        scores.check(labels).map_err(|problem| {
+            Error::input(format_args!("{name}: {}", scores.key.escape_debug()), problem)
+        })?;
+        Ok(scores)
+    }))
+}
+
+impl Scores {
+    pub fn frames(&self) -> usize {
+        self.values.len().checked_div(self.labels).unwrap_or(0)
+    }
+
+    fn check(&self, labels: usize) -> Result<(), String> {
+        if self.labels != labels && !self.values.is_empty() {
+            return Err(format!(
+                "it has {} columns, but there are {labels} labels; give its own with --tokens",
+                self.labels
+            ));
+        }
+        let is_usable = |row: &[f32]| {
+            let (all_below, any_above) = row.iter().fold((true, false), |(all, any), &score| {
+                (all & (score < 1e4), any | (score > -1e4))
+            });
+            all_below && any_above
+        };
+        match self.values.chunks_exact(labels).position(|row| !is_usable(row)) {
+            Some(frame) => Err(format!(
+                "frame {frame} has NaN or infinite scores; store logits or log-probabilities"
+            )),
+            None => Ok(()),
+        }
+    }
+}
