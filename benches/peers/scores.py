@@ -20,15 +20,15 @@ def main() -> None:
     args = parser.parse_args()
 
     extractor = AutoFeatureExtractor.from_pretrained(MODEL)
-    model = ParakeetForCTC.from_pretrained(MODEL, dtype=torch.bfloat16).eval()
+    model = ParakeetForCTC.from_pretrained(MODEL, dtype=torch.float32).eval()
     scores = {}
     for line in args.manifest.read_text(encoding="utf-8-sig").splitlines():
         path = args.manifest.parent / json.loads(line)["audio_filepath"]
         inputs = extractor(librosa.load(path, sr=RATE)[0], sampling_rate=RATE, return_tensors="pt")
         frames = -(-int(inputs["attention_mask"].sum()) // 8)
         with torch.inference_mode():
-            logits = model(**inputs.to(torch.bfloat16)).logits[0, :frames]
-        scores[path.stem] = logits.float().log_softmax(-1).numpy()
+            logits = model(**inputs).logits[0, :frames]
+        scores[path.stem] = logits.log_softmax(-1).numpy()
     np.savez(args.output, allow_pickle=False, **scores)
 
 
