@@ -5,6 +5,8 @@
 model: nvidia/parakeet-ctc-0.6b
 # auto, cpu, cuda or cuda:N
 device: auto
+# Several in place of that, such as ["cuda:0", "cuda:1"]. Streams are shared out evenly.
+devices: []
 # text, json, srt, vtt or ctm
 format: text
 
@@ -23,6 +25,9 @@ endpoint_ms: 500
 # begin to come out doubled.
 file_window: {left_frames: 125, chunk_frames: 375, right_frames: 25}
 live_window: {left_frames: 125, chunk_frames: 7, right_frames: 25}
+# While the device has time to spare, `listen` and `serve` give another partial between two steps.
+# Words then appear sooner, at twice the work. No final changes.
+extra_partials: true
 
 # What is known about the words. Paths are relative to this file. Only one of lm, grammar and graph
 # may be given.
@@ -74,3 +79,38 @@ search:
   # How much worse than the best labels a sentence may fit, with 0.5 more for each of its letters.
   # Raise search.beam and search.label_beam with it.
   rejection_cost: 5.0
+
+serve:
+  # An address that other machines can reach needs a key, or allow_unauthenticated.
+  bind: 127.0.0.1:8750
+  # Any of these, or the one in SAYSO_API_KEY, lets a client in.
+  api_keys: []
+  allow_unauthenticated: false
+  # Other sites whose pages may connect, such as https://example.com.
+  allowed_origins: []
+  # Whether viewers of a room need no key.
+  public_rooms: false
+
+  # What a client may name in ?grammar= and ?lm=, such as {orders: orders.gram}.
+  grammars: {}
+  lms: {}
+
+  # Where resumable streams wait for their clients. Replicas that share it take up each other's.
+  snapshot_dir:
+  # How long a stream waits for its client to resume, in memory or in that folder.
+  resume_timeout_ms: 60000
+
+  # 0 takes what a GPU has memory for, or 32 for each thread of a CPU.
+  max_streams: 0
+  max_viewers: 10000
+  max_message_bytes: 1048576
+  # For each stream, up to 20000.
+  max_phrases: 2000
+  # New streams are refused while results are later than this.
+  max_delay_ms: 3000
+  # A stream that sends nothing for this long is ended.
+  idle_timeout_ms: 60000
+  # A stream without speech for this long leaves the GPU's memory, until there is speech again.
+  park_after_ms: 20000
+  # How long streams have to end after SIGTERM.
+  shutdown_timeout_ms: 25000

@@ -51,6 +51,8 @@ mod model;
 mod output;
 mod ragged;
 mod search;
+mod server;
+mod snapshot;
 mod stored;
 #[cfg(test)]
 mod testing;

@@ -4,10 +4,12 @@
 //! committed frames, and its convolution continues from the last of them. [`Layout`] works out
 //! where those frames are, for both back ends. The CUDA encoder is in `crate::cuda`.
 
+mod context;
 pub(crate) mod cpu;
 mod layout;
 mod positions;
 
+pub(crate) use context::{Context, Fill, Values};
 pub(crate) use layout::{Layout, Lookback, Save, Source};
 pub(crate) use positions::Positions;
 

@@ -19,6 +19,11 @@ impl Positions {
         Self { zero_row, rows: zero_row + most(WindowConfig::frames) + 1 }
     }
 
+    /// The longest window that the table covers, when it looks back on `left_frames`.
+    pub fn most_frames(&self, left_frames: usize) -> usize {
+        self.zero_row.saturating_sub(left_frames).min(self.rows - self.zero_row - 1)
+    }
+
     /// `[rows, width]`: the sine and cosine of `i - j` at each frequency, interleaved.
     pub fn sinusoids(&self, width: usize) -> Vec<f32> {
         let frequency = |pair: usize| 10_000_f64.powf(-2.0 * pair as f64 / width as f64);

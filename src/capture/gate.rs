@@ -6,8 +6,11 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::level::Levels;
 use super::voice::{Power, VoiceDetector};
+use crate::snapshot;
 use crate::units::SAMPLES_PER_HOP;
 
 /// Kept before the first hop of speech, for soft onsets.
@@ -15,6 +18,9 @@ const LEAD_IN_HOPS: usize = 40;
 /// How long a hop can wait to be recognised as speech. A recording that starts in mid-word shows
 /// its floor only later.
 const HELD_HOPS: usize = 200;
+
+/// Far more than the longest silence that an utterance can hold.
+const MOST_ZEROS: usize = 1 << 20;
 
 /// The receiver of a gate's output.
 pub(super) trait Utterances {
@@ -27,6 +33,7 @@ pub(super) trait Utterances {
     fn end(&mut self);
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Gate {
     detector: VoiceDetector,
     levels: Levels,
@@ -38,11 +45,19 @@ pub(super) struct Gate {
     state: State,
 }
 
+#[derive(Serialize, Deserialize)]
 enum State {
     /// Between utterances, with the latest hops in hand.
-    Idle { held: VecDeque<([f32; SAMPLES_PER_HOP], Power)> },
+    Idle { held: VecDeque<Hop> },
     /// In an utterance. The last `zeros` samples are passed on only if sound follows them.
     Speaking { quiet_hops: usize, zeros: usize },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Hop {
+    #[serde(with = "snapshot::array")]
+    samples: [f32; SAMPLES_PER_HOP],
+    power: Power,
 }
 
 impl State {
@@ -63,6 +78,23 @@ impl Gate {
 
     pub fn position(&self) -> u64 {
         self.position + self.remainder.len() as u64
+    }
+
+    /// The silence at the end of the utterance in progress, if there is one.
+    pub fn quiet_hops(&self) -> Option<usize> {
+        match self.state {
+            State::Speaking { quiet_hops, .. } => Some(quiet_hops),
+            State::Idle { .. } => None,
+        }
+    }
+
+    pub fn is_sound(&self) -> bool {
+        let hops = self.position / SAMPLES_PER_HOP as u64;
+        self.remainder.len() < SAMPLES_PER_HOP
+            && match &self.state {
+                State::Idle { held } => held.len() as u64 <= hops.min(HELD_HOPS as u64),
+                State::Speaking { zeros, .. } => *zeros <= MOST_ZEROS,
+            }
     }
 
     pub fn push(&mut self, mut samples: &[f32], out: &mut impl Utterances) {
@@ -128,18 +160,18 @@ impl Gate {
                 if held.len() == HELD_HOPS {
                     held.pop_front();
                 }
-                held.push_back((*hop, power));
-                let Some(onset) = held.iter().position(|(_, power)| self.detector.is_speech(power))
+                held.push_back(Hop { samples: *hop, power });
+                let Some(onset) = held.iter().position(|hop| self.detector.is_speech(&hop.power))
                 else {
                     return;
                 };
                 let hops = held.range(onset.saturating_sub(LEAD_IN_HOPS)..);
                 out.begin(self.position - (hops.len() * SAMPLES_PER_HOP) as u64);
                 let mut zeros = 0;
-                for (hop, power) in hops {
+                for Hop { samples, power } in hops {
                     self.levels.hear(power.iter().sum(), self.detector.floor());
                     out.start_afresh(self.levels.context_is_unlike());
-                    pass_on(hop, &mut zeros, out);
+                    pass_on(samples, &mut zeros, out);
                 }
                 self.state = State::Speaking { quiet_hops: 0, zeros };
             }

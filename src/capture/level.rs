@@ -4,6 +4,8 @@
 //! normalised by the context, so speech at quite another level is lost. That happens when only line
 //! noise came before it, and when a distant speaker follows a near one.
 
+use serde::{Deserialize, Serialize};
+
 /// A level must last this many hops to count, which a click does not.
 const SUSTAIN_HOPS: usize = 8;
 /// 15 dB.
@@ -14,7 +16,7 @@ const MUCH_QUIETER: f32 = 0.01;
 /// as words if it were normalised by itself.
 const CLEAR_OVER_FLOOR: f32 = 316.0;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Levels {
     recent: [f32; SUSTAIN_HOPS],
     /// The highest sustained level of the utterance in progress, and of its context.

@@ -7,13 +7,19 @@ mod container;
 mod file;
 mod gate;
 mod level;
+#[cfg(feature = "mic")]
+pub(crate) mod microphone;
+mod pcm;
 mod resample;
 mod voice;
 mod wav;
 mod window;
 
 pub(crate) use file::AudioFile;
+pub(crate) use pcm::{Encoding, PcmDecoder};
 pub(crate) use window::Window;
+
+use serde::{Deserialize, Serialize};
 
 use crate::config::WindowConfig;
 use gate::Gate;
@@ -24,7 +30,10 @@ use window::Windower;
 /// that, its power would overflow.
 const LOUDEST_SAMPLE: f32 = 1e5;
 
+const PAUSE_HOPS: usize = 30;
+
 /// One channel's resampler, voice gate and windower, in that order.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Capture {
     resampler: Resampler,
     gate: Gate,
@@ -61,6 +70,37 @@ impl Capture {
         self.windower.next_window()
     }
 
+    /// See [`Windower::glance`]. There is none once the speaker has paused, when it could only
+    /// delay the final.
+    pub fn glance(&self, after: u64) -> Option<Window> {
+        self.gate.quiet_hops().filter(|&hops| hops < PAUSE_HOPS)?;
+        self.windower.glance(after)
+    }
+
+    pub fn is_in_utterance(&self) -> bool {
+        self.windower.is_open()
+    }
+
+    pub fn sample_rate(&self) -> u32 {
+        self.resampler.rate()
+    }
+
+    pub fn window(&self) -> WindowConfig {
+        self.windower.config
+    }
+
+    /// Of all the windows so far.
+    pub fn committed_frames(&self) -> u64 {
+        self.windower.committed_frames()
+    }
+
+    /// For one that comes from a snapshot.
+    pub fn is_sound(&self) -> bool {
+        self.gate.is_sound()
+            && self.windower.is_sound()
+            && self.gate.quiet_hops().is_some() == self.windower.is_open()
+    }
+
     /// The length of the audio so far in samples at 16 kHz. It is exact after a flush.
     pub fn position(&self) -> u64 {
         self.gate.position()
@@ -87,6 +127,12 @@ pub(crate) fn read_samples(mut file: AudioFile) -> crate::Result<Vec<f32>> {
     }
     resampler.flush(|resampled| samples.extend_from_slice(resampled));
     Ok(samples)
+}
+
+/// A sentence that is inside the binary, at 16 kHz.
+pub(crate) fn sample() -> crate::Result<Vec<f32>> {
+    let flac = std::io::Cursor::new(&include_bytes!("../../samples/harbour.flac")[..]);
+    read_samples(AudioFile::new("the sample".into(), Box::new(flac))?)
 }
 
 /// The windows of utterances that have passed no voice gate. Every third starts afresh.

@@ -4,7 +4,10 @@ use std::ops::RangeInclusive;
 
 use rubato::audioadapter_buffers::direct::InterleavedSlice;
 use rubato::{Fft, FixedSync, Resampler as _, WindowFunction};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::snapshot;
 use crate::units::SAMPLE_RATE;
 
 const RATES: RangeInclusive<u32> = 4_000..=768_000;
@@ -18,10 +21,19 @@ pub(super) enum Resampler {
 
 pub(super) struct Filter {
     fft: Fft<f32>,
+    output: Vec<f32>,
+    progress: Progress,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Progress {
     rate: u32,
     /// Input that does not fill a block yet.
+    #[serde(with = "snapshot::plain")]
     block: Vec<f32>,
-    output: Vec<f32>,
+    /// The filter's own state is a function of this alone, and is restored from it.
+    #[serde(with = "snapshot::plain")]
+    block_before: Vec<f32>,
     /// Output samples of the filter's delay that have yet to be dropped.
     delay: usize,
     /// Samples in and out since the start. Both counts run on across flushes, so that the rounding
@@ -49,25 +61,20 @@ impl Resampler {
             FixedSync::Both,
         )
         .map_err(|error| error.to_string())?;
-        Ok(Self::Filtered(Box::new(Filter {
-            rate,
-            block: Vec::new(),
-            output: vec![0.0; fft.output_frames_next()],
-            delay: fft.output_delay(),
-            taken: 0,
-            given: 0,
-            fft,
-        })))
+        let progress = Progress { rate, delay: fft.output_delay(), ..Progress::default() };
+        let output = vec![0.0; fft.output_frames_next()];
+        Ok(Self::Filtered(Box::new(Filter { fft, output, progress })))
     }
 
     pub fn push(&mut self, mut samples: &[f32], mut sink: impl FnMut(&[f32])) {
         let Self::Filtered(filter) = self else { return sink(samples) };
         let block_len = filter.fft.input_frames_next();
         while !samples.is_empty() {
-            let (head, rest) = samples.split_at(samples.len().min(block_len - filter.block.len()));
-            filter.block.extend_from_slice(head);
-            filter.taken += head.len() as u64;
-            if filter.block.len() == block_len {
+            let Progress { block, taken, .. } = &mut filter.progress;
+            let (head, rest) = samples.split_at(samples.len().min(block_len - block.len()));
+            block.extend_from_slice(head);
+            *taken += head.len() as u64;
+            if block.len() == block_len {
                 sink(filter.run());
             }
             samples = rest;
@@ -77,35 +84,76 @@ impl Resampler {
     /// Gives out what the filter still holds. More samples may follow.
     pub fn flush(&mut self, mut sink: impl FnMut(&[f32])) {
         let Self::Filtered(filter) = self else { return };
-        while filter.owed() > 0 {
+        while filter.progress.owed() > 0 {
             sink(filter.run());
         }
-        filter.block.clear();
         filter.fft.reset();
-        filter.delay = filter.fft.output_delay();
+        filter.progress.block.clear();
+        filter.progress.block_before.clear();
+        filter.progress.delay = filter.fft.output_delay();
+    }
+
+    pub fn rate(&self) -> u32 {
+        if let Self::Filtered(filter) = self { filter.progress.rate } else { SAMPLE_RATE }
+    }
+
+    fn resume(progress: Progress) -> Option<Self> {
+        let Self::Filtered(mut filter) = Self::new(progress.rate).ok()? else { return None };
+        let (block_len, output_len) = (filter.fft.input_frames_next(), filter.output.len());
+        let due = progress.taken.checked_mul(SAMPLE_RATE.into())? / u64::from(progress.rate);
+        let is_sound = progress.block.len() < block_len
+            && progress.delay <= filter.fft.output_delay()
+            && due.checked_sub(progress.given)? <= 2 * output_len as u64;
+        filter.progress = progress;
+        filter.convolve_block_before();
+        is_sound.then_some(Self::Filtered(filter))
+    }
+}
+
+impl Serialize for Resampler {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Unchanged => out.serialize_none(),
+            Self::Filtered(filter) => out.serialize_some(&filter.progress),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Resampler {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let resumed = Option::deserialize(input)?.map_or(Some(Self::Unchanged), Self::resume);
+        resumed.ok_or_else(|| D::Error::custom("the filter's state is impossible"))
+    }
+}
+
+impl Progress {
+    fn owed(&self) -> usize {
+        (self.taken * u64::from(SAMPLE_RATE) / u64::from(self.rate) - self.given) as usize
     }
 }
 
 impl Filter {
-    fn owed(&self) -> usize {
-        (self.taken * u64::from(SAMPLE_RATE) / u64::from(self.rate) - self.given) as usize
+    fn run(&mut self) -> &[f32] {
+        std::mem::swap(&mut self.progress.block, &mut self.progress.block_before);
+        self.progress.block.clear();
+        self.convolve_block_before();
+
+        let start = self.progress.delay.min(self.output.len());
+        let len = self.progress.owed().min(self.output.len() - start);
+        self.progress.delay -= start;
+        self.progress.given += len as u64;
+        &self.output[start..start + len]
     }
 
-    /// Filters one block, padded with zeros if it is short.
-    fn run(&mut self) -> &[f32] {
+    /// Pads it with zeros if it is short.
+    fn convolve_block_before(&mut self) {
         let (block_len, output_len) = (self.fft.input_frames_next(), self.output.len());
-        self.block.resize(block_len, 0.0);
+        let block = &mut self.progress.block_before;
+        block.resize(block_len, 0.0);
         let sized = "both buffers have the lengths that the filter asks for";
-        let input = InterleavedSlice::new(&self.block, 1, block_len).expect(sized);
+        let input = InterleavedSlice::new(&block[..], 1, block_len).expect(sized);
         let mut output = InterleavedSlice::new_mut(&mut self.output, 1, output_len).expect(sized);
         self.fft.process_into_buffer(&input, &mut output, None).expect(sized);
-        self.block.clear();
-
-        let start = self.delay.min(output_len);
-        let len = self.owed().min(output_len - start);
-        self.delay -= start;
-        self.given += len as u64;
-        &self.output[start..start + len]
     }
 }
 
@@ -141,7 +189,7 @@ mod tests {
     fn flushes_do_not_add_up_to_a_drift_even_past_2_to_the_32_samples() {
         let mut resampler = Resampler::new(44_100).unwrap();
         let Resampler::Filtered(filter) = &mut resampler else { unreachable!() };
-        (filter.taken, filter.given) = (44_100 * 100_000, 16_000 * 100_000);
+        (filter.progress.taken, filter.progress.given) = (44_100 * 100_000, 16_000 * 100_000);
         let mut len = 0;
         for _ in 0..441 {
             resampler.push(&[0.1; 100], |samples| len += samples.len());

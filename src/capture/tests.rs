@@ -42,6 +42,35 @@ fn each_frame_is_committed_once_and_never_near_the_right_edge() {
 }
 
 #[test]
+fn windows_that_are_joined_are_those_of_a_longer_chunk() {
+    let (speech, short) = (clip("samples/harbour.flac"), Config::default().live_window);
+    let long = WindowConfig { chunk_frames: 3 * short.chunk_frames, ..short };
+    let join = |windows: &[Window]| {
+        let mut first = windows[0].clone();
+        windows[1..].iter().for_each(|next| first.absorb(next.clone()));
+        first
+    };
+    let joined: Vec<_> = ungated_windows(&[&speech], short, false).chunks(3).map(join).collect();
+    assert_eq!(joined, ungated_windows(&[&speech], long, false));
+}
+
+#[test]
+fn a_glance_comes_once_between_two_windows_and_commits_nothing() {
+    let mut capture = Capture::new(16_000, 500, Config::default().live_window, true).unwrap();
+    let (mut seen_to, mut kinds) = (0, String::new());
+    for hop in clip("samples/harbour.flac").chunks(SAMPLES_PER_HOP) {
+        capture.push(hop);
+        if let Some(window) = capture.next_window() {
+            (seen_to, kinds) = (window.span.end, kinds + "w");
+        } else if let Some(glance) = capture.glance(seen_to) {
+            assert!(glance.signal.committed_frames == 0 && glance.span.end <= capture.position());
+            (seen_to, kinds) = (glance.span.end, kinds + "g");
+        }
+    }
+    assert!(kinds.contains(&"gw".repeat(8)) && !kinds.contains("gg"), "{kinds}");
+}
+
+#[test]
 fn steady_noise_is_not_encoded() {
     for level in [1e-5, 1.0] {
         assert_eq!(windows(&hiss(60 * SECOND, level).collect::<Vec<_>>(), Mode::File), []);

@@ -11,7 +11,9 @@ use std::sync::{Arc, LazyLock};
 
 use realfft::num_complex::Complex32;
 use realfft::{RealFftPlanner, RealToComplex};
+use serde::{Deserialize, Serialize};
 
+use crate::snapshot;
 use crate::units::SAMPLES_PER_HOP;
 
 const FFT_LEN: usize = 256;
@@ -41,8 +43,11 @@ static SPECTRUM: LazyLock<Spectrum> = LazyLock::new(|| Spectrum {
     hann: std::array::from_fn(|i| 0.5 - 0.5 * (TAU * i as f32 / FFT_LEN as f32).cos()),
 });
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct VoiceDetector {
+    #[serde(with = "snapshot::array")]
     samples: [f32; FFT_LEN],
+    #[serde(skip, default = "scratch")]
     scratch: Vec<Complex32>,
     /// Hops since the start or since digital silence.
     run_hops: usize,
@@ -53,11 +58,15 @@ pub(super) struct VoiceDetector {
     floor: Power,
 }
 
+fn scratch() -> Vec<Complex32> {
+    SPECTRUM.fft.make_scratch_vec()
+}
+
 impl VoiceDetector {
     pub fn new() -> Self {
         Self {
             samples: [0.0; FFT_LEN],
-            scratch: SPECTRUM.fft.make_scratch_vec(),
+            scratch: scratch(),
             run_hops: 0,
             recent: Default::default(),
             block_floors: VecDeque::new(),

@@ -11,9 +11,12 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::gate::Utterances;
 use crate::config::WindowConfig;
 use crate::features::{FRAME_SAMPLES, PREEMPHASIS, Signal};
+use crate::snapshot;
 use crate::units::{HOPS_PER_FRAME, SAMPLES_PER_FRAME, SAMPLES_PER_HOP};
 
 /// The audio of one step of one channel.
@@ -30,14 +33,16 @@ pub(crate) struct Window {
     pub is_last: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Windower {
-    config: WindowConfig,
+    pub config: WindowConfig,
     partials: bool,
     utterance: Utterance,
+    #[serde(skip)]
     ready: VecDeque<Window>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Utterance {
     /// Where it begins in the stream, in samples.
     position: u64,
@@ -48,12 +53,29 @@ struct Utterance {
     starts_afresh: bool,
     len: usize,
     last_sample: f32,
-    /// Pre-emphasised samples from half a transform before `first_hop`.
+    /// Pre-emphasised samples from half a transform before `first_hop`. Empty once it has ended.
+    #[serde(with = "snapshot::plain")]
     samples: Vec<f32>,
     first_hop: usize,
     committed_frames: usize,
     /// The frame at which the next window ends.
     next_end_frame: usize,
+}
+
+impl Window {
+    /// Takes in the utterance's next window, so that one step does the work of both.
+    pub fn absorb(&mut self, next: Self) {
+        let Signal { samples, lead_frames, committed_frames, .. } = &mut self.signal;
+        if *committed_frames == 0 {
+            *self = next;
+            return;
+        }
+        let shared_from = *lead_frames + *committed_frames - next.signal.lead_frames;
+        samples.truncate(shared_from * SAMPLES_PER_FRAME);
+        samples.extend(next.signal.samples);
+        *committed_frames += next.signal.committed_frames;
+        (self.span.end, self.is_last) = (next.span.end, next.is_last);
+    }
 }
 
 impl Windower {
@@ -63,6 +85,51 @@ impl Windower {
 
     pub fn next_window(&mut self) -> Option<Window> {
         self.ready.pop_front()
+    }
+
+    /// A window that ends halfway to the next one, if that is past sample `after` of the stream. It
+    /// commits nothing, so it gives a partial and changes no final.
+    pub fn glance(&self, after: u64) -> Option<Window> {
+        let utterance = &self.utterance;
+        let end_hop =
+            utterance.next_end_hop().checked_sub(self.config.chunk_frames / 2 * HOPS_PER_FRAME)?;
+        let is_new = utterance.position + (end_hop * SAMPLES_PER_HOP) as u64 > after;
+        (is_new && self.is_open() && utterance.samples.len() >= utterance.samples_up_to(end_hop))
+            .then(|| utterance.window(end_hop, utterance.committed_frames, false))
+    }
+
+    /// Of all the windows so far.
+    pub fn committed_frames(&self) -> u64 {
+        let own = if self.is_open() { self.utterance.committed_frames } else { 0 };
+        self.utterance.past_frames + own as u64
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.utterance.samples.is_empty()
+    }
+
+    /// Whether the windows to come will be no longer than configured, and look back only on frames
+    /// that exist.
+    pub fn is_sound(&self) -> bool {
+        let Utterance { len, first_hop, committed_frames, next_end_frame, .. } = self.utterance;
+        let (utterance, ahead) = (&self.utterance, next_end_frame.checked_sub(committed_frames));
+        let is_in_step = || {
+            next_end_frame < u32::MAX as usize
+                && ahead.is_some_and(|ahead| {
+                    (self.config.chunk_frames..=self.config.frames()).contains(&ahead)
+                })
+                && (committed_frames == 0 || ahead == Some(self.config.frames()))
+                && len / SAMPLES_PER_FRAME >= committed_frames + committed_frames.min(1)
+                && first_hop == committed_frames.saturating_sub(1) * HOPS_PER_FRAME
+                && len
+                    == (utterance.samples.len() + first_hop * SAMPLES_PER_HOP)
+                        .wrapping_sub(FRAME_SAMPLES / 2)
+                && utterance.samples.len() < utterance.samples_up_to(utterance.next_end_hop())
+                && utterance.samples.iter().all(|sample| sample.is_finite())
+        };
+        self.config.validate("window").is_ok()
+            && utterance.context_frames <= utterance.past_frames
+            && (!self.is_open() || is_in_step())
     }
 }
 

@@ -20,10 +20,11 @@ enum Finding {
 pub(super) fn run(config: &Config) -> Result<Status> {
     let mut findings = vec![("cpu", processor())];
     findings.extend(cuda().into_iter().map(|finding| ("cuda", finding)));
-    let (device, gpu) = device(config.device);
-    findings.push(("device", device));
+    let (devices, gpus): (Vec<_>, Vec<_>) =
+        config.all_devices().iter().copied().map(device).unzip();
+    findings.extend(devices.into_iter().map(|finding| ("device", finding)));
     findings.push(("cache", cache_folder()));
-    findings.push(("model", model(&config.model, gpu.as_ref()).unwrap_or_else(broken)));
+    findings.push(("model", model(&config.model, gpus[0].as_ref()).unwrap_or_else(broken)));
 
     print(&format!("sayso {}\n", env!("CARGO_PKG_VERSION")))?;
     let mut status = Status::Success;

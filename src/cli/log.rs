@@ -5,8 +5,8 @@ use std::fmt;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::Writer;
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
-use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, FormattedFields};
+use tracing_subscriber::registry::{LookupSpan, Scope};
 
 pub(super) fn start() {
     let filter = EnvFilter::try_from_env("SAYSO_LOG").unwrap_or_else(|_| "sayso=info".into());
@@ -32,6 +32,11 @@ where
             Level::WARN => "warning: ",
             _ => "",
         })?;
+        for span in context.event_scope().into_iter().flat_map(Scope::from_root) {
+            let extensions = span.extensions();
+            let fields = extensions.get::<FormattedFields<N>>().map_or("", |fields| fields);
+            write!(out, "{} {fields}: ", span.name())?;
+        }
         context.format_fields(out.by_ref(), event)?;
         writeln!(out)
     }

@@ -4,11 +4,14 @@ mod bench;
 mod decode;
 mod doctor;
 mod eval;
+#[cfg(feature = "mic")]
+mod listen;
 mod live;
 mod lm;
 mod log;
 mod model;
 mod options;
+mod serve;
 mod transcribe;
 
 use std::io::{self, Write};
@@ -37,6 +40,17 @@ struct Arguments {
 enum Command {
     /// Transcribe audio files
     Transcribe(transcribe::Arguments),
+    /// Transcribe the microphone
+    #[cfg(feature = "mic")]
+    Listen(listen::Arguments),
+    /// Not in this build, which lacks the `mic` feature
+    #[cfg(not(feature = "mic"))]
+    Listen {
+        #[arg(hide = true, allow_hyphen_values = true)]
+        _arguments: Vec<String>,
+    },
+    /// Serve live captions over websockets, with a page for them
+    Serve(serve::Arguments),
     /// Measure the word error rate on a manifest
     Eval(eval::Arguments),
     /// Run the search alone, on the stored scores of any CTC model
@@ -79,6 +93,13 @@ fn run(Arguments { command, options }: Arguments) -> Result<Status> {
     let config = options.config()?;
     match command {
         Command::Transcribe(arguments) => transcribe::run(&config, &arguments),
+        #[cfg(feature = "mic")]
+        Command::Listen(arguments) => listen::run(&config, &arguments),
+        #[cfg(not(feature = "mic"))]
+        Command::Listen { .. } => Err(Error::Config(
+            "this build has no microphone; build it without --no-default-features".into(),
+        )),
+        Command::Serve(arguments) => serve::run(config, arguments),
         Command::Eval(arguments) => eval::run(&config, &arguments),
         Command::Decode(arguments) => decode::run(&config, &arguments),
         Command::Lm(command) => lm::run(command),

@@ -37,13 +37,18 @@ pub(super) fn run(config: &Config, command: Command) -> Result<Status> {
     match command {
         Command::List => list()?,
         Command::Pull { name, force } => {
-            let (source, precision) =
-                (source(name)?, precision_for(choose_gpu(config.device)?.as_ref()));
-            if force {
-                source.refresh(precision)?;
+            let (source, mut precisions) = (source(name)?, Vec::new());
+            for &device in config.all_devices() {
+                precisions.push(precision_for(choose_gpu(device)?.as_ref()));
             }
-            source.open(precision)?;
-            print(&format!("{}\n", source.converted_path(precision)?.display()))?;
+            precisions.dedup();
+            for precision in precisions {
+                if force {
+                    source.refresh(precision)?;
+                }
+                source.open(precision)?;
+                print(&format!("{}\n", source.converted_path(precision)?.display()))?;
+            }
         }
         Command::Convert { name, folder, precision } => {
             source(name)?.export(precision, &folder)?;

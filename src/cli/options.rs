@@ -57,6 +57,7 @@ impl Options {
             words: self.words.or(file.words),
             nbest: self.nbest.unwrap_or(file.nbest),
             model: self.model.unwrap_or(file.model),
+            devices: if self.device.is_some() { Vec::new() } else { file.devices },
             device: self.device.unwrap_or(file.device),
             threads: self.threads.unwrap_or(file.threads),
             format: self.format.unwrap_or(file.format),

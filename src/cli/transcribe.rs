@@ -10,6 +10,7 @@ use super::options::{LatticeOption, ModeOption};
 use super::{Status, print};
 use crate::capture::AudioFile;
 use crate::config::Format;
+use crate::engine::LiveEvent;
 use crate::{Config, Engine, Error, Event, Mode, Result, Segment, output};
 
 const QUEUED_PACKETS: usize = 64;
@@ -99,8 +100,9 @@ fn stream(
     });
 
     let mut show = |event: Event| {
+        let event = LiveEvent::Text(event);
         printer.show(&event)?;
-        if let Event::Final(segment) = event { keep(segment) } else { Ok(()) }
+        if let LiveEvent::Text(Event::Final(segment)) = event { keep(segment) } else { Ok(()) }
     };
     let read = loop {
         while let Some(event) = stream.try_next()? {

@@ -10,6 +10,7 @@ mod queue;
 mod scores;
 mod search;
 mod spaces;
+mod state;
 mod tables;
 #[cfg(test)]
 mod tests;

@@ -68,17 +68,29 @@ impl Queue {
 
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer> {
         let mut buffer = self.allocate::<T>(values.len())?;
-        self.stream
-            .memcpy_htod(bytemuck::cast_slice::<T, u8>(values), &mut buffer.bytes)
-            .or_device()?;
+        self.write(&mut buffer, 0, values)?;
         Ok(buffer)
+    }
+
+    /// To a byte of the buffer.
+    pub fn write<T: Pod>(&self, buffer: &mut Buffer, start: usize, values: &[T]) -> Result<()> {
+        let bytes: &[u8] = bytemuck::cast_slice(values);
+        let mut target = buffer.bytes.slice_mut(start..start + bytes.len());
+        self.stream.memcpy_htod(bytes, &mut target).or_device()
     }
 
     /// Waits for the queue, and returns the first `len` values of the buffer.
     pub fn download<T: Pod>(&self, buffer: &Buffer, len: usize) -> Result<Vec<T>> {
+        self.read(buffer, 0, len)
+    }
+
+    /// The same from a byte of the buffer.
+    pub fn read<T: Pod>(&self, buffer: &Buffer, start: usize, len: usize) -> Result<Vec<T>> {
         let mut values = vec![T::zeroed(); len];
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
-        self.stream.memcpy_dtoh(&buffer.bytes.slice(..bytes.len()), bytes).or_device()?;
+        self.stream
+            .memcpy_dtoh(&buffer.bytes.slice(start..start + bytes.len()), bytes)
+            .or_device()?;
         self.stream.synchronize().or_device()?;
         Ok(values)
     }

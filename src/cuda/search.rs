@@ -12,15 +12,19 @@ use super::spaces::{DeviceSpace, Resident};
 use super::{Gpu, OrDevice, Scores};
 use crate::Result;
 use crate::search::ngrams::MOST_WORD_COST;
-use crate::search::{Chunk, Counts, Limits, Link, Outcome, PhraseTrie, SearchLane, Space, Then};
+use crate::search::{
+    Chunk, Counts, Frontier, History, Limits, Link, Outcome, PhraseTrie, SearchLane, Space, Then,
+    Token,
+};
 use crate::units::ChannelId;
 
 const THREADS: usize = 128;
 const BLOCKS_PER_SM: usize = 4;
 const SHARED_SLOTS: usize = 2048;
-const TOKEN_BYTES: usize = 24;
+const TOKEN_BYTES: usize = size_of::<Token>();
 const CANDIDATE_BYTES: usize = 48;
-const SAVED_HEADER_BYTES: usize = 16;
+/// The numbers of tokens, links and frames, and whether speech was heard.
+const SAVED_HEADER_BYTES: usize = size_of::<[u32; 4]>();
 /// The share of the device's memory that the blocks' workspaces may take.
 const WORKSPACE_SHARE: usize = 8;
 
@@ -104,6 +108,7 @@ pub(crate) struct Search {
 struct Saved {
     state: Buffer,
     bytes: usize,
+    tokens_at: usize,
     /// Those that the tokens' keys refer to.
     phrases: Option<Arc<PhraseTrie>>,
 }
@@ -185,6 +190,36 @@ impl Search {
         Ok(outcomes)
     }
 
+    pub fn save(&self, channel: ChannelId) -> Result<Frontier> {
+        let Some(Saved { state, tokens_at, phrases, .. }) = self.channels.get(&channel) else {
+            return Ok(Frontier::default());
+        };
+        let [tokens, links, frames, heard_speech] = self.queue.download::<[u32; 4]>(state, 1)?[0];
+        Ok(Frontier {
+            tokens: self.queue.read(state, *tokens_at, tokens as usize)?,
+            history: History { links: self.queue.read(state, SAVED_HEADER_BYTES, links as usize)? },
+            frames,
+            heard_speech: heard_speech != 0,
+            phrases: phrases.clone(),
+        })
+    }
+
+    /// The frontier must fit the space.
+    pub fn load(&mut self, channel: ChannelId, space: &Space, frontier: Frontier) -> Result<()> {
+        let Frontier { tokens, history: History { links }, frames, heard_speech, phrases } =
+            frontier;
+        if tokens.is_empty() {
+            return Ok(());
+        }
+        let mut saved = self.room_to_save(space, phrases)?;
+        let header = [tokens.len() as u32, links.len() as u32, frames, heard_speech.into()];
+        self.queue.write(&mut saved.state, 0, &header)?;
+        self.queue.write(&mut saved.state, SAVED_HEADER_BYTES, &links)?;
+        self.queue.write(&mut saved.state, saved.tokens_at, &tokens)?;
+        self.channels.insert(channel, saved);
+        Ok(())
+    }
+
     pub fn close(&mut self, channel: ChannelId) {
         self.channels.remove(&channel);
     }
@@ -194,17 +229,17 @@ impl Search {
         if lane.chunks.iter().all(|chunk| chunk.then == Then::Finish) {
             return Ok(None);
         }
-        let Limits { history, max_active, .. } = lane.space.limits;
-        let bytes = SAVED_HEADER_BYTES
-            + history as usize / 2 * size_of::<Link>()
-            + max_active as usize * TOKEN_BYTES;
+        let phrases = lane.chunks.last().and_then(|chunk| chunk.phrases.clone());
+        self.room_to_save(&lane.space, phrases).map(Some)
+    }
+
+    fn room_to_save(&mut self, space: &Space, phrases: Option<Arc<PhraseTrie>>) -> Result<Saved> {
+        let Limits { history, max_active, .. } = space.limits;
+        let tokens_at = SAVED_HEADER_BYTES + history as usize / 2 * size_of::<Link>();
+        let bytes = tokens_at + max_active as usize * TOKEN_BYTES;
         let spare = self.spare_states.get_mut(&bytes).and_then(Vec::pop);
         let state = spare.map_or_else(|| self.queue.allocate::<u8>(bytes), Ok)?;
-        Ok(Some(Saved {
-            state,
-            bytes,
-            phrases: lane.chunks.last().and_then(|chunk| chunk.phrases.clone()),
-        }))
+        Ok(Saved { state, bytes, tokens_at, phrases })
     }
 
     fn describe(&mut self, chunk: &Chunk, before: Option<&Arc<PhraseTrie>>) -> Result<DeviceChunk> {

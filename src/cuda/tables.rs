@@ -1,13 +1,12 @@
 //! Describes a batch to the kernels, and uploads it in one copy. The twin is `kernels/batch.cuh`.
 
 use bytemuck::{Pod, Zeroable, cast_slice};
-use half::bf16;
 
 use super::queue::{Address, Buffer, Queue, Staging};
+use super::state::StateLayout;
 use crate::Result;
 use crate::acoustic::{Layout, Lookback, Source};
 use crate::batch::Batch;
-use crate::model::Dimensions;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -34,37 +33,6 @@ struct Lane {
     statistics: Address,
     first_window: u32,
     windows: u32,
-}
-
-/// Where the parts of a channel's state lie in its buffer: the ring of taps, the ring of keys, and
-/// the statistics. A ring is `[slots, layers, 2 * width]`.
-#[derive(Clone, Copy)]
-pub(super) struct StateLayout {
-    slot_bytes: usize,
-    tap_slots: usize,
-    statistics_bytes: usize,
-}
-
-impl StateLayout {
-    pub fn new(size: &Dimensions) -> Self {
-        Self {
-            slot_bytes: size.layers * 2 * size.width * size_of::<bf16>(),
-            tap_slots: size.conv_reach(),
-            statistics_bytes: (1 + 2 * size.mel_bins) * size_of::<f64>(),
-        }
-    }
-
-    fn slot(&self, slot: usize) -> u64 {
-        (slot * self.slot_bytes) as u64
-    }
-
-    fn statistics(&self, left_frames: usize) -> u64 {
-        self.slot(self.tap_slots + left_frames)
-    }
-
-    pub fn bytes(&self, left_frames: usize) -> usize {
-        self.statistics(left_frames) as usize + self.statistics_bytes
-    }
 }
 
 /// A [`Lookback`] on the device.
@@ -108,11 +76,10 @@ impl Tables {
     ) -> Result<Self> {
         let (windows, totals, longest) = describe_windows(batch, layout);
         let lanes = describe_lanes(batch, state, states);
-        let (key_sources, key_saves) = resolve(&layout.keys, layout, |lane, slot| {
-            states[lane] + state.slot(state.tap_slots + slot)
-        });
+        let (key_sources, key_saves) =
+            resolve(&layout.keys, layout, |lane, slot| states[lane] + state.key(slot) as u64);
         let (tap_sources, tap_saves) =
-            resolve(&layout.taps, layout, |lane, slot| states[lane] + state.slot(slot));
+            resolve(&layout.taps, layout, |lane, slot| states[lane] + state.tap(slot) as u64);
 
         // Each table's entries are multiples of 8 bytes long, which keeps all of them aligned.
         let tables: [&[u8]; 6] = [
@@ -194,7 +161,11 @@ fn describe_lanes(batch: &Batch, state: StateLayout, states: &[Address]) -> Vec<
         let first_window = windows;
         windows += lane.windows.len() as u32;
         Lane {
-            statistics: if address == 0 { 0 } else { address + state.statistics(lane.left_frames) },
+            statistics: if address == 0 {
+                0
+            } else {
+                address + state.statistics(lane.left_frames) as u64
+            },
             first_window,
             windows: windows - first_window,
         }

@@ -158,6 +158,36 @@ fn the_search_equals_the_reference_and_the_cpu() {
 }
 
 #[test]
+fn a_search_moves_between_the_gpu_and_the_cpu_at_any_step() {
+    let Some(gpu) = gpu() else { return };
+    for seed in 0..40 {
+        let (case, mut steps) = (Case::cramped(seed), 0);
+        let (mut on_gpu, mut on_cpu) =
+            (Search::new(&gpu).unwrap(), crate::search::Search::default());
+        let scores = upload(&gpu, &case.scores);
+        let outcomes = case.run(seed, |lanes| {
+            steps += 1;
+            for &SearchLane { channel, ref space, .. } in lanes {
+                if steps % 2 == 0 {
+                    on_gpu.load(channel, space, on_cpu.save(channel)).unwrap();
+                    on_cpu.close(channel);
+                } else {
+                    let frontier = on_gpu.save(channel).unwrap();
+                    assert!(frontier.fits(space) && frontier.is_sound(space), "seed {seed}");
+                    on_cpu.load(channel, frontier);
+                    on_gpu.close(channel);
+                }
+            }
+            match steps % 2 {
+                0 => on_gpu.advance(lanes, &scores).unwrap(),
+                _ => on_cpu.advance(lanes, &case.scores),
+            }
+        });
+        assert_identical(&outcomes, &case.run_on_cpu(seed), seed);
+    }
+}
+
+#[test]
 fn the_search_equals_the_cpu_when_history_fills_and_phrases_change() {
     let Some(gpu) = gpu() else { return };
     for seed in 0..100 {

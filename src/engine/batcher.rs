@@ -8,20 +8,26 @@ use std::collections::HashMap;
 use crossbeam_channel::{Receiver, Sender, select_biased};
 
 use super::pipeline::Job;
+use super::transfer::Transfer;
 use crate::batch::Batch;
 use crate::units::ChannelId;
 
-/// A batch, with the tags of its windows in their order.
-pub(super) type Tagged<T> = (Batch, Vec<T>);
+pub(super) struct Work<T> {
+    pub batch: Batch,
+    /// For each window of the batch.
+    pub tags: Vec<T>,
+    pub transfers: Vec<Transfer>,
+}
 
 struct Draft<T> {
     jobs: Vec<Job<T>>,
     places: HashMap<ChannelId, usize>,
+    transfers: Vec<Transfer>,
     frames: usize,
 }
 
 /// `batches` must have no capacity. A batch is full once it has `full_frames`.
-pub(super) fn run<T>(jobs: &Receiver<Job<T>>, batches: &Sender<Tagged<T>>, full_frames: usize) {
+pub(super) fn run<T>(jobs: &Receiver<Job<T>>, batches: &Sender<Work<T>>, full_frames: usize) {
     let (mut draft, no_jobs) = (Draft::new(), crossbeam_channel::never());
     loop {
         let job = if draft.jobs.is_empty() {
@@ -43,10 +49,12 @@ pub(super) fn run<T>(jobs: &Receiver<Job<T>>, batches: &Sender<Tagged<T>>, full_
 
 impl<T> Draft<T> {
     fn new() -> Self {
-        Self { jobs: Vec::new(), places: HashMap::new(), frames: 0 }
+        Self { jobs: Vec::new(), places: HashMap::new(), transfers: Vec::new(), frames: 0 }
     }
 
-    fn add(&mut self, job: Job<T>) {
+    fn add(&mut self, mut job: Job<T>) {
+        job.seat = None;
+        self.transfers.extend(job.transfer.take());
         self.frames += job.lane.windows.iter().map(|window| window.signal.frames()).sum::<usize>();
         let place = *self.places.entry(job.lane.channel).or_insert(self.jobs.len());
         match self.jobs.get_mut(place) {
@@ -59,9 +67,11 @@ impl<T> Draft<T> {
         }
     }
 
-    fn finish(self) -> Tagged<T> {
+    fn finish(mut self) -> Work<T> {
+        self.jobs.sort_by_key(|job| job.group);
         let (lanes, tags): (_, Vec<_>) =
             self.jobs.into_iter().map(|job| (job.lane, job.tags)).unzip();
-        (Batch { lanes }, tags.into_iter().flatten().collect())
+        let tags = tags.into_iter().flatten().collect();
+        Work { batch: Batch { lanes }, tags, transfers: self.transfers }
     }
 }

@@ -1,13 +1,15 @@
 //! The actors of the CPU back end.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use tracing::warn;
 
-use super::batcher;
-use super::pipeline::{Actors, Job, Pipeline};
+use super::batcher::{self, Work};
+use super::pipeline::{Job, Pipeline};
 use super::ticket::{Ticket, reply_all, search_lanes};
+use super::transfer::{Transfer, Way};
 use crate::acoustic::Positions;
 use crate::acoustic::cpu::{Encoder, Isa};
 use crate::features::{FeatureExtractor, Statistics};
@@ -19,6 +21,8 @@ use crate::{Config, Result};
 /// activations stay in the cache.
 const BATCH_FRAMES: usize = 384;
 const QUEUED_JOBS: usize = 8;
+/// More than can speak at once, since a silent stream costs only its 25 MB.
+const STREAMS_PER_THREAD: usize = 32;
 /// One thread decodes audio for at least this many that run the network.
 const THREADS_PER_READER: usize = 8;
 
@@ -31,11 +35,15 @@ pub(super) fn start(config: &Config, model: &ModelFile, positions: Positions) ->
     let threads = encoder.threads();
     let batch_frames = if config.batch_frames == 0 { BATCH_FRAMES } else { config.batch_frames };
 
-    let (jobs, to_features) = bounded(QUEUED_JOBS);
+    let device = format!("cpu ({threads} threads, {}, {})", isa.name(), model.precision());
+    let (mut pipeline, to_features) = Pipeline::new(device, QUEUED_JOBS);
+    pipeline.readers = threads.div_ceil(THREADS_PER_READER);
+    pipeline.most_streams = threads * STREAMS_PER_THREAD;
+
     let (from_features, to_batcher) = bounded(QUEUED_JOBS);
     let (from_batcher, to_scoring) = bounded(0);
     let (from_scoring, to_search) = bounded(1);
-    let mut actors = Actors::new();
+    let (resident, actors) = (pipeline.resident_channels.clone(), &mut pipeline.actors);
     actors.spawn("features", move || {
         extract_features(&FeatureExtractor::new(size.mel_bins), &to_features, &from_features);
         Ok(())
@@ -45,10 +53,17 @@ pub(super) fn start(config: &Config, model: &ModelFile, positions: Positions) ->
         Ok(())
     })?;
     actors.spawn("scoring", move || {
-        for (batch, tags) in &to_scoring {
+        for Work { batch, tags, mut transfers } in &to_scoring {
+            for Transfer { channel, state, way, .. } in &mut transfers {
+                match way {
+                    Way::In => encoder.load(*channel, &state.context),
+                    Way::Out(_) => state.context = encoder.save(*channel),
+                }
+            }
             let (tickets, features): (Vec<Ticket>, Vec<Vec<f32>>) = tags.into_iter().unzip();
             let logits = encoder.encode(&batch, &features);
-            if from_scoring.send((batch, logits, tickets)).is_err() {
+            resident.store(encoder.channels(), Relaxed);
+            if from_scoring.send((batch, logits, tickets, transfers)).is_err() {
                 break;
             }
         }
@@ -56,7 +71,15 @@ pub(super) fn start(config: &Config, model: &ModelFile, positions: Positions) ->
     })?;
     let mut search = Search::default();
     actors.spawn("search", move || {
-        for (batch, logits, tickets) in &to_search {
+        for (batch, logits, tickets, transfers) in &to_search {
+            for mut transfer in transfers {
+                let Transfer { channel, state, way, .. } = &mut transfer;
+                match way {
+                    Way::In => search.load(*channel, std::mem::take(&mut state.frontier)),
+                    Way::Out(_) => state.frontier = search.save(*channel),
+                }
+                transfer.finish();
+            }
             let lanes = search_lanes(&batch, &tickets);
             let scores = search::select(&lanes, &logits, size.padded_labels());
             reply_all(tickets, search.advance(&lanes, &scores));
@@ -64,9 +87,7 @@ pub(super) fn start(config: &Config, model: &ModelFile, positions: Positions) ->
         }
         Ok(())
     })?;
-
-    let device = format!("cpu ({threads} threads, {}, {})", isa.name(), model.precision());
-    Ok(Pipeline { jobs, actors, device, readers: threads.div_ceil(THREADS_PER_READER) })
+    Ok(pipeline)
 }
 
 /// Features need no batch, so they come before the batcher, where they delay no other window.
@@ -76,14 +97,18 @@ fn extract_features(
     out: &Sender<Job<(Ticket, Vec<f32>)>>,
 ) {
     let mut channels = HashMap::<_, Statistics>::new();
-    for Job { lane, tags } in jobs {
+    for Job { lane, tags, group, mut transfer, .. } in jobs {
         let past = channels.entry(lane.channel).or_default();
+        if let Some(transfer) = &mut transfer {
+            // Either way, the side that it leaves needs it no more.
+            std::mem::swap(past, &mut transfer.state.statistics);
+        }
         let features = lane.windows.iter().map(|window| extractor.extract(&window.signal, past));
         let tags = tags.into_iter().zip(features).collect();
         if lane.closes {
             channels.remove(&lane.channel);
         }
-        if out.send(Job { lane, tags }).is_err() {
+        if out.send(Job { lane, tags, group, transfer, seat: None }).is_err() {
             return;
         }
     }

@@ -38,7 +38,8 @@ impl Engine {
         mut take: impl FnMut(&T, Result<Transcript>) -> Result<()>,
     ) -> Result<()> {
         thread::scope(|scope| {
-            let readers = self.0.pipeline.readers.min(inputs.len());
+            let readers = self.0.pipelines.iter().map(|pipeline| pipeline.readers).sum::<usize>();
+            let readers = readers.min(inputs.len());
             let (to_readers, tasks) = bounded(readers);
             let (to_taker, turns) = bounded(MOST_OPEN);
             scope.spawn(move || {

@@ -3,13 +3,15 @@
 //! The scoring actor only queues work, and the search actor waits for it on a queue of its own. So
 //! the next batch is copied in and queued while this one runs.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::available_parallelism;
 
 use crossbeam_channel::bounded;
 
-use super::batcher;
-use super::pipeline::{Actors, Pipeline};
+use super::batcher::{self, Work};
+use super::pipeline::Pipeline;
 use super::ticket::{reply_all, search_lanes};
+use super::transfer::{Transfer, Way};
 use crate::acoustic::Positions;
 use crate::cuda::{Encoder, Gpu, Search, Shortlister};
 use crate::model::ModelFile;
@@ -18,6 +20,10 @@ use crate::{Config, Result};
 /// 22 minutes of audio, whose activations take about 2 GB.
 const BATCH_FRAMES: usize = 16_000;
 const QUEUED_JOBS: usize = 128;
+/// What is set aside for activations, for each frame of a batch.
+const BYTES_PER_FRAME: usize = 160_000;
+/// The search's two states for a channel, and its phrases.
+const SEARCH_BYTES_PER_CHANNEL: usize = 1 << 20;
 
 pub(super) fn start(
     gpu: &Gpu,
@@ -29,32 +35,55 @@ pub(super) fn start(
     let (shortlister, mut search) = (Shortlister::new(gpu)?, Search::new(gpu)?);
     let batch_frames = if config.batch_frames == 0 { BATCH_FRAMES } else { config.batch_frames };
 
-    let (jobs, to_batcher) = bounded(QUEUED_JOBS);
-    let (from_batcher, to_scoring) = bounded::<batcher::Tagged<_>>(0);
+    let (mut pipeline, to_batcher) =
+        Pipeline::new(format!("cuda ({}, bf16)", gpu.name), QUEUED_JOBS);
+    // An eighth stays free for graphs and for the search's workspace.
+    let room = (gpu.memory()?.0 / 8 * 7).saturating_sub(batch_frames * BYTES_PER_FRAME);
+    let channel_bytes = encoder.channel_bytes(config.live_window.left_frames);
+    pipeline.most_streams = (room / (channel_bytes + SEARCH_BYTES_PER_CHANNEL)).max(1);
+    pipeline.readers = available_parallelism().map_or(1, usize::from);
+    pipeline.has_own_memory = true;
+
+    let (from_batcher, to_scoring) = bounded::<Work<_>>(0);
     let (from_scoring, to_search) = bounded(0);
-    let mut actors = Actors::new();
+    let (resident, actors) = (pipeline.resident_channels.clone(), &mut pipeline.actors);
     actors.spawn("batcher", move || {
         batcher::run(&to_batcher, &from_batcher, batch_frames);
         Ok(())
     })?;
     actors.spawn("scoring", move || {
-        for (batch, tickets) in &to_scoring {
+        for Work { batch, tags: tickets, mut transfers } in &to_scoring {
+            for Transfer { channel, fill, state, way, .. } in &mut transfers {
+                match way {
+                    Way::In => encoder.load(*channel, *fill, &state.statistics, &state.context)?,
+                    Way::Out(_) => {
+                        (state.statistics, state.context) = encoder.save(*channel, *fill)?
+                    }
+                }
+            }
             let lanes = search_lanes(&batch, &tickets);
             let scores = shortlister.select(&lanes, &encoder.encode(&batch)?)?;
-            if from_scoring.send((batch, lanes, scores, tickets)).is_err() {
+            resident.store(encoder.channels(), Relaxed);
+            if from_scoring.send((batch, lanes, scores, tickets, transfers)).is_err() {
                 break;
             }
         }
         Ok(())
     })?;
     actors.spawn("search", move || {
-        for (batch, lanes, scores, tickets) in &to_search {
+        for (batch, lanes, scores, tickets, transfers) in &to_search {
+            for mut transfer in transfers {
+                let Transfer { channel, space, state, way, .. } = &mut transfer;
+                match way {
+                    Way::In => search.load(*channel, space, std::mem::take(&mut state.frontier))?,
+                    Way::Out(_) => state.frontier = search.save(*channel)?,
+                }
+                transfer.finish();
+            }
             reply_all(tickets, search.advance(&lanes, &scores)?);
             batch.closed_channels().for_each(|channel| search.close(channel));
         }
         Ok(())
     })?;
-
-    let readers = available_parallelism().map_or(1, usize::from);
-    Ok(Pipeline { jobs, actors, device: format!("cuda ({}, bf16)", gpu.name), readers })
+    Ok(pipeline)
 }

@@ -7,41 +7,58 @@
 //!
 //! A [`Stream`] does its own capture and writes its own hypotheses, on the thread that owns it, so
 //! that work spreads over as many cores as there are callers. Every queue is bounded, and a full
-//! one makes its sender wait.
+//! one makes its sender wait; a [`PacedStream`] keeps its own queue instead.
 
 mod batcher;
+mod channel;
 mod cpu;
 mod files;
 mod gpu;
+mod paced;
 mod pipeline;
+mod saved;
 mod stream;
 mod ticket;
+mod transfer;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering::Relaxed;
 
+use crossbeam_channel::Select;
 use tracing::info;
 
 use crate::acoustic::Positions;
-use crate::capture::AudioFile;
+use crate::capture::{self, AudioFile, Capture};
 use crate::cuda::Gpu;
 use crate::language::Language;
-use crate::model::{Precision, Source};
-use crate::units::ChannelId;
-use crate::{Config, Device, Mode, Result, Transcript};
+use crate::model::{Dimensions, Precision, Source};
+use crate::units::SAMPLE_RATE;
+use crate::{Config, Device, Error, Mode, Result, Transcript};
+pub(crate) use paced::{LiveEvent, PacedStream};
 use pipeline::Pipeline;
 pub use stream::Stream;
 
-/// A model on a device. Clones share it, and can be used from any thread.
+/// A model on one device or several. Clones share it, and can be used from any thread.
 #[derive(Clone)]
 pub struct Engine(Arc<Shared>);
 
 struct Shared {
     config: Config,
     language: Arc<Language>,
-    pipeline: Pipeline,
-    channels_opened: AtomicU64,
+    /// One for each device.
+    pipelines: Vec<Arc<Pipeline>>,
+    device: String,
+    size: Dimensions,
+    model_checksum: u32,
+    positions: Positions,
+}
+
+impl Shared {
+    fn least_busy(&self) -> Arc<Pipeline> {
+        let pipeline = self.pipelines.iter().min_by_key(|pipeline| pipeline.streams());
+        pipeline.expect("an engine has a device").clone()
+    }
 }
 
 impl Engine {
@@ -53,21 +70,36 @@ impl Engine {
     pub fn new(config: &Config) -> Result<Self> {
         config.validate()?;
         let source = Source::find(&config.model)?;
-        let gpu = choose_gpu(config.device)?;
-        let model = source.open(precision_for(gpu.as_ref()))?;
+        let open = |&device: &Device| {
+            let gpu = choose_gpu(device)?;
+            Ok((source.open(precision_for(gpu.as_ref()))?, gpu))
+        };
+        let devices: Vec<_> = config.all_devices().iter().map(open).collect::<Result<_>>()?;
+        let model = &devices[0].0;
         let language = Arc::new(Language::new(config, model.vocabulary())?);
         let positions = Positions::covering(&[config.file_window, config.live_window]);
-        let pipeline = match gpu {
-            Some(gpu) => gpu::start(&gpu, config, &model, positions)?,
-            None => cpu::start(config, &model, positions)?,
-        };
-        let channels_opened = AtomicU64::new(0);
-        Ok(Self(Arc::new(Shared { config: config.clone(), language, pipeline, channels_opened })))
+        let mut pipelines = Vec::new();
+        for (model, gpu) in &devices {
+            pipelines.push(Arc::new(match gpu {
+                Some(gpu) => gpu::start(gpu, config, model, positions)?,
+                None => cpu::start(config, model, positions)?,
+            }));
+        }
+        let names: Vec<_> = pipelines.iter().map(|pipeline| &pipeline.device[..]).collect();
+        Ok(Self(Arc::new(Shared {
+            config: config.clone(),
+            language,
+            device: names.join(" and "),
+            pipelines,
+            size: model.dimensions(),
+            model_checksum: model.checksum()?,
+            positions,
+        })))
     }
 
     /// The device in use, in words.
     pub fn device(&self) -> &str {
-        &self.0.pipeline.device
+        &self.0.device
     }
 
     /// Opens a stream of mono samples.
@@ -87,14 +119,65 @@ impl Engine {
         self.feed(AudioFile::open(path.as_ref())?, Mode::File, &[])?.finish()
     }
 
-    pub(crate) fn language(&self) -> &Language {
+    pub(crate) fn language(&self) -> &Arc<Language> {
         &self.0.language
     }
 
     /// `name` is what errors and warnings call it.
     pub(crate) fn named_stream(&self, name: &str, mode: Mode, sample_rate: u32) -> Result<Stream> {
-        let channel = ChannelId(self.0.channels_opened.fetch_add(1, Ordering::Relaxed));
-        Stream::new(self.0.clone(), channel, name, mode, sample_rate)
+        self.stream_in(self.0.language.clone(), name, mode, sample_rate)
+    }
+
+    pub(crate) fn stream_in(
+        &self,
+        language: Arc<Language>,
+        name: &str,
+        mode: Mode,
+        sample_rate: u32,
+    ) -> Result<Stream> {
+        let config = &self.0.config;
+        let capture =
+            Capture::new(sample_rate, config.endpoint_ms, config.window(mode), mode == Mode::Live)
+                .map_err(|problem| Error::input(name, problem))?;
+        Ok(Stream::new(self.0.clone(), language, name, mode, capture))
+    }
+
+    /// Runs two live steps on each device, so that the first speaker does not wait for the weights
+    /// to be read, or for a GPU's libraries to start.
+    pub(crate) fn warm_up(&self) -> Result<()> {
+        let speech = &capture::sample()?[..SAMPLE_RATE as usize];
+        let open = |_| self.stream(Mode::Live, SAMPLE_RATE);
+        for mut stream in self.0.pipelines.iter().map(open).collect::<Result<Vec<_>>>()? {
+            stream.push(speech)?;
+            stream.finish()?;
+        }
+        Ok(())
+    }
+
+    /// The live streams that the devices have memory for, as they are shared out evenly.
+    pub(crate) fn most_streams(&self) -> usize {
+        let least = self.0.pipelines.iter().map(|pipeline| pipeline.most_streams).min();
+        least.unwrap_or(0) * self.0.pipelines.len()
+    }
+
+    /// The channels whose state is with the actors.
+    pub(crate) fn resident_channels(&self) -> usize {
+        self.0.pipelines.iter().map(|pipeline| pipeline.resident_channels.load(Relaxed)).sum()
+    }
+
+    /// Returns only if a device fails.
+    pub(crate) fn wait_for_failure(&self) -> Error {
+        let mut select = Select::new();
+        for pipeline in &self.0.pipelines {
+            select.recv(&pipeline.actors.stopped);
+        }
+        loop {
+            // Readiness can be spurious.
+            let actors = &self.0.pipelines[select.ready()].actors;
+            if actors.stopped.try_recv().is_err_and(|error| error.is_disconnected()) {
+                return actors.failure();
+            }
+        }
     }
 }
 

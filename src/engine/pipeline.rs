@@ -1,28 +1,112 @@
 //! The threads of the actors, what they pass on, and how their failure reaches the streams.
 
 use std::convert::Infallible;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
-use crossbeam_channel::{Receiver, Sender, bounded};
+use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use super::ticket::Ticket;
+use super::transfer::Transfer;
 use crate::batch::Lane;
+use crate::units::ChannelId;
 use crate::{Error, Result};
 
 /// A lane on its way to a batch, with something for each of its windows.
 pub(super) struct Job<T = Ticket> {
     pub lane: Lane,
     pub tags: Vec<T>,
+    /// Lanes that search the same space have the same, and go next to each other in a batch.
+    pub group: usize,
+    pub transfer: Option<Transfer>,
+    pub seat: Option<Seat>,
 }
 
-/// Running actors. Each ends when its input closes, so dropping this stops them all in turn.
+/// How a job enters the queue, which these two ways keep bounded.
+#[derive(Clone, Copy)]
+pub(super) enum Turn {
+    /// Its sender waits for one of a few seats.
+    InLine,
+    /// Without waiting. A channel has only one such job under way, and one more to close it.
+    AtOnce,
+}
+
+/// Given up when the job joins a batch.
+pub(super) struct Seat(Receiver<()>);
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.try_recv().ok();
+    }
+}
+
+/// One device's actors. Each ends when its input closes, so dropping this stops them all in turn.
 pub(super) struct Pipeline {
-    pub jobs: Sender<Job>,
+    jobs: Sender<Job>,
+    /// Holds something for each seat that is taken.
+    seats: (Sender<()>, Receiver<()>),
     pub actors: Actors,
     pub device: String,
     /// The threads that it takes to decode files as fast as the device transcribes them.
     pub readers: usize,
+    /// The live streams that it has memory for.
+    pub most_streams: usize,
+    /// Whether parking a channel frees anything.
+    pub has_own_memory: bool,
+    /// The channels that the encoder holds state for.
+    pub resident_channels: Arc<AtomicUsize>,
+    channels_opened: AtomicU64,
+    turnaround_us: AtomicU64,
+}
+
+impl Pipeline {
+    /// Also returns the queue for its first actor.
+    pub fn new(device: String, seats: usize) -> (Self, Receiver<Job>) {
+        let (jobs, queue) = unbounded();
+        let pipeline = Self {
+            jobs,
+            seats: bounded(seats),
+            actors: Actors::new(),
+            device,
+            readers: 1,
+            most_streams: 1,
+            has_own_memory: false,
+            resident_channels: Arc::default(),
+            channels_opened: AtomicU64::new(0),
+            turnaround_us: AtomicU64::new(0),
+        };
+        (pipeline, queue)
+    }
+
+    pub fn new_channel(&self) -> ChannelId {
+        ChannelId(self.channels_opened.fetch_add(1, Relaxed))
+    }
+
+    pub fn send(&self, mut job: Job, turn: Turn) -> Result<()> {
+        // If the actors fail, their jobs are dropped, and so the seats come free.
+        if matches!(turn, Turn::InLine) && self.seats.0.send(()).is_ok() {
+            job.seat = Some(Seat(self.seats.1.clone()));
+        }
+        self.jobs.send(job).map_err(|_| self.actors.failure())
+    }
+
+    /// Each holds a reference, as the engine does.
+    pub fn streams(self: &Arc<Self>) -> usize {
+        Arc::strong_count(self) - 1
+    }
+
+    /// Takes the time that a live window was in flight.
+    pub fn note_turnaround(&self, time: Duration) {
+        self.turnaround_us.store(time.as_micros() as u64, Relaxed);
+    }
+
+    /// How long one step of each stream would take, if none shared a batch.
+    pub fn time_for_all_streams(self: &Arc<Self>) -> Duration {
+        Duration::from_micros(self.turnaround_us.load(Relaxed) * self.streams() as u64)
+    }
 }
 
 pub(super) struct Actors {
@@ -33,7 +117,7 @@ pub(super) struct Actors {
 }
 
 impl Actors {
-    pub fn new() -> Self {
+    fn new() -> Self {
         Self { threads: Vec::new(), failure: Arc::default(), stopped: crossbeam_channel::never() }
     }
 

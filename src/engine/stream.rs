@@ -3,17 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crossbeam_channel::{Receiver, Select, Sender, select_biased, unbounded};
+use crossbeam_channel::Select;
 
 use super::Shared;
-use super::pipeline::Job;
-use super::ticket::Ticket;
-use crate::batch::Lane;
+use super::channel::Channel;
+use super::pipeline::Turn;
 use crate::capture::{self, Capture, Window};
 use crate::hypothesis::{Step, Style, Writer};
-use crate::language::{Phrase, Phrases};
-use crate::search::Outcome;
-use crate::units::{ChannelId, seconds};
+use crate::language::{Language, Phrase, Phrases};
+use crate::units::seconds;
 use crate::{Error, Event, Mode, Result, Transcript};
 
 /// Enough short utterances for one long file to keep a GPU's batches full.
@@ -26,43 +24,40 @@ const SAMPLES_AT_ONCE: usize = 1 << 16;
 /// Results depend on the samples alone, not on how they are cut into packets or when they come.
 /// Dropping a stream frees its state in the engine.
 pub struct Stream {
-    engine: Arc<Shared>,
-    channel: ChannelId,
-    name: String,
-    mode: Mode,
-    capture: Capture,
+    pub(super) engine: Arc<Shared>,
+    pub(crate) language: Arc<Language>,
+    pub(super) name: String,
+    pub(super) mode: Mode,
+    pub(super) capture: Capture,
+    pub(super) channel: Channel,
     /// The windows that were sent and whose outcomes are not read yet.
     in_flight: VecDeque<Step>,
-    /// Never longer than `in_flight`, so a stream that is not read cannot hold the engine up.
-    outcomes: (Sender<Outcome>, Receiver<Outcome>),
-    writer: Writer,
-    phrases: Option<Arc<Phrases>>,
+    pub(super) writer: Writer,
+    pub(crate) phrases: Option<Arc<Phrases>>,
     closed: bool,
 }
 
 impl Stream {
     pub(super) fn new(
         engine: Arc<Shared>,
-        channel: ChannelId,
+        language: Arc<Language>,
         name: &str,
         mode: Mode,
-        sample_rate: u32,
-    ) -> Result<Self> {
-        let config = &engine.config;
-        let capture =
-            Capture::new(sample_rate, config.endpoint_ms, config.window(mode), mode == Mode::Live);
-        Ok(Self {
-            capture: capture.map_err(|problem| Error::input(name, problem))?,
-            writer: Writer::new(name, engine.language.clone(), Style::new(config, mode)),
-            phrases: engine.language.phrases.clone(),
+        capture: Capture,
+    ) -> Self {
+        let (space, left_frames) = (language.space.clone(), capture.window().left_frames);
+        Self {
+            channel: Channel::new(engine.least_busy(), space, left_frames, mode == Mode::Live),
+            writer: Writer::new(name, language.clone(), Style::new(&engine.config, mode)),
+            phrases: language.phrases.clone(),
             engine,
-            channel,
+            language,
             name: name.into(),
             mode,
+            capture,
             in_flight: VecDeque::new(),
-            outcomes: unbounded(),
             closed: false,
-        })
+        }
     }
 
     /// Takes mono samples from -1 to 1. It waits only if the engine is behind.
@@ -87,10 +82,8 @@ impl Stream {
     /// [`Error::Input`] for more than 20,000 phrases, one of over 200 bytes, or a weight that is not
     /// from 0 to 10. [`Error::Config`] if the engine has a graph. The old phrases then stay.
     pub fn set_phrases(&mut self, phrases: &[impl AsRef<str>]) -> Result<()> {
-        self.phrases = self
-            .engine
-            .language
-            .with_phrases(&self.name, Phrase::parse_all(&self.name, phrases)?)?;
+        self.phrases =
+            self.language.with_phrases(&self.name, Phrase::parse_all(&self.name, phrases)?)?;
         Ok(())
     }
 
@@ -134,6 +127,10 @@ impl Stream {
         Ok(Transcript { duration: self.duration(), segments })
     }
 
+    pub(crate) fn sample_rate(&self) -> u32 {
+        self.capture.sample_rate()
+    }
+
     /// Of the audio so far, in seconds.
     pub(crate) fn duration(&self) -> f64 {
         seconds(self.capture.position())
@@ -146,47 +143,41 @@ impl Stream {
         }
         self.capture.flush();
         let windows = std::iter::from_fn(|| self.capture.next_window()).collect();
-        self.send(windows)
+        self.send(windows, &self.phrases.clone(), true, Turn::InLine)
     }
 
     /// Makes `select` ready when [`Self::try_next`] has something to do.
     pub(crate) fn watch<'a>(&'a self, select: &mut Select<'a>) {
-        select.recv(&self.outcomes.1);
-        select.recv(&self.engine.pipeline.actors.stopped);
+        self.channel.watch(select);
     }
 
     fn send_windows(&mut self) -> Result<()> {
         while let Some(window) = self.capture.next_window() {
             while self.read_outcome(self.in_flight.len() >= MOST_IN_FLIGHT)? {}
-            self.send(vec![window])?;
+            self.send(vec![window], &self.phrases.clone(), false, Turn::InLine)?;
         }
         Ok(())
     }
 
-    fn send(&mut self, windows: Vec<Window>) -> Result<()> {
-        let step = |window: &Window| Step {
+    pub(super) fn send(
+        &mut self,
+        windows: Vec<Window>,
+        phrases: &Option<Arc<Phrases>>,
+        closes: bool,
+        turn: Turn,
+    ) -> Result<()> {
+        self.in_flight.extend(windows.iter().map(|window| Step {
             span: window.span.clone(),
             is_last: window.is_last,
-            phrases: self.phrases.clone(),
-        };
-        self.in_flight.extend(windows.iter().map(step));
-        let ticket = |_| Ticket {
-            space: self.engine.language.space.clone(),
-            phrases: self.phrases.as_ref().map(|phrases| phrases.trie.clone()),
-            wants_partial: self.mode == Mode::Live,
-            reply: self.outcomes.0.clone(),
-        };
-        let job = Job {
-            tags: windows.iter().map(ticket).collect(),
-            lane: Lane {
-                channel: self.channel,
-                left_frames: self.engine.config.window(self.mode).left_frames,
-                windows,
-                closes: self.closed,
-            },
-        };
-        let pipeline = &self.engine.pipeline;
-        pipeline.jobs.send(job).map_err(|_| pipeline.actors.failure())
+            phrases: phrases.clone(),
+        }));
+        self.channel.send(windows, phrases.as_ref().map(|phrases| &phrases.trie), closes, turn)
+    }
+
+    /// Waits for all that is on its way from the actors.
+    pub(super) fn settle(&mut self) -> Result<()> {
+        while self.read_outcome(true)? {}
+        Ok(())
     }
 
     fn next(&mut self, wait: bool) -> Result<Option<Event>> {
@@ -199,32 +190,11 @@ impl Stream {
     }
 
     /// Gives the writer one outcome. Returns whether there was one.
-    fn read_outcome(&mut self, wait: bool) -> Result<bool> {
-        let (outcomes, actors) = (&self.outcomes.1, &self.engine.pipeline.actors);
-        let outcome = if wait && !self.in_flight.is_empty() {
-            select_biased! {
-                recv(outcomes) -> outcome => outcome.ok(),
-                recv(actors.stopped) -> _ => None,
-            }
-        } else {
-            select_biased! {
-                recv(outcomes) -> outcome => outcome.ok(),
-                recv(actors.stopped) -> _ => None,
-                default => return Ok(false),
-            }
-        };
-        let outcome = outcome.ok_or_else(|| actors.failure())?;
+    pub(super) fn read_outcome(&mut self, wait: bool) -> Result<bool> {
+        let is_expected = !self.in_flight.is_empty() || self.channel.is_leaving();
+        let Some(outcome) = self.channel.receive(wait && is_expected)? else { return Ok(false) };
         let step = self.in_flight.pop_front().expect("each outcome answers a window");
         self.writer.take(&step, outcome);
         Ok(true)
-    }
-}
-
-impl Drop for Stream {
-    fn drop(&mut self) {
-        if !std::mem::replace(&mut self.closed, true) {
-            // An engine that has failed holds no state to free.
-            self.send(Vec::new()).ok();
-        }
     }
 }

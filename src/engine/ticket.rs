@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use crossbeam_channel::Sender;
-
+use super::channel::{Reply, ReplyTo};
 use crate::batch::{Batch, Lane};
 use crate::search::{Chunk, Outcome, PhraseTrie, SearchLane, Space, Then};
 
@@ -12,7 +11,7 @@ pub(super) struct Ticket {
     pub phrases: Option<Arc<PhraseTrie>>,
     /// Whether the window's provisional frames are searched, to give a partial.
     pub wants_partial: bool,
-    pub reply: Sender<Outcome>,
+    pub reply_to: ReplyTo,
 }
 
 /// `tickets` has one for each window of the batch.
@@ -43,7 +42,6 @@ pub(super) fn search_lanes(batch: &Batch, mut tickets: &[Ticket]) -> Vec<SearchL
 
 pub(super) fn reply_all(tickets: Vec<Ticket>, outcomes: Vec<Outcome>) {
     for (ticket, outcome) in tickets.into_iter().zip(outcomes) {
-        // A stream may be dropped with windows in flight.
-        ticket.reply.send(outcome).ok();
+        ticket.reply_to.send(Reply::Searched(outcome));
     }
 }

@@ -5,3 +5,4 @@ mod summary;
 mod wer;
 
 pub(crate) use summary::Summary;
+pub(crate) use wer::Errors;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use realfft::num_complex::Complex32;
 use realfft::{RealFftPlanner, RealToComplex};
+use serde::{Deserialize, Serialize};
 
 use crate::units::{HOPS_PER_FRAME, SAMPLES_PER_HOP};
 pub(crate) use filters::{MelFilters, hann_window};
@@ -56,14 +57,20 @@ impl Signal {
 }
 
 /// A channel's saved state: the moments of each bin over its committed hops.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Statistics {
-    hops: f64,
-    /// The sum and the sum of squares.
-    sums: Vec<[f64; 2]>,
+    pub hops: f64,
+    /// The sum and the sum of squares. Empty until a frame is committed.
+    pub sums: Vec<[f64; 2]>,
 }
 
 impl Statistics {
+    pub fn is_sound(&self, bins: usize, committed_frames: u64) -> bool {
+        self.sums.len() == if committed_frames == 0 { 0 } else { bins }
+            && (0.0..=2.0 * PAST_HOPS as f64).contains(&self.hops)
+            && self.sums.as_flattened().iter().all(|sum| sum.is_finite())
+    }
+
     fn add(&mut self, log_mel: &[f32], bins: usize) {
         self.sums.resize(bins, [0.0; 2]);
         for hop in log_mel.chunks_exact(bins) {

@@ -2,6 +2,7 @@
 
 mod confidence;
 mod nbest;
+mod saved;
 mod transcript;
 mod word_lattice;
 mod wording;
@@ -17,6 +18,7 @@ use crate::language::{Language, Phrases, Words};
 use crate::search::{COST_PER_NAT, Counts, Kind, Lattice, Link, Outcome, ROOT};
 use crate::units::{SAMPLES_PER_FRAME, seconds};
 use crate::{Config, Mode};
+pub(crate) use saved::{PhraseLists, SavedWriter};
 pub use transcript::{Alternative, Event, Partial, Segment, Transcript, Word};
 pub(crate) use word_lattice::WordLattice;
 use wording::Wording;

@@ -1,6 +1,6 @@
 //! Results. Times are seconds from the start of the audio, and confidences are from 0 to 1.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::WordLattice;
 use super::words::joined;
@@ -16,7 +16,7 @@ pub struct Transcript {
 }
 
 /// Speech between two pauses, of at most 30 s.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Segment {
     /// When its first word begins, in seconds from the start of the audio.
@@ -32,14 +32,14 @@ pub struct Segment {
     /// With [`Config::nbest`](crate::Config::nbest), the best distinct texts, its own first.
     pub alternatives: Vec<Alternative>,
     /// Whether this is speech that the grammar does not allow. It then has no words.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub no_match: bool,
     #[serde(skip)]
     pub(crate) lattice: Option<WordLattice>,
 }
 
 /// A text that a segment may have.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Alternative {
     /// Its words, with a space between them.
@@ -49,7 +49,7 @@ pub struct Alternative {
 }
 
 /// A word and when it was said.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Word {
     /// Its spelling.
@@ -63,7 +63,7 @@ pub struct Word {
 }
 
 /// The best guess at the speech since the last final.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Partial {
     /// When its first word begins, in seconds from the start of the audio.
@@ -77,7 +77,7 @@ pub struct Partial {
 }
 
 /// News from a [`Stream`](crate::Stream).
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {

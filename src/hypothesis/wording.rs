@@ -9,7 +9,7 @@ use crate::search::Link;
 pub(super) struct Wording {
     pub language: Arc<Language>,
     /// Each list since the last final, with the frame of the utterance from which it applied.
-    lists: Vec<(u32, Option<Arc<Phrases>>)>,
+    pub lists: Vec<(u32, Option<Arc<Phrases>>)>,
 }
 
 impl Wording {

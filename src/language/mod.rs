@@ -10,14 +10,16 @@ mod spelling;
 
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use tracing::warn;
 
 use crate::model::Vocabulary;
 use crate::search::ngrams::{NgramWeights, Ngrams};
 use crate::search::prefixes::Letters;
 use crate::search::{Base, Cost, Graph, Limits, Shortlist, Space, cost};
 use crate::{Config, Error, Result, SearchConfig};
-pub(crate) use phrases::{Phrase, Phrases};
+pub(crate) use phrases::{Form, MOST_PHRASES, Phrase, Phrases};
 pub(crate) use respelling::Respellings;
 use spelling::Alphabet;
 pub(crate) use spelling::fold;
@@ -31,6 +33,7 @@ pub(crate) struct Language {
     pub phrases: Option<Arc<Phrases>>,
     alphabet: Alphabet,
     phrase_bonus: f32,
+    checksum: OnceLock<u32>,
 }
 
 /// Where the words of a result come from.
@@ -102,6 +105,7 @@ impl Language {
             phrases: None,
             alphabet,
             phrase_bonus: search.phrase_bonus,
+            checksum: OnceLock::new(),
         };
         if let Some(path) = &config.phrases {
             language.phrases =
@@ -112,6 +116,16 @@ impl Language {
 
     /// The configuration's phrases and `more`, which warnings and errors say are from `source`.
     pub fn with_phrases(&self, source: &str, more: Vec<Phrase>) -> Result<Option<Arc<Phrases>>> {
+        self.with_phrases_warning(source, more, |warning| warn!("{source}: {warning}"))
+    }
+
+    /// The same, with the warnings going to `warn`.
+    pub fn with_phrases_warning(
+        &self,
+        source: &str,
+        more: Vec<Phrase>,
+        warn: impl FnMut(String),
+    ) -> Result<Option<Arc<Phrases>>> {
         if more.is_empty() {
             return Ok(self.phrases.clone());
         }
@@ -120,10 +134,25 @@ impl Language {
                 "{source}: phrases cannot be added to a graph; use --lm instead"
             )));
         }
-        let mut forms =
-            self.phrases.as_ref().map(|phrases| phrases.forms.clone()).unwrap_or_default();
-        forms.extend(phrases::spell(source, more, &self.alphabet));
-        Ok(Some(Arc::new(Phrases::new(forms, self.phrase_bonus, self.space.limits.beam / 2))))
+        let (more, warnings) = phrases::spell(more, &self.alphabet);
+        warnings.into_iter().for_each(warn);
+        let own = self.phrases.iter().flat_map(|phrases| phrases.forms.iter().cloned());
+        Ok(Some(self.list(own.chain(more).collect())))
+    }
+
+    /// A list again, from its forms in a snapshot.
+    pub fn restore_phrases(&self, forms: Vec<Form>) -> Option<Arc<Phrases>> {
+        let own = self.phrases.clone().filter(|own| own.forms == forms);
+        own.or_else(|| forms.iter().all(Form::is_sound).then(|| self.list(forms)))
+    }
+
+    /// Of the language model, grammar or graph.
+    pub fn checksum(&self) -> u32 {
+        *self.checksum.get_or_init(|| self.space.base.checksum())
+    }
+
+    fn list(&self, forms: Vec<Form>) -> Arc<Phrases> {
+        Arc::new(Phrases::new(forms, self.phrase_bonus, self.space.limits.beam / 2))
     }
 }
 

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tracing::warn;
+use serde::{Deserialize, Serialize};
 
 use super::spelling::Alphabet;
 use super::{Flaw, Respellings};
 use crate::search::{Cost, PhraseTrie, cost};
 use crate::{Error, Result, text_file};
 
-const MOST_PHRASES: usize = 20_000;
+pub(crate) const MOST_PHRASES: usize = 20_000;
 const LONGEST_PHRASE_BYTES: usize = 200;
 const MOST_WEIGHT: f32 = 10.0;
 /// Up to this many phrases get their whole bonus.
@@ -27,18 +27,26 @@ pub(crate) struct Phrase {
 }
 
 /// One way that the model may spell a phrase.
-#[derive(Clone)]
-pub(super) struct Form {
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Form {
     spoken: String,
     written: String,
     weight: f32,
+}
+
+impl Form {
+    /// For one that comes from a snapshot.
+    pub(super) fn is_sound(&self) -> bool {
+        let is_words = |text: &str| text.split(' ').all(|word| !word.is_empty());
+        (0.0..=MOST_WEIGHT).contains(&self.weight) && is_words(&self.spoken)
+    }
 }
 
 /// A list, made ready for one vocabulary.
 pub(crate) struct Phrases {
     pub trie: Arc<PhraseTrie>,
     pub respellings: Respellings,
-    pub(super) forms: Vec<Form>,
+    pub forms: Vec<Form>,
 }
 
 impl Phrase {
@@ -98,9 +106,9 @@ fn parse_lines<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Vec<Phrase>, 
     Ok(phrases)
 }
 
-/// Leaves out those that the model cannot spell, with a warning.
-pub(super) fn spell(source: &str, phrases: Vec<Phrase>, alphabet: &Alphabet) -> Vec<Form> {
-    let (mut forms, mut failures) = (Vec::new(), 0);
+/// Leaves out those that the model cannot spell, and also returns warnings of them.
+pub(super) fn spell(phrases: Vec<Phrase>, alphabet: &Alphabet) -> (Vec<Form>, Vec<String>) {
+    let (mut forms, mut warnings) = (Vec::new(), Vec::new());
     for Phrase { written, sounds_like, weight } in phrases {
         match alphabet.spoken_forms(sounds_like.as_ref().unwrap_or(&written)) {
             Ok(spoken) => forms.extend(spoken.into_iter().map(|spoken| Form {
@@ -108,20 +116,16 @@ pub(super) fn spell(source: &str, phrases: Vec<Phrase>, alphabet: &Alphabet) -> 
                 written: written.clone(),
                 weight,
             })),
-            Err(why) => {
-                failures += 1;
-                if failures <= MOST_WARNINGS {
-                    warn!(
-                        "{source}: `{written}` is left out, as {why}; write `{written} = how it sounds`"
-                    );
-                }
-            }
+            Err(why) => warnings.push(format!(
+                "`{written}` is left out, as {why}; write `{written} = how it sounds`"
+            )),
         }
     }
-    if failures > MOST_WARNINGS {
-        warn!("{source}: {} more phrases are left out", failures - MOST_WARNINGS);
+    if warnings.len() > MOST_WARNINGS {
+        let more = warnings.drain(MOST_WARNINGS..).count();
+        warnings.push(format!("{more} more phrases are left out"));
     }
-    forms
+    (forms, warnings)
 }
 
 impl Phrases {

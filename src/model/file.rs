@@ -62,6 +62,12 @@ impl ModelFile {
         Vocabulary::new(&self.header.pieces, self.header.dimensions.blank())
     }
 
+    /// The same for every precision of a checkpoint, and different once it is trained further.
+    pub fn checksum(&self) -> Result<u32> {
+        let bias = self.tensor::<f32>("head.bias", self.header.dimensions.padded_labels())?;
+        Ok(crc32fast::hash(bytemuck::cast_slice(&bias)))
+    }
+
     pub(super) fn has(&self, name: &str) -> bool {
         self.file.tensor::<u8>(name).is_some()
     }

@@ -5,13 +5,14 @@ const WORD_START: char = '▁';
 /// What models of single letters put between words.
 const SEPARATORS: [&str; 3] = ["|", " ", "<space>"];
 
+#[derive(Clone)]
 pub(crate) struct Vocabulary {
     /// For each label.
     pub pieces: Vec<Piece>,
     pub blank: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Piece {
     pub starts_word: bool,
     /// Empty for the blank, a lone word start, and marks such as `<unk>`.

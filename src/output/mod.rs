@@ -2,6 +2,7 @@
 
 mod cues;
 mod kaldi;
+mod live;
 mod subtitles;
 mod terminal;
 
@@ -12,6 +13,7 @@ use serde::Serialize;
 use crate::config::Format;
 use crate::{Segment, Transcript};
 pub(crate) use kaldi::LatticeArchive;
+pub(crate) use live::LiveFormat;
 pub(crate) use terminal::LiveLine;
 
 /// The object that `--format json` prints for each input.

@@ -1,4 +1,4 @@
-//! The partial, as a line of a terminal that is drawn over.
+//! The partial and the level, as a line of a terminal that is drawn over.
 
 use console::{measure_text_width, style};
 
@@ -6,29 +6,59 @@ use crate::Partial;
 
 /// Returns to the start of the line, and clears it.
 const CLEAR: &str = "\r\x1b[2K";
+const METER: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const METER_RANGE_DB: f32 = 64.0;
 
 /// Makes the text to print. It never lets the line wrap, because only one line can be cleared.
 #[derive(Default)]
 pub(crate) struct LiveLine {
-    is_drawn: bool,
+    pub partial: Option<Partial>,
+    /// The peak of the latest samples, if there is a meter.
+    pub level: Option<f32>,
+    /// What is on the screen.
+    drawn: String,
 }
 
 impl LiveLine {
-    /// The end of the partial, with its provisional words dim.
-    pub fn draw(&mut self, partial: &Partial, columns: usize) -> String {
-        let words: Vec<&str> = partial.text.split(' ').collect();
-        let mut room = columns.saturating_sub(1);
-        let fits = |word: &&&str| {
-            room.checked_sub(measure_text_width(word) + 1).map(|left| room = left).is_some()
-        };
-        let first = words.len() - words.iter().rev().take_while(fits).count();
-        let (stable, provisional) = words[first..].split_at(partial.stable.saturating_sub(first));
-        let stable: String = stable.iter().flat_map(|word| [word, " "]).collect();
-        self.is_drawn = true;
-        format!("{CLEAR}{stable}{}", style(provisional.join(" ")).dim())
+    /// The meter and the end of the partial, with its provisional words dim. Nothing if that is
+    /// there already.
+    pub fn draw(&mut self, columns: usize) -> String {
+        let meter = self.level.filter(|_| columns > 2 * METER.len()).map(meter).unwrap_or_default();
+        let room = columns.saturating_sub(1 + measure_text_width(&meter));
+        let line =
+            meter + &self.partial.as_ref().map(|partial| ending(partial, room)).unwrap_or_default();
+        if line == self.drawn {
+            return String::new();
+        }
+        self.drawn = line;
+        format!("{CLEAR}{}", self.drawn)
     }
 
-    pub fn clear(&mut self) -> &'static str {
-        if std::mem::take(&mut self.is_drawn) { CLEAR } else { "" }
+    pub fn clear(&mut self) -> String {
+        if std::mem::take(&mut self.drawn).is_empty() { "" } else { CLEAR }.into()
     }
+}
+
+/// Red if the samples are clipped.
+fn meter(peak: f32) -> String {
+    let share = 1.0 + 20.0 * peak.log10() / METER_RANGE_DB;
+    let (lit, dark) =
+        METER.split_at(((share * METER.len() as f32).ceil() as usize).min(METER.len()));
+    let lit = style(String::from_iter(lit));
+    format!(
+        "{}{} ",
+        if peak >= 0.999 { lit.red() } else { lit.green() },
+        style("·".repeat(dark.len())).dim()
+    )
+}
+
+fn ending(partial: &Partial, mut room: usize) -> String {
+    let words: Vec<&str> = partial.text.split(' ').collect();
+    let fits = |word: &&&str| {
+        room.checked_sub(measure_text_width(word) + 1).map(|left| room = left).is_some()
+    };
+    let first = words.len() - words.iter().rev().take_while(fits).count();
+    let (stable, provisional) = words[first..].split_at(partial.stable.saturating_sub(first));
+    let stable: String = stable.iter().flat_map(|word| [word, " "]).collect();
+    format!("{stable}{}", style(provisional.join(" ")).dim())
 }

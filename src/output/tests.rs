@@ -87,10 +87,15 @@ fn markup_in_words_and_names_stays_text() {
 fn a_partial_never_wraps_a_narrow_terminal() {
     let partial =
         Partial { start: 0.0, end: 1.0, text: "one two three four five".into(), stable: 3 };
-    let drawn = |columns| {
-        console::strip_ansi_codes(&LiveLine::default().draw(&partial, columns)).replace('\r', "")
+    let drawn = |columns, level| {
+        let mut line = LiveLine::default();
+        (line.partial, line.level) = (Some(partial.clone()), level);
+        console::strip_ansi_codes(&line.draw(columns)).replace('\r', "")
     };
-    assert_eq!(drawn(80), partial.text);
-    assert_eq!(drawn(17), "three four five");
-    assert!((1..30).all(|columns| drawn(columns).len() < columns));
+    assert_eq!(drawn(80, None), partial.text);
+    assert_eq!(drawn(17, None), "three four five");
+    assert_eq!(drawn(20, Some(0.02)), "▁▂▃▄▅··· four five");
+    for (columns, level) in (1..40).flat_map(|columns| [(columns, None), (columns, Some(1.0))]) {
+        assert!(drawn(columns, level).chars().count() < columns);
+    }
 }

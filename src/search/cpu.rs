@@ -1,13 +1,11 @@
 //! The search on the CPU: channels, chunks and frames.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use super::history::History;
 use super::round::{Round, Token};
 use super::space::{Key, Move, View};
 use super::{
-    BEST_ONLY, Chunk, Counts, Kind, Lattice, Limits, Outcome, PhraseTrie, ROOT, Score, SearchLane,
+    BEST_ONLY, Chunk, Counts, Frontier, Kind, Lattice, Limits, Outcome, ROOT, Score, SearchLane,
     Space, Then,
 };
 use crate::ragged::Ragged;
@@ -16,17 +14,8 @@ use crate::units::ChannelId;
 #[derive(Default)]
 pub(crate) struct Search {
     round: Round,
-    /// Of the channels that are in an utterance, with the phrases that their keys refer to.
-    channels: HashMap<ChannelId, (Frontier, Option<Arc<PhraseTrie>>)>,
-}
-
-/// A channel's saved state. It has no tokens between utterances.
-#[derive(Clone, Default)]
-struct Frontier {
-    tokens: Vec<Token>,
-    history: History,
-    frames: u32,
-    heard_speech: bool,
+    /// Of the channels that are in an utterance.
+    channels: HashMap<ChannelId, Frontier>,
 }
 
 impl Search {
@@ -34,16 +23,23 @@ impl Search {
     pub fn advance(&mut self, lanes: &[SearchLane], scores: &Ragged<Score>) -> Vec<Outcome> {
         let mut outcomes = Vec::new();
         for SearchLane { channel, space, chunks, .. } in lanes {
-            let (mut frontier, mut phrases) = self.channels.remove(channel).unwrap_or_default();
+            let mut frontier = self.channels.remove(channel).unwrap_or_default();
             for chunk in chunks {
-                outcomes.push(self.search_chunk(space, &mut frontier, &phrases, chunk, scores));
-                phrases.clone_from(&chunk.phrases);
+                outcomes.push(self.search_chunk(space, &mut frontier, chunk, scores));
             }
-            if !frontier.tokens.is_empty() {
-                self.channels.insert(*channel, (frontier, phrases));
-            }
+            self.load(*channel, frontier);
         }
         outcomes
+    }
+
+    pub fn save(&self, channel: ChannelId) -> Frontier {
+        self.channels.get(&channel).cloned().unwrap_or_default()
+    }
+
+    pub fn load(&mut self, channel: ChannelId, frontier: Frontier) {
+        if !frontier.tokens.is_empty() {
+            self.channels.insert(channel, frontier);
+        }
     }
 
     pub fn close(&mut self, channel: ChannelId) {
@@ -54,15 +50,15 @@ impl Search {
         &mut self,
         space: &Space,
         frontier: &mut Frontier,
-        phrases_before: &Option<Arc<PhraseTrie>>,
         chunk: &Chunk,
         scores: &Ragged<Score>,
     ) -> Outcome {
+        let phrases_before = std::mem::replace(&mut frontier.phrases, chunk.phrases.clone());
         let view = View { space, phrases: chunk.phrases.as_deref() };
         let mut walk = self.walk(view, frontier, space.limits);
         if walk.frontier.tokens.is_empty() {
             walk.start();
-        } else if !chunk.has_phrases(phrases_before) {
+        } else if !chunk.has_phrases(&phrases_before) {
             walk.leave_phrases(View { space, phrases: phrases_before.as_deref() });
         }
         chunk.rows.clone().for_each(|row| walk.frame(&scores[row]));

@@ -1,13 +1,17 @@
 //! A channel's links since the last node that all its paths share. The CUDA twin is
 //! `kernels/history.cuh`.
 
+use serde::{Deserialize, Serialize};
+
 use super::round::Token;
 use super::{Cost, Lattice, Link, ROOT};
+use crate::snapshot;
 
 const UNREACHED: Cost = Cost::MAX / 2;
 
-#[derive(Clone, Default)]
-pub(super) struct History {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct History {
+    #[serde(with = "snapshot::plain")]
     pub links: Vec<Link>,
 }
 

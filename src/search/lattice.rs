@@ -1,8 +1,10 @@
 //! The paths that the search kept.
 
 use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
 
-use super::Cost;
+use super::{Cost, MAX_COST};
+use crate::snapshot;
 
 /// The node that a lattice starts from.
 pub(crate) const ROOT: u32 = u32::MAX;
@@ -47,12 +49,32 @@ pub(crate) struct Link {
 
 /// Every path runs from [`ROOT`] to one end node. All links into a node come before any link out
 /// of it.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Lattice {
+    #[serde(with = "snapshot::plain")]
     pub links: Vec<Link>,
 }
 
+/// Whether links that come from outside are in order, and name nodes and labels that exist.
+pub(super) fn are_sound(links: &[Link], labels: usize) -> bool {
+    let is_node = |node: u32| links.get(node as usize).is_some_and(|link| link.to == node);
+    let is_link = |(link, index): (&Link, u32)| {
+        (link.from == ROOT || (link.from < index && is_node(link.from)))
+            && is_node(link.to)
+            && usize::from(link.label) < labels
+            && link.kind <= Kind::PIECE
+            && link.frames >= link.kind.consumes_frame().into()
+            && (0..=MAX_COST).contains(&link.slack)
+    };
+    links.iter().zip(0..).all(is_link)
+        && links.is_sorted_by(|a, b| b.frames.checked_sub(a.frames).is_some_and(|step| step <= 1))
+}
+
 impl Lattice {
+    pub fn is_sound(&self, labels: usize) -> bool {
+        are_sound(&self.links, labels)
+    }
+
     pub fn end(&self) -> u32 {
         self.links.last().map_or(ROOT, |link| link.to)
     }

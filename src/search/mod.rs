@@ -14,6 +14,7 @@
 #[cfg(test)]
 pub(crate) mod cases;
 mod cpu;
+mod frontier;
 pub(crate) mod graph;
 mod history;
 mod lattice;
@@ -35,9 +36,12 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::units::ChannelId;
 pub(crate) use cpu::Search;
+pub(crate) use frontier::Frontier;
 pub(crate) use graph::{Graph, Topology};
+pub(crate) use history::History;
 pub(crate) use lattice::{Kind, Lattice, Link, ROOT};
 pub(crate) use phrases::PhraseTrie;
+pub(crate) use round::Token;
 pub(crate) use shortlist::{Score, Shortlist, select};
 pub(crate) use space::{Base, Space};
 

@@ -2,13 +2,16 @@
 
 use std::cmp::Ordering;
 
+use bytemuck::{Pod, Zeroable};
+
 use super::space::{Key, Move};
 use super::{Cost, Kind, Limits, Link};
 
 const NONE: u32 = u32::MAX;
 
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Token {
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Token {
     pub key: Key,
     /// Over that of the best token.
     pub cost: Cost,

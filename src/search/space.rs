@@ -1,6 +1,8 @@
 //! The moves that a token can make. The search sees graphs, language models and phrases only
 //! through this. The CUDA twin is `kernels/space.cuh`.
 
+use bytemuck::{Pod, Zeroable, cast_slice};
+
 use super::graph::NOT_FINAL;
 use super::ngrams::{Ngrams, Place, START_CONTEXT};
 use super::prefixes::{BOUNDARY, Letters, OUTSIDE};
@@ -21,8 +23,9 @@ pub(crate) enum Base {
 }
 
 /// Tokens with the same key have the same future, so only the best of them needs to go on.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Key {
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Key {
     /// Of the graph, or the node of the word that is being spelled for the language model.
     pub state: u32,
     /// The language model's words before that one.
@@ -47,6 +50,23 @@ impl Move {
     /// To `key` at no cost.
     pub fn free(key: Key, kind: Kind) -> Self {
         Self { key, kind, label: 0, output: 0, weight: 0 }
+    }
+}
+
+impl Base {
+    /// Of what a token's key refers to.
+    pub fn checksum(&self) -> u32 {
+        let parts: [&[u8]; 2] = match self {
+            Self::Graph(Graph { arcs, .. }) => {
+                [cast_slice(arcs.offsets()), cast_slice(arcs.values())]
+            }
+            Self::Ngrams(Ngrams { tables, .. }) => {
+                [cast_slice(&tables.hashes), cast_slice(&tables.ngrams)]
+            }
+        };
+        let mut hasher = crc32fast::Hasher::new();
+        parts.into_iter().for_each(|part| hasher.update(part));
+        hasher.finalize()
     }
 }
 

@@ -54,7 +54,7 @@ enum Logits {
 
 impl Decoder {
     pub fn new(config: &Config, language: Arc<Language>, style: Style) -> Result<Self> {
-        let backend = match choose_gpu(config.device)? {
+        let backend = match choose_gpu(config.all_devices()[0])? {
             None => Backend::Cpu(search::Search::default()),
             Some(gpu) => Backend::Cuda {
                 shortlister: cuda::Shortlister::new(&gpu)?,

@@ -1,17 +1,9 @@
 //! The real model with phrases, language models, grammars and alternatives.
 
-use std::process::Command;
-
 use sayso::Mode;
 use serde_json::{Value, json};
 
 use crate::harness::*;
-
-fn real(arguments: &[&str]) -> Option<Command> {
-    let mut command = sayso();
-    command.args(["--model", &real_config()?.model]).args(arguments);
-    Some(command)
-}
 
 /// The finals, which must have the same text in both modes.
 fn finals(arguments: &[&str]) -> Option<Vec<Value>> {

@@ -4,6 +4,7 @@
 
 mod audio_files;
 mod command_line;
+#[path = "../support/harness.rs"]
 mod harness;
 mod knowledge;
 mod models;
@@ -11,6 +12,7 @@ mod models;
 mod seeded;
 #[path = "../support/skip.rs"]
 mod skip;
+mod snapshots;
 mod speech;
 mod stored_scores;
 mod streams;

@@ -12,10 +12,6 @@ fn engine() -> Engine {
     Engine::new(&tiny_config()).unwrap()
 }
 
-fn two_sentences() -> Vec<f32> {
-    [clip(KETTLE), vec![0.0; RATE], clip(HARBOUR)].concat()
-}
-
 #[test]
 fn packet_sizes_change_nothing() {
     let (engine, samples) = (engine(), two_sentences());

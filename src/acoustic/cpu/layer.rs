@@ -7,20 +7,12 @@ use rayon::prelude::*;
 use super::attention::{Head, HeadPositions};
 use super::isa::Isa;
 use super::linear::{Finish, Linear, Quantised};
+use super::rings::Saved;
 use super::{ROWS_PER_TASK, column_strips, math};
 use crate::acoustic::{Layout, Lookback, Save, Source};
 use crate::model::{Attention, Convolution, Dimensions, FeedForward, Layer, Norm, Tensor};
 
 type Vector = Tensor<f32>;
-
-/// One layer's part of a channel. The rings grow as they fill.
-#[derive(Clone, Default)]
-pub(super) struct Saved {
-    /// `[slots, 2 * width]`
-    keys_and_values: Vec<f32>,
-    /// `[slots, width]`
-    taps: Vec<f32>,
-}
 
 /// Kept from batch to batch, so that a step seldom allocates.
 #[derive(Default)]

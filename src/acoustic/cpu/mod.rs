@@ -8,6 +8,7 @@ mod isa;
 mod layer;
 mod linear;
 mod math;
+mod rings;
 mod subsampling;
 
 use std::collections::HashMap;
@@ -15,15 +16,16 @@ use std::collections::HashMap;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-use super::{Layout, Positions};
+use super::{Context, Layout, Positions};
 use crate::batch::Batch;
 use crate::model::{Attention, Dimensions, Loader, ModelFile, Network, Tensor};
 use crate::units::ChannelId;
 use crate::{Error, Result};
 use attention::HeadPositions;
 pub(crate) use isa::Isa;
-use layer::{Buffers, Pass, Saved};
+use layer::{Buffers, Pass};
 use linear::{Finish, Linear, Quantised};
+use rings::Saved;
 
 /// Row-wise work on fewer rows than this is done before another thread would wake.
 const ROWS_PER_TASK: usize = 16;
@@ -85,6 +87,20 @@ impl Encoder {
 
     pub fn threads(&self) -> usize {
         self.pool.current_num_threads()
+    }
+
+    /// Those that it holds state for.
+    pub fn channels(&self) -> usize {
+        self.channels.len()
+    }
+
+    pub fn save(&self, channel: ChannelId) -> Context {
+        let layers = self.channels.get(&channel);
+        layers.map(|layers| rings::to_context(layers, self.size.width)).unwrap_or_default()
+    }
+
+    pub fn load(&mut self, channel: ChannelId, context: &Context) {
+        self.channels.insert(channel, rings::from_context(context, &self.size));
     }
 
     /// From each window's features to logits, `[rows, padded labels]`.

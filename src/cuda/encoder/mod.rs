@@ -12,12 +12,13 @@ use super::Gpu;
 use super::blas::{Blas, Output};
 use super::compile::Module;
 use super::queue::{Buffer, Geometry, Queue, Staging};
-use super::tables::{StateLayout, Tables};
+use super::state::StateLayout;
+use super::tables::Tables;
 use super::weights::{Dense, Uploader, to_bf16};
 use crate::Result;
-use crate::acoustic::{Layout, Positions};
+use crate::acoustic::{Context, Fill, Layout, Positions};
 use crate::batch::Batch;
-use crate::features::{FFT_LEN, MelFilters, hann_window};
+use crate::features::{FFT_LEN, MelFilters, Statistics, hann_window};
 use crate::model::{Dimensions, ModelFile, Network};
 use crate::units::ChannelId;
 use kernels::{FLAT_THREADS, Kernels};
@@ -70,6 +71,38 @@ impl Encoder {
         };
         model.position_tables = model.project_positions(&module, &mut blas)?;
         Ok(Self { model, blas, staging: Default::default(), channels: HashMap::new() })
+    }
+
+    /// Those that it holds state for.
+    pub fn channels(&self) -> usize {
+        self.channels.len()
+    }
+
+    /// What one of them takes of the device's memory.
+    pub fn channel_bytes(&self, left_frames: usize) -> usize {
+        StateLayout::new(&self.model.size).bytes(left_frames)
+    }
+
+    /// Waits for the work that is queued.
+    pub fn save(&self, channel: ChannelId, fill: Fill) -> Result<(Statistics, Context)> {
+        let DeviceModel { queue, size, .. } = &self.model;
+        let download = |buffer| StateLayout::new(size).download(queue, buffer, fill);
+        self.channels.get(&channel).map_or_else(|| Ok(Default::default()), download)
+    }
+
+    pub fn load(
+        &mut self,
+        channel: ChannelId,
+        fill: Fill,
+        statistics: &Statistics,
+        context: &Context,
+    ) -> Result<()> {
+        let DeviceModel { queue, size, .. } = &self.model;
+        if fill.committed_frames > 0 {
+            let buffer = StateLayout::new(size).upload(queue, fill, statistics, context)?;
+            self.channels.insert(channel, buffer);
+        }
+        Ok(())
     }
 
     /// Queues the work, and returns without waiting for it.

@@ -84,6 +84,10 @@ pub fn clip(path: &str) -> Vec<f32> {
     samples
 }
 
+pub fn two_sentences() -> Vec<f32> {
+    [clip(KETTLE), vec![0.0; RATE], clip(HARBOUR)].concat()
+}
+
 /// A WAV file of 32-bit floats, whose `samples` are interleaved.
 pub fn wav(samples: &[f32], channels: u32, rate: u32) -> Vec<u8> {
     let bytes = 4 * samples.len() as u32;
@@ -132,6 +136,12 @@ pub fn tiny(arguments: &[&str]) -> Command {
     let mut command = sayso();
     command.args(["--model", &TINY_MODEL, "--device", "cpu"]).args(arguments);
     command
+}
+
+pub fn real(arguments: &[&str]) -> Option<Command> {
+    let mut command = sayso();
+    command.args(["--model", &real_config()?.model]).args(arguments);
+    Some(command)
 }
 
 /// Returns the path of an ARPA file.

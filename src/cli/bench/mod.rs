@@ -1,6 +1,9 @@
 //! `sayso bench`: from samples in memory, or from scores on the device, to text.
 
-use std::io::Cursor;
+mod clips;
+mod player;
+mod streams;
+
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -9,14 +12,11 @@ use serde::Serialize;
 use super::decode::{LabelOptions, read_all};
 use super::options::{ModeOption, require_text_or_json};
 use super::{Status, print};
-use crate::capture::{AudioFile, read_samples};
 use crate::config::Format;
-use crate::eval::manifest;
 use crate::stored::Utterance;
 use crate::units::SAMPLE_RATE;
 use crate::{Config, Engine, Error, Mode, Result, output};
 
-const SAMPLE: &[u8] = include_bytes!("../../samples/harbour.flac");
 /// So that filling the pipeline is a small part of a run.
 const SHORTEST_RUN_SECONDS: f64 = 2.0;
 /// Each lane of the search alone takes this many utterances in turn.
@@ -24,6 +24,8 @@ const UTTERANCES_PER_LANE: usize = 4;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// Audio files, or manifests that end in .jsonl [default: a built-in clip]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -41,6 +43,12 @@ pub(super) struct Arguments {
     labels: LabelOptions,
 }
 
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Play speech to a server at its own pace, and measure delays and word errors
+    Streams(streams::Arguments),
+}
+
 /// Speeds are seconds of audio a second.
 #[derive(Serialize)]
 struct Report {
@@ -53,6 +61,9 @@ struct Report {
 
 pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     require_text_or_json(config, "bench")?;
+    if let Some(Command::Streams(arguments)) = &arguments.command {
+        return streams::run(config, arguments);
+    }
     let report = match &arguments.scores {
         Some(path) => search_alone(config, arguments, path)?,
         None => whole_engine(config, arguments)?,
@@ -69,12 +80,12 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
 }
 
 fn whole_engine(config: &Config, arguments: &Arguments) -> Result<Report> {
-    let (clips, mode) = (read_clips(&arguments.inputs)?, arguments.mode.mode());
+    let (clips, mode) = (clips::read(&arguments.inputs)?, arguments.mode.mode());
     let start = Instant::now();
     let engine = Engine::new(config)?;
     let load_seconds = start.elapsed().as_secs_f64();
 
-    let mut clips: Vec<&[f32]> = clips.iter().map(Vec::as_slice).collect();
+    let mut clips: Vec<&[f32]> = clips.iter().map(|clip| &clip.samples[..]).collect();
     while time(&engine, &clips, mode)? < SHORTEST_RUN_SECONDS {
         clips.extend_from_within(..);
     }
@@ -125,29 +136,6 @@ impl Report {
             fastest: speeds[speeds.len() - 1],
             load_seconds,
         }
-    }
-}
-
-fn read_clips(inputs: &[PathBuf]) -> Result<Vec<Vec<f32>>> {
-    let mut clips = Vec::new();
-    for path in inputs {
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")) {
-            for item in manifest::read(path)? {
-                clips.push(read_samples(item.open()?)?);
-            }
-        } else {
-            clips.push(read_samples(AudioFile::open(path)?)?);
-        }
-    }
-    match inputs.first() {
-        None => Ok(vec![read_samples(AudioFile::new(
-            "the sample".into(),
-            Box::new(Cursor::new(SAMPLE)),
-        )?)?]),
-        Some(path) if clips.iter().all(Vec::is_empty) => {
-            Err(Error::input(path.display(), "it holds no samples to time"))
-        }
-        Some(_) => Ok(clips),
     }
 }
 

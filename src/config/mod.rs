@@ -1,13 +1,16 @@
 //! Settings, their defaults and their limits.
 
+mod serve;
+
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Error, Result, text_file};
+pub(crate) use serve::{ApiKey, ServeConfig};
 
 /// Everything that can be set, with the same names as in a YAML file.
 ///
@@ -20,6 +23,8 @@ pub struct Config {
     pub model: String,
     /// Where to compute.
     pub device: Device,
+    /// Several devices in place of `device`. Each new stream goes to the one that has the fewest.
+    pub devices: Vec<Device>,
     /// Threads for the network on the CPU. 0 takes every core.
     pub threads: usize,
     /// The most frames that one step encodes. More is faster up to a point, and takes more memory.
@@ -48,12 +53,15 @@ pub struct Config {
     pub search: SearchConfig,
     /// How the command line prints results.
     pub(crate) format: Format,
+    /// Whether live sources get a partial between steps while the device has time to spare.
+    pub(crate) extra_partials: bool,
+    pub(crate) serve: ServeConfig,
     #[serde(skip)]
     pub(crate) keeps_lattices: bool,
 }
 
 /// How much the encoder sees in one step, in frames of 80 ms.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct WindowConfig {
@@ -83,8 +91,8 @@ pub struct SearchConfig {
     pub shortlist: Option<usize>,
     /// Labels that cost this much more than the frame's best are not considered.
     pub label_beam: Option<f32>,
-    /// For each of a phrase's first ten letters, and for two more. More finds phrases that are said less clearly, and more that
-    /// were not said.
+    /// For each of a phrase's first ten letters, and for two more. More finds phrases that are said
+    /// less clearly, and more that were not said.
     pub phrase_bonus: f32,
     /// How much the language model counts against the sound.
     pub lm_weight: f32,
@@ -141,6 +149,7 @@ impl Default for Config {
         Self {
             model: "nvidia/parakeet-ctc-0.6b".into(),
             device: Device::Auto,
+            devices: Vec::new(),
             threads: 0,
             batch_frames: 0,
             endpoint_ms: 500,
@@ -155,6 +164,8 @@ impl Default for Config {
             keeps_lattices: false,
             search: SearchConfig::default(),
             format: Default::default(),
+            extra_partials: true,
+            serve: ServeConfig::default(),
         }
     }
 }
@@ -200,11 +211,16 @@ impl Config {
             .into_iter()
             .flatten()
             .for_each(|file| *file = folder.join(&file));
+        config.serve.place_beside(&folder);
         let beside = folder.join(&config.model);
         if beside.is_dir() {
             config.model = beside.to_string_lossy().into_owned();
         }
         Ok(config)
+    }
+
+    pub(crate) fn all_devices(&self) -> &[Device] {
+        if self.devices.is_empty() { std::slice::from_ref(&self.device) } else { &self.devices }
     }
 
     pub(crate) fn window(&self, mode: Mode) -> WindowConfig {
@@ -221,12 +237,8 @@ impl Config {
         within("threads", self.threads, 0..=1024)?;
         within("batch_frames", self.batch_frames, 0..=65_536)?;
         within("endpoint_ms", self.endpoint_ms, 100..=10_000)?;
-        for (name, window) in [("file_window", self.file_window), ("live_window", self.live_window)]
-        {
-            within(format_args!("{name}.left_frames"), window.left_frames, 1..=500)?;
-            within(format_args!("{name}.chunk_frames"), window.chunk_frames, 1..=750)?;
-            within(format_args!("{name}.right_frames"), window.right_frames, 1..=250)?;
-        }
+        self.file_window.validate("file_window")?;
+        self.live_window.validate("live_window")?;
         within("nbest", self.nbest, 0..=100)?;
         if [&self.lm, &self.grammar, &self.graph].into_iter().flatten().count() > 1 {
             return Err(Error::Config("lm, grammar and graph exclude each other; give one".into()));
@@ -236,6 +248,7 @@ impl Config {
                 "words is for a graph; to listen for words, give phrases".into(),
             ));
         }
+        self.serve.validate()?;
         self.search.validate()
     }
 }
@@ -278,6 +291,12 @@ fn within<T: PartialOrd + Display>(
 }
 
 impl WindowConfig {
+    pub(crate) fn validate(&self, name: &str) -> Result<()> {
+        within(format_args!("{name}.left_frames"), self.left_frames, 1..=500)?;
+        within(format_args!("{name}.chunk_frames"), self.chunk_frames, 1..=750)?;
+        within(format_args!("{name}.right_frames"), self.right_frames, 1..=250)
+    }
+
     /// The most frames that one step encodes.
     pub(crate) fn frames(&self) -> usize {
         self.chunk_frames + self.right_frames

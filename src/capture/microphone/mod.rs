@@ -1,0 +1,134 @@
+//! A microphone as a stream of mono samples at 16 kHz, with every loss accounted for.
+//!
+//! A thread of its own holds the device, because opening or closing one that has stalled can block
+//! for any length of time.
+
+mod device;
+mod inputs;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+
+use super::Resampler;
+use crate::{Error, Result};
+use device::Recorder;
+pub(crate) use inputs::{Input, list};
+
+/// When it is full, the device's own ring fills, and then audio is lost and reported.
+const QUEUED_PACKETS: usize = 256;
+const STALL: Duration = Duration::from_secs(2);
+const RETRY: Duration = Duration::from_millis(250);
+
+pub(crate) enum Heard {
+    Samples(Vec<f32>),
+    /// Audio is being lost. [`Heard::Back`] follows if that ends.
+    Lost {
+        since: Instant,
+        reason: String,
+    },
+    /// After losing this much.
+    Back(Duration),
+}
+
+pub(crate) struct Microphone {
+    /// Closes after [`Self::stop`], once the last samples are in it.
+    pub heard: Receiver<Heard>,
+    is_stopping: Arc<AtomicBool>,
+    thread: thread::Thread,
+}
+
+impl Microphone {
+    /// If the device cannot be opened, that is the only news, and it is not tried again.
+    pub fn start(input: Input) -> Result<Self> {
+        let ((news, heard), is_stopping) = (bounded(QUEUED_PACKETS), Arc::<AtomicBool>::default());
+        let mut keeper = Keeper { news, is_stopping: is_stopping.clone(), lost_since: None };
+        let thread = thread::Builder::new().name("sayso-microphone".into());
+        let thread = thread
+            .spawn(move || keeper.run(&input))
+            .map_err(|error| Error::Device(format!("a thread cannot start ({error})")))?;
+        Ok(Self { heard, is_stopping, thread: thread.thread().clone() })
+    }
+
+    pub fn stop(&self) {
+        self.is_stopping.store(true, Relaxed);
+        self.thread.unpark();
+    }
+}
+
+impl Drop for Microphone {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+struct Keeper {
+    news: Sender<Heard>,
+    is_stopping: Arc<AtomicBool>,
+    lost_since: Option<Instant>,
+}
+
+impl Keeper {
+    fn run(&mut self, input: &Input) {
+        match Recorder::open(input) {
+            Ok(recorder) => self.record(recorder),
+            Err(reason) => return self.tell(Heard::Lost { since: Instant::now(), reason }),
+        }
+        while !self.is_stopping.load(Relaxed) {
+            if let Ok(recorder) = Recorder::open(input) {
+                self.record(recorder);
+            }
+            if self.lost_since.is_some() {
+                thread::park_timeout(RETRY);
+            }
+        }
+    }
+
+    /// Until the device fails or is stopped.
+    fn record(&mut self, (mut recorder, mut resampler): (Recorder, Resampler)) {
+        let mut last_heard = Instant::now();
+        let fault = loop {
+            let (is_stopping, fault) = (self.is_stopping.load(Relaxed), recorder.fault());
+            let (samples, dropped) = recorder.read();
+            if !samples.is_empty() {
+                last_heard = Instant::now();
+                if let Some(since) = self.lost_since.take() {
+                    let length = recorder.length_of(samples.len());
+                    self.tell(Heard::Back(since.elapsed().saturating_sub(length)));
+                }
+                let mut packet = Vec::new();
+                resampler.push(&samples, |samples| packet.extend_from_slice(samples));
+                self.tell(Heard::Samples(packet));
+            }
+            if dropped > 0 {
+                self.drain(&mut resampler);
+                let reason = "transcription fell too far behind".into();
+                self.tell(Heard::Lost { since: Instant::now(), reason });
+                self.tell(Heard::Back(recorder.length_of(dropped)));
+            }
+            let has_stalled = samples.is_empty() && last_heard.elapsed() > STALL;
+            if is_stopping || fault.is_some() || has_stalled {
+                break (!is_stopping).then(|| fault.unwrap_or("the device stalled"));
+            }
+            // The device's callback wakes this thread.
+            thread::park_timeout(RETRY);
+        };
+        self.drain(&mut resampler);
+        if let Some(reason) = fault.filter(|_| self.lost_since.is_none()) {
+            self.lost_since = Some(last_heard);
+            self.tell(Heard::Lost { since: last_heard, reason: reason.into() });
+        }
+    }
+
+    fn drain(&self, resampler: &mut Resampler) {
+        resampler.flush(|samples| self.tell(Heard::Samples(samples.to_vec())));
+    }
+
+    fn tell(&self, heard: Heard) {
+        // The listener stops this thread as it goes.
+        self.news.send(heard).ok();
+    }
+}

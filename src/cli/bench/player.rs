@@ -1,0 +1,170 @@
+//! One client of the load generator: it plays a clip at the pace of speech, and times the answers.
+
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use serde::Deserialize;
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_tungstenite::tungstenite::handshake::client::Request;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::tungstenite::{Bytes, Message};
+
+use super::clips::Clip;
+use crate::capture::Capture;
+use crate::eval::Errors;
+use crate::units::{SAMPLE_RATE, SAMPLES_PER_HOP, duration_of, seconds};
+use crate::{Config, Partial, Segment};
+
+const SAMPLE_BYTES: usize = size_of::<i16>();
+const PATIENCE: Duration = Duration::from_secs(60);
+/// How far a word may move within a hypothesis, and still be the same.
+const SHIFT_WORDS: usize = 2;
+
+/// A clip as it is sent, with enough silence after it to end it.
+pub(super) struct Track {
+    pcm: Bytes,
+    text: Option<String>,
+    /// When the silence after each utterance has lasted `endpoint_ms`, in seconds.
+    endpoints: Vec<f64>,
+}
+
+/// Delays are in seconds, each with when it was measured.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub word_delays: Vec<(Instant, f64)>,
+    pub final_delays: Vec<f64>,
+    pub errors: Errors,
+    pub audio_seconds: f64,
+    pub overloads: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Answer {
+    Ready,
+    Partial(Partial),
+    Final(Segment),
+    Overload {},
+    Done,
+    Error {
+        code: String,
+        message: String,
+    },
+    #[serde(other)]
+    Other,
+}
+
+impl Track {
+    pub fn new(Clip { mut samples, text }: Clip, config: &Config) -> Self {
+        let silence = (config.endpoint_ms + 50) * (SAMPLE_RATE / 1000);
+        samples.resize(samples.len() + silence as usize, 0.0);
+        let pcm: Vec<i16> =
+            samples.iter().map(|sample| (sample * 32768.0).round() as i16).collect();
+        let mut capture = Capture::new(SAMPLE_RATE, config.endpoint_ms, config.file_window, false)
+            .expect("the rate is the model's own");
+        let mut endpoints = Vec::new();
+        for hop in pcm.chunks(SAMPLES_PER_HOP) {
+            capture
+                .push(&hop.iter().map(|&sample| f32::from(sample) / 32768.0).collect::<Vec<_>>());
+            while let Some(window) = capture.next_window() {
+                endpoints.extend(window.is_last.then(|| seconds(capture.position())));
+            }
+        }
+        Self { pcm: pcm.into_iter().flat_map(i16::to_le_bytes).collect(), text, endpoints }
+    }
+
+    /// Plays to the end, or up to `deadline`. Only a clip that is played whole counts for WER.
+    pub async fn play(
+        &self,
+        request: Request,
+        packet_samples: usize,
+        deadline: Instant,
+        tally: &mut Tally,
+    ) -> Result<(), String> {
+        let config = Some(WebSocketConfig::default().read_buffer_size(8 << 10));
+        let connected = tokio_tungstenite::connect_async_with_config(request, config, true).await;
+        let (mut sink, mut answers) = connected.map_err(|error| error.to_string())?.0.split();
+        let mut next_answer = async || loop {
+            match answers.next().await.ok_or("the server closed the stream")? {
+                Ok(Message::Text(text)) => match serde_json::from_str(&text) {
+                    Ok(Answer::Error { code, message }) => {
+                        return Err(format!("{code}: {message}"));
+                    }
+                    answer => return answer.map_err(|error| error.to_string()),
+                },
+                Ok(_) => {}
+                Err(error) => return Err(error.to_string()),
+            }
+        };
+        next_answer().await?;
+
+        let start = Instant::now();
+        let most_samples = deadline.duration_since(start).as_secs_f64() * f64::from(SAMPLE_RATE);
+        let samples = (self.pcm.len() / SAMPLE_BYTES).min(most_samples as usize);
+        let speak = async {
+            for first in (0..samples).step_by(packet_samples) {
+                let end = samples.min(first + packet_samples);
+                sleep_until(start + duration_of(end as u64)).await;
+                sink.send(self.pcm.slice(first * SAMPLE_BYTES..end * SAMPLE_BYTES).into())
+                    .await
+                    .ok()?;
+            }
+            sink.send(r#"{"type": "end"}"#.into()).await.ok()
+        };
+        let listen = async {
+            let (mut partials, mut text) = (Vec::new(), String::new());
+            loop {
+                match next_answer().await? {
+                    Answer::Partial(partial) => {
+                        partials.push((start.elapsed().as_secs_f64(), partial))
+                    }
+                    Answer::Final(segment) => {
+                        self.time(&segment, start.elapsed().as_secs_f64(), &mut partials, tally);
+                        text.extend([&segment.text, " "]);
+                    }
+                    Answer::Overload {} => tally.overloads += 1,
+                    Answer::Done => return Ok::<_, String>(text),
+                    _ => {}
+                }
+            }
+        };
+        let both = timeout(duration_of(samples as u64) + PATIENCE, async {
+            tokio::join!(speak, listen).1
+        });
+        let text = both.await.map_err(|_| "the server did not finish the stream")??;
+        tally.audio_seconds += seconds(samples as u64);
+        if let Some(reference) =
+            self.text.as_ref().filter(|_| samples * SAMPLE_BYTES == self.pcm.len())
+        {
+            tally.errors += Errors::between(reference, &text);
+        }
+        Ok(())
+    }
+
+    /// A word appears with the first partial that has it as the final spells it.
+    fn time(
+        &self,
+        segment: &Segment,
+        now: f64,
+        partials: &mut Vec<(f64, Partial)>,
+        tally: &mut Tally,
+    ) {
+        for (index, word) in segment.words.iter().enumerate() {
+            let has_word = |(_, partial): &&(f64, Partial)| {
+                let near = partial.text.split(' ').take(index + SHIFT_WORDS + 1);
+                partial.end > word.start
+                    && near.skip(index.saturating_sub(SHIFT_WORDS)).any(|own| own == word.word)
+            };
+            let appeared = partials.iter().find(has_word).map_or(now, |shown| shown.0);
+            tally.word_delays.push((Instant::now(), appeared - word.end));
+        }
+        // A final that cuts long speech comes before any endpoint.
+        let endpoint = self.endpoints.iter().find(|&&time| time >= segment.end);
+        tally.final_delays.extend(endpoint.map(|time| now - time).filter(|&delay| delay >= 0.0));
+        for (_, partial) in &mut *partials {
+            partial.text =
+                partial.text.split(' ').skip(segment.words.len()).collect::<Vec<_>>().join(" ");
+        }
+        partials.retain(|(_, partial)| !partial.text.is_empty());
+    }
+}

@@ -1,0 +1,209 @@
+//! `sayso bench streams`: a load of live speakers on a server.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio_tungstenite::tungstenite::handshake::client::Request;
+use tokio_tungstenite::tungstenite::http::header::AUTHORIZATION;
+
+use super::clips;
+use super::player::{Tally, Track};
+use crate::cli::serve::{KEY_VARIABLE, cannot_start, runtime};
+use crate::cli::{Status, print};
+use crate::config::{Format, ServeConfig};
+use crate::eval::Errors;
+use crate::server::{self, Server};
+use crate::units::SAMPLE_RATE;
+use crate::{Config, Error, Result, output};
+
+/// Speakers begin at even intervals over this, so that their steps do not fall together.
+const RAMP: Duration = Duration::from_secs(3);
+const AFTER_FAILURE: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Audio files, or manifests that end in .jsonl [default: a built-in clip]
+    inputs: Vec<PathBuf>,
+    /// A server's stream, such as ws://127.0.0.1:8750/v1/stream [default: one in this process]
+    #[arg(long)]
+    url: Option<String>,
+    /// Speakers at once. Each plays one clip after another, on a new stream each
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    streams: u32,
+    /// How long to play
+    #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    seconds: u32,
+    /// The audio in each message
+    #[arg(long, value_name = "MS", default_value_t = 40, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    packet_ms: u32,
+}
+
+struct Load {
+    tracks: Vec<Track>,
+    next_track: AtomicUsize,
+    request: Request,
+    packet_samples: usize,
+    deadline: Instant,
+}
+
+/// Delays are in milliseconds.
+#[derive(Serialize)]
+struct Report {
+    streams: u32,
+    audio_seconds: f64,
+    /// From a word's end to its first appearance.
+    word_delay: Option<Percentiles>,
+    /// The same in the last third of the run, where a growing backlog shows.
+    late_word_delay: Option<Percentiles>,
+    /// From the end of the configured silence.
+    final_delay: Option<Percentiles>,
+    wer: Option<f64>,
+    #[serde(flatten)]
+    errors: Errors,
+    overloads: usize,
+    /// Streams that were refused or broke, by the reason.
+    failures: BTreeMap<String, usize>,
+}
+
+#[derive(Serialize)]
+struct Percentiles {
+    p50: f64,
+    p90: f64,
+    p99: f64,
+}
+
+pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
+    let tracks =
+        clips::read(&arguments.inputs)?.into_iter().map(|clip| Track::new(clip, config)).collect();
+    rlimit::increase_nofile_limit(u64::MAX).map_err(cannot_start)?;
+    let (for_server, for_clients) = (runtime()?, runtime()?);
+    let url = match &arguments.url {
+        Some(url) => url.clone(),
+        None => for_server.block_on(async { start_server(config) })?,
+    };
+    let request = request(&url)?;
+    let report = for_clients.block_on(play(tracks, request, arguments));
+    for_server.shutdown_background();
+    print(&if config.format == Format::Json {
+        output::json_line(&report)
+    } else {
+        report.to_string()
+    })?;
+    Ok(if report.failures.is_empty() { Status::Success } else { Status::Failure })
+}
+
+/// Returns its URL.
+fn start_server(config: &Config) -> Result<String> {
+    let serve =
+        ServeConfig { bind: "127.0.0.1:0".into(), api_keys: Vec::new(), ..config.serve.clone() };
+    let (listener, server) =
+        (server::listen(&serve)?, Server::new(&Config { serve, ..config.clone() })?);
+    let url = format!("ws://{}/v1/stream", listener.local_addr().map_err(cannot_start)?);
+    tokio::spawn(server.run(listener, std::future::pending()));
+    Ok(url)
+}
+
+fn request(url: &str) -> Result<Request> {
+    let wrong =
+        || Error::Config(format!("--url is {url}; give it like ws://127.0.0.1:8750/v1/stream"));
+    let mut request =
+        url.into_client_request().ok().filter(|_| url.starts_with("ws://")).ok_or_else(wrong)?;
+    if let Ok(key) = std::env::var(KEY_VARIABLE) {
+        let value = format!("Bearer {}", key.trim()).parse();
+        let value =
+            value.map_err(|_| Error::Config(format!("{KEY_VARIABLE} is not ASCII text")))?;
+        request.headers_mut().insert(AUTHORIZATION, value);
+    }
+    Ok(request)
+}
+
+async fn play(tracks: Vec<Track>, request: Request, arguments: &Arguments) -> Report {
+    let (start, length) = (Instant::now(), Duration::from_secs(arguments.seconds.into()));
+    let packet_samples = (arguments.packet_ms * (SAMPLE_RATE / 1000)) as usize;
+    let load = Arc::new(Load {
+        tracks,
+        next_track: 0.into(),
+        request,
+        packet_samples,
+        deadline: start + length,
+    });
+    let begin = |index| start + RAMP.min(length / 2) * index / arguments.streams;
+    let speakers: JoinSet<_> =
+        (0..arguments.streams).map(|index| speak(load.clone(), begin(index))).collect();
+
+    let (mut total, mut failures) = (Tally::default(), BTreeMap::new());
+    for (tally, reasons) in speakers.join_all().await {
+        total.word_delays.extend(tally.word_delays);
+        total.final_delays.extend(tally.final_delays);
+        total.errors += tally.errors;
+        total.audio_seconds += tally.audio_seconds;
+        total.overloads += tally.overloads;
+        reasons.into_iter().for_each(|reason| *failures.entry(reason).or_default() += 1);
+    }
+    let words_from =
+        |from| total.word_delays.iter().filter(move |word| word.0 >= from).map(|word| word.1);
+    Report {
+        streams: arguments.streams,
+        audio_seconds: total.audio_seconds.round(),
+        word_delay: Percentiles::of(words_from(start).collect()),
+        late_word_delay: Percentiles::of(words_from(start + length * 2 / 3).collect()),
+        final_delay: Percentiles::of(total.final_delays),
+        wer: (total.errors.words > 0).then(|| total.errors.rate()),
+        errors: total.errors,
+        overloads: total.overloads,
+        failures,
+    }
+}
+
+/// Also returns why streams failed.
+async fn speak(load: Arc<Load>, begin: Instant) -> (Tally, Vec<String>) {
+    let (mut tally, mut failures) = (Tally::default(), Vec::new());
+    sleep_until(begin).await;
+    while Instant::now() < load.deadline {
+        let track = &load.tracks[load.next_track.fetch_add(1, Relaxed) % load.tracks.len()];
+        if let Err(reason) =
+            track.play(load.request.clone(), load.packet_samples, load.deadline, &mut tally).await
+        {
+            failures.push(reason);
+            sleep(AFTER_FAILURE).await;
+        }
+    }
+    (tally, failures)
+}
+
+impl Percentiles {
+    fn of(mut seconds: Vec<f64>) -> Option<Self> {
+        seconds.sort_by(f64::total_cmp);
+        let at =
+            |percent: usize| Some((seconds.get(seconds.len() * percent / 100)? * 1000.0).round());
+        Some(Self { p50: at(50)?, p90: at(90)?, p99: at(99)? })
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { streams, audio_seconds, overloads, .. } = self;
+        writeln!(f, "{streams} streams, {audio_seconds} s of audio, {overloads} overloads")?;
+        for (name, delay) in [
+            ("a word, after its end", &self.word_delay),
+            ("  in the last third", &self.late_word_delay),
+            ("a final, after the silence", &self.final_delay),
+        ] {
+            if let Some(Percentiles { p50, p90, p99 }) = delay {
+                writeln!(f, "{name:27} p50 {p50:4} ms, p90 {p90:4} ms, p99 {p99:4} ms")?;
+            }
+        }
+        if self.wer.is_some() {
+            writeln!(f, "{}", self.errors)?;
+        }
+        self.failures.iter().try_for_each(|(reason, count)| writeln!(f, "{count} failed: {reason}"))
+    }
+}

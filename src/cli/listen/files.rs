@@ -1,0 +1,142 @@
+//! The transcript and the recording. Both are kept readable as they grow, in case the process is
+//! killed. If one cannot be written, that is reported and listening goes on.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use hound::{SampleFormat, WavSpec, WavWriter};
+
+use super::NAME;
+use crate::cli::Status;
+use crate::config::Format;
+use crate::engine::LiveEvent;
+use crate::output::LiveFormat;
+use crate::units::SAMPLE_RATE;
+use crate::{Error, Event, Result, cache};
+
+/// Subtitles are written whole each time.
+const SUBTITLE_INTERVAL: Duration = Duration::from_secs(10);
+/// 37 hours, which is all that a WAV file can hold.
+const MOST_SAMPLES: u32 = 37 * 3600 * SAMPLE_RATE;
+
+/// Names that have been checked.
+pub(super) struct Plan<'a> {
+    transcript: Option<(&'a Path, Format)>,
+    recording: Option<&'a Path>,
+}
+
+pub(super) struct Files {
+    transcript: Option<(PathBuf, TranscriptFile)>,
+    recording: Option<(PathBuf, WavWriter<BufWriter<File>>)>,
+    status: Status,
+}
+
+struct TranscriptFile {
+    file: File,
+    format: LiveFormat,
+    subtitles_due: Instant,
+}
+
+impl Files {
+    pub fn plan<'a>(transcript: Option<&'a Path>, recording: Option<&'a Path>) -> Result<Plan<'a>> {
+        let wrong = |path: &Path, problem| Error::Config(format!("{}: {problem}", path.display()));
+        let extension =
+            |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if let Some(path) = transcript.into_iter().chain(recording).find(|path| path.exists()) {
+            return Err(wrong(path, "it exists, and is not written over; give another name"));
+        }
+        if let Some(path) = recording.filter(|path| extension(path) != "wav") {
+            return Err(wrong(path, "a recording is WAV; give a name that ends in .wav"));
+        }
+        let format = |path| match &extension(path)[..] {
+            "json" | "jsonl" => Format::Json,
+            other => clap::ValueEnum::from_str(other, false).unwrap_or(Format::Text),
+        };
+        Ok(Plan { transcript: transcript.map(|path| (path, format(path))), recording })
+    }
+
+    pub fn write(&mut self, event: &LiveEvent, duration: f64) {
+        if let Some((path, transcript)) = &mut self.transcript
+            && !matches!(event, LiveEvent::Text(Event::Partial(_)))
+            && let Err(error) = transcript.write(path, event, duration)
+        {
+            self.status.fail(&unwritable(path, error));
+            self.transcript = None;
+        }
+    }
+
+    pub fn record(&mut self, samples: &[f32]) {
+        if let Some((path, writer)) = &mut self.recording
+            && let Err(error) = append(writer, samples)
+        {
+            self.status.fail(&unwritable(path, error));
+            self.recording = None;
+        }
+    }
+
+    pub fn finish(mut self, duration: f64) -> Status {
+        if let Some((path, mut transcript)) = self.transcript
+            && let Err(error) = transcript.write_subtitles(&path, duration)
+        {
+            self.status.fail(&unwritable(&path, error));
+        }
+        self.status
+    }
+}
+
+impl Plan<'_> {
+    pub fn create(self) -> Result<Files> {
+        let create = |path| File::create_new(path).map_err(|error| unwritable(path, error));
+        let transcript = self.transcript.map(|(path, format)| {
+            let format = LiveFormat::new(format, NAME, false);
+            Ok((
+                path.into(),
+                TranscriptFile { file: create(path)?, format, subtitles_due: Instant::now() },
+            ))
+        });
+        let recording = self.recording.map(|path| {
+            let (sample_rate, sample_format) = (SAMPLE_RATE, SampleFormat::Int);
+            let spec = WavSpec { channels: 1, sample_rate, bits_per_sample: 16, sample_format };
+            let writer = WavWriter::new(BufWriter::new(create(path)?), spec);
+            Ok((path.into(), writer.map_err(|error| unwritable(path, error))?))
+        });
+        Ok(Files {
+            transcript: transcript.transpose()?,
+            recording: recording.transpose()?,
+            status: Status::Success,
+        })
+    }
+}
+
+impl TranscriptFile {
+    fn write(&mut self, path: &Path, event: &LiveEvent, duration: f64) -> io::Result<()> {
+        self.file.write_all(self.format.render(event).as_bytes())?;
+        if Instant::now() < self.subtitles_due {
+            return Ok(());
+        }
+        self.subtitles_due = Instant::now() + SUBTITLE_INTERVAL;
+        self.write_subtitles(path, duration)
+    }
+
+    fn write_subtitles(&mut self, path: &Path, duration: f64) -> io::Result<()> {
+        let Some(subtitles) = self.format.subtitles(duration) else { return Ok(()) };
+        let mut file = cache::begin(path)?;
+        file.write_all(subtitles.as_bytes())?;
+        cache::finish(file, path)
+    }
+}
+
+fn append(writer: &mut WavWriter<BufWriter<File>>, samples: &[f32]) -> hound::Result<()> {
+    if writer.len() > MOST_SAMPLES {
+        return Err(io::Error::other("a WAV file holds only 37 hours").into());
+    }
+    samples.iter().try_for_each(|sample| writer.write_sample((sample * 32768.0).round() as i16))?;
+    writer.flush()
+}
+
+fn unwritable(path: &Path, error: impl Display) -> Error {
+    Error::input(path.display(), format!("it cannot be written ({error})"))
+}

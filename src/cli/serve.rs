@@ -1,0 +1,74 @@
+//! `sayso serve`
+
+use std::env;
+
+use tokio::runtime::Runtime;
+use tracing::info;
+
+use super::Status;
+use crate::config::ApiKey;
+use crate::server::{self, Server};
+use crate::{Config, Error, Result};
+
+/// A key in the environment stays out of files and of the list of processes.
+pub(super) const KEY_VARIABLE: &str = "SAYSO_API_KEY";
+
+#[derive(clap::Args)]
+#[command(after_help = "An address that other machines can reach needs a key in SAYSO_API_KEY.")]
+pub(super) struct Arguments {
+    /// Where to listen [default: 127.0.0.1:8750]
+    #[arg(long, value_name = "HOST:PORT")]
+    bind: Option<String>,
+    /// Let other machines connect without an API key
+    #[arg(long)]
+    allow_unauthenticated: bool,
+}
+
+pub(super) fn run(mut config: Config, arguments: Arguments) -> Result<Status> {
+    let serve = &mut config.serve;
+    serve.bind = arguments.bind.unwrap_or(serve.bind.clone());
+    serve.allow_unauthenticated |= arguments.allow_unauthenticated;
+    serve
+        .api_keys
+        .extend(env::var_os(KEY_VARIABLE).map(|key| ApiKey(key.to_string_lossy().trim().into())));
+    serve.validate()?;
+
+    let runtime = runtime()?;
+    let served = runtime.block_on(async {
+        let listener = server::listen(&config.serve)?;
+        let server = Server::new(&config)?;
+        let (address, stop) =
+            (listener.local_addr().map_err(cannot_start)?, stop_signal().map_err(cannot_start)?);
+        info!("listening on http://{address}, for {}", server.describe());
+        server.run(listener, stop).await
+    });
+    runtime.shutdown_background();
+    served.map(|()| Status::Success)
+}
+
+pub(super) fn runtime() -> Result<Runtime> {
+    Runtime::new().map_err(cannot_start)
+}
+
+pub(super) fn cannot_start(error: std::io::Error) -> Error {
+    Error::Device(format!("the server cannot start ({error})"))
+}
+
+/// SIGTERM or Ctrl-C, which are caught from this call on.
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { _ = tokio::signal::ctrl_c().await })
+}

@@ -1,0 +1,110 @@
+//! The server's settings.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::within;
+use crate::language::MOST_PHRASES;
+use crate::{Error, Result};
+
+const SHORTEST_KEY: usize = 8;
+
+/// `config/defaults.yaml` describes each field.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ServeConfig {
+    pub bind: String,
+    pub api_keys: Vec<ApiKey>,
+    pub allow_unauthenticated: bool,
+    pub allowed_origins: Vec<String>,
+    pub public_rooms: bool,
+    pub grammars: BTreeMap<String, PathBuf>,
+    pub lms: BTreeMap<String, PathBuf>,
+    pub snapshot_dir: Option<PathBuf>,
+    pub max_streams: usize,
+    pub max_viewers: usize,
+    pub max_message_bytes: usize,
+    pub max_phrases: usize,
+    pub max_delay_ms: u64,
+    pub idle_timeout_ms: u64,
+    pub park_after_ms: u64,
+    pub resume_timeout_ms: u64,
+    pub shutdown_timeout_ms: u64,
+}
+
+/// It prints as a placeholder.
+#[derive(Clone, PartialEq, Deserialize)]
+pub(crate) struct ApiKey(pub String);
+
+impl fmt::Debug for ApiKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("(a key)")
+    }
+}
+
+impl Default for ServeConfig {
+    fn default() -> Self {
+        Self {
+            bind: "127.0.0.1:8750".into(),
+            api_keys: Vec::new(),
+            allow_unauthenticated: false,
+            allowed_origins: Vec::new(),
+            public_rooms: false,
+            grammars: BTreeMap::new(),
+            lms: BTreeMap::new(),
+            snapshot_dir: None,
+            max_streams: 0,
+            max_viewers: 10_000,
+            max_message_bytes: 1 << 20,
+            max_phrases: 2000,
+            max_delay_ms: 3000,
+            idle_timeout_ms: 60_000,
+            park_after_ms: 20_000,
+            resume_timeout_ms: 60_000,
+            shutdown_timeout_ms: 25_000,
+        }
+    }
+}
+
+impl ServeConfig {
+    pub(super) fn place_beside(&mut self, folder: &Path) {
+        let paths = self.grammars.values_mut().chain(self.lms.values_mut());
+        paths.chain(&mut self.snapshot_dir).for_each(|path| *path = folder.join(&path));
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        const DAY_MS: u64 = 86_400_000;
+        within("serve.max_streams", self.max_streams, 0..=1_000_000)?;
+        within("serve.max_viewers", self.max_viewers, 0..=1_000_000)?;
+        within("serve.max_message_bytes", self.max_message_bytes, 1024..=64 << 20)?;
+        within("serve.max_phrases", self.max_phrases, 0..=MOST_PHRASES)?;
+        within("serve.max_delay_ms", self.max_delay_ms, 100..=DAY_MS)?;
+        within("serve.idle_timeout_ms", self.idle_timeout_ms, 100..=DAY_MS)?;
+        within("serve.park_after_ms", self.park_after_ms, 100..=DAY_MS)?;
+        within("serve.resume_timeout_ms", self.resume_timeout_ms, 100..=DAY_MS)?;
+        within("serve.shutdown_timeout_ms", self.shutdown_timeout_ms, 100..=DAY_MS)?;
+
+        let is_key = |ApiKey(key): &ApiKey| {
+            key.len() >= SHORTEST_KEY && key.bytes().all(|byte| byte.is_ascii_graphic())
+        };
+        if !self.api_keys.iter().all(is_key) {
+            return Err(Error::Config(format!(
+                "an API key must be {SHORTEST_KEY} or more ASCII characters without spaces; \
+                 make one with `openssl rand -hex 24`"
+            )));
+        }
+        let is_origin = |origin: &&String| {
+            let host = origin.split_once("://").map(|(_, host)| host.trim_end_matches('/'));
+            host.is_some_and(|host| !host.is_empty() && !host.contains(['/', '*']))
+        };
+        match self.allowed_origins.iter().find(|origin| !is_origin(origin)) {
+            Some(origin) => Err(Error::Config(format!(
+                "serve.allowed_origins has `{origin}`; write each like https://example.com:8443"
+            ))),
+            None => Ok(()),
+        }
+    }
+}

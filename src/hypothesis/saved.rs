@@ -1,0 +1,91 @@
+//! The writer's part of a snapshot.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Event, Partial, Writer, is_telling};
+use crate::language::{Form, Language, Phrases, Words};
+use crate::search::{Lattice, Link, ROOT};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedWriter {
+    utterance: Option<Range<u64>>,
+    lattice: Lattice,
+    /// With places in [`PhraseLists`].
+    lists: Vec<(u32, Option<usize>)>,
+    shown: Option<Partial>,
+    events: VecDeque<Event>,
+}
+
+/// The phrase lists of a snapshot, each once. The search tells lists apart by their address, so
+/// those that were one must be one again.
+#[derive(Default)]
+pub(crate) struct PhraseLists(Vec<Arc<Phrases>>);
+
+impl PhraseLists {
+    pub fn place(&mut self, phrases: &Option<Arc<Phrases>>) -> Option<usize> {
+        let phrases = phrases.as_ref()?;
+        self.0.iter().position(|list| Arc::ptr_eq(list, phrases)).or_else(|| {
+            self.0.push(phrases.clone());
+            Some(self.0.len() - 1)
+        })
+    }
+
+    pub fn forms(&self) -> Vec<Vec<Form>> {
+        self.0.iter().map(|list| list.forms.clone()).collect()
+    }
+
+    pub fn restore(lists: Vec<Vec<Form>>, language: &Language) -> Option<Self> {
+        lists
+            .into_iter()
+            .map(|forms| language.restore_phrases(forms))
+            .collect::<Option<_>>()
+            .map(Self)
+    }
+
+    pub fn get(&self, place: Option<usize>) -> Option<Arc<Phrases>> {
+        self.0.get(place?).cloned()
+    }
+}
+
+impl Writer {
+    pub fn save(&self, lists: &mut PhraseLists) -> SavedWriter {
+        let place = |(frame, list): &(u32, _)| (*frame, lists.place(list));
+        SavedWriter {
+            utterance: self.utterance.clone(),
+            lattice: self.lattice.clone(),
+            lists: self.wording.lists.iter().map(place).collect(),
+            shown: self.shown.clone(),
+            events: self.events.clone(),
+        }
+    }
+
+    /// Returns whether `saved` is sound.
+    #[must_use]
+    pub fn restore(&mut self, saved: SavedWriter, lists: &PhraseLists) -> bool {
+        let labels = self.wording.language.vocabulary.pieces.len();
+        if !(saved.lattice.is_sound(labels) && self.can_name(&saved.lattice.links)) {
+            return false;
+        }
+        (self.utterance, self.shown, self.events) = (saved.utterance, saved.shown, saved.events);
+        self.wording.lists =
+            saved.lists.into_iter().map(|(frame, place)| (frame, lists.get(place))).collect();
+        self.lattice = saved.lattice;
+        self.lattice.extend_with_best_path(ROOT, is_telling, &mut self.path);
+        true
+    }
+
+    /// Whether there is a word for each output of `links`.
+    pub fn can_name(&self, links: &[Link]) -> bool {
+        let Words::Listed(names) = &self.wording.language.words else { return true };
+        links.iter().all(|link| (link.output as usize) < names.len())
+    }
+
+    /// Those that the latest window was searched with.
+    pub fn latest_phrases(&self) -> Option<&Phrases> {
+        self.wording.lists.last()?.1.as_deref()
+    }
+}

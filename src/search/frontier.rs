@@ -1,0 +1,56 @@
+//! The search's part of a channel, in a form that either back end takes.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::history::History;
+use super::prefixes::OUTSIDE;
+use super::round::Token;
+use super::{Base, PhraseTrie, ROOT, Space, lattice};
+use crate::snapshot;
+
+/// It has no tokens between utterances.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Frontier {
+    #[serde(with = "snapshot::plain")]
+    pub tokens: Vec<Token>,
+    pub history: History,
+    pub frames: u32,
+    pub heard_speech: bool,
+    /// Those that the tokens' keys refer to.
+    #[serde(skip)]
+    pub phrases: Option<Arc<PhraseTrie>>,
+}
+
+impl Frontier {
+    /// Whether it is no larger than the space's limits allow.
+    pub fn fits(&self, Space { limits, .. }: &Space) -> bool {
+        self.tokens.len() <= limits.max_active as usize
+            && self.history.links.len() <= limits.history as usize / 2
+    }
+
+    /// Whether every index is in bounds, and no cost can overflow. The kernels check none of that.
+    pub fn is_sound(&self, space: &Space) -> bool {
+        let (states, contexts) = match &space.base {
+            Base::Graph(graph) => (graph.final_weights.len(), 1),
+            Base::Ngrams(model) => (model.tables.prefixes.len(), model.tables.backoffs.len()),
+        };
+        let phrases = self.phrases.as_ref().map_or(OUTSIDE as usize + 1, |trie| trie.nodes.len());
+        let links = &self.history.links;
+        let is_token = |&Token { key, cost, node }: &Token| {
+            (key.state as usize) < states
+                && (key.context as usize) < contexts
+                && (key.phrase as usize) < phrases
+                && (key.label as usize) < space.letters.len()
+                && (0..=super::MAX_COST).contains(&cost)
+                && (node == ROOT || links.get(node as usize).is_some_and(|link| link.to == node))
+        };
+        let mut keys: Vec<_> = self.tokens.iter().map(|token| token.key).collect();
+        keys.sort_unstable();
+        self.tokens.iter().all(is_token)
+            && keys.is_sorted_by(|a, b| a < b)
+            && lattice::are_sound(links, space.letters.len())
+            && links.last().is_none_or(|last| last.frames == self.frames)
+    }
+}

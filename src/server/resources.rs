@@ -1,0 +1,64 @@
+//! The grammars and language models that clients may name.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::protocol::{Code, Refusal};
+use crate::language::Language;
+use crate::{Config, Engine, Result};
+
+type Named = BTreeMap<String, Arc<Language>>;
+
+pub(super) struct Resources {
+    default: Arc<Language>,
+    grammars: Named,
+    lms: Named,
+}
+
+/// What a stream has asked for.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Names {
+    pub grammar: Option<String>,
+    pub lm: Option<String>,
+}
+
+impl Resources {
+    pub fn load(config: &Config, engine: &Engine) -> Result<Self> {
+        let default = engine.language().clone();
+        let bare = Config { lm: None, grammar: None, graph: None, words: None, ..config.clone() };
+        let load = |files: &BTreeMap<String, PathBuf>,
+                    field: fn(&mut Config) -> &mut Option<PathBuf>| {
+            let one = |(name, path): (&String, &PathBuf)| {
+                let mut config = bare.clone();
+                *field(&mut config) = Some(path.clone());
+                Ok((name.clone(), Arc::new(Language::new(&config, default.vocabulary.clone())?)))
+            };
+            files.iter().map(one).collect::<Result<Named>>()
+        };
+        Ok(Self {
+            grammars: load(&config.serve.grammars, |config| &mut config.grammar)?,
+            lms: load(&config.serve.lms, |config| &mut config.lm)?,
+            default,
+        })
+    }
+
+    pub fn find(&self, names: &Names) -> Result<Arc<Language>, Refusal> {
+        let (kind, known, name) = match (&names.grammar, &names.lm) {
+            (None, None) => return Ok(self.default.clone()),
+            (Some(name), None) => ("grammar", &self.grammars, name),
+            (None, Some(name)) => ("lm", &self.lms, name),
+            _ => {
+                return Err(Code::BadRequest.because("grammar and lm exclude each other; give one"));
+            }
+        };
+        known.get(name).cloned().ok_or_else(|| {
+            let known: Vec<_> = known.keys().collect();
+            Code::BadRequest.because(format_args!(
+                "there is no {kind} called {name:?}; serve.{kind}s has {known:?}"
+            ))
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! The folder of suspended streams, which replicas may share.
+
+use std::convert::Infallible;
+use std::fs::{self, DirEntry};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+use tracing::warn;
+
+use super::protocol::{Code, Refusal};
+use crate::{Error, Result, cache};
+
+/// Of all our files, also those being written or read. No others are ever removed.
+const PREFIX: &str = "sayso-stream-";
+const LONGEST_BETWEEN_SWEEPS: Duration = Duration::from_secs(30);
+
+pub(super) struct SnapshotDir {
+    folder: PathBuf,
+    lifetime: Duration,
+}
+
+impl SnapshotDir {
+    pub fn open(folder: &Path, lifetime: Duration) -> Result<Self> {
+        let dir = Self { folder: folder.into(), lifetime };
+        fs::create_dir_all(folder)
+            .and_then(|()| dir.begin())
+            .map_err(|error| dir.unwritable(error))?;
+        Ok(dir)
+    }
+
+    pub fn put(&self, token: &str, bytes: &[u8]) -> Result<()> {
+        let write = |mut file: NamedTempFile| {
+            file.write_all(bytes)?;
+            cache::finish(file, &self.path(token))
+        };
+        self.begin().and_then(write).map_err(|error| self.unwritable(error))
+    }
+
+    /// Of the replicas that try at once, one gets the stream. It stays if `restore` fails.
+    pub fn take<T>(
+        &self,
+        token: &str,
+        restore: impl FnOnce(&[u8]) -> Result<T, Refusal>,
+    ) -> Result<Option<T>, Refusal> {
+        let (path, taken) = (self.path(token), self.path(token).with_extension("taken"));
+        let unreadable = |error| {
+            Code::Internal.because(format_args!("the saved stream cannot be read: {error}"))
+        };
+        match fs::rename(&path, &taken) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            renamed => renamed.map_err(unreadable)?,
+        }
+        let restored = (!self.has_expired(&taken))
+            .then(|| restore(&fs::read(&taken).map_err(unreadable)?))
+            .transpose();
+        // If either fails, a sweep removes the file.
+        if restored.is_ok() { fs::remove_file(&taken) } else { fs::rename(&taken, &path) }.ok();
+        restored
+    }
+
+    pub async fn keep_sweeping(&self) -> Infallible {
+        loop {
+            if let Err(error) = tokio::task::block_in_place(|| self.sweep()) {
+                warn!("{}: {error}", self.folder.display());
+            }
+            tokio::time::sleep(self.lifetime.min(LONGEST_BETWEEN_SWEEPS)).await;
+        }
+    }
+
+    fn sweep(&self) -> io::Result<()> {
+        let is_ours = |entry: &DirEntry| entry.file_name().to_string_lossy().starts_with(PREFIX);
+        for entry in fs::read_dir(&self.folder)?.flatten().filter(is_ours) {
+            if self.has_expired(&entry.path()) {
+                // Another replica may have been first.
+                fs::remove_file(entry.path()).ok();
+            }
+        }
+        Ok(())
+    }
+
+    fn has_expired(&self, path: &Path) -> bool {
+        let written = fs::metadata(path).and_then(|metadata| metadata.modified());
+        written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > self.lifetime))
+    }
+
+    /// Listing the folder does not give the tokens away.
+    fn path(&self, token: &str) -> PathBuf {
+        self.folder.join(PREFIX.to_owned() + &cache::hex(&Sha256::digest(token)))
+    }
+
+    /// Only its owner can read it.
+    fn begin(&self) -> io::Result<NamedTempFile> {
+        NamedTempFile::with_prefix_in(PREFIX, &self.folder)
+    }
+
+    fn unwritable(&self, error: io::Error) -> Error {
+        Error::Config(format!(
+            "{} cannot be written ({error}); check serve.snapshot_dir",
+            self.folder.display()
+        ))
+    }
+}

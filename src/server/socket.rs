@@ -1,0 +1,127 @@
+//! A websocket whose sending side never waits.
+
+use std::error::Error;
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::extract::ws::{CloseFrame, Message, Utf8Bytes, WebSocket, close_code};
+use futures_util::stream::SplitStream;
+use futures_util::{SinkExt, StreamExt};
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+use tokio_tungstenite::tungstenite;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::protocol::{Code, Notice, Refusal, json};
+
+/// Messages beyond what the network holds. That is the finals of an hour or so, for a client that
+/// sends a whole recording before it reads.
+const QUEUED_MESSAGES: usize = 1024;
+/// Of those, the room that is kept for the last message and the close.
+const KEPT_FOR_CLOSING: usize = 2;
+/// With more than this queued, a partial would be outdated before it was read.
+const QUEUED_WITH_PARTIALS: usize = 16;
+/// For the client to read the rest, and to answer the close.
+const CLOSING_TIME: Duration = Duration::from_secs(10);
+const LINGER: Duration = Duration::from_secs(1);
+
+pub(super) struct Socket {
+    incoming: SplitStream<WebSocket>,
+    queue: mpsc::Sender<Message>,
+    _writer: AbortOnDropHandle<()>,
+    has_failed: bool,
+}
+
+pub(super) enum Incoming {
+    Binary(Bytes),
+    Text(Utf8Bytes),
+    Pong(Bytes),
+    TooLarge,
+    Gone,
+}
+
+impl Socket {
+    pub fn new(socket: WebSocket) -> Self {
+        let ((mut sink, incoming), (queue, mut queued)) =
+            (socket.split(), mpsc::channel(QUEUED_MESSAGES));
+        let writer = tokio::spawn(async move {
+            while let Some(message) = queued.recv().await
+                && sink.send(message).await.is_ok()
+            {}
+        });
+        Self { incoming, queue, _writer: AbortOnDropHandle::new(writer), has_failed: false }
+    }
+
+    pub async fn receive(&mut self) -> Incoming {
+        loop {
+            return match self.incoming.next().await {
+                Some(Ok(Message::Binary(bytes))) => Incoming::Binary(bytes),
+                Some(Ok(Message::Text(text))) => Incoming::Text(text),
+                Some(Ok(Message::Pong(bytes))) => Incoming::Pong(bytes),
+                // Reading on is what sends the answer to either.
+                Some(Ok(Message::Ping(_) | Message::Close(_))) => continue,
+                Some(Err(error)) => {
+                    self.has_failed = true;
+                    match error.source().and_then(|cause| cause.downcast_ref()) {
+                        Some(tungstenite::Error::Capacity(_)) => Incoming::TooLarge,
+                        _ => Incoming::Gone,
+                    }
+                }
+                None => Incoming::Gone,
+            };
+        }
+    }
+
+    /// Fails if the queue is full.
+    pub fn send(&self, text: Utf8Bytes) -> Result<(), Refusal> {
+        self.enqueue(Message::Text(text))
+    }
+
+    /// For a message that the next one replaces. It is left out if the client is behind.
+    pub fn offer(&self, text: Utf8Bytes) {
+        if QUEUED_MESSAGES - self.queue.capacity() < QUEUED_WITH_PARTIALS {
+            self.send(text).ok();
+        }
+    }
+
+    pub fn ping(&self, payload: Bytes) -> Result<(), Refusal> {
+        self.enqueue(Message::Ping(payload))
+    }
+
+    /// Sends `done` or the refusal, and closes. Returns whether the client has had it all.
+    pub async fn close(mut self, ending: Result<(), Refusal>) -> bool {
+        let (last, code) = match ending {
+            Ok(()) => (json(&Notice::Done), close_code::NORMAL),
+            Err(refusal) => (json(&refusal), refusal.code.close_code()),
+        };
+        let close = Message::Close(Some(CloseFrame { code, reason: Utf8Bytes::default() }));
+        for message in [Message::Text(last), close] {
+            self.queue.try_send(message).ok();
+        }
+        if self.has_failed {
+            // Closing a connection with unread data resets it, which can lose what was just sent.
+            sleep(LINGER).await;
+            return false;
+        }
+        let answered = async {
+            while let Some(Ok(message)) = self.incoming.next().await {
+                if let Message::Close(_) = message {
+                    return true;
+                }
+            }
+            false
+        };
+        timeout(CLOSING_TIME, answered).await.unwrap_or(false)
+    }
+
+    fn enqueue(&self, message: Message) -> Result<(), Refusal> {
+        if self.queue.capacity() <= KEPT_FOR_CLOSING {
+            return Err(
+                Code::SlowReader.because("too many messages are unread; read while you send")
+            );
+        }
+        // If the connection has gone, the receiving side finds out.
+        self.queue.try_send(message).ok();
+        Ok(())
+    }
+}

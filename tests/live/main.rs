@@ -1,0 +1,21 @@
+//! The server, its page and the microphone, with real clients, a real browser and a real audio
+//! server. These are apart from the product's other tests, since some keep time by the clock.
+
+mod access;
+mod browser;
+#[allow(dead_code, reason = "the product's other tests use the rest")]
+#[path = "../support/harness.rs"]
+mod harness;
+mod load;
+#[cfg(feature = "mic")]
+mod microphone;
+mod page;
+mod process;
+mod resuming;
+mod rooms;
+#[path = "../support/seeded.rs"]
+mod seeded;
+mod server;
+#[path = "../support/skip.rs"]
+mod skip;
+mod streams;

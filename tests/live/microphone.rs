@@ -1,0 +1,148 @@
+//! `sayso listen`, on a PulseAudio null sink.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::harness::*;
+use crate::process::{Process, alone, eventually};
+use crate::server::{finals, texts};
+
+/// An audio server of the test's own. What is played on it is what its microphone hears.
+struct Studio {
+    daemon: Option<Process>,
+    folder: Scratch,
+}
+
+impl Studio {
+    fn open() -> Option<Self> {
+        let mut studio = Self { daemon: None, folder: Scratch::new() };
+        studio.plug_in()?;
+        Some(studio)
+    }
+
+    fn plug_in(&mut self) -> Option<()> {
+        let socket = self.folder.path("socket");
+        let mut daemon = tool("pulseaudio")?;
+        self.enter(&mut daemon).args([
+            "-n",
+            "--exit-idle-time=-1",
+            "--use-pid-file=no",
+            "--disable-shm",
+        ]);
+        daemon.args(["-L", "module-null-sink norewinds=1", "-L"]);
+        self.daemon = Some(Process::start(
+            daemon.arg(format!("module-native-protocol-unix socket={socket}")),
+        ));
+        eventually(|| {
+            (run(self.enter(Command::new("pactl").arg("info"))).code == Some(0)).then_some(())
+        });
+        Some(())
+    }
+
+    fn enter<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        let folder = self.folder.path("");
+        let folders = ["XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"].map(|name| (name, &folder));
+        command.envs(folders).env("PULSE_SERVER", format!("unix:{folder}/socket"))
+    }
+
+    /// `device` is the ALSA definition of the default input.
+    fn listen(&self, mut command: Command, device: &str) -> Process {
+        let hint = "hint.description \"Studio microphone\"";
+        let devices = format!("pcm.pulse {{ type pulse }}\npcm.default {{ {device} {hint} }}\n");
+        command.env("ALSA_CONFIG_PATH", self.folder.write("alsa.conf", devices));
+        let listener = Process::start(self.enter(&mut command));
+        listener.stderr.after("listening to");
+        listener
+    }
+
+    fn play(&self, path: &str) {
+        run(self.enter(Command::new("paplay").arg(path))).success();
+    }
+}
+
+const PLAIN: &str = "type pulse";
+
+#[test]
+fn speech_is_transcribed_and_recorded_and_ctrl_c_gives_the_last_words() {
+    let (_turn, scratch) = (alone(), Scratch::new());
+    let (transcript, recording) = (scratch.path("talk.srt"), scratch.path("talk.wav"));
+    let config = scratch.write("sayso.yaml", "endpoint_ms: 10000");
+    let arguments =
+        ["listen", "--config", &config, "--transcript", &transcript, "--record", &recording];
+    let (Some(studio), Some(command)) = (Studio::open(), real(&arguments)) else { return };
+    let mut listener = studio.listen(command, PLAIN);
+    studio.play(KETTLE);
+    listener.signal("INT");
+    assert_eq!(listener.wait().success().stdout, format!("{KETTLE_TEXT}\n"));
+
+    let replayed = run(&mut real(&["transcribe", &recording]).unwrap()).success();
+    assert_eq!((replayed.stdout.trim(), replayed.stderr.contains("warning")), (KETTLE_TEXT, false));
+    assert!(fs::read_to_string(&transcript).unwrap().replace('\n', " ").contains(KETTLE_TEXT));
+}
+
+#[test]
+fn a_device_is_opened_in_the_only_format_that_it_has() {
+    let (_turn, Some(studio)) = (alone(), Studio::open()) else { return };
+    let only_integers = "type lfloat slave { pcm pulse format FLOAT_LE }".into();
+    let slave = "slaves.a { pcm { type mmap_emul slave.pcm pulse } channels 6 }";
+    let channels = (0..6).map(|index| format!("bindings.{index} {{ slave a channel {index} }} "));
+    for device in [only_integers, format!("type multi {slave} {}", channels.collect::<String>())] {
+        let Some(command) = real(&["listen"]) else { return };
+        let listener = studio.listen(command, &device);
+        studio.play(KETTLE);
+        assert_eq!(listener.stdout.after(""), KETTLE_TEXT);
+    }
+}
+
+#[test]
+fn a_device_that_is_unplugged_or_stalls_gives_a_gap_and_is_opened_again() {
+    let (_turn, Some(mut studio)) = (alone(), Studio::open()) else { return };
+    let Some(command) = real(&["listen", "--format", "json"]) else { return };
+    let mut listener = studio.listen(command, PLAIN);
+    let wait_for = |part: &str, count: usize| {
+        eventually(|| (listener.stderr.text().matches(part).count() >= count).then_some(()));
+    };
+    listener.stderr.after("muted");
+    studio.daemon = None;
+    wait_for("being lost", 1);
+    studio.plug_in();
+    wait_for("were lost", 1);
+    studio.play(KETTLE);
+    listener.stdout.after("final");
+
+    studio.daemon.as_ref().unwrap().signal("STOP");
+    listener.stderr.after("stalled");
+    listener.signal("INT");
+    let events = listener.wait().success().json();
+    let settled: Vec<&Value> = events.iter().filter(|event| event["type"] != "partial").collect();
+    assert_eq!(
+        settled.iter().map(|event| &event["type"]).collect::<Vec<_>>(),
+        ["gap", "final", "gap"]
+    );
+    assert!(
+        settled
+            .iter()
+            .flat_map(|event| [event["start"].as_f64(), event["end"].as_f64()])
+            .is_sorted()
+    );
+    assert_eq!(texts(&finals(events)), [KETTLE_TEXT]);
+}
+
+#[test]
+fn inputs_are_listed_and_a_wrong_name_or_file_is_refused() {
+    let scratch = Scratch::new();
+    let devices = "pcm.desk { type null hint.description \"Desk microphone\" }\n";
+    let listen = |arguments: &[&str]| {
+        run(tiny(&["listen"])
+            .args(arguments)
+            .env("ALSA_CONFIG_PATH", scratch.write("alsa.conf", devices)))
+    };
+    assert!(listen(&["--list"]).success().stdout.contains("Desk microphone"));
+    listen(&["--input", "headset"]).failure(2, &["headset", "--list"]);
+    listen(&[]).failure(1, &["--list"]);
+    let old = scratch.write("old.txt", "keep");
+    listen(&["--input", "DESK", "--transcript", &old]).failure(2, &["old.txt", "exists"]);
+    assert_eq!(fs::read_to_string(old).unwrap(), "keep");
+}
