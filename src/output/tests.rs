@@ -94,7 +94,7 @@ fn a_partial_never_wraps_a_narrow_terminal() {
     };
     assert_eq!(drawn(80, None), partial.text);
     assert_eq!(drawn(17, None), "three four five");
-    assert_eq!(drawn(20, Some(0.02)), "▁▂▃▄▅··· four five");
+    assert_eq!(drawn(20, Some(0.02)), "▁▂▃▄···· four five");
     for (columns, level) in (1..40).flat_map(|columns| [(columns, None), (columns, Some(1.0))]) {
         assert!(drawn(columns, level).chars().count() < columns);
     }

@@ -80,7 +80,7 @@ fn the_log_names_streams_but_holds_no_key_token_phrase_or_word() {
     let finals = client.end();
     server.process.signal("TERM");
     let log = server.process.wait().success().stderr;
-    assert!(log.contains("stream 0: closed"), "{log}");
+    assert!(log.contains("stream id=0: closed"), "{log}");
     for secret in [KEY, ready["token"].as_str().unwrap(), "Hidden", texts(&finals)[0]] {
         assert!(!log.contains(secret), "{log}");
     }

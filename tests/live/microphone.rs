@@ -23,7 +23,7 @@ impl Studio {
     }
 
     fn plug_in(&mut self) -> Option<()> {
-        let socket = self.folder.path("socket");
+        let socket = format!("socket={} auth-anonymous=1", self.folder.path("socket"));
         let mut daemon = tool("pulseaudio")?;
         self.enter(&mut daemon).args([
             "-n",
@@ -33,7 +33,7 @@ impl Studio {
         ]);
         daemon.args(["-L", "module-null-sink norewinds=1", "-L"]);
         self.daemon = Some(Process::start(
-            daemon.arg(format!("module-native-protocol-unix socket={socket}")),
+            daemon.arg(format!("module-native-protocol-unix {socket}")),
         ));
         eventually(|| {
             (run(self.enter(Command::new("pactl").arg("info"))).code == Some(0)).then_some(())
@@ -85,9 +85,10 @@ fn speech_is_transcribed_and_recorded_and_ctrl_c_gives_the_last_words() {
 #[test]
 fn a_device_is_opened_in_the_only_format_that_it_has() {
     let (_turn, Some(studio)) = (alone(), Studio::open()) else { return };
-    let only_integers = "type lfloat slave { pcm pulse format FLOAT_LE }".into();
-    let slave = "slaves.a { pcm { type mmap_emul slave.pcm pulse } channels 6 }";
-    let channels = (0..6).map(|index| format!("bindings.{index} {{ slave a channel {index} }} "));
+    let only_integers =
+        "type lfloat slave { pcm { type mmap_emul slave.pcm pulse } format FLOAT_LE }".into();
+    let slave = "slaves.a { pcm { type plug slave.pcm pulse } channels 3 }";
+    let channels = (0..3).map(|index| format!("bindings.{index} {{ slave a channel {index} }} "));
     for device in [only_integers, format!("type multi {slave} {}", channels.collect::<String>())] {
         let Some(command) = real(&["listen"]) else { return };
         let listener = studio.listen(command, &device);

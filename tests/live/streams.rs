@@ -65,7 +65,7 @@ fn a_stream_has_its_own_phrases_and_the_grammar_or_model_that_it_names() {
     let scratch = Scratch::new();
     let (grammar, lm) = (scratch.write("a.txt", "a bad cab\n"), trained_lm(&scratch, "a bad cab"));
     let server = Server::tiny(&format!("grammars: {{cabs: {grammar}}}, lms: {{town: {lm}}}"));
-    let phrases = ["Be:9", "Cab:9", "C++"];
+    let phrases = ["CF", "Cab:9", "C++"];
     let list = scratch.write("phrases.txt", phrases.join("\n"));
     let mut clients = ["", "grammar=cabs", "lm=town", ""].map(|query| server.stream(query));
     clients[0].say(json!({"type": "configure", "phrases": phrases}));

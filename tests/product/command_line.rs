@@ -113,6 +113,12 @@ fn the_example_of_settings_shows_the_defaults() {
 }
 
 #[test]
+fn the_example_of_a_server_loads_and_asks_for_a_key() {
+    run(&mut tiny(&["serve", "--config", "config/server.yaml"])).failure(2, &["SAYSO_API_KEY"]);
+    run(&mut tiny(&["transcribe", "--grammar", "config/digits.gram", KETTLE])).success();
+}
+
+#[test]
 fn without_a_gpu_auto_says_why_and_cuda_fails_in_one_line() {
     let on = |device: &str, arguments: &[&str]| {
         run(sayso()

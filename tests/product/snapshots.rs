@@ -18,7 +18,7 @@ fn relay(
     let (mut stream, mut finals) = (engines[0].stream(mode, rate).unwrap(), Vec::new());
     for (index, packet) in samples.chunks(packet).enumerate() {
         if index % 9 == 4 {
-            stream.set_phrases(&["Be:3", ["Cab", "Morning Ferry"][index % 2]]).unwrap();
+            stream.set_phrases(&["CF:3", ["Cab", "Morning Ferry"][index % 2]]).unwrap();
         }
         stream.push(packet).unwrap();
         if engines.len() > 1 {

@@ -6,8 +6,7 @@ import { $ } from "./ui.js";
 const MOST_LINES = 500;
 const QUIET_MS = 6000;
 
-const [view, finals] = [$("captions"), $("finals")];
-const [stable, provisional] = $("partial").children;
+const [view, finals, stable, provisional] = ["captions", "finals", "stable", "provisional"].map($);
 let isFollowing = true;
 let quietTimer;
 

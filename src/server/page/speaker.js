@@ -4,7 +4,7 @@ import { FILE_RATE, decodeFile, openMicrophone } from "./audio.js";
 import * as captions from "./captions.js";
 import { Stream } from "./stream.js";
 import { addTake, setUpDownloads } from "./takes.js";
-import { $, setProblem, setStatus } from "./ui.js";
+import { $, setPassingProblem, setProblem, setStatus } from "./ui.js";
 
 const SUSPECT_ZEROS_SECONDS = 3;
 const ONLY_ZEROS = "The microphone is silent. Is it muted, or does the browser lack permission?";
@@ -137,7 +137,7 @@ async function transcribe(stream, name, activity) {
         setStatus("Connecting again; the audio is kept…");
         break;
       case "overload":
-        setProblem(`The server is ${event.delay.toFixed(1)} s behind. No audio is lost.`);
+        setPassingProblem(`The server is ${event.delay.toFixed(1)} s behind. No audio is lost.`);
         break;
       case "warning":
         setProblem(`${$("problem").textContent}\n${event.message}`.trim());

@@ -1,6 +1,7 @@
 // What the speaker's and the viewer's pages share around the captions.
 
 const ZOOM_STEP = 1.2;
+const PASSING_MS = 8000;
 
 export const $ = (id) => document.getElementById(id);
 
@@ -11,6 +12,11 @@ export function setStatus(text, isLive = false) {
 
 export function setProblem(text) {
   $("problem").textContent = text;
+}
+
+export function setPassingProblem(text) {
+  setProblem(text);
+  setTimeout(() => $("problem").textContent === text && setProblem(""), PASSING_MS);
 }
 
 /** Resolves with the key, or with null if the user declines. */
