@@ -32,9 +32,8 @@ impl Studio {
             "--disable-shm",
         ]);
         daemon.args(["-L", "module-null-sink norewinds=1", "-L"]);
-        self.daemon = Some(Process::start(
-            daemon.arg(format!("module-native-protocol-unix {socket}")),
-        ));
+        self.daemon =
+            Some(Process::start(daemon.arg(format!("module-native-protocol-unix {socket}"))));
         eventually(|| {
             (run(self.enter(Command::new("pactl").arg("info"))).code == Some(0)).then_some(())
         });

@@ -57,8 +57,10 @@ fn a_language_model_steers_doubtful_words_and_lets_unknown_ones_through() {
     let scratch = Scratch::new();
     let arpa =
         trained_lm(&scratch, &"Nobody on bored seemed to mind. The guests arrive!\n".repeat(50));
-    let config =
-        scratch.write("sayso.yaml", "lm: trained.arpa\nsearch: {lm_weight: 1, word_bonus: 6, unknown_word_cost: 6}\n");
+    let config = scratch.write(
+        "sayso.yaml",
+        "lm: trained.arpa\nsearch: {lm_weight: 1, word_bonus: 6, unknown_word_cost: 6}\n",
+    );
     let Some(steered) = finals(&["--config", &config, HARBOUR]) else { return };
     assert_eq!(steered[0]["text"], HARBOUR_TEXT.replace("board", "bored"));
     assert_eq!(finals(&["--lm", &arpa, "tests/fixtures/seven.flac"]).unwrap()[0]["text"], "seven");
