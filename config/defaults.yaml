@@ -80,6 +80,17 @@ search:
   # Raise search.beam and search.label_beam with it.
   rejection_cost: 5.0
 
+# For `sayso batch`: files, folders, globs, manifests and wav.scp files, relative to the job.
+inputs: []
+output:
+  dir: out
+  # For each input, beside results.jsonl: any of text, json, srt, vtt, ctm and lattice.
+  formats: []
+# mix, split, or a label for each channel, such as [agent, customer].
+channels: mix
+# Whether a line of wav.scp that ends in | is run by the shell, in `batch` and `eval`.
+allow_commands: false
+
 serve:
   # An address that other machines can reach needs a key, or allow_unauthenticated.
   bind: 127.0.0.1:8750

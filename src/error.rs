@@ -43,6 +43,11 @@ impl Error {
         Self::Input { name: name.to_string(), problem: problem.to_string() }
     }
 
+    /// For a message that names the input by itself.
+    pub(crate) fn problem(&self) -> String {
+        if let Self::Input { problem, .. } = self { problem.clone() } else { self.to_string() }
+    }
+
     pub(crate) fn model(name: impl Display, problem: impl Display) -> Self {
         Self::Model { name: name.to_string(), problem: problem.to_string() }
     }

@@ -39,12 +39,14 @@ mod capture;
 #[doc(hidden)]
 pub mod cli;
 mod config;
+mod corpus;
 mod cuda;
 mod engine;
 mod error;
 mod eval;
 mod features;
 mod hypothesis;
+mod job;
 mod language;
 mod mapped;
 mod model;

@@ -1,9 +1,8 @@
-//! Decodes an audio file to mono samples, a packet at a time.
+//! Decodes an audio file, a packet at a time.
 
 use std::fmt::Display;
 use std::fs::File;
 use std::io;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -29,14 +28,13 @@ pub(crate) struct AudioFile {
     container: Container,
     decoder: Box<dyn AudioDecoder>,
     sample_rate: u32,
+    channels: usize,
     planes: Vec<Vec<f32>>,
     downmix: Downmix,
     /// Whether `planes` holds the first packet, which was decoded to learn the rate.
     primed: bool,
     frames: u64,
     damaged_packets: usize,
-    /// The frames that are wanted.
-    excerpt: Range<u64>,
 }
 
 impl AudioFile {
@@ -46,19 +44,20 @@ impl AudioFile {
         if path == Path::new("-") {
             return Self::new(name, Box::new(ReadOnlySource::new(io::stdin())));
         }
-        let file = File::open(path).map_err(|error| unreadable(&name, &error))?;
+        let file = File::open(path).map_err(|error| Self::unreadable(&name, &error))?;
         Self::new(name, Box::new(file))
     }
 
     pub fn new(name: String, source: Box<dyn MediaSource>) -> Result<Self> {
         let (container, parameters) = Container::open(source).map_err(|error| match error {
-            OpenError::Unreadable(error) => unreadable(&name, &error),
+            OpenError::Unreadable(error) => Self::unreadable(&name, &error),
             OpenError::Empty => Error::input(&name, "it is empty; record or copy it again"),
             OpenError::Undecodable(problem) => undecodable(&name, problem),
         })?;
         let mut file = Self {
             decoder: decoder(&name, &parameters)?,
             sample_rate: parameters.sample_rate.unwrap_or_default(),
+            channels: parameters.channels.as_ref().map_or(1, |channels| channels.count()),
             name,
             container,
             planes: Vec::new(),
@@ -66,20 +65,18 @@ impl AudioFile {
             primed: false,
             frames: 0,
             damaged_packets: 0,
-            excerpt: 0..u64::MAX,
         };
         file.primed = file.decode_packet()?;
-        if !file.primed && (file.damaged_packets > 0 || file.container.was_cut_short(0)) {
+        if file.primed {
+            file.channels = file.planes.len();
+        } else if file.damaged_packets > 0 || file.container.was_cut_short(0) {
             return Err(undecodable(&file.name, "it is damaged, and holds no audio that decodes"));
         }
         Ok(file)
     }
 
-    /// Keeps only `seconds` from `offset`, or all from there.
-    pub fn excerpt(mut self, offset: f64, seconds: Option<f64>) -> Self {
-        let frames = |seconds: f64| (seconds * f64::from(self.sample_rate)).round() as u64;
-        self.excerpt = frames(offset)..seconds.map_or(u64::MAX, |seconds| frames(offset + seconds));
-        self
+    pub fn unreadable(name: &str, error: &io::Error) -> Error {
+        Error::input(name, format!("{error}; check the path"))
     }
 
     pub fn name(&self) -> &str {
@@ -90,29 +87,42 @@ impl AudioFile {
         self.sample_rate
     }
 
+    pub fn channels(&self) -> usize {
+        self.channels
+    }
+
     /// The next samples, or `None` at the end.
     pub fn read(&mut self) -> Result<Option<&[f32]>> {
-        while std::mem::take(&mut self.primed) || self.decode_packet()? {
-            let first = self.frames - self.planes[0].len() as u64;
-            let wanted = self.excerpt.start.max(first)..self.excerpt.end.min(self.frames);
-            if !wanted.is_empty() {
-                let samples = self.downmix.mix(&mut self.planes);
-                return Ok(Some(
-                    &samples[(wanted.start - first) as usize..(wanted.end - first) as usize],
-                ));
-            }
-            if first >= self.excerpt.end {
-                return Ok(None);
-            }
+        Ok(self.read_channels(true)?.map(|mixed| &mixed[0][..]))
+    }
+
+    /// The next samples of each channel, or of one that `mixes` them all.
+    pub fn read_channels(&mut self, mixes: bool) -> Result<Option<&[Vec<f32>]>> {
+        if !(std::mem::take(&mut self.primed) || self.decode_packet()?) {
+            self.warnings().iter().for_each(|warning| warn!("{}: {warning}", self.name));
+            return Ok(None);
         }
+        if mixes {
+            self.downmix.mix(&mut self.planes);
+            return Ok(Some(&self.planes[..1]));
+        }
+        if self.planes.len() != self.channels {
+            return Err(undecodable(&self.name, "its channels change part of the way in"));
+        }
+        Ok(Some(&self.planes))
+    }
+
+    /// What was wrong with a file that has been read to its end.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
         if self.damaged_packets > 0 {
-            warn!("{}: {} damaged packets were skipped", self.name, self.damaged_packets);
+            warnings.push(format!("{} damaged packets were skipped", self.damaged_packets));
         }
         if self.container.was_cut_short(self.frames) {
             let seconds = self.frames as f64 / f64::from(self.sample_rate);
-            warn!("{}: it is cut short or damaged; only {seconds:.1} s could be read", self.name);
+            warnings.push(format!("it is cut short or damaged; only {seconds:.1} s could be read"));
         }
-        Ok(None)
+        warnings
     }
 
     /// Fills `planes` with at least one frame, unless the file has ended.
@@ -156,10 +166,6 @@ impl AudioFile {
     }
 }
 
-fn unreadable(name: &str, error: &io::Error) -> Error {
-    Error::input(name, format!("{error}; check the path"))
-}
-
 fn undecodable(name: &str, problem: impl Display) -> Error {
     Error::input(name, format!("{problem}; convert it to WAV or FLAC, for example with ffmpeg"))
 }
@@ -199,7 +205,8 @@ struct Downmix {
 }
 
 impl Downmix {
-    fn mix<'a>(&mut self, planes: &'a mut [Vec<f32>]) -> &'a [f32] {
+    /// Into the first plane.
+    fn mix(&mut self, planes: &mut [Vec<f32>]) {
         let gain = 1.0 / planes.len() as f32;
         let mut sign = 1.0;
         if let [left, right] = planes {
@@ -211,11 +218,10 @@ impl Downmix {
                 sign = -1.0;
             }
         }
-        let [mono, others @ ..] = planes else { return &[] };
+        let [mono, others @ ..] = planes else { return };
         for plane in others {
             mono.iter_mut().zip(plane).for_each(|(sum, sample)| *sum += sign * *sample);
         }
         mono.iter_mut().for_each(|sum| *sum *= gain);
-        mono
     }
 }

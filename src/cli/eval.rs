@@ -2,23 +2,28 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
-use indicatif::ProgressBar;
+use tracing::error;
 
 use super::decode::{LabelOptions, read_all};
 use super::options::{ModeOption, require_text_or_json};
+use super::progress::Meter;
 use super::{Status, print};
-use crate::config::Format;
-use crate::eval::Summary;
-use crate::eval::manifest::{self, Item};
+use crate::config::{Channels, Format};
+use crate::corpus::{self, Item, Transcriber};
+use crate::eval::{Hypothesis, Summary};
 use crate::language::Phrase;
 use crate::stored::Utterance;
-use crate::{Config, Engine, Error, Result, Transcript, output};
+use crate::{Config, Engine, Error, Mode, Result, output};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// JSON Lines with `audio_filepath`, relative to the manifest, and `text`
+    /// JSON Lines with `audio_filepath`, relative to the manifest, and `text`; or a Kaldi wav.scp
     manifest: PathBuf,
+    /// Write the aligned differences and the commonest confusions to this HTML file
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     mode: ModeOption,
     /// Search these stored scores, whose keys are the files' stems, and run no network
@@ -30,53 +35,49 @@ pub(super) struct Arguments {
 
 pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     require_text_or_json(config, "eval")?;
-    let items = manifest::read(&arguments.manifest)?;
-    if let Some(Item { line, .. }) = items.iter().find(|item| item.text.is_none()) {
-        let place = format!("{}:{line}", arguments.manifest.display());
-        return Err(Error::input(place, "it has no `text` to compare with; add one"));
+    let items = corpus::read(&arguments.manifest, config.allow_commands)?;
+    if let Some(item) = items.iter().find(|item| item.text.is_none()) {
+        let problem = format!("{} has no `text` to compare with; add one", item.title());
+        return Err(Error::input(arguments.manifest.display(), problem));
     }
 
-    let (mut status, mut summary) = (Status::Success, Summary::default());
-    if let Some(path) = &arguments.scores {
-        let transcripts = decode(config, arguments, path, &items)?;
-        items
-            .iter()
-            .zip(&transcripts)
-            .for_each(|(item, transcript)| summary.add(item, Some(transcript)));
-    } else {
-        let (engine, progress) = (Engine::new(config)?, ProgressBar::new(items.len() as u64));
-        let feed = |item: &Item| engine.feed(item.open()?, arguments.mode.mode(), &item.phrases);
-        engine.transcribe_each(&items, feed, |item, result| {
-            summary.add(
-                item,
-                result.map_err(|error| progress.suspend(|| status.fail(&error))).ok().as_ref(),
-            );
-            progress.inc(1);
-            Ok(())
-        })?;
-        progress.finish_and_clear();
+    let summary = match &arguments.scores {
+        Some(path) => decode(config, arguments, path, &items)?,
+        None => transcribe(config, arguments.mode.mode(), &items)?,
+    };
+    let is_json = config.format == Format::Json;
+    print(&if is_json { output::json_line(&summary) } else { summary.to_string() })?;
+    if let Some(path) = &arguments.report {
+        let unwritable =
+            |why| Error::input(path.display(), format!("it cannot be written ({why})"));
+        std::fs::write(path, summary.html()).map_err(unwritable)?;
     }
-    print(&if config.format == Format::Json {
-        output::json_line(&summary)
-    } else {
-        summary.to_string()
-    })?;
-    Ok(status)
+    Ok(if summary.failed == 0 { Status::Success } else { Status::Failure })
 }
 
-fn decode(
-    config: &Config,
-    arguments: &Arguments,
-    path: &Path,
-    items: &[Item],
-) -> Result<Vec<Transcript>> {
+fn transcribe(config: &Config, mode: Mode, items: &[Item]) -> Result<Summary> {
+    let (engine, summary) = (&Engine::new(config)?, Mutex::new(Summary::default()));
+    let (folder, channels) = (Path::new(""), &Channels::Mix);
+    let transcriber = Transcriber { engine, mode, folder, channels, lattice_words: None };
+    transcriber.run(&Vec::from_iter(items), &Meter::default(), |place, heard| {
+        let item = &items[place];
+        let heard = heard.inspect_err(|error| error!("{}: {}", item.title(), error.problem()));
+        let hypothesis = heard.ok().map(|heard| Hypothesis::of(&heard.sides[0].segments));
+        summary.lock().unwrap_or_else(PoisonError::into_inner).add(place, item, hypothesis);
+        Ok(())
+    })?;
+    Ok(summary.into_inner().unwrap_or_else(PoisonError::into_inner))
+}
+
+fn decode(config: &Config, arguments: &Arguments, path: &Path, items: &[Item]) -> Result<Summary> {
     let (mut decoder, language) = arguments.labels.decoder(config, arguments.mode.mode())?;
     let stored = read_all(path, &language)?;
-    let by_key: HashMap<&str, _> = stored.iter().map(|scores| (&scores.key[..], scores)).collect();
+    let by_key: HashMap<_, _> =
+        stored.iter().map(|scores| (output::id(&scores.key), scores)).collect();
     let utterance = |item: &Item| {
-        let key = item.audio_filepath.file_stem().unwrap_or_default().to_string_lossy();
+        let key = item.utterance().map_or_else(|| item.recording_id(), |it| it.id.clone());
         let scores = by_key
-            .get(&key[..])
+            .get(&key)
             .ok_or_else(|| Error::input(path.display(), format!("it has no scores for {key}")))?;
         Ok(Utterance {
             scores,
@@ -88,5 +89,9 @@ fn decode(
         let utterances: Vec<_> = items.iter().map(utterance).collect::<Result<_>>()?;
         transcripts.extend(decoder.run(&decoder.plan(&utterances, items.len())?)?);
     }
-    Ok(transcripts)
+    let mut summary = Summary::default();
+    for (place, (item, transcript)) in items.iter().zip(transcripts).enumerate() {
+        summary.add(place, item, Some(Hypothesis::of(&transcript.segments)));
+    }
+    Ok(summary)
 }

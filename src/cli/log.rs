@@ -1,6 +1,7 @@
 //! Messages on standard error, one line each.
 
 use std::fmt;
+use std::io::{self, Write};
 
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::EnvFilter;
@@ -11,7 +12,19 @@ use tracing_subscriber::registry::{LookupSpan, Scope};
 pub(super) fn start() {
     let filter = EnvFilter::try_from_env("SAYSO_LOG").unwrap_or_else(|_| "sayso=info".into());
     let logger = tracing_subscriber::fmt().with_ansi(false).log_internal_errors(false);
-    logger.with_env_filter(filter).with_writer(std::io::stderr).event_format(Plain).init();
+    logger.with_env_filter(filter).with_writer(|| AboveProgress).event_format(Plain).init();
+}
+
+struct AboveProgress;
+
+impl Write for AboveProgress {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        super::progress::suspend(|| io::stderr().write_all(line)).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 struct Plain;

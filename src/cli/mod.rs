@@ -1,5 +1,6 @@
 //! The command line. It is public only so that the binary can call it.
 
+mod batch;
 mod bench;
 mod decode;
 mod doctor;
@@ -11,6 +12,7 @@ mod lm;
 mod log;
 mod model;
 mod options;
+mod progress;
 mod serve;
 mod transcribe;
 
@@ -51,6 +53,8 @@ enum Command {
     },
     /// Serve live captions over websockets, with a page for them
     Serve(serve::Arguments),
+    /// Transcribe an archive, in a job that can be stopped and run again
+    Batch(batch::Arguments),
     /// Measure the word error rate on a manifest
     Eval(eval::Arguments),
     /// Run the search alone, on the stored scores of any CTC model
@@ -90,7 +94,8 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Arguments { command, options }: Arguments) -> Result<Status> {
-    let config = options.config()?;
+    let job = if let Command::Batch(arguments) = &command { Some(&*arguments.job) } else { None };
+    let config = options.config(job)?;
     match command {
         Command::Transcribe(arguments) => transcribe::run(&config, &arguments),
         #[cfg(feature = "mic")]
@@ -100,6 +105,7 @@ fn run(Arguments { command, options }: Arguments) -> Result<Status> {
             "this build has no microphone; build it without --no-default-features".into(),
         )),
         Command::Serve(arguments) => serve::run(config, arguments),
+        Command::Batch(arguments) => batch::run(&config, &arguments),
         Command::Eval(arguments) => eval::run(&config, &arguments),
         Command::Decode(arguments) => decode::run(&config, &arguments),
         Command::Lm(command) => lm::run(command),

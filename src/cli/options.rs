@@ -1,10 +1,10 @@
 //! The options that all commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::config::Format;
-use crate::language::{Language, Words};
-use crate::output::LatticeArchive;
+use crate::language::Language;
+use crate::output::{LatticeArchive, WordTable};
 use crate::{Config, Device, Error, Mode, Result};
 
 #[derive(clap::Args)]
@@ -46,8 +46,12 @@ pub(super) struct Options {
 }
 
 impl Options {
-    pub fn config(self) -> Result<Config> {
-        let mut file = self.config.map(Config::from_file).transpose()?.unwrap_or_default();
+    pub fn config(self, job: Option<&Path>) -> Result<Config> {
+        let mut file = match (self.config.as_deref(), job) {
+            (Some(shared), Some(job)) => Config::from_layers(shared, job)?,
+            (Some(file), None) | (None, Some(file)) => Config::from_file(file)?,
+            (None, None) => Config::default(),
+        };
         if self.lm.is_some() || self.grammar.is_some() || self.graph.is_some() {
             (file.lm, file.grammar, file.graph, file.words) =
                 (self.lm, self.grammar, self.graph, None);
@@ -94,8 +98,8 @@ impl LatticeOption {
     }
 
     pub fn archive(&self, language: &Language) -> Result<Option<LatticeArchive>> {
-        let names = if let Words::Listed(names) = &language.words { &names[..] } else { &[] };
-        self.lattices.as_deref().map(|path| LatticeArchive::create(path, names)).transpose()
+        let create = |path| LatticeArchive::create(path, WordTable::of(language));
+        self.lattices.as_deref().map(create).transpose()
     }
 }
 

@@ -61,7 +61,7 @@ pub(super) fn run(
             }
         }
     } else {
-        let feed = |path: &PathBuf| engine.feed(AudioFile::open(path)?, Mode::File, &[]);
+        let feed = |path: &PathBuf| engine.feed(AudioFile::open(path)?);
         engine.transcribe_each(audio, feed, |path, result| {
             let (Ok(transcript), name) =
                 (result.map_err(|error| status.fail(&error)), path.to_string_lossy())

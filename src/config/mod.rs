@@ -1,15 +1,18 @@
 //! Settings, their defaults and their limits.
 
+mod file;
+mod job;
 mod serve;
 
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Error, Result, text_file};
+use crate::{Error, Result};
+pub(crate) use job::{Channels, OutputConfig, OutputFormat};
 pub(crate) use serve::{ApiKey, ServeConfig};
 
 /// Everything that can be set, with the same names as in a YAML file.
@@ -56,6 +59,12 @@ pub struct Config {
     /// Whether live sources get a partial between steps while the device has time to spare.
     pub(crate) extra_partials: bool,
     pub(crate) serve: ServeConfig,
+    #[serde(deserialize_with = "job::one_or_many")]
+    pub(crate) inputs: Vec<String>,
+    pub(crate) output: OutputConfig,
+    pub(crate) channels: Channels,
+    /// Whether a `wav.scp` may run commands.
+    pub(crate) allow_commands: bool,
     #[serde(skip)]
     pub(crate) keeps_lattices: bool,
 }
@@ -76,7 +85,7 @@ pub struct WindowConfig {
 
 /// The limits and weights of the search, in nats. A wider limit is slower, and less likely to miss
 /// the best path. `None` takes a limit that suits what is searched.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SearchConfig {
@@ -166,6 +175,10 @@ impl Default for Config {
             format: Default::default(),
             extra_partials: true,
             serve: ServeConfig::default(),
+            inputs: Vec::new(),
+            output: OutputConfig::default(),
+            channels: Channels::default(),
+            allow_commands: false,
         }
     }
 }
@@ -191,34 +204,6 @@ impl Default for SearchConfig {
 }
 
 impl Config {
-    /// Reads a YAML file. Its paths are relative to it, and a `model` that names a folder beside
-    /// it means that folder.
-    ///
-    /// # Errors
-    /// [`Error::Config`] for an unreadable file, an unknown key, or a value out of range.
-    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let in_file =
-            |problem: &dyn Display| Error::Config(format!("{}: {problem}", path.display()));
-        let text = text_file::read(path).map_err(|error| in_file(&error))?;
-        let parsed: Option<Self> = serde_yaml::from_str(&text).map_err(|error| in_file(&error))?;
-        let mut config = parsed.unwrap_or_default();
-        config.validate().map_err(|error| in_file(&error))?;
-
-        let folder = path.with_file_name("");
-        let Self { phrases, lm, grammar, graph, words, .. } = &mut config;
-        [phrases, lm, grammar, graph, words]
-            .into_iter()
-            .flatten()
-            .for_each(|file| *file = folder.join(&file));
-        config.serve.place_beside(&folder);
-        let beside = folder.join(&config.model);
-        if beside.is_dir() {
-            config.model = beside.to_string_lossy().into_owned();
-        }
-        Ok(config)
-    }
-
     pub(crate) fn all_devices(&self) -> &[Device] {
         if self.devices.is_empty() { std::slice::from_ref(&self.device) } else { &self.devices }
     }
@@ -248,6 +233,7 @@ impl Config {
                 "words is for a graph; to listen for words, give phrases".into(),
             ));
         }
+        self.channels.validate()?;
         self.serve.validate()?;
         self.search.validate()
     }

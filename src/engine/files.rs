@@ -10,18 +10,18 @@ use crate::{Error, Mode, Result, Transcript};
 
 /// How far the readers may run ahead of the oldest unfinished input. Enough clips of a second
 /// each to keep a GPU's batches full.
-const MOST_OPEN: usize = 4096;
+pub(crate) const MOST_OPEN: usize = 4096;
 
 impl Engine {
+    /// The threads that it takes to decode files as fast as the devices transcribe them.
+    pub(crate) fn readers(&self) -> usize {
+        let wanted: usize = self.0.pipelines.iter().map(|pipeline| pipeline.readers).sum();
+        wanted.min(thread::available_parallelism().map_or(1, usize::from))
+    }
+
     /// Sends all of a file on its way, and returns without waiting for the result.
-    pub(crate) fn feed(
-        &self,
-        mut file: AudioFile,
-        mode: Mode,
-        phrases: &[String],
-    ) -> Result<Stream> {
-        let mut stream = self.named_stream(file.name(), mode, file.sample_rate())?;
-        stream.set_phrases(phrases)?;
+    pub(crate) fn feed(&self, mut file: AudioFile) -> Result<Stream> {
+        let mut stream = self.named_stream(file.name(), Mode::File, file.sample_rate())?;
         while let Some(samples) = file.read()? {
             stream.push(samples)?;
         }
@@ -38,8 +38,7 @@ impl Engine {
         mut take: impl FnMut(&T, Result<Transcript>) -> Result<()>,
     ) -> Result<()> {
         thread::scope(|scope| {
-            let readers = self.0.pipelines.iter().map(|pipeline| pipeline.readers).sum::<usize>();
-            let readers = readers.min(inputs.len());
+            let readers = self.readers().min(inputs.len());
             let (to_readers, tasks) = bounded(readers);
             let (to_taker, turns) = bounded(MOST_OPEN);
             scope.spawn(move || {

@@ -35,6 +35,7 @@ use crate::language::Language;
 use crate::model::{Dimensions, Precision, Source};
 use crate::units::SAMPLE_RATE;
 use crate::{Config, Device, Error, Mode, Result, Transcript};
+pub(crate) use files::MOST_OPEN;
 pub(crate) use paced::{LiveEvent, PacedStream};
 use pipeline::Pipeline;
 pub use stream::Stream;
@@ -116,7 +117,7 @@ impl Engine {
     /// [`Input`](crate::Error::Input) if the file cannot be read or decoded, and
     /// [`Device`](crate::Error::Device).
     pub fn transcribe_file(&self, path: impl AsRef<Path>) -> Result<Transcript> {
-        self.feed(AudioFile::open(path.as_ref())?, Mode::File, &[])?.finish()
+        self.feed(AudioFile::open(path.as_ref())?)?.finish()
     }
 
     pub(crate) fn language(&self) -> &Arc<Language> {

@@ -1,8 +1,9 @@
 //! Scoring transcripts against references.
 
-pub(crate) mod manifest;
+mod align;
+mod report;
 mod summary;
 mod wer;
 
-pub(crate) use summary::Summary;
+pub(crate) use summary::{Hypothesis, Summary};
 pub(crate) use wer::Errors;

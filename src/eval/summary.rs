@@ -4,9 +4,19 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
-use super::manifest::Item;
-use super::wer::{Errors, misses};
-use crate::Transcript;
+use super::align::align;
+use super::report::Report;
+use super::wer::{Errors, misses, normalised_words};
+use crate::Segment;
+use crate::corpus::Item;
+
+/// What was made of one item.
+#[derive(Default)]
+pub(crate) struct Hypothesis {
+    pub text: String,
+    /// Whether a grammar rejected any of its speech.
+    pub has_no_match: bool,
+}
 
 #[derive(Default, Serialize)]
 pub(crate) struct Summary {
@@ -19,30 +29,47 @@ pub(crate) struct Summary {
     /// Those in which a grammar matched none of the speech.
     rejected: usize,
     /// Their words count as deleted.
-    failed: usize,
+    pub failed: usize,
     rare_words: usize,
     missed_rare_words: usize,
+    #[serde(skip)]
+    report: Report,
+}
+
+impl Hypothesis {
+    pub fn of(segments: &[Segment]) -> Self {
+        let words = segments.iter().flat_map(|segment| &segment.words);
+        Self {
+            text: Vec::from_iter(words.map(|word| &word.word[..])).join(" "),
+            has_no_match: segments.iter().any(|segment| segment.no_match),
+        }
+    }
 }
 
 impl Summary {
-    /// `None` for an item that failed.
-    pub fn add(&mut self, item: &Item, transcript: Option<&Transcript>) {
-        let (reference, text) = (
-            item.text.as_deref().unwrap_or_default(),
-            transcript.map(Transcript::text).unwrap_or_default(),
-        );
-        let (errors, (rare, missed)) =
-            (Errors::between(reference, &text), misses(&item.rare_words, reference, &text));
-        let has_no_match = transcript
-            .is_some_and(|transcript| transcript.segments.iter().any(|segment| segment.no_match));
+    /// `place` is the item's in its set, and `hypothesis` is `None` if it failed.
+    pub fn add(&mut self, place: usize, item: &Item, hypothesis: Option<Hypothesis>) {
+        self.files += 1;
+        self.failed += usize::from(hypothesis.is_none());
+        let Hypothesis { text, has_no_match } = hypothesis.unwrap_or_default();
+        self.rejected += usize::from(has_no_match && text.is_empty());
+
+        let [expected, found] =
+            [item.text.as_deref().unwrap_or_default(), &text].map(normalised_words);
+        let edits = align(&expected, &found);
+        let errors = Errors::of(&edits);
         self.errors += errors;
         self.wer = self.errors.rate();
-        self.files += 1;
         self.exact += usize::from(errors.total() == 0);
-        self.rejected += usize::from(has_no_match && text.is_empty());
-        self.failed += usize::from(transcript.is_none());
+        self.report.add(place, &item.title(), errors, &edits);
+
+        let (rare, missed) = misses(&item.rare_words, &expected, &found);
         self.rare_words += rare;
         self.missed_rare_words += missed;
+    }
+
+    pub fn html(&self) -> String {
+        self.report.html(self)
     }
 }
 

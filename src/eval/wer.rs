@@ -5,6 +5,8 @@ use std::ops::AddAssign;
 
 use serde::Serialize;
 
+use super::align::{Edit, align};
+
 /// The least edits that turn references into hypotheses.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 pub(crate) struct Errors {
@@ -16,7 +18,7 @@ pub(crate) struct Errors {
 }
 
 /// In lower case, without punctuation but for apostrophes. Dashes and slashes part words.
-fn normalised_words(text: &str) -> Vec<String> {
+pub(super) fn normalised_words(text: &str) -> Vec<String> {
     let word = |word: &str| {
         word.replace('’', "'").replace(|c: char| !c.is_alphanumeric() && c != '\'', "")
     };
@@ -26,42 +28,37 @@ fn normalised_words(text: &str) -> Vec<String> {
 }
 
 /// How often `words` occur in `reference`, and how many of those `hypothesis` lacks.
-pub(crate) fn misses(words: &[String], reference: &str, hypothesis: &str) -> (usize, usize) {
-    let (mut wanted, mut found) = (normalised_words(reference), normalised_words(hypothesis));
-    let words = normalised_words(&words.join(" "));
-    wanted.retain(|word| words.contains(word));
-    let is_missed = |word: &&String| {
-        found.iter().position(|other| other == *word).map(|at| found.swap_remove(at)).is_none()
-    };
-    (wanted.len(), wanted.iter().filter(is_missed).count())
+pub(super) fn misses(
+    words: &[String],
+    reference: &[String],
+    hypothesis: &[String],
+) -> (usize, usize) {
+    let mut words = normalised_words(&words.join(" "));
+    words.sort_unstable();
+    words.dedup();
+    words.iter().fold((0, 0), |(all, missed), word| {
+        let [wanted, found] =
+            [reference, hypothesis].map(|text| text.iter().filter(|other| *other == word).count());
+        (all + wanted, missed + wanted.saturating_sub(found))
+    })
 }
 
 impl Errors {
     pub fn between(reference: &str, hypothesis: &str) -> Self {
-        let (reference, hypothesis) = (normalised_words(reference), normalised_words(hypothesis));
-        // The errors between the reference so far and each prefix of the hypothesis.
-        let mut row: Vec<Self> = (0..=hypothesis.len())
-            .map(|insertions| Self { insertions, ..Self::default() })
-            .collect();
-        for expected in &reference {
-            let mut diagonal = row[0];
-            row[0].deletions += 1;
-            for (index, found) in hypothesis.iter().enumerate() {
-                let (left, above) = (row[index], row[index + 1]);
-                let options = [
-                    Self {
-                        substitutions: diagonal.substitutions + usize::from(expected != found),
-                        ..diagonal
-                    },
-                    Self { deletions: above.deletions + 1, ..above },
-                    Self { insertions: left.insertions + 1, ..left },
-                ];
-                row[index + 1] =
-                    options.into_iter().min_by_key(Self::total).expect("there are three");
-                diagonal = above;
+        Self::of(&align(&normalised_words(reference), &normalised_words(hypothesis)))
+    }
+
+    pub(super) fn of(edits: &[Edit<&str>]) -> Self {
+        let mut errors = Self::default();
+        for edit in edits {
+            match edit {
+                Edit::Same(_) => {}
+                Edit::Substituted(..) => errors.substitutions += 1,
+                Edit::Deleted(_) => errors.deletions += 1,
+                Edit::Inserted(_) => errors.insertions += 1,
             }
         }
-        Self { words: reference.len(), ..row[hypothesis.len()] }
+        Self { words: edits.len() - errors.insertions, ..errors }
     }
 
     pub fn total(&self) -> usize {
@@ -100,6 +97,17 @@ mod tests {
         assert_eq!(errors, Errors { words: 6, substitutions: 1, deletions: 1, insertions: 1 });
         assert_eq!(Errors::between("", "one two").insertions, 2);
         assert_eq!(Errors::between("one two", "").deletions, 2);
+    }
+
+    #[test]
+    fn each_count_is_that_of_jiwer() {
+        for line in include_str!("../../tests/fixtures/jiwer_counts.jsonl").lines() {
+            let (reference, hypothesis, counts): (&str, &str, [usize; 3]) =
+                serde_json::from_str(line).unwrap();
+            let Errors { substitutions, deletions, insertions, .. } =
+                Errors::between(reference, hypothesis);
+            assert_eq!([substitutions, deletions, insertions], counts, "{line}");
+        }
     }
 
     #[test]

@@ -60,6 +60,15 @@ impl Source {
         ModelFile::open(&path)
     }
 
+    /// The same for the same weights, in any precision. This needs no network.
+    pub fn identity(&self) -> Result<String> {
+        match self {
+            Self::Hub(repository) => Ok(format!("{}@{}", repository.name, repository.revision)),
+            Self::Checkpoint(folder) => checkpoint::fingerprint(folder),
+            Self::Converted(path) => Ok(format!("{:08x}", ModelFile::open(path)?.checksum()?)),
+        }
+    }
+
     /// This needs no weights.
     pub fn vocabulary(&self) -> Result<Vocabulary> {
         if let Some(&precision) = self.ready_precisions()?.first() {

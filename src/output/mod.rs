@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::config::Format;
 use crate::{Segment, Transcript};
-pub(crate) use kaldi::LatticeArchive;
+pub(crate) use kaldi::{LatticeArchive, LatticeSpool, WordTable};
 pub(crate) use live::LiveFormat;
 pub(crate) use terminal::LiveLine;
 
@@ -52,9 +52,13 @@ pub(crate) fn recording_id(audio: &str) -> String {
 }
 
 pub(crate) fn ctm(id: &str, segment: &Segment) -> String {
+    ctm_of_channel(id, "1", segment)
+}
+
+pub(crate) fn ctm_of_channel(id: &str, channel: &str, segment: &Segment) -> String {
     let line = |word: &crate::Word| {
-        let duration = word.end - word.start;
-        format!("{id} 1 {:.3} {duration:.3} {} {:.3}\n", word.start, word.word, word.confidence)
+        let crate::Word { word, start, end, confidence } = word;
+        format!("{id} {channel} {start:.3} {:.3} {word} {confidence:.3}\n", end - start)
     };
     segment.words.iter().map(line).collect()
 }

@@ -3,6 +3,7 @@
 //! Most tests run a tiny seeded model, whose nonsense is as repeatable as real text.
 
 mod audio_files;
+mod batch;
 mod command_line;
 #[path = "../support/harness.rs"]
 mod harness;

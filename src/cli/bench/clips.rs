@@ -1,10 +1,10 @@
 //! The speech that a benchmark runs on, in memory.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::capture::{self, AudioFile, read_samples};
-use crate::eval::manifest;
-use crate::{Error, Result};
+use crate::units::SAMPLE_RATE;
+use crate::{Error, Result, corpus};
 
 pub(super) struct Clip {
     /// At 16 kHz.
@@ -16,10 +16,8 @@ pub(super) struct Clip {
 pub(super) fn read(inputs: &[PathBuf]) -> Result<Vec<Clip>> {
     let mut clips = Vec::new();
     for path in inputs {
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")) {
-            for item in manifest::read(path)? {
-                clips.push(Clip { samples: read_samples(item.open()?)?, text: item.text });
-            }
+        if corpus::is_list(path) {
+            clips.extend(read_list(path)?);
         } else {
             clips.push(Clip { samples: read_samples(AudioFile::open(path)?)?, text: None });
         }
@@ -31,4 +29,17 @@ pub(super) fn read(inputs: &[PathBuf]) -> Result<Vec<Clip>> {
         }
         Some(_) => Ok(clips),
     }
+}
+
+fn read_list(path: &Path) -> Result<Vec<Clip>> {
+    let (items, mut clips) = (corpus::read(path, false)?, Vec::new());
+    for indices in corpus::by_source(items.iter()) {
+        let whole = read_samples(items[indices[0]].source.open(Path::new(""))?.0)?;
+        for item in indices.iter().map(|&index| &items[index]) {
+            let wanted = item.samples(SAMPLE_RATE);
+            let [start, end] = [wanted.start, wanted.end].map(|at| whole.len().min(at as usize));
+            clips.push(Clip { samples: whole[start..end].into(), text: item.text.clone() });
+        }
+    }
+    Ok(clips)
 }

@@ -1,0 +1,70 @@
+//! Settings from YAML files.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde_yaml::Mapping;
+
+use crate::{Config, Error, Result, text_file};
+
+impl Config {
+    /// Reads a YAML file. Its paths are relative to it, and a `model` that names a folder beside
+    /// it means that folder.
+    ///
+    /// # Errors
+    /// [`Error::Config`] for an unreadable file, an unknown key, or a value out of range.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let mut config: Self = parse(path)?;
+        config.validate().map_err(|error| in_file(path, error))?;
+        config.place_beside(path, |_| true);
+        Ok(config)
+    }
+
+    /// Each top-level key of the file `over` replaces that of the file `under`.
+    pub(crate) fn from_layers(under: &Path, over: &Path) -> Result<Self> {
+        // Alone, each file's errors have their lines.
+        Self::from_file(under).and(Self::from_file(over))?;
+        let (mut merged, upper): (Mapping, Mapping) = (parse(under)?, parse(over)?);
+        merged.extend(upper.clone());
+        let mut config: Self =
+            serde_yaml::from_value(merged.into()).map_err(|error| in_file(over, error))?;
+        config.place_beside(under, |key| !upper.contains_key(key));
+        config.place_beside(over, |key| upper.contains_key(key));
+        Ok(config)
+    }
+
+    /// Makes the paths under the keys that are `in_file` relative to `file`.
+    fn place_beside(&mut self, file: &Path, in_file: impl Fn(&str) -> bool) {
+        let folder = file.with_file_name("");
+        for (key, path) in [
+            ("phrases", &mut self.phrases),
+            ("lm", &mut self.lm),
+            ("grammar", &mut self.grammar),
+            ("graph", &mut self.graph),
+            ("words", &mut self.words),
+        ] {
+            if let Some(path) = path.as_mut().filter(|_| in_file(key)) {
+                *path = folder.join(&path);
+            }
+        }
+        if in_file("serve") {
+            self.serve.place_beside(&folder);
+        }
+        let beside = folder.join(&self.model);
+        if in_file("model") && beside.is_dir() {
+            self.model = beside.to_string_lossy().into_owned();
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
+    let text = text_file::read(path).map_err(|error| in_file(path, error))?;
+    let parsed: Option<T> = serde_yaml::from_str(&text).map_err(|error| in_file(path, error))?;
+    Ok(parsed.unwrap_or_default())
+}
+
+fn in_file(path: &Path, problem: impl Display) -> Error {
+    Error::Config(format!("{}: {problem}", path.display()))
+}

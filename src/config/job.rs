@@ -1,0 +1,152 @@
+//! The settings that make a file a batch job.
+
+use std::path::PathBuf;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+use crate::{Error, Result};
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct OutputConfig {
+    /// Relative to the job's file.
+    pub dir: PathBuf,
+    #[serde(deserialize_with = "one_or_many")]
+    pub formats: Vec<OutputFormat>,
+}
+
+/// What is written for each input.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum OutputFormat {
+    #[value(alias = "txt")]
+    Text,
+    Json,
+    Srt,
+    Vtt,
+    Ctm,
+    #[value(alias = "lattices")]
+    Lattice,
+}
+
+/// What becomes of a recording's channels.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) enum Channels {
+    #[default]
+    Mix,
+    /// Each is transcribed by itself, under its number.
+    Split,
+    /// The same, under these labels.
+    Labelled(Vec<String>),
+}
+
+impl Default for OutputConfig {
+    fn default() -> Self {
+        Self { dir: "out".into(), formats: Vec::new() }
+    }
+}
+
+impl Channels {
+    /// For a recording with `count` channels. There are none for a mix.
+    pub fn labels(&self, count: usize) -> Result<Vec<String>, String> {
+        match self {
+            Self::Mix => Ok(Vec::new()),
+            Self::Split => Ok((1..=count).map(|number| number.to_string()).collect()),
+            Self::Labelled(labels) if labels.len() == count => Ok(labels.clone()),
+            Self::Labelled(labels) => Err(format!(
+                "`channels` has {} labels, but it has {count}; use `channels: split` for any number",
+                labels.len()
+            )),
+        }
+    }
+
+    /// Labels become parts of file names.
+    pub(super) fn validate(&self) -> Result<()> {
+        let Self::Labelled(labels) = self else { return Ok(()) };
+        let is_plain = |label: &String| {
+            (1..=40).contains(&label.len())
+                && label.chars().all(|sign| sign.is_alphanumeric() || " -_".contains(sign))
+        };
+        let mut distinct: Vec<_> =
+            labels.iter().map(|label| label.to_lowercase().replace(' ', "_")).collect();
+        distinct.sort();
+        distinct.dedup();
+        if labels.is_empty() || distinct.len() < labels.len() || !labels.iter().all(is_plain) {
+            let rule = "a different label for each, of up to 40 letters, digits, spaces, - or _";
+            return Err(Error::Config(format!("channels must be mix, split, or {rule}")));
+        }
+        Ok(())
+    }
+}
+
+impl<'de> Deserialize<'de> for Channels {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match OneOrMany::<String>::deserialize(input)? {
+            OneOrMany::One(word) if word.eq_ignore_ascii_case("mix") => Ok(Self::Mix),
+            OneOrMany::One(word) if word.eq_ignore_ascii_case("split") => Ok(Self::Split),
+            OneOrMany::One(word) => Err(D::Error::custom(format!(
+                "unknown channels `{word}`, expected mix, split, or a list of labels"
+            ))),
+            OneOrMany::Many(labels) => Ok(Self::Labelled(labels)),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for OutputFormat {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        const NAMES: &[&str] = &["text", "json", "srt", "vtt", "ctm", "lattice"];
+        let name = String::deserialize(input)?;
+        clap::ValueEnum::from_str(&name, true).map_err(|_| D::Error::unknown_variant(&name, NAMES))
+    }
+}
+
+pub(super) fn one_or_many<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Vec<T>, D::Error> {
+    Ok(match OneOrMany::deserialize(input)? {
+        OneOrMany::One(one) => vec![one],
+        OneOrMany::Many(many) => many,
+    })
+}
+
+/// Unlike an untagged enum, this passes on what is wrong with an element.
+enum OneOrMany<T> {
+    One(T),
+    Many(Vec<T>),
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
+        struct Visitor<T>(std::marker::PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> serde::de::Visitor<'de> for Visitor<T> {
+            type Value = OneOrMany<T>;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("a text or a list")
+            }
+
+            fn visit_unit<E: serde::de::Error>(self) -> Result<Self::Value, E> {
+                Ok(OneOrMany::Many(Vec::new()))
+            }
+
+            /// A folder may be named after a year.
+            fn visit_u64<E: serde::de::Error>(self, number: u64) -> Result<Self::Value, E> {
+                self.visit_str(&number.to_string())
+            }
+
+            fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Self::Value, E> {
+                T::deserialize(StrDeserializer::new(text)).map(OneOrMany::One)
+            }
+
+            fn visit_seq<A: serde::de::SeqAccess<'de>>(
+                self,
+                list: A,
+            ) -> Result<Self::Value, A::Error> {
+                Vec::deserialize(SeqAccessDeserializer::new(list)).map(OneOrMany::Many)
+            }
+        }
+        input.deserialize_any(Visitor(std::marker::PhantomData))
+    }
+}

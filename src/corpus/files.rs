@@ -1,0 +1,124 @@
+//! The files that a folder or a glob stands for, in the order of their names.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+use tracing::{info, warn};
+use walkdir::{DirEntry, WalkDir};
+
+use super::{has_extension, tidy};
+use crate::{Error, Result};
+
+/// What counts in a folder. Some are not supported, and are better reported than passed over.
+const AUDIO_EXTENSIONS: &[&str] = &[
+    "3gp", "aac", "ac3", "aif", "aifc", "aiff", "amr", "ape", "au", "avi", "bwf", "caf", "flac",
+    "gsm", "m4a", "m4b", "m4v", "mka", "mkv", "mov", "mp2", "mp3", "mp4", "oga", "ogg", "opus",
+    "rf64", "sph", "spx", "w64", "wav", "wave", "weba", "webm", "wma", "wmv", "wv",
+];
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+
+struct Finder<'a> {
+    folder: &'a Path,
+    output: Option<PathBuf>,
+    found: Vec<PathBuf>,
+    other_extensions: BTreeSet<String>,
+}
+
+/// A plain path is returned even if nothing is there, so that it fails as an input.
+pub(super) fn find(folder: &Path, input: &str, output: &Path) -> Result<Vec<PathBuf>> {
+    let mut finder = Finder {
+        folder: if folder.as_os_str().is_empty() { Path::new(".") } else { folder },
+        output: output.canonicalize().ok(),
+        found: Vec::new(),
+        other_extensions: BTreeSet::new(),
+    };
+    let is_there = finder.folder.join(input).exists();
+    let path = tidy(Path::new(&if is_there { input.into() } else { input.replace('\\', "/") }));
+    if is_there || !input.contains(WILDCARDS) {
+        finder.add(path)?;
+    } else {
+        finder.add_matches(&path)?;
+    }
+
+    if !finder.other_extensions.is_empty() {
+        let extensions = Vec::from_iter(finder.other_extensions.into_iter().take(10)).join(", ");
+        info!("{input}: files that are not named like audio are left out ({extensions})");
+    }
+    if finder.found.is_empty() {
+        warn!("{input}: no audio file is there");
+    }
+    Ok(finder.found)
+}
+
+impl Finder<'_> {
+    fn add(&mut self, path: PathBuf) -> Result<()> {
+        if !self.folder.join(&path).is_dir() {
+            self.found.push(path);
+            return Ok(());
+        }
+        for (path, _) in self.walk(&path, usize::MAX)?.into_iter().filter(|entry| !entry.1) {
+            if has_extension(&path, AUDIO_EXTENSIONS) {
+                self.found.push(path);
+            } else {
+                let extension = path.extension().map(|own| format!(".{}", own.to_string_lossy()));
+                self.other_extensions.insert(extension.unwrap_or("no extension".into()));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_matches(&mut self, pattern: &Path) -> Result<()> {
+        // A folder that exists may have brackets in its name.
+        let is_root = |root: &&Path| self.folder.join(root).is_dir();
+        let root = pattern.ancestors().find(is_root).unwrap_or(Path::new(""));
+        let rest = pattern.strip_prefix(root).unwrap_or(pattern);
+        let text = rest.to_string_lossy();
+        let glob = GlobBuilder::new(&text).case_insensitive(true).literal_separator(true).build();
+        let glob = glob.map_err(|error| Error::Config(format!("inputs: {error}")))?;
+
+        let depth = if text.contains("**") { usize::MAX } else { rest.components().count() };
+        let (matcher, mut entered) = (glob.compile_matcher(), None::<PathBuf>);
+        for (path, is_folder) in self.walk(root, depth)? {
+            if !matcher.is_match(path.strip_prefix(root).unwrap_or(&path)) {
+                continue;
+            }
+            if !is_folder {
+                self.found.push(path);
+            } else if !entered.as_ref().is_some_and(|folder| path.starts_with(folder)) {
+                self.add(entered.insert(path).clone())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// All below `root` that is not hidden, each with whether it is a folder.
+    fn walk(&self, root: &Path, depth: usize) -> Result<Vec<(PathBuf, bool)>> {
+        let start = self.folder.join(root);
+        let is_wanted = |entry: &DirEntry| {
+            let is_output = entry.file_type().is_dir()
+                && self.output.is_some()
+                && entry.path().canonicalize().ok() == self.output;
+            !is_output && !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        let relative = |path: &Path| root.join(path.strip_prefix(&start).unwrap_or(path));
+        let walk = WalkDir::new(&start).follow_links(true).min_depth(1).max_depth(depth);
+
+        let mut entries = Vec::new();
+        for entry in walk.sort_by_file_name().into_iter().filter_entry(is_wanted) {
+            match entry {
+                Ok(entry) => entries.push((relative(entry.path()), entry.file_type().is_dir())),
+                Err(error) => match (error.path(), error.io_error()) {
+                    (_, None) => warn!("{error}"),
+                    // A broken link fails as an input.
+                    (Some(path), _) if !path.is_dir() => entries.push((relative(path), false)),
+                    (path, Some(cause)) => {
+                        let problem = format!("it cannot be listed ({cause})");
+                        return Err(Error::input(path.unwrap_or(&start).display(), problem));
+                    }
+                },
+            }
+        }
+        Ok(entries)
+    }
+}

@@ -1,0 +1,101 @@
+//! Kaldi's data folders: `wav.scp`, and beside it `segments`, `text` and `reco2file_and_channel`.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::{Excerpt, Item, Lister, Origin, Source, for_each_line};
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub(crate) struct Utterance {
+    pub id: String,
+    /// The data folder.
+    pub folder: PathBuf,
+    /// What a CTM file calls the recording, and its channel.
+    pub recording: String,
+    pub side: Option<String>,
+}
+
+type Table<T> = Vec<(String, T)>;
+
+pub(super) fn read(lister: &Lister, list: &Path) -> Result<Vec<Item>> {
+    let path = lister.folder.join(list);
+    let sources = table(&path, |rest| match rest.strip_suffix('|') {
+        Some(command) => Ok(Source::Command(command.trim_end().into())),
+        None if rest.is_empty() => Err("expected a recording's id, and then its file".into()),
+        None => Ok(Source::File(lister.locate(list, rest))),
+    })?;
+    let command = sources.iter().find(|(_, source)| matches!(source, Source::Command(_)));
+    if let Some((id, _)) = command.filter(|_| !lister.allows_commands) {
+        return Err(Error::Config(format!(
+            "{}: {id} is a command; if you trust this file, set `allow_commands: true`",
+            path.display()
+        )));
+    }
+
+    let by_id: HashMap<_, _> = sources.iter().map(|(id, source)| (&id[..], source)).collect();
+    let whole = || sources.iter().map(|(id, _)| (id.clone(), (id.clone(), None))).collect();
+    let segments = beside(&path, "segments", |rest| segment(rest, &by_id))?.unwrap_or_else(whole);
+    let mut texts = lookup(beside(&path, "text", |rest| Ok(rest.to_owned()))?);
+    let sides = lookup(beside(&path, "reco2file_and_channel", |rest| match fields(rest)[..] {
+        [file, side] => Ok((file.to_owned(), Some(side.to_owned()))),
+        _ => Err("expected a recording's id, a file's id and a channel".into()),
+    })?);
+
+    let item = |(id, (recording, excerpt)): (String, (String, _))| {
+        let (source, text) = (by_id[&recording[..]].clone(), texts.remove(&id));
+        let (recording, side) = sides.get(&recording).cloned().unwrap_or((recording, None));
+        let utterance = Utterance { id, folder: list.with_file_name(""), recording, side };
+        Item { excerpt, text, ..Item::new(source, Origin::Kaldi(utterance.into())) }
+    };
+    Ok(segments.into_iter().map(item).collect())
+}
+
+fn segment(
+    rest: &str,
+    sources: &HashMap<&str, &Source>,
+) -> Result<(String, Option<Excerpt>), String> {
+    const EXPECTED: &str = "expected an utterance's id, a recording's id, a start and an end";
+    let [recording, start, end] = fields(rest)[..] else { return Err(EXPECTED.into()) };
+    let (Ok(start), Ok(end)) = (start.parse(), end.parse()) else {
+        return Err(format!("{EXPECTED} in seconds, such as 1.5"));
+    };
+    if !sources.contains_key(recording) {
+        return Err(format!("the recording {recording} is not in wav.scp"));
+    }
+    // Kaldi writes -1 for the recording's end.
+    let excerpt = Excerpt::new(start, Some(end).filter(|&end| end != -1.0))?;
+    Ok((recording.into(), Some(excerpt)))
+}
+
+/// Each line is an id, and then what `parse` takes.
+fn table<T>(path: &Path, parse: impl Fn(&str) -> Result<T, String>) -> Result<Table<T>> {
+    let (mut rows, mut ids) = (Vec::new(), HashSet::new());
+    for_each_line(path, |line| {
+        let (id, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        if !ids.insert(id.to_owned()) {
+            return Err(format!("the id {id} is also on an earlier line"));
+        }
+        rows.push((id.into(), parse(rest.trim_start())?));
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
+/// `None` if the data folder has no such file.
+fn beside<T>(
+    wav_scp: &Path,
+    name: &str,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Result<Option<Table<T>>> {
+    let path = wav_scp.with_file_name(name);
+    path.is_file().then(|| table(&path, parse)).transpose()
+}
+
+fn lookup<T>(table: Option<Table<T>>) -> HashMap<String, T> {
+    table.into_iter().flatten().collect()
+}
+
+fn fields(text: &str) -> Vec<&str> {
+    text.split_whitespace().collect()
+}

@@ -1,0 +1,95 @@
+//! All that an item's result depends on, as a short text.
+//!
+//! Stored records are compared with it, so the same job must give the same text in every release.
+//! That is why only the settings that differ from their defaults count. The device does not count,
+//! so that a job can move between machines.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use serde_json::{Value, json};
+
+use crate::config::Channels;
+use crate::corpus::Item;
+use crate::model::Source;
+use crate::{Config, Error, Result, cache};
+
+/// The part that all items share.
+pub(super) struct Settings(String);
+
+impl Settings {
+    pub fn new(config: &Config) -> Result<Self> {
+        let (mut settings, defaults) = (values(config), values(&Config::default()));
+        settings.retain(|key, value| defaults.get(key) != Some(value));
+        settings.insert("model".into(), Source::find(&config.model)?.identity()?.into());
+
+        let words_beside = config.graph.as_ref().map(|graph| graph.with_file_name("words.txt"));
+        for (key, path) in [
+            ("phrases", &config.phrases),
+            ("lm", &config.lm),
+            ("grammar", &config.grammar),
+            ("graph", &config.graph),
+            ("words", &config.words.clone().or(words_beside.filter(|path| path.exists()))),
+        ] {
+            let Some(path) = path else { continue };
+            let unreadable =
+                |why| Error::Config(format!("{}: {why}; check `{key}`", path.display()));
+            settings.insert(key.into(), json!(checksum(path).map_err(unreadable)?));
+        }
+        Ok(Self(json!(settings).to_string()))
+    }
+
+    /// A recording is known by its path, size and time of change, since reading an archive takes
+    /// hours.
+    pub fn fingerprint(&self, item: &Item, folder: &Path) -> String {
+        let file = item.source.metadata(folder).map(|metadata| {
+            let changed =
+                metadata.modified().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+            (metadata.len(), changed.map(|time| (time.as_secs(), time.subsec_nanos())))
+        });
+        let excerpt = item.excerpt.map(|excerpt| (excerpt.start, excerpt.end));
+        let names = item.utterance().map(|it| (&it.id, &it.recording, &it.side));
+        let own = json!([item.source.to_string(), file, excerpt, names, item.phrases]);
+        cache::key(&format!("{} {own}", self.0))
+    }
+}
+
+fn values(config: &Config) -> BTreeMap<String, Value> {
+    let channels = match &config.channels {
+        Channels::Mix => json!("mix"),
+        Channels::Split => json!("split"),
+        Channels::Labelled(labels) => json!(labels),
+    };
+    let mut values = BTreeMap::from([
+        ("channels".into(), channels),
+        ("endpoint_ms".into(), json!(config.endpoint_ms)),
+        ("nbest".into(), json!(config.nbest)),
+    ]);
+    for (name, group) in
+        [("file_window", json!(config.file_window)), ("search", json!(config.search))]
+    {
+        let fields = group.as_object().into_iter().flatten();
+        values.extend(fields.map(|(key, value)| (format!("{name}.{key}"), value.clone())));
+    }
+    values
+}
+
+/// The length and the CRC-32.
+fn checksum(path: &Path) -> io::Result<(u64, u32)> {
+    // Checked first, as a pipe's content would be gone before the engine reads it.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a plain file"));
+    }
+    let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
+    let (mut total, mut hasher) = (0, crc32fast::Hasher::new());
+    while let bytes @ [_, ..] = file.fill_buf()? {
+        let len = bytes.len();
+        hasher.update(bytes);
+        total += len as u64;
+        file.consume(len);
+    }
+    Ok((total, hasher.finalize()))
+}

@@ -1,0 +1,64 @@
+//! Where each item's outputs go within the output folder.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Component, Path};
+
+use crate::corpus::{Item, Source};
+
+/// Paths without an extension. They differ even on a file system that ignores case.
+pub(super) fn assign(items: &[Item], folder: &Path) -> Vec<String> {
+    let folder = std::path::absolute(Path::new(".").join(folder)).unwrap_or_default();
+    let mut names: Vec<_> = items.iter().map(|item| natural(item, &folder, false)).collect();
+
+    let mut sources = HashMap::<_, HashSet<&Source>>::new();
+    for (name, item) in names.iter().zip(items) {
+        sources.entry(name.to_lowercase()).or_default().insert(&item.source);
+    }
+    for (name, item) in names.iter_mut().zip(items) {
+        if sources[&name.to_lowercase()].len() > 1 {
+            *name = natural(item, &folder, true);
+        }
+    }
+    number_repeats(&mut names);
+    names
+}
+
+fn natural(item: &Item, folder: &Path, keeps_extension: bool) -> String {
+    if let Some(utterance) = item.utterance() {
+        return mirrored(&utterance.folder, folder) + &utterance.id.replace(['/', '\\'], "_");
+    }
+    let path = item.source.to_string();
+    let path = Path::new(&path);
+    let file = if keeps_extension { path.file_name() } else { path.file_stem() };
+    let times = item.excerpt.map(|excerpt| {
+        let milliseconds = [excerpt.start].into_iter().chain(excerpt.end);
+        String::from_iter(milliseconds.map(|seconds| format!("-{:08.0}", seconds * 1e3)))
+    });
+    mirrored(&path.with_file_name(""), folder)
+        + &file.unwrap_or("_".as_ref()).to_string_lossy()
+        + &times.unwrap_or_default()
+}
+
+/// Each part of `path` with a slash after it, but for those that could lead out of a folder.
+fn mirrored(path: &Path, job_folder: &Path) -> String {
+    let parts = path.strip_prefix(job_folder).unwrap_or(path).components();
+    let names = parts.filter(|part| matches!(part, Component::Normal(_)));
+    names.map(|part| format!("{}/", part.as_os_str().to_string_lossy())).collect()
+}
+
+fn number_repeats(names: &mut [String]) {
+    let natural: HashSet<_> = names.iter().map(|name| name.to_lowercase()).collect();
+    let mut last_numbers = HashMap::new();
+    for name in names {
+        let folded = name.to_lowercase();
+        let Some(last) = last_numbers.get_mut(&folded) else {
+            last_numbers.insert(folded, 1);
+            continue;
+        };
+        *last += 1;
+        while natural.contains(&format!("{folded}-{last}")) {
+            *last += 1;
+        }
+        *name += &format!("-{last}");
+    }
+}

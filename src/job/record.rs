@@ -1,0 +1,91 @@
+//! An item's result, as the object that `--format json` prints and a few more fields.
+
+use serde::{Deserialize, Serialize};
+
+use crate::corpus::{Heard, Item};
+use crate::{Segment, Transcript};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record {
+    #[serde(flatten)]
+    subject: Subject,
+    duration: f64,
+    pub text: String,
+    /// The labels, if the channels were transcribed by themselves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub channels: Vec<String>,
+    /// In order of time, over all channels.
+    pub segments: Vec<Spoken>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
+
+/// It has no `text`, so that nobody takes it for silence.
+#[derive(Serialize)]
+pub(super) struct Failure<'a> {
+    #[serde(flatten)]
+    subject: Subject,
+    error: &'a str,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Subject {
+    audio: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    utterance: Option<String>,
+    /// Where an excerpt begins. Its times are from there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    offset: Option<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Spoken {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub channel: Option<String>,
+    #[serde(flatten)]
+    pub segment: Segment,
+}
+
+impl Record {
+    pub fn new(item: &Item, heard: Heard) -> Self {
+        let channels = heard.sides.iter().filter_map(|side| side.label.clone()).collect();
+        let mut segments = Vec::new();
+        for side in heard.sides {
+            let spoken = |segment| Spoken { channel: side.label.clone(), segment };
+            segments.extend(side.segments.into_iter().map(spoken));
+        }
+        segments.sort_by(|a, b| a.segment.start.total_cmp(&b.segment.start));
+        let texts = segments.iter().map(|spoken| &spoken.segment.text[..]);
+        let text = Vec::from_iter(texts.filter(|text| !text.is_empty())).join(" ");
+        let Heard { duration, warnings, .. } = heard;
+        Self { subject: Subject::of(item), duration, text, channels, segments, warnings }
+    }
+
+    /// What was said on one channel, or on their mix, timed from the start of the whole recording.
+    pub fn in_recording(&self, channel: Option<&str>) -> Transcript {
+        let offset = self.subject.offset.unwrap_or(0.0);
+        let own = self.segments.iter().filter(|spoken| spoken.channel.as_deref() == channel);
+        let mut segments: Vec<_> = own.map(|spoken| spoken.segment.clone()).collect();
+        for segment in &mut segments {
+            let words = segment.words.iter_mut().flat_map(|word| [&mut word.start, &mut word.end]);
+            words.chain([&mut segment.start, &mut segment.end]).for_each(|time| *time += offset);
+        }
+        Transcript { duration: offset + self.duration, segments }
+    }
+}
+
+impl<'a> Failure<'a> {
+    pub fn new(item: &Item, error: &'a str) -> Self {
+        Self { subject: Subject::of(item), error }
+    }
+}
+
+impl Subject {
+    fn of(item: &Item) -> Self {
+        Self {
+            audio: item.source.to_string(),
+            utterance: item.utterance().map(|utterance| utterance.id.clone()),
+            offset: item.excerpt.map(|excerpt| excerpt.start),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The files for the whole job, gathered from the records in the order of the inputs.
+
+use std::fs;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::store::{Kind, Store};
+use super::writer::{WriteError, Writer};
+use super::{Job, Plan, Shard, Task};
+use crate::corpus::{MANIFEST_KEYS, Origin};
+use crate::eval::{Hypothesis, Summary};
+use crate::{Result, output};
+
+const RESULTS: &str = "results.jsonl";
+const PREDICTIONS: &str = "predictions.jsonl";
+const REPORT: &str = "report.html";
+pub(super) const FILES: [&str; 3] = [RESULTS, PREDICTIONS, REPORT];
+
+/// A manifest's own keys of these names are not carried along.
+const RESULT_KEYS: [&str; 8] =
+    ["audio", "utterance", "channels", "segments", "warnings", "error", "output", "reference"];
+const RECORDS_AT_ONCE: usize = 64;
+
+#[derive(Serialize)]
+pub(crate) struct Results {
+    #[serde(rename = "results")]
+    pub path: PathBuf,
+    /// If not, they are one shard's, as others have not finished.
+    #[serde(rename = "complete")]
+    pub is_complete: bool,
+    /// Over the items that have a reference.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accuracy: Option<Summary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<PathBuf>,
+}
+
+/// What is needed of a record.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Gist {
+    text: String,
+    error: Option<String>,
+    segments: Vec<SegmentGist>,
+}
+
+#[derive(Deserialize)]
+struct SegmentGist {
+    #[serde(default)]
+    no_match: bool,
+}
+
+struct Lines {
+    result: String,
+    prediction: Option<String>,
+    hypothesis: Option<Hypothesis>,
+}
+
+/// The shard that finds every record in place writes the whole job's files. Another writes the
+/// results of its own share.
+pub(super) fn write(plan: &Plan, writer: &Writer) -> Result<Results, WriteError> {
+    let (job, _turn) = (plan.job, writer.take_turn());
+    let Some(others) = finished_elsewhere(plan)? else {
+        let file = format!("results.{}.jsonl", plan.shard);
+        return gather(job, writer, &Vec::from_iter(&plan.tasks), &file);
+    };
+    let mut tasks: Vec<_> = plan.tasks.iter().chain(&others).collect();
+    tasks.sort_by_key(|task| task.index);
+    let results = gather(job, writer, &tasks, RESULTS)?;
+
+    for entry in fs::read_dir(&job.store.folder).into_iter().flatten().flatten() {
+        let file = entry.file_name().to_string_lossy().into_owned();
+        let share = file.strip_prefix("results.").and_then(|rest| rest.strip_suffix(".jsonl"));
+        if share.is_some_and(|share| share.replace("-of-", "/").parse::<Shard>().is_ok()) {
+            writer.remove(&file)?;
+        }
+    }
+    Ok(results)
+}
+
+/// The other shards' tasks, if each has its record.
+fn finished_elsewhere<'a>(plan: &Plan<'a>) -> Result<Option<Vec<Task<'a>>>> {
+    let (job, store) = (plan.job, &plan.job.store);
+    let is_own = |index: &usize| plan.tasks.binary_search_by_key(index, |task| task.index).is_ok();
+    let finished = |index| {
+        let task = job.task(index);
+        let has_record =
+            store.has_current(&task, Kind::Done)? || store.has_current(&task, Kind::Failed)?;
+        Ok(has_record.then_some(task))
+    };
+    (0..job.items.len()).into_par_iter().filter(|index| !is_own(index)).map(finished).collect()
+}
+
+fn gather(job: &Job, writer: &Writer, tasks: &[&Task], file: &str) -> Result<Results, WriteError> {
+    let is_complete = file == RESULTS;
+    let has_manifest = tasks.iter().any(|task| matches!(task.item.origin, Origin::Manifest { .. }));
+    let mut results = writer.begin(file)?;
+    let mut predictions =
+        (is_complete && has_manifest).then(|| writer.begin(PREDICTIONS)).transpose()?;
+    let mut accuracy = None::<Summary>;
+    for tasks in tasks.chunks(RECORDS_AT_ONCE) {
+        let read = tasks.par_iter().map(|task| Lines::read(&job.store, task));
+        for (task, lines) in tasks.iter().zip(read.collect::<Result<Vec<_>>>()?) {
+            results.add(&lines.result)?;
+            if let Some((draft, line)) = predictions.as_mut().zip(lines.prediction) {
+                draft.add(&line)?;
+            }
+            if task.item.text.is_some() {
+                accuracy.get_or_insert_default().add(task.index, task.item, lines.hypothesis);
+            }
+        }
+    }
+
+    predictions.map(|draft| draft.finish()).transpose()?;
+    let mut report = None;
+    if let Some(summary) = accuracy.as_ref().filter(|_| is_complete) {
+        writer.write(REPORT, |out| out.write_all(summary.html().as_bytes()))?;
+        report = Some(job.store.folder.join(REPORT));
+    }
+    results.finish()?;
+    Ok(Results { path: job.store.folder.join(file), is_complete, accuracy, report })
+}
+
+impl Lines {
+    fn read(store: &Store, task: &Task) -> Result<Self> {
+        let kind = if store.has_current(task, Kind::Failed)? { Kind::Failed } else { Kind::Done };
+        let (record, gist): (_, Gist) = store.result(task.name, kind)?;
+
+        let mut line: Option<Map<String, Value>> = match &task.item.origin {
+            Origin::Manifest { line } => serde_json::from_str(line).ok(),
+            _ => None,
+        };
+        let mut more = line.clone().unwrap_or_default();
+        more.retain(|key, _| !MANIFEST_KEYS.iter().chain(&RESULT_KEYS).any(|own| own == key));
+        more.extend(task.item.text.clone().map(|text| ("reference".into(), text.into())));
+        more.insert("output".into(), task.name.into());
+        if let Some(line) = &mut line {
+            line.insert("pred_text".into(), gist.text.clone().into());
+            line.extend(gist.error.clone().map(|error| ("error".into(), error.into())));
+        }
+
+        // The record is not parsed whole and written again, as it is most of the job's text.
+        let fields = record.trim_end().strip_suffix('}').unwrap_or_default();
+        let has_no_match = gist.segments.iter().any(|segment| segment.no_match);
+        Ok(Self {
+            result: format!("{fields},{}", &output::json_line(&more)[1..]),
+            prediction: line.as_ref().map(output::json_line),
+            hypothesis: gist
+                .error
+                .is_none()
+                .then_some(Hypothesis { text: gist.text, has_no_match }),
+        })
+    }
+}

@@ -1,0 +1,116 @@
+//! The output folder, and the records in it.
+//!
+//! A record is two lines of JSON: a [`Header`] and the result. A failure has a file of its own, so
+//! that a disk that is away for a moment costs no finished work.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Task;
+use crate::{Error, Result, cache};
+
+pub(super) const VERSION: u32 = 1;
+pub(super) const OWN_FOLDER: &str = ".sayso";
+
+pub(super) struct Store {
+    pub folder: PathBuf,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Done,
+    Failed,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Header {
+    pub version: u32,
+    pub fingerprint: String,
+    pub channels: Vec<String>,
+    /// The suffixes of the files that are this record's. Each is whole and true to it, or missing.
+    pub outputs: Vec<String>,
+}
+
+impl Store {
+    /// Whether no job has written here.
+    pub fn is_new(&self) -> bool {
+        !self.has(OWN_FOLDER)
+    }
+
+    pub fn has(&self, file: &str) -> bool {
+        self.folder.join(file).exists()
+    }
+
+    /// For a file that no record claims.
+    pub fn refuse_to_replace(&self, file: &str) -> Result<()> {
+        if !self.has(file) {
+            return Ok(());
+        }
+        Err(Error::Config(format!(
+            "{} is not from this job; move it, choose another output.dir, or give --force",
+            self.folder.join(file).display()
+        )))
+    }
+
+    /// Within the output folder.
+    pub fn record_file(name: &str, kind: Kind) -> String {
+        let key = cache::key(name);
+        let extension = if matches!(kind, Kind::Done) { "done" } else { "failed" };
+        format!("{OWN_FOLDER}/records/{}/{}.{extension}", &key[..2], &key[2..])
+    }
+
+    pub fn header(&self, name: &str, kind: Kind) -> Result<Option<Header>> {
+        Ok(self.open(name, kind)?.map(|(header, _)| header))
+    }
+
+    pub fn has_current(&self, task: &Task, kind: Kind) -> Result<bool> {
+        Ok(self
+            .header(task.name, kind)?
+            .is_some_and(|header| header.fingerprint == task.fingerprint))
+    }
+
+    /// The record's second line, and as much of it as `T` reads.
+    pub fn result<T: DeserializeOwned>(&self, name: &str, kind: Kind) -> Result<(String, T)> {
+        let unusable = |why: &dyn ToString| self.unusable(name, kind, &why.to_string());
+        let (_, mut rest) = self.open(name, kind)?.ok_or_else(|| unusable(&"it is gone"))?;
+        let mut line = String::new();
+        rest.read_line(&mut line).map_err(|error| unusable(&error))?;
+        let parsed = serde_json::from_str(&line).map_err(|error| unusable(&error))?;
+        Ok((line, parsed))
+    }
+
+    fn open(&self, name: &str, kind: Kind) -> Result<Option<(Header, BufReader<File>)>> {
+        let read = || -> io::Result<(Header, _)> {
+            let mut file =
+                BufReader::new(File::open(self.folder.join(Self::record_file(name, kind)))?);
+            let mut line = String::new();
+            file.read_line(&mut line)?;
+            Ok((serde_json::from_str(&line)?, file))
+        };
+        match read() {
+            Ok((header, _)) if header.version > VERSION => Err(Error::Config(format!(
+                "{}: it has format {}, from a later sayso; upgrade sayso",
+                self.folder.display(),
+                header.version
+            ))),
+            Ok(opened) => Ok(Some(opened)),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                Ok(None)
+            }
+            Err(error) => Err(self.unusable(name, kind, &error.to_string())),
+        }
+    }
+
+    fn unusable(&self, name: &str, kind: Kind, why: &str) -> Error {
+        let path = self.folder.join(Self::record_file(name, kind));
+        let remedy = format!("delete it and the outputs of {name}, which is then done again");
+        Error::Config(format!("{}: this record cannot be read ({why}); {remedy}", path.display()))
+    }
+}

@@ -1,0 +1,185 @@
+//! All changes to the output folder.
+//!
+//! A file is written elsewhere, synced, and then renamed, so it is whole or missing. An item's old
+//! outputs go before its new record comes, and its new outputs come after. So wherever a run is
+//! killed, an output that exists is true to the record that claims it.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use serde::Serialize;
+
+use super::outputs::Output;
+use super::record::{Failure, Record};
+use super::store::{Header, Kind, OWN_FOLDER, Store, VERSION};
+use super::{Shard, Task};
+use crate::{Error, Result, output};
+
+pub(super) struct Writer<'a> {
+    store: &'a Store,
+    /// Whether files that no record claims may be replaced.
+    overwrites: bool,
+    /// For unfinished files. It is the shard's own, so a run can clear what the last one left.
+    scratch: PathBuf,
+    drafts: AtomicU64,
+    _lock: File,
+}
+
+/// A file that takes its name at [`Draft::finish`].
+pub(super) struct Draft {
+    out: BufWriter<File>,
+    path: tempfile::TempPath,
+    target: PathBuf,
+}
+
+pub(super) enum WriteError {
+    /// No other input would fare better.
+    Fatal(Error),
+    OfInput(String),
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(store: &'a Store, shard: Shard, overwrites: bool) -> Result<Self> {
+        let scratch = store.folder.join(format!("{OWN_FOLDER}/drafts/{shard}"));
+        let unwritable = |error| WriteError::new(&store.folder, &error).into_fatal();
+        fs::create_dir_all(&scratch).map_err(unwritable)?;
+        let lock = File::create(scratch.with_extension("lock")).map_err(unwritable)?;
+        // Some cluster file systems have no locks. Two runs then only repeat each other's work.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            let folder = store.folder.display();
+            return Err(Error::Config(format!(
+                "{folder}: another run is writing there; wait for it, or give each a --shard"
+            )));
+        }
+        fs::remove_dir_all(&scratch).and_then(|()| fs::create_dir(&scratch)).map_err(unwritable)?;
+        Ok(Self { store, overwrites, scratch, drafts: AtomicU64::new(0), _lock: lock })
+    }
+
+    /// While the result is held, no other shard writes the job's results.
+    pub fn take_turn(&self) -> Option<File> {
+        let file = File::create(self.store.folder.join(OWN_FOLDER).join("results.lock")).ok()?;
+        file.lock().is_ok().then_some(file)
+    }
+
+    /// Removes the item's outputs, and whatever is in the way of its `new` ones.
+    pub fn clear(&self, name: &str, new: &[Output]) -> Result<(), WriteError> {
+        let mut suffixes = self.store.header(name, Kind::Done)?.unwrap_or_default().outputs;
+        for output in new {
+            if suffixes.contains(&output.suffix) {
+                continue;
+            }
+            if self.overwrites {
+                suffixes.push(output.suffix.clone());
+            } else {
+                let refusal = self.store.refuse_to_replace(&output.file(name));
+                refusal.map_err(|error| WriteError::OfInput(error.problem()))?;
+            }
+        }
+        suffixes.iter().try_for_each(|suffix| self.remove(&[name, suffix].concat()))
+    }
+
+    /// `outputs` are the suffixes that the record claims.
+    pub fn save(
+        &self,
+        task: &Task,
+        record: &Record,
+        outputs: Vec<String>,
+    ) -> Result<(), WriteError> {
+        let header = Header { channels: record.channels.clone(), outputs, ..Header::default() };
+        self.write_record(task, Kind::Done, header, record)?;
+        self.remove(&Store::record_file(task.name, Kind::Failed))
+    }
+
+    pub fn save_failure(&self, task: &Task, problem: &str) -> Result<()> {
+        let failure = Failure::new(task.item, problem);
+        self.write_record(task, Kind::Failed, Header::default(), &failure)
+            .map_err(WriteError::into_fatal)
+    }
+
+    pub fn write(
+        &self,
+        file: &str,
+        content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), WriteError> {
+        let mut draft = self.begin(file)?;
+        content(&mut draft.out).map_err(|error| WriteError::new(&draft.target, &error))?;
+        draft.finish()
+    }
+
+    pub fn begin(&self, file: &str) -> Result<Draft, WriteError> {
+        let path = self.scratch.join(format!(
+            "{}-{}",
+            std::process::id(),
+            self.drafts.fetch_add(1, Relaxed)
+        ));
+        let target = self.store.folder.join(file);
+        let fatal = |error| WriteError::Fatal(WriteError::new(&target, &error).into_fatal());
+        let out = BufWriter::new(File::create_new(&path).map_err(fatal)?);
+        Ok(Draft { out, path: tempfile::TempPath::try_from_path(path).map_err(fatal)?, target })
+    }
+
+    pub fn remove(&self, file: &str) -> Result<(), WriteError> {
+        let path = self.store.folder.join(file);
+        match fs::remove_file(&path) {
+            Err(error) if path.exists() => Err(WriteError::new(&path, &error)),
+            _ => Ok(()),
+        }
+    }
+
+    fn write_record(
+        &self,
+        task: &Task,
+        kind: Kind,
+        header: Header,
+        result: &impl Serialize,
+    ) -> Result<(), WriteError> {
+        let header = Header { version: VERSION, fingerprint: task.fingerprint.clone(), ..header };
+        let lines = output::json_line(&header) + &output::json_line(result);
+        self.write(&Store::record_file(task.name, kind), |out| out.write_all(lines.as_bytes()))
+    }
+}
+
+impl Draft {
+    pub fn add(&mut self, text: &str) -> Result<(), WriteError> {
+        self.out.write_all(text.as_bytes()).map_err(|error| WriteError::new(&self.target, &error))
+    }
+
+    pub fn finish(self) -> Result<(), WriteError> {
+        let Self { out, path, target } = self;
+        let finish = || -> io::Result<()> {
+            out.into_inner()?.sync_data()?;
+            fs::create_dir_all(target.with_file_name(""))?;
+            Ok(path.persist(&target)?)
+        };
+        finish().map_err(|error| WriteError::new(&target, &error))
+    }
+}
+
+impl WriteError {
+    fn new(path: &Path, error: &io::Error) -> Self {
+        use ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        let problem = format!("{} cannot be written ({error})", path.display());
+        if matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge) {
+            let remedy = "free space, and run the job again to go on";
+            Self::Fatal(Error::input("the disk is full", format!("{problem}; {remedy}")))
+        } else {
+            Self::OfInput(format!("{problem}; check output.dir"))
+        }
+    }
+
+    /// For a file that the whole job needs.
+    pub fn into_fatal(self) -> Error {
+        match self {
+            Self::Fatal(error) => error,
+            Self::OfInput(problem) => Error::Config(problem),
+        }
+    }
+}
+
+impl From<Error> for WriteError {
+    fn from(error: Error) -> Self {
+        Self::Fatal(error)
+    }
+}
