@@ -90,6 +90,8 @@ output:
 channels: mix
 # Whether a line of wav.scp that ends in | is run by the shell, in `batch` and `eval`.
 allow_commands: false
+# A reference whose fit to its audio is below this, from 0 to 1, is marked as suspect.
+min_fit: 0.6
 
 serve:
   # An address that other machines can reach needs a key, or allow_unauthenticated.

@@ -26,6 +26,16 @@ INLINE float2 unpack_bf16(u32 pair) {
   return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xffff0000u)};
 }
 
+struct f16 {
+  u16 bits;
+
+  INLINE operator float() const {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+  }
+};
+
 // Over each aligned group of `lanes` lanes.
 template <u32 lanes = WARP>
 INLINE float warp_sum(float value) {

@@ -1,11 +1,5 @@
 // Fused log-softmax and top-k. CPU twin: `search::Shortlist`.
-#include "common.cuh"
-
-// Orders labels by logit, and equal logits by the lower label.
-INLINE u64 rank_of(float logit, u32 label) {
-  const u32 bits = __float_as_uint(logit);
-  return u64(bits >> 31 ? ~bits : bits | 0x80000000u) << 32 | ~label;
-}
+#include "rank.cuh"
 
 INLINE int cost_of(float nats) { return __float2int_rn(fminf(nats * COST_PER_NAT, MAX_COST)); }
 
@@ -54,8 +48,8 @@ shortlist(u32 first_row, u32 rows, const float* logits, u32 row_stride, u32 labe
       next = max(next, __shfl_xor_sync(WHOLE_WARP, next, step));
     }
     if (next == 0) break;
-    add(~u32(next));
-    has_blank |= ~u32(next) == blank;
+    add(label_of(next));
+    has_blank |= label_of(next) == blank;
     if (offer == next) offer = best_below(next);
   }
   if (!has_blank) add(blank);

@@ -31,8 +31,11 @@
 //! println!("{}", stream.finish()?.text());
 //! # Ok::<(), sayso::Error>(())
 //! ```
+//!
+//! [`ops`] has CTC's loss, ragged batches, top-k and sampling, which need no model.
 
 mod acoustic;
+mod align;
 mod batch;
 mod cache;
 mod capture;
@@ -41,6 +44,7 @@ pub mod cli;
 mod config;
 mod corpus;
 mod cuda;
+mod edits;
 mod engine;
 mod error;
 mod eval;
@@ -50,6 +54,7 @@ mod job;
 mod language;
 mod mapped;
 mod model;
+pub mod ops;
 mod output;
 mod ragged;
 mod search;

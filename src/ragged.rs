@@ -1,41 +1,61 @@
 //! Rows of different lengths, stored end to end.
 
+use std::marker::PhantomData;
 use std::ops::{Index, Range};
 
-/// Row `i` is `values[offsets[i]..offsets[i + 1]]`. Rows may be empty.
+/// Rows of different lengths, stored end to end: row `i` is the values from `offsets[i]` up to
+/// `offsets[i + 1]`. Rows may be empty, and there are fewer than 2³² values.
+///
+/// The values are in a `Vec`, or in an [`Array`](crate::ops::Array) on a device. The offsets are
+/// always on the host.
+///
+/// ```
+/// let labels = sayso::ops::Ragged::from_iter([vec![3, 1], vec![], vec![2]]);
+/// assert_eq!((labels.offsets(), &labels[2]), (&[0, 2, 2, 3][..], &[2][..]));
+/// ```
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Ragged<T> {
-    values: Vec<T>,
+pub struct Ragged<T, Values = Vec<T>> {
+    values: Values,
     offsets: Vec<u32>,
+    element: PhantomData<T>,
 }
 
 impl<T> Default for Ragged<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), offsets: vec![0] }
+        Self::from_parts(Vec::new(), vec![0])
     }
 }
 
 impl<T> Ragged<T> {
-    pub fn push(&mut self, row: impl IntoIterator<Item = T>) {
+    pub(crate) fn push(&mut self, row: impl IntoIterator<Item = T>) {
         self.values.extend(row);
-        let end =
-            u32::try_from(self.values.len()).expect("batches and graphs are below 2^32 items");
+        let end = u32::try_from(self.values.len()).expect("there are fewer than 2^32 values");
         self.offsets.push(end);
     }
+}
 
+impl<T, Values> Ragged<T, Values> {
+    /// The offsets must rise from 0 to the number of values.
+    pub(crate) fn from_parts(values: Values, offsets: Vec<u32>) -> Self {
+        Self { values, offsets, element: PhantomData }
+    }
+
+    /// How many there are.
     pub fn rows(&self) -> usize {
         self.offsets.len() - 1
     }
 
-    /// Where row `row` lies in [`Self::values`].
-    pub fn range(&self, row: usize) -> Range<usize> {
+    /// Where a row lies in [`Self::values`].
+    pub(crate) fn range(&self, row: usize) -> Range<usize> {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
     }
 
-    pub fn values(&self) -> &[T] {
+    /// Those of all the rows.
+    pub fn values(&self) -> &Values {
         &self.values
     }
 
+    /// One more than there are rows.
     pub fn offsets(&self) -> &[u32] {
         &self.offsets
     }

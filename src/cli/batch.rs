@@ -103,6 +103,9 @@ impl Display for Closing {
             writeln!(f, "{audio} of audio in {time}, {speed:.1} times real time")?;
         }
         results.accuracy.iter().try_for_each(|summary| summary.fmt(f))?;
+        if results.suspect > 0 {
+            writeln!(f, "Suspect references: {}, whose fit is below min_fit", results.suspect)?;
+        }
         results.report.iter().try_for_each(|path| writeln!(f, "Report: {}", path.display()))?;
         let note = if results.is_complete { "" } else { " (other shards have not finished)" };
         writeln!(f, "Results: {}{note}", results.path.display())

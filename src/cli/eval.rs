@@ -58,7 +58,8 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
 fn transcribe(config: &Config, mode: Mode, items: &[Item]) -> Result<Summary> {
     let (engine, summary) = (&Engine::new(config)?, Mutex::new(Summary::default()));
     let (folder, channels) = (Path::new(""), &Channels::Mix);
-    let transcriber = Transcriber { engine, mode, folder, channels, lattice_words: None };
+    let transcriber =
+        Transcriber { engine, mode, folder, channels, lattice_words: None, spellings: None };
     transcriber.run(&Vec::from_iter(items), &Meter::default(), |place, heard| {
         let item = &items[place];
         let heard = heard.inspect_err(|error| error!("{}: {}", item.title(), error.problem()));

@@ -1,5 +1,6 @@
 //! The command line. It is public only so that the binary can call it.
 
+mod align;
 mod batch;
 mod bench;
 mod decode;
@@ -57,6 +58,8 @@ enum Command {
     Batch(batch::Arguments),
     /// Measure the word error rate on a manifest
     Eval(eval::Arguments),
+    /// Find the times of the words of a known text
+    Align(align::Arguments),
     /// Run the search alone, on the stored scores of any CTC model
     Decode(decode::Arguments),
     /// Train and compile language models
@@ -107,6 +110,7 @@ fn run(Arguments { command, options }: Arguments) -> Result<Status> {
         Command::Serve(arguments) => serve::run(config, arguments),
         Command::Batch(arguments) => batch::run(&config, &arguments),
         Command::Eval(arguments) => eval::run(&config, &arguments),
+        Command::Align(arguments) => align::run(&config, &arguments),
         Command::Decode(arguments) => decode::run(&config, &arguments),
         Command::Lm(command) => lm::run(command),
         Command::Bench(arguments) => bench::run(&config, &arguments),

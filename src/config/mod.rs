@@ -65,6 +65,8 @@ pub struct Config {
     pub(crate) channels: Channels,
     /// Whether a `wav.scp` may run commands.
     pub(crate) allow_commands: bool,
+    /// A reference that fits its audio less well is suspect.
+    pub(crate) min_fit: f32,
     #[serde(skip)]
     pub(crate) keeps_lattices: bool,
 }
@@ -179,6 +181,7 @@ impl Default for Config {
             output: OutputConfig::default(),
             channels: Channels::default(),
             allow_commands: false,
+            min_fit: 0.6,
         }
     }
 }
@@ -233,6 +236,7 @@ impl Config {
                 "words is for a graph; to listen for words, give phrases".into(),
             ));
         }
+        within("min_fit", self.min_fit, 0.0..=1.0)?;
         self.channels.validate()?;
         self.serve.validate()?;
         self.search.validate()

@@ -1,6 +1,7 @@
 //! One item's streams, and the finals that they have given.
 
 use super::{Item, Transcriber};
+use crate::align::{MOST_WORDS, Script, align};
 use crate::output::LatticeSpool;
 use crate::{Error, Event, Result, Segment, Stream, output};
 
@@ -10,6 +11,8 @@ pub(crate) struct Heard {
     /// One for each channel, or one for their mix.
     pub sides: Vec<Side>,
     pub warnings: Vec<String>,
+    /// Of its reference, to a recording that is heard as one.
+    pub fit: Option<f32>,
 }
 
 pub(crate) struct Side {
@@ -32,6 +35,9 @@ impl Listener {
         let open = |label: Option<&String>| {
             let mut stream = engine.named_stream(&name, *mode, rate)?;
             stream.set_phrases(&item.phrases)?;
+            if transcriber.spellings.is_some() && item.text.is_some() && labels.len() <= 1 {
+                stream.gather_evidence();
+            }
             let lattices = lattice_words.clone().map(|words| {
                 let side = label.map(|label| format!("-{}", output::id(label)));
                 let id = item.recording_id() + side.as_deref().unwrap_or_default();
@@ -60,13 +66,21 @@ impl Listener {
         Ok(self)
     }
 
-    pub fn finish(self) -> Result<Heard> {
-        let mut heard = Heard { duration: 0.0, sides: Vec::new(), warnings: self.warnings };
+    pub fn finish(self, transcriber: &Transcriber, item: &Item) -> Result<Heard> {
+        let mut heard =
+            Heard { duration: 0.0, sides: Vec::new(), warnings: self.warnings, fit: None };
         for (mut stream, mut side) in self.streams {
             while let Some(event) = stream.wait_next()? {
                 side.take(event)?;
             }
             heard.duration = stream.duration();
+            if let (Some(evidence), Some(spellings), Some(text)) =
+                (&stream.evidence, &transcriber.spellings, &item.text)
+            {
+                let script = Script::new(text, spellings);
+                let fit = || align(&script, evidence, spellings, heard.duration).fit;
+                heard.fit = (script.len() <= MOST_WORDS).then(fit);
+            }
             heard.sides.push(side);
         }
         Ok(heard)

@@ -19,6 +19,7 @@ use crossbeam_channel::bounded;
 use super::cutter::Cutter;
 use super::listener::Listener;
 use super::{Heard, Item};
+use crate::align::Spellings;
 use crate::config::Channels;
 use crate::engine::MOST_OPEN;
 use crate::output::WordTable;
@@ -34,6 +35,8 @@ pub(crate) struct Transcriber<'a> {
     pub channels: &'a Channels,
     /// If lattices are wanted.
     pub lattice_words: Option<WordTable>,
+    /// If the fit of references is wanted.
+    pub spellings: Option<Spellings>,
 }
 
 /// Work is counted in bytes of files, which are known before any is opened.
@@ -78,7 +81,7 @@ impl Transcriber<'_> {
             }
         };
         let finish = |(index, listener): (usize, Result<Listener>)| {
-            let taken = match listener.and_then(Listener::finish) {
+            let taken = match listener.and_then(|it| it.finish(self, items[index])) {
                 result @ (Ok(_) | Err(Error::Input { .. })) => take(index, result),
                 Err(fatal) => Err(fatal),
             };

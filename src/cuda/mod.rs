@@ -6,6 +6,7 @@
 mod blas;
 mod compile;
 mod encoder;
+pub(crate) mod operations;
 mod queue;
 mod scores;
 mod search;
@@ -23,8 +24,12 @@ use cudarc::driver::{CudaContext, DriverError, result, sys};
 
 use crate::{Error, Result};
 pub(crate) use encoder::{Encoder, Logits};
+pub(crate) use operations::Operations;
+pub(crate) use queue::{Address, Buffer, Geometry};
 pub(crate) use scores::{Scores, Shortlister};
 pub(crate) use search::Search;
+
+pub(crate) const WARP: usize = 32;
 
 /// Ampere: the first with bf16 tensor cores.
 const OLDEST_CAPABILITY: (i32, i32) = (8, 0);

@@ -4,29 +4,30 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use cudarc::driver::{
-    CudaEvent, CudaFunction, CudaSlice, CudaStream, DevicePtr, PinnedHostSlice, result, sys,
+    CudaEvent, CudaFunction, CudaSlice, CudaStream, DevicePtr, DriverError, PinnedHostSlice,
+    result, sys,
 };
 
 use super::{Gpu, OrDevice};
 use crate::Result;
 
 /// A place in device memory. 0 is null.
-pub(super) type Address = u64;
+pub(crate) type Address = u64;
 
 /// Work on one queue runs in order, so a buffer may be dropped as soon as its last use is queued.
 #[derive(Clone)]
-pub(super) struct Queue {
+pub(crate) struct Queue {
     stream: Arc<CudaStream>,
 }
 
-pub(super) struct Buffer {
+pub(crate) struct Buffer {
     bytes: CudaSlice<u8>,
     pub address: Address,
 }
 
 /// Blocks in x, y and z; threads in a block; bytes of dynamic shared memory.
 #[derive(Clone, Copy)]
-pub(super) struct Geometry {
+pub(crate) struct Geometry {
     pub grid: [usize; 3],
     pub threads: usize,
     pub shared_bytes: usize,
@@ -54,9 +55,20 @@ impl Queue {
 
     /// Room for `len` values, uninitialised.
     pub fn allocate<T>(&self, len: usize) -> Result<Buffer> {
+        self.bytes(len * size_of::<T>()).or_device()
+    }
+
+    /// `None` if the device has no room, which leaves it usable.
+    pub fn try_allocate(&self, bytes: usize) -> Result<Option<Buffer>> {
+        match self.bytes(bytes) {
+            Err(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => Ok(None),
+            other => other.map(Some).or_device(),
+        }
+    }
+
+    fn bytes(&self, len: usize) -> Result<Buffer, DriverError> {
         // SAFETY: any bytes are valid, and kernels write what they later read.
-        let bytes =
-            unsafe { self.stream.alloc::<u8>((len * size_of::<T>()).max(1)) }.or_device()?;
+        let bytes = unsafe { self.stream.alloc::<u8>(len.max(1)) }?;
         let address = bytes.device_ptr(&self.stream).0;
         Ok(Buffer { bytes, address })
     }
@@ -91,8 +103,11 @@ impl Queue {
         self.stream
             .memcpy_dtoh(&buffer.bytes.slice(start..start + bytes.len()), bytes)
             .or_device()?;
-        self.stream.synchronize().or_device()?;
-        Ok(values)
+        self.synchronize().map(|()| values)
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        self.stream.synchronize().or_device()
     }
 
     /// An event for the work that is queued so far. A thread that waits for it sleeps.

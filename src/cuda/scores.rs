@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaEvent, CudaFunction};
 
-use super::Gpu;
 use super::compile::Program;
 use super::encoder::Logits;
-use super::encoder::kernels::{ROWS_PER_BLOCK, WARP};
+use super::encoder::kernels::ROWS_PER_BLOCK;
 use super::queue::{Buffer, Geometry, Queue};
+use super::{Gpu, WARP};
 use crate::Result;
+use crate::ragged::Ragged;
 use crate::search::{COST_PER_NAT, MAX_COST, Score, SearchLane, Shortlist};
 
 pub(crate) struct Scores {
@@ -27,6 +28,18 @@ pub(crate) struct Shortlister {
 pub(super) fn program() -> Program {
     let floats = [("COST_PER_NAT", COST_PER_NAT), ("MAX_COST", MAX_COST as f32)];
     Program::new(&["shortlist.cu"], &[("ROWS_PER_BLOCK", ROWS_PER_BLOCK)], &floats)
+}
+
+impl Scores {
+    /// Waits for them, and returns the first `rows`.
+    pub(super) fn download(&self, queue: &Queue, rows: usize) -> Result<Ragged<Score>> {
+        queue.wait_for(&self.ready)?;
+        let rows = queue.download::<[u32; 2]>(&self.rows, rows)?;
+        let ranges = rows.iter().map(|&[start, len]| start as usize..(start + len) as usize);
+        let end = ranges.clone().next_back().map_or(0, |last| last.end);
+        let scores = queue.download::<Score>(&self.scores, end)?;
+        Ok(ranges.map(|range| scores[range].iter().copied()).collect())
+    }
 }
 
 impl Shortlister {

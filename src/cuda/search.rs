@@ -11,10 +11,11 @@ use super::queue::{Address, Buffer, Geometry, Queue};
 use super::spaces::{DeviceSpace, Resident};
 use super::{Gpu, OrDevice, Scores};
 use crate::Result;
+use crate::ragged::Ragged;
 use crate::search::ngrams::MOST_WORD_COST;
 use crate::search::{
-    Chunk, Counts, Frontier, History, Limits, Link, Outcome, PhraseTrie, SearchLane, Space, Then,
-    Token,
+    Chunk, Counts, Frontier, History, Limits, Link, Outcome, PhraseTrie, Score, SearchLane, Space,
+    Then, Token,
 };
 use crate::units::ChannelId;
 
@@ -188,6 +189,11 @@ impl Search {
             }
         }
         Ok(outcomes)
+    }
+
+    /// The shortlists of the lanes' rows, on the host.
+    pub fn read_scores(&self, lanes: &[SearchLane], scores: &Scores) -> Result<Ragged<Score>> {
+        scores.download(&self.queue, lanes.last().map_or(0, |lane| lane.rows.end))
     }
 
     pub fn save(&self, channel: ChannelId) -> Result<Frontier> {

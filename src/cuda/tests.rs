@@ -40,7 +40,12 @@ fn every_kernel_compiles() {
         layers: 24,
         labels: 1025,
     };
-    let programs = [encoder::kernels::program(&size), scores::program(), search::program()];
+    let programs = [
+        encoder::kernels::program(&size),
+        scores::program(),
+        search::program(),
+        operations::program(),
+    ];
     for program in &programs {
         let cubin = program.compile("sm_90").unwrap_or_else(|error| panic!("{error}"));
         assert!(cubin.starts_with(b"\x7fELF"));

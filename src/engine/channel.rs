@@ -23,6 +23,7 @@ pub(super) struct Channel {
     /// As of the windows that were sent.
     fill: Fill,
     wants_partials: bool,
+    pub wants_shortlists: bool,
     reply_to: ReplyTo,
     /// One for each window in flight at most, so a stream that is not read holds up nobody.
     replies: Receiver<Reply>,
@@ -71,6 +72,7 @@ impl Channel {
             space,
             fill: Fill { left_frames, committed_frames: 0 },
             wants_partials,
+            wants_shortlists: false,
             reply_to: ReplyTo { sender, waker: Arc::default() },
             replies,
             place: Place::Actors,
@@ -102,6 +104,7 @@ impl Channel {
             space: self.space.clone(),
             phrases: phrases.cloned(),
             wants_partial: self.wants_partials,
+            wants_shortlists: self.wants_shortlists,
             reply_to: self.reply_to.clone(),
         };
         let tags = windows.iter().map(ticket).collect();

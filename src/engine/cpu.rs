@@ -8,7 +8,7 @@ use tracing::warn;
 
 use super::batcher::{self, Work};
 use super::pipeline::{Job, Pipeline};
-use super::ticket::{Ticket, reply_all, search_lanes};
+use super::ticket::{Ticket, attach_shortlists, reply_all, search_lanes};
 use super::transfer::{Transfer, Way};
 use crate::acoustic::Positions;
 use crate::acoustic::cpu::{Encoder, Isa};
@@ -82,7 +82,9 @@ pub(super) fn start(config: &Config, model: &ModelFile, positions: Positions) ->
             }
             let lanes = search_lanes(&batch, &tickets);
             let scores = search::select(&lanes, &logits, size.padded_labels());
-            reply_all(tickets, search.advance(&lanes, &scores));
+            let mut outcomes = search.advance(&lanes, &scores);
+            attach_shortlists(&tickets, &lanes, &scores, &mut outcomes);
+            reply_all(tickets, outcomes);
             batch.closed_channels().for_each(|channel| search.close(channel));
         }
         Ok(())

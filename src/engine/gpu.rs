@@ -10,7 +10,7 @@ use crossbeam_channel::bounded;
 
 use super::batcher::{self, Work};
 use super::pipeline::Pipeline;
-use super::ticket::{reply_all, search_lanes};
+use super::ticket::{Ticket, attach_shortlists, reply_all, search_lanes};
 use super::transfer::{Transfer, Way};
 use crate::acoustic::Positions;
 use crate::cuda::{Encoder, Gpu, Search, Shortlister};
@@ -44,7 +44,7 @@ pub(super) fn start(
     pipeline.readers = available_parallelism().map_or(1, usize::from);
     pipeline.has_own_memory = true;
 
-    let (from_batcher, to_scoring) = bounded::<Work<_>>(0);
+    let (from_batcher, to_scoring) = bounded::<Work<Ticket>>(0);
     let (from_scoring, to_search) = bounded(0);
     let (resident, actors) = (pipeline.resident_channels.clone(), &mut pipeline.actors);
     actors.spawn("batcher", move || {
@@ -80,7 +80,12 @@ pub(super) fn start(
                 }
                 transfer.finish();
             }
-            reply_all(tickets, search.advance(&lanes, &scores)?);
+            let mut outcomes = search.advance(&lanes, &scores)?;
+            if tickets.iter().any(|ticket| ticket.wants_shortlists) {
+                let scores = search.read_scores(&lanes, &scores)?;
+                attach_shortlists(&tickets, &lanes, &scores, &mut outcomes);
+            }
+            reply_all(tickets, outcomes);
             batch.closed_channels().for_each(|channel| search.close(channel));
         }
         Ok(())

@@ -8,6 +8,7 @@ use crossbeam_channel::Select;
 use super::Shared;
 use super::channel::Channel;
 use super::pipeline::Turn;
+use crate::align::Evidence;
 use crate::capture::{self, Capture, Window};
 use crate::hypothesis::{Step, Style, Writer};
 use crate::language::{Language, Phrase, Phrases};
@@ -34,6 +35,7 @@ pub struct Stream {
     in_flight: VecDeque<Step>,
     pub(super) writer: Writer,
     pub(crate) phrases: Option<Arc<Phrases>>,
+    pub(crate) evidence: Option<Evidence>,
     closed: bool,
 }
 
@@ -56,6 +58,7 @@ impl Stream {
             mode,
             capture,
             in_flight: VecDeque::new(),
+            evidence: None,
             closed: false,
         }
     }
@@ -127,6 +130,11 @@ impl Stream {
         Ok(Transcript { duration: self.duration(), segments })
     }
 
+    /// From here on, keeps what an alignment needs.
+    pub(crate) fn gather_evidence(&mut self) {
+        (self.evidence, self.channel.wants_shortlists) = (Some(Evidence::default()), true);
+    }
+
     pub(crate) fn sample_rate(&self) -> u32 {
         self.capture.sample_rate()
     }
@@ -194,6 +202,11 @@ impl Stream {
         let is_expected = !self.in_flight.is_empty() || self.channel.is_leaving();
         let Some(outcome) = self.channel.receive(wait && is_expected)? else { return Ok(false) };
         let step = self.in_flight.pop_front().expect("each outcome answers a window");
+        if let Some((evidence, shortlists)) =
+            self.evidence.as_mut().zip(outcome.shortlists.as_ref())
+        {
+            evidence.add(step.span.start, shortlists, self.language.vocabulary.blank);
+        }
         self.writer.take(&step, outcome);
         Ok(true)
     }

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use super::channel::{Reply, ReplyTo};
 use crate::batch::{Batch, Lane};
-use crate::search::{Chunk, Outcome, PhraseTrie, SearchLane, Space, Then};
+use crate::ragged::Ragged;
+use crate::search::{Chunk, Outcome, PhraseTrie, Score, SearchLane, Space, Then};
 
 pub(super) struct Ticket {
     pub space: Arc<Space>,
     pub phrases: Option<Arc<PhraseTrie>>,
     /// Whether the window's provisional frames are searched, to give a partial.
     pub wants_partial: bool,
+    pub wants_shortlists: bool,
     pub reply_to: ReplyTo,
 }
 
@@ -38,6 +40,19 @@ pub(super) fn search_lanes(batch: &Batch, mut tickets: &[Ticket]) -> Vec<SearchL
         })
     };
     batch.lanes.iter().filter_map(search_lane).collect()
+}
+
+pub(super) fn attach_shortlists(
+    tickets: &[Ticket],
+    lanes: &[SearchLane],
+    scores: &Ragged<Score>,
+    outcomes: &mut [Outcome],
+) {
+    let chunks = lanes.iter().flat_map(|lane| &lane.chunks);
+    for ((ticket, chunk), outcome) in tickets.iter().zip(chunks).zip(outcomes) {
+        let rows = chunk.rows.clone().map(|row| scores[row].iter().copied());
+        outcome.shortlists = ticket.wants_shortlists.then(|| rows.collect());
+    }
 }
 
 pub(super) fn reply_all(tickets: Vec<Ticket>, outcomes: Vec<Outcome>) {

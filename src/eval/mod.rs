@@ -1,6 +1,5 @@
 //! Scoring transcripts against references.
 
-mod align;
 mod report;
 mod summary;
 mod wer;

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use html_escape::encode_text as escape;
 
-use super::align::Edit;
 use super::{Errors, Summary};
+use crate::edits::Edit;
 
 const MOST_ITEMS: usize = 1000;
 const MOST_CONFUSIONS: usize = 25;
@@ -25,12 +25,12 @@ pub(super) struct Report {
 }
 
 impl Report {
-    pub fn add(&mut self, place: usize, title: &str, errors: Errors, edits: &[Edit<&str>]) {
+    pub fn add(&mut self, place: usize, title: &str, errors: Errors, edits: &[Edit<&String>]) {
         if errors.total() == 0 {
             return;
         }
         for edit in edits {
-            let (expected, found) = match *edit {
+            let (expected, found): (&str, &str) = match *edit {
                 Edit::Same(_) => continue,
                 Edit::Substituted(expected, found) => (expected, found),
                 Edit::Deleted(expected) => (expected, ""),
@@ -78,7 +78,7 @@ impl Report {
     }
 }
 
-fn differences(edits: &[Edit<&str>]) -> String {
+fn differences(edits: &[Edit<&String>]) -> String {
     let is_near_error = |at: usize| {
         let near = at.saturating_sub(CONTEXT_WORDS)..edits.len().min(at + CONTEXT_WORDS + 1);
         edits[near].iter().any(|edit| !matches!(edit, Edit::Same(_)))

@@ -4,11 +4,10 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
-use super::align::align;
 use super::report::Report;
 use super::wer::{Errors, misses, normalised_words};
-use crate::Segment;
 use crate::corpus::Item;
+use crate::{Segment, edits};
 
 /// What was made of one item.
 #[derive(Default)]
@@ -56,7 +55,7 @@ impl Summary {
 
         let [expected, found] =
             [item.text.as_deref().unwrap_or_default(), &text].map(normalised_words);
-        let edits = align(&expected, &found);
+        let edits = edits::between(&expected, &found);
         let errors = Errors::of(&edits);
         self.errors += errors;
         self.wer = self.errors.rate();

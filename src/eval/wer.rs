@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 
 use serde::Serialize;
 
-use super::align::{Edit, align};
+use crate::edits::{self, Edit};
 
 /// The least edits that turn references into hypotheses.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
@@ -45,10 +45,10 @@ pub(super) fn misses(
 
 impl Errors {
     pub fn between(reference: &str, hypothesis: &str) -> Self {
-        Self::of(&align(&normalised_words(reference), &normalised_words(hypothesis)))
+        Self::of(&edits::between(&normalised_words(reference), &normalised_words(hypothesis)))
     }
 
-    pub(super) fn of(edits: &[Edit<&str>]) -> Self {
+    pub(super) fn of(edits: &[Edit<&String>]) -> Self {
         let mut errors = Self::default();
         for edit in edits {
             match edit {

@@ -100,7 +100,7 @@ impl Writer {
         self.events.pop_front()
     }
 
-    pub fn take(&mut self, step: &Step, Outcome { settled, tentative, counts }: Outcome) {
+    pub fn take(&mut self, step: &Step, Outcome { settled, tentative, counts, .. }: Outcome) {
         let utterance = self.utterance.get_or_insert(step.span.clone());
         utterance.end = step.span.end;
         let first_frame = (step.span.start - utterance.start) / self.style.samples_per_frame;
@@ -203,6 +203,7 @@ impl Writer {
             start: self.time(frames.start),
             end: self.time(frames.end),
             confidence,
+            unspoken: false,
         };
         let mut segment =
             Segment::of(self.wording.written(spelled, 0).0.into_iter().map(word).collect())?;

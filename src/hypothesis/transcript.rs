@@ -60,6 +60,9 @@ pub struct Word {
     pub end: f64,
     /// The probability that it is right.
     pub confidence: f32,
+    /// In an alignment, whether the audio lacks it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) unspoken: bool,
 }
 
 /// The best guess at the speech since the last final.

@@ -52,7 +52,7 @@ impl Settings {
         });
         let excerpt = item.excerpt.map(|excerpt| (excerpt.start, excerpt.end));
         let names = item.utterance().map(|it| (&it.id, &it.recording, &it.side));
-        let own = json!([item.source.to_string(), file, excerpt, names, item.phrases]);
+        let own = json!([item.source.to_string(), file, excerpt, names, item.phrases, item.text]);
         cache::key(&format!("{} {own}", self.0))
     }
 }

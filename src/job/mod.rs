@@ -20,6 +20,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use tracing::error;
 
+use crate::align::Spellings;
 use crate::config::{Channels, OutputFormat};
 use crate::corpus::{Heard, Item, Lister, Progress, Source, Transcriber};
 use crate::output::WordTable;
@@ -186,6 +187,7 @@ impl Plan<'_> {
                 folder: &job.folder,
                 channels: &job.config.channels,
                 lattice_words: job.config.keeps_lattices.then(|| WordTable::of(engine.language())),
+                spellings: Some(Spellings::new(&engine.language().vocabulary)),
             };
             let items: Vec<_> = tasks.iter().map(|task| task.item).collect();
             transcriber.run(&items, progress, |index, heard| {

@@ -11,6 +11,8 @@ pub(super) struct Record {
     subject: Subject,
     duration: f64,
     pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fit: Option<f32>,
     /// The labels, if the channels were transcribed by themselves.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub channels: Vec<String>,
@@ -57,8 +59,8 @@ impl Record {
         segments.sort_by(|a, b| a.segment.start.total_cmp(&b.segment.start));
         let texts = segments.iter().map(|spoken| &spoken.segment.text[..]);
         let text = Vec::from_iter(texts.filter(|text| !text.is_empty())).join(" ");
-        let Heard { duration, warnings, .. } = heard;
-        Self { subject: Subject::of(item), duration, text, channels, segments, warnings }
+        let Heard { duration, warnings, fit, .. } = heard;
+        Self { subject: Subject::of(item), duration, text, fit, channels, segments, warnings }
     }
 
     /// What was said on one channel, or on their mix, timed from the start of the whole recording.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::store::{Kind, Store};
+use super::store::Kind;
 use super::writer::{WriteError, Writer};
 use super::{Job, Plan, Shard, Task};
 use crate::corpus::{MANIFEST_KEYS, Origin};
@@ -20,8 +20,18 @@ const REPORT: &str = "report.html";
 pub(super) const FILES: [&str; 3] = [RESULTS, PREDICTIONS, REPORT];
 
 /// A manifest's own keys of these names are not carried along.
-const RESULT_KEYS: [&str; 8] =
-    ["audio", "utterance", "channels", "segments", "warnings", "error", "output", "reference"];
+const RESULT_KEYS: [&str; 10] = [
+    "audio",
+    "utterance",
+    "channels",
+    "segments",
+    "warnings",
+    "error",
+    "output",
+    "reference",
+    "fit",
+    "suspect",
+];
 const RECORDS_AT_ONCE: usize = 64;
 
 #[derive(Serialize)]
@@ -36,6 +46,8 @@ pub(crate) struct Results {
     pub accuracy: Option<Summary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub report: Option<PathBuf>,
+    /// References that do not fit their audio.
+    pub suspect: usize,
 }
 
 /// What is needed of a record.
@@ -43,6 +55,7 @@ pub(crate) struct Results {
 #[serde(default)]
 struct Gist {
     text: String,
+    fit: Option<f32>,
     error: Option<String>,
     segments: Vec<SegmentGist>,
 }
@@ -57,6 +70,7 @@ struct Lines {
     result: String,
     prediction: Option<String>,
     hypothesis: Option<Hypothesis>,
+    is_suspect: bool,
 }
 
 /// The shard that finds every record in place writes the whole job's files. Another writes the
@@ -100,11 +114,12 @@ fn gather(job: &Job, writer: &Writer, tasks: &[&Task], file: &str) -> Result<Res
     let mut results = writer.begin(file)?;
     let mut predictions =
         (is_complete && has_manifest).then(|| writer.begin(PREDICTIONS)).transpose()?;
-    let mut accuracy = None::<Summary>;
+    let (mut accuracy, mut suspect) = (None::<Summary>, 0);
     for tasks in tasks.chunks(RECORDS_AT_ONCE) {
-        let read = tasks.par_iter().map(|task| Lines::read(&job.store, task));
+        let read = tasks.par_iter().map(|task| Lines::read(job, task));
         for (task, lines) in tasks.iter().zip(read.collect::<Result<Vec<_>>>()?) {
             results.add(&lines.result)?;
+            suspect += usize::from(lines.is_suspect);
             if let Some((draft, line)) = predictions.as_mut().zip(lines.prediction) {
                 draft.add(&line)?;
             }
@@ -121,11 +136,12 @@ fn gather(job: &Job, writer: &Writer, tasks: &[&Task], file: &str) -> Result<Res
         report = Some(job.store.folder.join(REPORT));
     }
     results.finish()?;
-    Ok(Results { path: job.store.folder.join(file), is_complete, accuracy, report })
+    Ok(Results { path: job.store.folder.join(file), is_complete, accuracy, report, suspect })
 }
 
 impl Lines {
-    fn read(store: &Store, task: &Task) -> Result<Self> {
+    fn read(job: &Job, task: &Task) -> Result<Self> {
+        let store = &job.store;
         let kind = if store.has_current(task, Kind::Failed)? { Kind::Failed } else { Kind::Done };
         let (record, gist): (_, Gist) = store.result(task.name, kind)?;
 
@@ -136,6 +152,8 @@ impl Lines {
         let mut more = line.clone().unwrap_or_default();
         more.retain(|key, _| !MANIFEST_KEYS.iter().chain(&RESULT_KEYS).any(|own| own == key));
         more.extend(task.item.text.clone().map(|text| ("reference".into(), text.into())));
+        let is_suspect = gist.fit.map(|fit| fit < job.config.min_fit);
+        more.extend(is_suspect.map(|verdict| ("suspect".into(), verdict.into())));
         more.insert("output".into(), task.name.into());
         if let Some(line) = &mut line {
             line.insert("pred_text".into(), gist.text.clone().into());
@@ -148,6 +166,7 @@ impl Lines {
         Ok(Self {
             result: format!("{fields},{}", &output::json_line(&more)[1..]),
             prediction: line.as_ref().map(output::json_line),
+            is_suspect: is_suspect == Some(true),
             hypothesis: gist
                 .error
                 .is_none()

@@ -22,7 +22,7 @@ use crate::{Config, Error, Result, SearchConfig};
 pub(crate) use phrases::{Form, MOST_PHRASES, Phrase, Phrases};
 pub(crate) use respelling::Respellings;
 use spelling::Alphabet;
-pub(crate) use spelling::fold;
+pub(crate) use spelling::{fold, is_punctuation};
 
 /// All that the configuration says about the words, made ready for one vocabulary.
 pub(crate) struct Language {

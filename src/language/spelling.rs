@@ -34,7 +34,7 @@ pub(super) fn folded_words(text: &str) -> impl Iterator<Item = String> {
         .filter(|word| word.contains(char::is_alphanumeric))
 }
 
-pub(super) fn is_punctuation(text: &str) -> bool {
+pub(crate) fn is_punctuation(text: &str) -> bool {
     text.chars().all(|sign| PUNCTUATION.contains(sign))
 }
 

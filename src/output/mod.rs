@@ -57,7 +57,7 @@ pub(crate) fn ctm(id: &str, segment: &Segment) -> String {
 
 pub(crate) fn ctm_of_channel(id: &str, channel: &str, segment: &Segment) -> String {
     let line = |word: &crate::Word| {
-        let crate::Word { word, start, end, confidence } = word;
+        let crate::Word { word, start, end, confidence, .. } = word;
         format!("{id} {channel} {start:.3} {:.3} {word} {confidence:.3}\n", end - start)
     };
     segment.words.iter().map(line).collect()

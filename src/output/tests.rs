@@ -7,7 +7,13 @@ fn transcript(text: &str) -> Transcript {
     let mut segment = |text: &str| {
         let word = |word: &str| {
             now += 0.3;
-            Word { word: word.into(), start: now - 0.3, end: now - 0.05, confidence: 0.5 }
+            Word {
+                word: word.into(),
+                start: now - 0.3,
+                end: now - 0.05,
+                confidence: 0.5,
+                unspoken: false,
+            }
         };
         let segment = Segment::of(text.split_whitespace().map(word).collect());
         now += 10.0;

@@ -67,7 +67,7 @@ impl Search {
             Then::Wait | Then::Peek { .. } => walk.compact(),
         }
         let counts = Counts { heard_speech: walk.frontier.heard_speech.into(), ..walk.counts };
-        let mut outcome = Outcome { settled: walk.settled, tentative: Lattice::default(), counts };
+        let mut outcome = Outcome { settled: walk.settled, counts, ..Outcome::default() };
 
         if let Then::Peek { end_row } = chunk.then {
             let mut copy = frontier.clone();

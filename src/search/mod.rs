@@ -34,6 +34,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::ragged::Ragged;
 use crate::units::ChannelId;
 pub(crate) use cpu::Search;
 pub(crate) use frontier::Frontier;
@@ -129,6 +130,8 @@ pub(crate) struct Outcome {
     /// After [`Then::Peek`], the best path from there on.
     pub tentative: Lattice,
     pub counts: Counts,
+    /// Those of its committed frames, for a channel that asks for them. No search sets this.
+    pub shortlists: Option<Ragged<Score>>,
 }
 
 /// What the search met in a chunk's committed frames.

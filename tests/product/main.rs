@@ -2,6 +2,7 @@
 //!
 //! Most tests run a tiny seeded model, whose nonsense is as repeatable as real text.
 
+mod align;
 mod audio_files;
 mod batch;
 mod command_line;

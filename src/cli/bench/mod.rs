@@ -1,6 +1,7 @@
 //! `sayso bench`: from samples in memory, or from scores on the device, to text.
 
 mod clips;
+mod ops;
 mod player;
 mod streams;
 
@@ -47,6 +48,8 @@ pub(super) struct Arguments {
 enum Command {
     /// Play speech to a server at its own pace, and measure delays and word errors
     Streams(streams::Arguments),
+    /// Time the library's CTC loss, top-k and packing
+    Ops,
 }
 
 /// Speeds are seconds of audio a second.
@@ -61,8 +64,10 @@ struct Report {
 
 pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     require_text_or_json(config, "bench")?;
-    if let Some(Command::Streams(arguments)) = &arguments.command {
-        return streams::run(config, arguments);
+    match &arguments.command {
+        Some(Command::Streams(arguments)) => return streams::run(config, arguments),
+        Some(Command::Ops) => return ops::run(config),
+        None => {}
     }
     let report = match &arguments.scores {
         Some(path) => search_alone(config, arguments, path)?,

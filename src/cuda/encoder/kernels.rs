@@ -10,7 +10,6 @@ use crate::features::{DEVIATION_GUARD, FFT_LEN, FRAME_SAMPLES, LOG_GUARD, PAST_H
 use crate::model::{Dimensions, NORM_EPSILON, PANEL_WIDTH};
 use crate::units::{HOPS_PER_FRAME, SAMPLES_PER_HOP};
 
-pub const WARP: usize = 32;
 /// For kernels with a thread for each element.
 pub const FLAT_THREADS: usize = 256;
 /// For kernels with a warp for each row.

@@ -6,6 +6,7 @@ use half::bf16;
 use super::DeviceModel;
 use super::kernels::*;
 use crate::Result;
+use crate::cuda::WARP;
 use crate::cuda::blas::{Blas, Output};
 use crate::cuda::queue::{Address, Buffer, Geometry};
 use crate::cuda::tables::{Ring, Tables};

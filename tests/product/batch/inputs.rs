@@ -124,9 +124,10 @@ fn files_as_windows_saves_them_give_the_same_results() {
             archive.0.write(name, save(text));
         }
         assert_eq!(archive.tally(&[]), [2, 0, 0]);
-        // That one repeats the manifest as it is written.
-        fs::remove_file(archive.0.path("out/predictions.jsonl")).unwrap();
-        archive.outputs()
+        // Results repeat `audio_filepath` as it is written.
+        Vec::from_iter(
+            archive.outputs().into_iter().map(|(name, text)| (name, text.replace(r"\\", "/"))),
+        )
     };
     let windows = |text: &str| {
         let slash = if text.starts_with('{') { r"\\" } else { r"\" };

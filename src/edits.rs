@@ -4,12 +4,14 @@
 //! is kept, and the way back computes the others again, so hours of speech align in megabytes.
 //! Ties are broken as jiwer breaks them, so that each kind of error has the same count.
 
+use std::hash::Hash;
+
 use rustc_hash::FxHashMap;
 
 const BAND: usize = 256;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) enum Edit<T> {
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Edit<T> {
     Same(T),
     /// The reference's word, and then the hypothesis's.
     Substituted(T, T),
@@ -25,26 +27,29 @@ struct Column {
     saves: Vec<u64>,
 }
 
-pub(super) fn align<'a>(reference: &'a [String], hypothesis: &'a [String]) -> Vec<Edit<&'a str>> {
-    let is_same = |(a, b): &(&String, &String)| a == b;
+pub(crate) fn between<'a, T: Eq + Hash>(
+    reference: &'a [T],
+    hypothesis: &'a [T],
+) -> Vec<Edit<&'a T>> {
+    let is_same = |(a, b): &(&T, &T)| a == b;
     let head = reference.iter().zip(hypothesis).take_while(is_same).count();
     let (expected, found) = (&reference[head..], &hypothesis[head..]);
     let tail = expected.iter().rev().zip(found.iter().rev()).take_while(is_same).count();
     let (expected, same_tail) = expected.split_at(expected.len() - tail);
 
-    let same = |words: &'a [String]| words.iter().map(|word| Edit::Same(&word[..]));
+    let same = |words: &'a [T]| words.iter().map(Edit::Same);
     let middle = trace_back(expected, &found[..found.len() - tail]).into_iter().rev();
     same(&reference[..head]).chain(middle).chain(same(same_tail)).collect()
 }
 
 /// The edits, last first.
-fn trace_back<'a>(reference: &'a [String], hypothesis: &'a [String]) -> Vec<Edit<&'a str>> {
-    let mut places = FxHashMap::<&str, Vec<usize>>::default();
+fn trace_back<'a, T: Eq + Hash>(reference: &'a [T], hypothesis: &'a [T]) -> Vec<Edit<&'a T>> {
+    let mut places = FxHashMap::<&T, Vec<usize>>::default();
     reference.iter().zip(0..).for_each(|(word, at)| places.entry(word).or_default().push(at));
-    let columns = |first: Column, words: &[String]| {
+    let columns = |first: Column, words: &[T]| {
         let mut columns = vec![first];
         for word in words {
-            let matches = places.get(&word[..]).map_or(&[][..], Vec::as_slice);
+            let matches = places.get(word).map_or(&[][..], Vec::as_slice);
             columns.push(columns[columns.len() - 1].next(matches));
         }
         columns
@@ -62,7 +67,7 @@ fn trace_back<'a>(reference: &'a [String], hypothesis: &'a [String]) -> Vec<Edit
         for (found, pair) in band.iter().zip(columns(first, band).windows(2)).rev() {
             while row > 0 && has(&pair[1].adds, row) {
                 row -= 1;
-                edits.push(Edit::Deleted(&reference[row][..]));
+                edits.push(Edit::Deleted(&reference[row]));
             }
             if row == 0 || has(&pair[0].saves, row) {
                 edits.push(Edit::Inserted(found));
@@ -77,7 +82,7 @@ fn trace_back<'a>(reference: &'a [String], hypothesis: &'a [String]) -> Vec<Edit
             });
         }
     }
-    edits.extend(reference[..row].iter().rev().map(|word| Edit::Deleted(&word[..])));
+    edits.extend(reference[..row].iter().rev().map(Edit::Deleted));
     edits
 }
 
@@ -129,7 +134,7 @@ mod tests {
             };
             let (reference, hypothesis) = (text(), text());
             let (mut expected, mut found, mut errors) = (Vec::new(), Vec::new(), 0);
-            for edit in align(&reference, &hypothesis) {
+            for edit in between(&reference, &hypothesis) {
                 let (a, b) = match edit {
                     Edit::Same(word) => (Some(word), Some(word)),
                     Edit::Substituted(a, b) => (Some(a), Some(b)),
@@ -137,8 +142,8 @@ mod tests {
                     Edit::Inserted(word) => (None, Some(word)),
                 };
                 errors += usize::from(a != b);
-                expected.extend(a);
-                found.extend(b);
+                expected.extend(a.cloned());
+                found.extend(b.cloned());
             }
             assert!(expected == reference && found == hypothesis);
             assert_eq!(errors, distance(&reference, &hypothesis));

@@ -1,0 +1,77 @@
+// Between ragged and padded batches. CPU twin: `ops::pack`.
+#include "common.cuh"
+
+// Rust twin: `ops::pack::Launch`. All is counted in units: the widest loads that no step splits.
+struct Move {
+  // The padding value, repeated.
+  u64 fill[2];
+  void *ragged, *padded;
+  const u32* offsets;
+  u64 padded_units;
+  u32 row_units, unit_bytes;
+};
+
+// A block takes PACK_UNITS consecutive units of the padded batch, and loads them all before it
+// stores any.
+template <class Unit, bool UNPACKS>
+INLINE void move_units(const Move& move) {
+  constexpr u32 LOADS = PACK_UNITS / PACK_THREADS;
+  const u64 first = u64(blockIdx.x) * PACK_UNITS;
+  const u32 count = min(u64(PACK_UNITS), move.padded_units - first);
+  const u32* offsets = move.offsets + first / move.row_units;
+  const u32 first_column = first % move.row_units;
+  Unit *padded = static_cast<Unit*>(move.padded) + first, *ragged = static_cast<Unit*>(move.ragged);
+
+  Unit fill, units[LOADS];
+  memcpy(&fill, move.fill, sizeof(Unit));
+  u32 places[LOADS];
+  bool is_present[LOADS];
+  for (u32 load = 0, i = threadIdx.x; load < LOADS; ++load, i += PACK_THREADS) {
+    const u32 along = first_column + min(i, count - 1), row = along / move.row_units;
+    const u32 column = along - row * move.row_units, start = offsets[row];
+    places[load] = start + column;
+    is_present[load] = i < count && column < offsets[row + 1] - start;
+  }
+  for (u32 load = 0, i = threadIdx.x; load < LOADS; ++load, i += PACK_THREADS) {
+    units[load] = !is_present[load] ? fill : UNPACKS ? ragged[places[load]] : padded[i];
+  }
+  for (u32 load = 0, i = threadIdx.x; load < LOADS; ++load, i += PACK_THREADS) {
+    if (UNPACKS && i < count) padded[i] = units[load];
+    if (!UNPACKS && is_present[load]) ragged[places[load]] = units[load];
+  }
+}
+
+template <bool UNPACKS>
+INLINE void move_any(const Move& move) {
+  switch (move.unit_bytes) {
+    case 16:
+      return move_units<uint4, UNPACKS>(move);
+    case 8:
+      return move_units<u64, UNPACKS>(move);
+    case 4:
+      return move_units<u32, UNPACKS>(move);
+    case 2:
+      return move_units<u16, UNPACKS>(move);
+    default:
+      return move_units<char, UNPACKS>(move);
+  }
+}
+
+// Grid: a block for each PACK_UNITS of the padded batch.
+KERNEL(PACK_THREADS)
+pack(const __grid_constant__ Move move) { move_any<false>(move); }
+KERNEL(PACK_THREADS)
+unpack(const __grid_constant__ Move move) { move_any<true>(move); }
+
+// offsets: [rows + 1], with `step_units` to a step -> mask: [rows, length]
+// Grid: a block for each PACK_UNITS of the mask.
+KERNEL(PACK_THREADS)
+presence(const u32* offsets, u32 step_units, u32 length, u64 steps, bool* mask) {
+  const u64 first = u64(blockIdx.x) * PACK_UNITS;
+  const u32 count = min(u64(PACK_UNITS), steps - first), first_step = first % length;
+  offsets += first / length;
+  for (u32 i = threadIdx.x; i < count; i += PACK_THREADS) {
+    const u32 row = (first_step + i) / length, step = first_step + i - row * length;
+    mask[first + i] = step * step_units < offsets[row + 1] - offsets[row];
+  }
+}

@@ -1,0 +1,105 @@
+//! Lays a known text over what the model heard.
+//!
+//! ```text
+//! evidence, script ─► anchors ─► a trellis for each short stretch ─► timing
+//! ```
+
+mod anchors;
+mod evidence;
+mod script;
+#[cfg(test)]
+mod tests;
+mod timing;
+mod trellis;
+
+use serde::Serialize;
+
+use crate::units::{SAMPLE_RATE, seconds};
+use crate::{Segment, Word};
+pub(crate) use evidence::Evidence;
+pub(crate) use script::{Script, Spellings};
+use timing::{Fate, Timing};
+
+/// About two days of speech. Finding anchors takes time and memory by the square of this.
+pub(crate) const MOST_WORDS: usize = 500_000;
+
+/// A segment ends at such a pause, and before it grows longer than this.
+const PAUSE_SECONDS: f64 = 0.7;
+const LONGEST_SEGMENT_SECONDS: f64 = 30.0;
+
+pub(crate) struct Alignment {
+    /// They hold all the script's words.
+    pub segments: Vec<Segment>,
+    pub extra_speech: Vec<ExtraSpeech>,
+    /// From 0 to 1: the share of the letters of text and speech that agree.
+    pub fit: f32,
+}
+
+/// Speech that the text lacks, as the model spells it.
+#[derive(Debug, Serialize)]
+pub(crate) struct ExtraSpeech {
+    pub start: f64,
+    pub end: f64,
+    pub text: String,
+}
+
+/// The audio is `duration` seconds long.
+pub(crate) fn align(
+    script: &Script,
+    evidence: &Evidence,
+    spellings: &Spellings,
+    duration: f64,
+) -> Alignment {
+    let mut timing = Timing::new(script, evidence, spellings);
+    for stretch in anchors::stretches(script, evidence, spellings) {
+        for step in trellis::best_path(script, evidence, spellings, &stretch) {
+            timing.take(step);
+        }
+    }
+    timing.place((duration * f64::from(SAMPLE_RATE)).round() as u64);
+
+    let said = (0..evidence.frames.len()).filter_map(|frame| evidence.said(frame));
+    let said: usize = said.map(|label| spellings.letters[label as usize].len()).sum();
+    let all = script.letters.len() + said - timing.numeral_letters;
+    let words = script.words.iter().zip(&timing.fates);
+    let agreed: f64 =
+        words.map(|(word, fate)| word.letters.len() as f64 * f64::from(fate.confidence)).sum();
+    let fit = if all == 0 { 1.0 } else { (2.0 * agreed / all as f64).min(1.0) };
+
+    let extra = |extra: timing::Extra| ExtraSpeech {
+        start: seconds(extra.samples.start),
+        end: seconds(extra.samples.end),
+        text: extra.text,
+    };
+    Alignment {
+        segments: segments(script, &timing.fates),
+        extra_speech: timing.extras.into_iter().map(extra).collect(),
+        fit: (fit * 1e4).round() as f32 / 1e4,
+    }
+}
+
+fn segments(script: &Script, fates: &[Fate]) -> Vec<Segment> {
+    let (mut segments, mut words, mut has_ended) = (Vec::new(), Vec::<Word>::new(), false);
+    for (written, fate) in script.words.iter().zip(fates) {
+        let samples = fate.samples.clone().unwrap_or_default();
+        let word = Word {
+            word: written.text.into(),
+            start: seconds(samples.start),
+            end: seconds(samples.end),
+            confidence: fate.confidence,
+            unspoken: fate.is_unspoken,
+        };
+        if let Some((first, last)) = words.first().zip(words.last())
+            && (has_ended
+                || last.unspoken != word.unspoken
+                || word.start - last.end >= PAUSE_SECONDS
+                || word.end - first.start > LONGEST_SEGMENT_SECONDS)
+        {
+            segments.extend(Segment::of(std::mem::take(&mut words)));
+        }
+        words.push(word);
+        has_ended = written.ends_sentence;
+    }
+    segments.extend(Segment::of(words));
+    segments
+}

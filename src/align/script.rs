@@ -1,0 +1,106 @@
+//! The known text, and the model's pieces, as letters that can be compared.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use crate::language::{fold, is_punctuation};
+use crate::model::Vocabulary;
+use crate::ragged::Ragged;
+
+pub(crate) struct Script<'a> {
+    pub(super) words: Vec<Written<'a>>,
+    /// Those of all the words, end to end.
+    pub(super) letters: Vec<char>,
+}
+
+pub(super) struct Written<'a> {
+    pub text: &'a str,
+    pub kind: Kind,
+    /// Empty unless it is spelled.
+    pub letters: Range<usize>,
+    pub ends_sentence: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Spelled,
+    /// It has digits or signs, and may be spoken in any way.
+    Numeral,
+    /// It is in letters that the model lacks.
+    Foreign,
+    Punctuation,
+}
+
+/// A model's labels.
+pub(crate) struct Spellings {
+    pub(super) vocabulary: Vocabulary,
+    /// For each label.
+    pub(super) letters: Ragged<char>,
+    alphabet: HashSet<char>,
+}
+
+impl Spellings {
+    pub fn new(vocabulary: &Vocabulary) -> Self {
+        let letters: Ragged<_> =
+            vocabulary.pieces.iter().map(|piece| letters_of(&piece.text)).collect();
+        let alphabet = letters.values().iter().copied().filter(|it| !it.is_numeric()).collect();
+        Self { vocabulary: vocabulary.clone(), letters, alphabet }
+    }
+}
+
+impl<'a> Script<'a> {
+    /// Its words are what white space parts.
+    pub fn new(text: &'a str, spellings: &Spellings) -> Self {
+        let mut script = Self { words: Vec::new(), letters: Vec::new() };
+        for text in text.split_whitespace() {
+            let (own, start) = (letters_of(text), script.letters.len());
+            let kind = if own.iter().any(|letter| letter.is_numeric()) {
+                Kind::Numeral
+            } else if own.is_empty() {
+                if is_punctuation(&text.replace(['\'', '‘', '’'], "")) {
+                    Kind::Punctuation
+                } else {
+                    Kind::Numeral
+                }
+            } else if own.iter().all(|letter| spellings.alphabet.contains(letter)) {
+                script.letters.extend(own);
+                Kind::Spelled
+            } else {
+                Kind::Foreign
+            };
+            let ends_sentence = ends_sentence(text);
+            script.words.push(Written {
+                text,
+                kind,
+                letters: start..script.letters.len(),
+                ends_sentence,
+            });
+        }
+        script
+    }
+
+    pub fn len(&self) -> usize {
+        self.words.len()
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        self.letters.is_empty() && self.words.iter().any(|word| word.kind == Kind::Foreign)
+    }
+}
+
+impl Written<'_> {
+    /// Whether it is spoken, in a way that the letters do not tell.
+    pub fn is_wild(&self) -> bool {
+        matches!(self.kind, Kind::Numeral | Kind::Foreign)
+    }
+}
+
+fn letters_of(text: &str) -> Vec<char> {
+    fold(text).chars().filter(|&letter| letter != '\'').collect()
+}
+
+fn ends_sentence(word: &str) -> bool {
+    const TITLES: [&str; 6] = ["Mr.", "Mrs.", "Ms.", "Dr.", "St.", "Prof."];
+    let bare = word.trim_end_matches(['"', '\'', '”', '’', '»', ')']);
+    bare.ends_with(['.', '?', '!', '…']) && !TITLES.contains(&bare) && bare.chars().count() > 2
+}

@@ -1,0 +1,118 @@
+//! Alignments over made-up scores, in which each letter takes one frame.
+
+use super::*;
+use crate::model::Vocabulary;
+use crate::ragged::Ragged;
+use crate::search::{Score, cost};
+
+const BLANK: u32 = 52;
+const FRAME_SECONDS: f64 = 0.08;
+
+/// Word `i` of `said` takes the time of its letters there, with two frames for each character.
+fn aligned(text: &str, said: &str) -> (Vec<Word>, Alignment) {
+    let names = ["", "▁"].map(|mark| ('a'..='z').map(move |letter| format!("{mark}{letter}")));
+    let spellings =
+        Spellings::new(&Vocabulary::new(&Vec::from_iter(names.into_iter().flatten()), BLANK));
+    let (mut shortlists, mut starts_word) = (Ragged::default(), true);
+    for letter in said.bytes() {
+        let label =
+            letter.checked_sub(b'a').map(|own| u32::from(own) + 26 * u32::from(starts_word));
+        let blank = Score { label: BLANK, cost: cost(15.0) };
+        shortlists.push(label.map(|label| Score { label, cost: 0 }).into_iter().chain([blank]));
+        shortlists.push([blank]);
+        starts_word = label.is_none();
+    }
+    let (mut evidence, duration) = (Evidence::default(), shortlists.rows() as f64 * FRAME_SECONDS);
+    evidence.add(0, &shortlists, BLANK);
+    let alignment = align(&Script::new(text, &spellings), &evidence, &spellings, duration);
+
+    let words = Vec::from_iter(alignment.segments.iter().flat_map(|segment| segment.words.clone()));
+    assert!(words.iter().map(|word| &word.word).eq(text.split_whitespace()));
+    let times = words.iter().flat_map(|word| [word.start, word.end]);
+    assert!(
+        [0.0].into_iter().chain(times).chain([duration + 1e-9]).is_sorted(),
+        "{text:?} {said:?}"
+    );
+    (words, alignment)
+}
+
+/// Where it begins in what was said, in characters.
+fn column(word: &Word) -> usize {
+    (word.start / FRAME_SECONDS / 2.0).round() as usize
+}
+
+fn unspoken(words: &[Word]) -> String {
+    Vec::from_iter(words.iter().filter(|word| word.unspoken).map(|word| &word.word[..])).join(" ")
+}
+
+fn random_words(random: &mut fastrand::Rng, count: usize) -> String {
+    let word = |_| String::from_iter((0..random.usize(2..8)).map(|_| random.lowercase()));
+    Vec::from_iter((0..count).map(word)).join(" ")
+}
+
+#[test]
+fn words_keep_their_spelling_and_take_the_times_of_their_speech() {
+    let (words, alignment) =
+        aligned("“Café’s well-known,” — said Jon. Today!", "cafes well known said john to day");
+    assert!(words.iter().map(column).eq([0, 6, 16, 17, 22, 27]), "{words:?}");
+    assert!(words[1].confidence == 1.0 && (0.4..0.6).contains(&words[4].confidence));
+    assert!(unspoken(&words).is_empty() && alignment.extra_speech.is_empty());
+    assert_eq!(alignment.segments.len(), 2);
+}
+
+#[test]
+fn numerals_take_the_speech_between_their_neighbours() {
+    let (words, alignment) = aligned("in 1999 & after", "in nineteen ninety nine and after");
+    assert!(column(&words[1]) == 3 && words[1].end == words[2].start && column(&words[3]) == 28);
+    assert!(words[2].end > 4.0 && alignment.extra_speech.is_empty() && alignment.fit == 1.0);
+}
+
+#[test]
+fn a_sentence_in_place_of_another_is_flagged_on_both_sides() {
+    let (words, alignment) = aligned(
+        "The boat left. The 12 purple judges quickly vexed a wizard. The rain stopped.",
+        "the boat left nobody on board seemed to mind that delay the rain stopped",
+    );
+    assert!(unspoken(&words).ends_with("purple judges quickly vexed a wizard."), "{words:?}");
+    assert!(alignment.extra_speech[0].text.contains("on board seemed to mind"));
+    assert_eq!(column(&words[11]), 56);
+}
+
+#[test]
+fn whole_chapters_that_only_one_side_has_derail_nothing() {
+    let random = &mut fastrand::Rng::with_seed(3);
+    let [preface, refrain, credits] = [3000, 50, 3000].map(|count| random_words(random, count));
+    let body = [&refrain[..]; 20].join(" ");
+    let (words, alignment) = aligned(&format!("{preface} {body}"), &format!("{body} {credits}"));
+    assert_eq!(unspoken(&words), preface);
+    let mut expected = 0;
+    for word in &words[3000..] {
+        assert_eq!(column(word), expected);
+        expected += word.word.len() + 1;
+    }
+    assert!(alignment.extra_speech.len() == 1 && alignment.extra_speech[0].text == credits);
+}
+
+#[test]
+fn the_fit_tells_a_text_from_another() {
+    let random = &mut fastrand::Rng::with_seed(4);
+    for count in [3, 30, 2000] {
+        let [own, other] = [count; 2].map(|count| random_words(random, count));
+        assert_eq!(aligned(&own, &own).1.fit, 1.0);
+        assert!(aligned(&other, &own).1.fit < 0.3);
+        assert_eq!([aligned("", &own).1.fit, aligned(&own, "").1.fit], [0.0; 2]);
+    }
+}
+
+#[test]
+fn any_text_over_any_speech_is_kept_whole_and_in_order() {
+    let mut random = fastrand::Rng::with_seed(5);
+    for _ in 0..500 {
+        let mut text = |words: &[&str]| {
+            Vec::from_iter((0..random.usize(..14)).map(|_| words[random.usize(..words.len())]))
+                .join(" ")
+        };
+        let written = text(&["a", "an", "Anna.", "banana", "7", "—", "мир", "bandana"]);
+        aligned(&written, &text(&["a", "an", "anna", "banana", "      ", "xylophone"]));
+    }
+}

@@ -1,0 +1,212 @@
+//! From the best path to each word's time and score.
+
+use std::ops::Range;
+
+use super::evidence::Evidence;
+use super::script::{Kind, Script, Spellings, Written};
+use super::trellis::Step;
+use crate::search::COST_PER_NAT;
+use crate::units::SAMPLE_RATE;
+
+const SECOND: u64 = SAMPLE_RATE as u64;
+/// A word that was not heard gets up to this much of the gap beside its neighbour.
+const UNHEARD_WORD_SAMPLES: u64 = SECOND / 4;
+/// So that one doubtful piece does not make a short word's score 0.
+const LEAST_LETTERS: usize = 3;
+
+/// What became of one of the script's words.
+#[derive(Clone, Default)]
+pub(super) struct Fate {
+    /// Of its pieces at first. [`Timing::place`] gives one to each word.
+    pub samples: Option<Range<u64>>,
+    pub confidence: f32,
+    pub is_unspoken: bool,
+    cost: f32,
+}
+
+/// Speech that the text lacks.
+pub(super) struct Extra {
+    pub samples: Range<u64>,
+    pub text: String,
+    before_letter: usize,
+    letters: usize,
+}
+
+pub(super) struct Timing<'a> {
+    script: &'a Script<'a>,
+    evidence: &'a Evidence,
+    spellings: &'a Spellings,
+    pub fates: Vec<Fate>,
+    pub extras: Vec<Extra>,
+    /// Of the speech that numerals stand for.
+    pub numeral_letters: usize,
+}
+
+impl<'a> Timing<'a> {
+    pub fn new(script: &'a Script, evidence: &'a Evidence, spellings: &'a Spellings) -> Self {
+        let fates = vec![Fate::default(); script.words.len()];
+        Self { script, evidence, spellings, fates, extras: Vec::new(), numeral_letters: 0 }
+    }
+
+    pub fn take(&mut self, step: Step) {
+        match step {
+            Step::Piece { frame, label, letters, cost } if letters.is_empty() => {
+                // It belongs to the word that it lies within, or that it goes on from.
+                let Some(word) = letters.start.checked_sub(1).map(|letter| self.word_at(letter))
+                else {
+                    return;
+                };
+                let is_within = letters.start < self.script.words[word].letters.end;
+                let samples = self.evidence.frames[frame].samples.clone();
+                let is_near = self.fates[word]
+                    .samples
+                    .as_ref()
+                    .is_some_and(|own| samples.start < own.end + SECOND / 2);
+                if is_within || (is_near && !self.spellings.vocabulary.piece(label).starts_word) {
+                    self.fates[word].add(Some(samples), cost as f32);
+                }
+            }
+            Step::Piece { frame, letters, cost, .. } => {
+                let share = cost as f32 / letters.len() as f32;
+                for word in Vec::from_iter(letters.map(|letter| self.word_at(letter))) {
+                    self.fates[word].add(Some(self.evidence.frames[frame].samples.clone()), share);
+                }
+            }
+            Step::Unheard { letter, cost } => {
+                let word = self.word_at(letter);
+                self.fates[word].add(None, cost as f32);
+            }
+            Step::Unspoken { letters } => {
+                let word = self.word_at(letters.start);
+                self.fates[word].is_unspoken = true;
+            }
+            Step::Extra { frame, label, letter } => self.add_extra(frame, label, letter),
+        }
+    }
+
+    /// Gives every word a score, and a time within `0..end`, in order and without overlaps.
+    pub fn place(&mut self, end: u64) {
+        let words = &self.script.words;
+        for (fate, word) in self.fates.iter_mut().zip(words).filter(|it| it.1.kind == Kind::Spelled)
+        {
+            let nats = fate.cost / COST_PER_NAT / word.letters.len().max(LEAST_LETTERS) as f32;
+            fate.confidence = if fate.is_unspoken { 0.0 } else { (-nats).exp() };
+        }
+        let mut first = 0;
+        for run in words.chunk_by(|a, b| a.letters.is_empty() && b.letters.is_empty()) {
+            if run[0].letters.is_empty() {
+                self.place_unspelled(first..first + run.len());
+            }
+            first += run.len();
+        }
+        self.part_overlaps();
+        self.place_unheard(end);
+        let within =
+            |samples: &mut Range<u64>| *samples = samples.start.min(end)..samples.end.min(end);
+        self.fates.iter_mut().filter_map(|fate| fate.samples.as_mut()).for_each(within);
+        self.extras.retain(|extra| extra.letters > 0);
+        self.extras.iter_mut().map(|extra| &mut extra.samples).for_each(within);
+    }
+
+    fn word_at(&self, letter: usize) -> usize {
+        self.script.words.partition_point(|word| word.letters.end <= letter)
+    }
+
+    fn add_extra(&mut self, frame: usize, label: u32, before_letter: usize) {
+        let samples = self.evidence.frames[frame].samples.clone();
+        if self.extras.last().is_none_or(|last| last.before_letter != before_letter) {
+            let samples = samples.clone();
+            self.extras.push(Extra { samples, text: String::new(), before_letter, letters: 0 });
+        }
+        let (extra, piece) =
+            (self.extras.last_mut().expect("there is one"), self.spellings.vocabulary.piece(label));
+        if piece.starts_word && !extra.text.is_empty() {
+            extra.text.push(' ');
+        }
+        extra.text += &piece.text;
+        extra.letters += self.spellings.letters[label as usize].len();
+        extra.samples.end = samples.end;
+    }
+
+    /// Words without letters share the speech between their neighbours, if it is not too long for
+    /// them. Among unspoken words, they are unspoken too.
+    fn place_unspelled(&mut self, run: Range<usize>) {
+        let words = &self.script.words[run.clone()];
+        let weight =
+            |word: &Written| if word.is_wild() { word.text.chars().count() as u64 + 1 } else { 0 };
+        let total: u64 = words.iter().map(weight).sum();
+        let found =
+            self.extras.binary_search_by_key(&words[0].letters.start, |extra| extra.before_letter);
+        let extra = found.ok().map(|index| &mut self.extras[index]);
+        let Some(extra) =
+            extra.filter(|extra| extra.samples.end - extra.samples.start <= total * SECOND)
+        else {
+            let neighbours = [run.start.checked_sub(1), Some(run.end)].into_iter().flatten();
+            let mut neighbours = neighbours.filter_map(|word| self.fates.get(word));
+            let is_unspoken = neighbours.any(|fate| fate.is_unspoken);
+            return self.fates[run].iter_mut().for_each(|fate| fate.is_unspoken = is_unspoken);
+        };
+        let letters = std::mem::take(&mut extra.letters);
+        if words.iter().any(|word| word.kind == Kind::Numeral) {
+            self.numeral_letters += letters;
+        }
+        let (Range { start, end }, mut before) = (extra.samples.clone(), 0);
+        for (fate, word) in self.fates[run].iter_mut().zip(words) {
+            let [from, to] =
+                [before, before + weight(word)].map(|at| start + (end - start) * at / total);
+            (fate.samples, before) = (Some(from..to), before + weight(word));
+        }
+    }
+
+    /// Two words overlap where one piece spells a part of each.
+    fn part_overlaps(&mut self) {
+        let mut previous: Option<&mut Range<u64>> = None;
+        for own in self.fates.iter_mut().filter_map(|fate| fate.samples.as_mut()) {
+            if let Some(previous) = previous.filter(|previous| previous.end > own.start) {
+                own.end = own.end.max(previous.end);
+                own.start = own.start.max(previous.start).midpoint(previous.end);
+                previous.end = own.start;
+            }
+            previous = Some(own);
+        }
+    }
+
+    /// They keep to the word before, unless that ends a sentence. Unspoken ones take no time.
+    fn place_unheard(&mut self, end: u64) {
+        let (words, mut first, mut from) = (&self.script.words, 0, 0);
+        while first < words.len() {
+            let count =
+                self.fates[first..].iter().take_while(|fate| fate.samples.is_none()).count();
+            let next = self.fates.get(first + count).and_then(|fate| fate.samples.clone());
+            let (run, to) = (
+                &mut self.fates[first..first + count],
+                next.as_ref().map_or(end, |it| it.start).max(from),
+            );
+            let takes_time = |fate: &Fate, at: usize| {
+                !fate.is_unspoken && words[first + at].kind != Kind::Punctuation
+            };
+            let spoken =
+                run.iter().zip(0..).filter(|&(fate, at)| takes_time(fate, at)).count() as u64;
+            let each = UNHEARD_WORD_SAMPLES.min((to - from) / spoken.max(1));
+            if next.is_some() && words[..first].last().is_none_or(|word| word.ends_sentence) {
+                from = to - each * spoken;
+            }
+            for (at, fate) in run.iter_mut().enumerate() {
+                let start = from;
+                from += if takes_time(fate, at) { each } else { 0 };
+                fate.samples = Some(start..from);
+            }
+            (first, from) = (first + count + 1, next.map_or(from, |it| it.end));
+        }
+    }
+}
+
+impl Fate {
+    fn add(&mut self, samples: Option<Range<u64>>, cost: f32) {
+        self.cost += cost;
+        if let Some(samples) = samples {
+            let own = self.samples.get_or_insert(samples.clone());
+            own.end = own.end.max(samples.end);
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! The cheapest way to lay a stretch of the text over its frames.
+//!
+//! A state is a place among the text's letters, so every way to cut a word into pieces counts. A
+//! piece may also be spelled otherwise, added or left out, at a cost for each letter. Between words
+//! there are two kinds of gap, which are dear to open and cheap to go on with: speech that the text
+//! lacks, and words that are not spoken.
+
+use std::ops::Range;
+
+use super::anchors::Stretch;
+use super::evidence::Evidence;
+use super::script::{Script, Spellings};
+use crate::search::{COST_PER_NAT, Cost};
+use crate::units::SAMPLE_RATE;
+
+const NAT: Cost = COST_PER_NAT as Cost;
+const WRONG_LETTER: Cost = 2 * NAT;
+/// So a gap pays from five letters on, and text that fits by chance alone is two gaps.
+const GAP_OPENING: Cost = 6 * NAT;
+const GAP_LETTER: Cost = NAT / 2;
+/// For each end of a gap that is not at the end of a sentence.
+const WITHIN_SENTENCE: Cost = NAT / 4;
+const PAUSE_WITHIN_WORD: Cost = 6 * NAT;
+const PAUSE_SAMPLES: u64 = SAMPLE_RATE as u64 * 3 / 4;
+const NEVER: Cost = Cost::MAX / 2;
+
+/// One move of the best path. Letters and frames are counted from the start of all.
+pub(super) enum Step {
+    /// The frame's piece stands for these letters. There are none if the text lacks it.
+    Piece {
+        frame: usize,
+        label: u32,
+        letters: Range<usize>,
+        cost: Cost,
+    },
+    Unheard {
+        letter: usize,
+        cost: Cost,
+    },
+    Unspoken {
+        letters: Range<usize>,
+    },
+    /// A piece in a gap of the text, before this letter.
+    Extra {
+        frame: usize,
+        label: u32,
+        letter: usize,
+    },
+}
+
+/// A place before a letter, or after the last.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    /// If it is between words: where the word before begins, and what a gap's end costs here.
+    boundary: Option<(usize, Cost)>,
+    has_wild_word: bool,
+}
+
+/// How the best paths reach a place after a frame.
+#[derive(Clone, Copy)]
+struct Cell {
+    in_text: Way,
+    opens_extra: bool,
+    opens_unspoken: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Idle,
+    /// By its index among the frame's.
+    Piece(u8),
+    Added,
+    Unheard,
+    FromExtra,
+    FromUnspoken,
+}
+
+struct Trellis<'a> {
+    evidence: &'a Evidence,
+    spellings: &'a Spellings,
+    letters: &'a [char],
+    places: Vec<Place>,
+    /// A row before the first frame, and one after each.
+    cells: Vec<Cell>,
+    /// The least costs at each place after the last row, and the same within extra speech.
+    in_text: Vec<Cost>,
+    in_extra: Vec<Cost>,
+}
+
+const IDLE: Cell = Cell { in_text: Way::Idle, opens_extra: false, opens_unspoken: false };
+
+/// In order of time.
+pub(super) fn best_path(
+    script: &Script,
+    evidence: &Evidence,
+    spellings: &Spellings,
+    stretch: &Stretch,
+) -> Vec<Step> {
+    let letter_at =
+        |word: usize| script.words.get(word).map_or(script.letters.len(), |it| it.letters.start);
+    let letters = letter_at(stretch.words.start)..letter_at(stretch.words.end);
+    let mut trellis = Trellis {
+        evidence,
+        spellings,
+        places: places(script, stretch, &letters),
+        letters: &script.letters[letters.clone()],
+        cells: vec![IDLE; letters.len() + 1],
+        in_text: vec![NEVER; letters.len() + 1],
+        in_extra: vec![NEVER; letters.len() + 1],
+    };
+    trellis.in_text[0] = 0;
+    trellis.close_row();
+    for frame in stretch.frames.clone() {
+        trellis.advance(frame);
+        trellis.close_row();
+    }
+    trellis.trace_back(stretch.frames.start, letters.start)
+}
+
+fn places(script: &Script, stretch: &Stretch, letters: &Range<usize>) -> Vec<Place> {
+    let end_cost = |ends_sentence| if ends_sentence { 0 } else { WITHIN_SENTENCE };
+    let mut places = vec![Place::default(); letters.len() + 1];
+    let before = script.words[..stretch.words.start].last();
+    places[0].boundary = Some((0, end_cost(before.is_none_or(|word| word.ends_sentence))));
+    for word in &script.words[stretch.words.clone()] {
+        let place = &mut places[word.letters.end - letters.start];
+        let start = place.boundary.map_or(word.letters.start - letters.start, |(start, _)| start);
+        place.boundary = Some((start, end_cost(word.ends_sentence)));
+        place.has_wild_word |= word.is_wild();
+    }
+    places
+}
+
+impl Trellis<'_> {
+    /// Adds a row, by the moves that consume the frame.
+    fn advance(&mut self, frame: usize) {
+        let (frames, pieces) = (&self.evidence.frames, &self.evidence.pieces[frame]);
+        let is_after_pause = frames[..frame]
+            .last()
+            .is_some_and(|last| last.samples.end + PAUSE_SAMPLES < frames[frame].samples.start);
+        if is_after_pause {
+            let within =
+                self.in_text.iter_mut().zip(&self.places).filter(|it| it.1.boundary.is_none());
+            within.for_each(|(cost, _)| *cost += PAUSE_WITHIN_WORD);
+        }
+        let (idle, added) = (frames[frame].idle, self.said_letters(frame) * WRONG_LETTER);
+        let extra = idle.min(self.said_letters(frame) * GAP_LETTER);
+
+        let first_cell = self.cells.len();
+        self.cells.resize(first_cell + self.places.len(), IDLE);
+        // From the last place, so that each is read before it is written.
+        for (at, place) in self.places.iter().enumerate().rev() {
+            let cell = &mut self.cells[first_cell + at];
+            if let Some((_, end_cost)) = place.boundary {
+                let opened =
+                    self.in_text[at] + if place.has_wild_word { 0 } else { GAP_OPENING + end_cost };
+                cell.opens_extra = opened < self.in_extra[at];
+                self.in_extra[at] = opened.min(self.in_extra[at]) + extra;
+            }
+            let mut best = (self.in_text[at] + idle, Way::Idle);
+            if frames[frame].is_said && added < idle {
+                best = (self.in_text[at] + added, Way::Added);
+            }
+            for (piece, index) in pieces.iter().zip(0..) {
+                let own = &self.spellings.letters[piece.label as usize];
+                let Some(from) = at.checked_sub(own.len()).filter(|&from| from < at) else {
+                    continue;
+                };
+                let cost = self.in_text[from] + piece.cost;
+                if cost < best.0 {
+                    let cost = cost + misspelling(own, &self.letters[from..at]);
+                    best = if cost < best.0 { (cost, Way::Piece(index)) } else { best };
+                }
+            }
+            (self.in_text[at], cell.in_text) = best;
+        }
+    }
+
+    /// Applies the moves that consume no frame.
+    fn close_row(&mut self) {
+        let first_cell = self.cells.len() - self.places.len();
+        let mut in_unspoken = NEVER;
+        for (at, place) in self.places.iter().enumerate() {
+            let cell = &mut self.cells[first_cell + at];
+            let mut options = [
+                (self.in_extra[at], Way::FromExtra),
+                (NEVER, Way::Unheard),
+                (NEVER, Way::FromUnspoken),
+            ];
+            if at > 0 {
+                options[1].0 = self.in_text[at - 1] + WRONG_LETTER;
+            }
+            if let Some((start, end_cost)) = place.boundary.filter(|_| at > 0) {
+                let start_cost = self.places[start].boundary.map_or(0, |(_, cost)| cost);
+                let opened = self.in_text[start] + GAP_OPENING + start_cost;
+                cell.opens_unspoken = opened < in_unspoken;
+                in_unspoken = opened.min(in_unspoken) + (at - start) as Cost * GAP_LETTER;
+                options[2].0 = in_unspoken + end_cost;
+            }
+            for option in options {
+                if option.0 < self.in_text[at] {
+                    (self.in_text[at], cell.in_text) = option;
+                }
+            }
+        }
+        // Only differences matter, and a long stretch must not overflow.
+        let base = self.in_text[0];
+        self.in_text
+            .iter_mut()
+            .chain(&mut self.in_extra)
+            .for_each(|cost| *cost = NEVER.min(*cost - base));
+    }
+
+    fn trace_back(&self, first_frame: usize, first_letter: usize) -> Vec<Step> {
+        let width = self.places.len();
+        let (mut row, mut at, mut steps) = (self.cells.len() / width - 1, width - 1, Vec::new());
+        // The gap that the path is in, if it is not in the text.
+        let mut gap = None;
+        while row > 0 || at > 0 {
+            let (cell, letter) = (self.cells[row * width + at], first_letter + at);
+            let (way, frame) =
+                (gap.take().unwrap_or(cell.in_text), (first_frame + row).saturating_sub(1));
+            match way {
+                Way::Idle => {}
+                Way::Added => steps.extend(self.evidence.said(frame).map(|label| {
+                    let cost = self.said_letters(frame) * WRONG_LETTER;
+                    Step::Piece { frame, label, letters: letter..letter, cost }
+                })),
+                Way::Piece(index) => {
+                    let piece = self.evidence.pieces[frame][usize::from(index)];
+                    let own = &self.spellings.letters[piece.label as usize];
+                    at -= own.len();
+                    let cost = piece.cost + misspelling(own, &self.letters[at..]);
+                    steps.push(Step::Piece {
+                        frame,
+                        label: piece.label,
+                        letters: letter - own.len()..letter,
+                        cost,
+                    });
+                }
+                Way::FromExtra => {
+                    steps.extend(self.evidence.said(frame).map(|label| Step::Extra {
+                        frame,
+                        label,
+                        letter,
+                    }));
+                    gap = (!cell.opens_extra).then_some(way);
+                }
+                Way::Unheard => {
+                    at -= 1;
+                    steps.push(Step::Unheard { letter: letter - 1, cost: WRONG_LETTER });
+                }
+                Way::FromUnspoken => {
+                    at = self.places[at].boundary.expect("gaps lie between words").0;
+                    steps.push(Step::Unspoken { letters: first_letter + at..letter });
+                    gap = (!cell.opens_unspoken).then_some(way);
+                }
+            }
+            row -= usize::from(!matches!(way, Way::Unheard | Way::FromUnspoken));
+        }
+        steps.reverse();
+        steps
+    }
+
+    fn said_letters(&self, frame: usize) -> Cost {
+        self.evidence
+            .said(frame)
+            .map_or(0, |label| self.spellings.letters[label as usize].len() as Cost)
+    }
+}
+
+fn misspelling(piece: &[char], text: &[char]) -> Cost {
+    piece.iter().zip(text).filter(|(a, b)| a != b).count() as Cost * WRONG_LETTER
+}

@@ -1,0 +1,108 @@
+//! `sayso bench ops`: the library's sequence operations, on arrays that are on the device already.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use crate::cli::{Status, print};
+use crate::config::Format;
+use crate::ops::{Activations, CtcBatch, CtcWorkspace, Ops, Ragged, f16};
+use crate::{Config, Result, output};
+
+const WINDOW: Duration = Duration::from_millis(40);
+const WINDOWS: usize = 5;
+
+/// Frames, items, classes and labels.
+const CTC_SHAPES: [[usize; 4]; 4] =
+    [[50, 8, 32, 10], [400, 64, 1025, 80], [1000, 32, 29, 250], [4000, 16, 1025, 1000]];
+/// Rows, classes and k.
+const TOP_K_SHAPES: [[usize; 3]; 4] =
+    [[32, 1025, 4], [16_000, 1025, 16], [2048, 8193, 8], [256, 128_000, 64]];
+/// Rows, the longest, and the width. Rows are from half as long.
+const PACK_SHAPES: [[usize; 3]; 3] = [[512, 3000, 80], [256, 400, 1024], [512, 160_000, 1]];
+
+#[derive(Serialize)]
+struct Timed<'a> {
+    operation: &'a str,
+    shape: &'a [usize],
+    microseconds: f64,
+}
+
+struct Bench {
+    ops: Ops,
+    format: Format,
+}
+
+pub(super) fn run(config: &Config) -> Result<Status> {
+    let bench = Bench { ops: Ops::new(config.all_devices()[0])?, format: config.format };
+    CTC_SHAPES.iter().try_for_each(|shape| bench.ctc(shape))?;
+    TOP_K_SHAPES.iter().try_for_each(|shape| bench.top_k(shape))?;
+    PACK_SHAPES.iter().try_for_each(|shape| bench.pack(shape))?;
+    Ok(Status::Success)
+}
+
+impl Bench {
+    fn ctc(&self, shape @ &[frames, items, classes, labels]: &[usize; 4]) -> Result<()> {
+        let (values, lengths) =
+            (&self.ops.upload(&noise(frames * items * classes))?, &vec![frames; items]);
+        let label = |at: usize| 1 + scattered(at) % (classes as u32 - 1);
+        let labels =
+            &Ragged::from_iter((0..items).map(|item| (item * labels..).take(labels).map(label)));
+        let batch = CtcBatch {
+            activations: Activations::TimeMajor { values, lengths },
+            labels,
+            classes,
+            blank: 0,
+        };
+        let mut workspace = CtcWorkspace::default();
+        self.time("ctc_loss", shape, || self.ops.ctc_loss(&batch, &mut workspace))
+    }
+
+    fn top_k(&self, shape @ &[rows, classes, k]: &[usize; 3]) -> Result<()> {
+        let logits = noise(rows * classes);
+        let narrow = self.ops.upload(&Vec::from_iter(logits.iter().copied().map(f16::from_f32)))?;
+        let logits = self.ops.upload(&logits)?;
+        self.time("top_k_f32", shape, || self.ops.top_k(&logits, classes, k))?;
+        self.time("top_k_f16", shape, || self.ops.top_k(&narrow, classes, k))
+    }
+
+    fn pack(&self, shape @ &[rows, longest, width]: &[usize; 3]) -> Result<()> {
+        let lengths = Vec::from_iter((0..rows).map(|row| longest - longest / 2 * row / rows));
+        let padded = self.ops.upload(&noise(rows * longest * width))?;
+        let ragged = self.ops.pack(&padded, &lengths, width)?;
+        self.time("pack", shape, || self.ops.pack(&padded, &lengths, width))?;
+        self.time("unpack", shape, || self.ops.unpack(&ragged, width, None, 0.0))
+    }
+
+    /// Prints the median of some windows, after one to warm up.
+    fn time<T>(
+        &self,
+        operation: &str,
+        shape: &[usize],
+        mut call: impl FnMut() -> Result<T>,
+    ) -> Result<()> {
+        let mut each_of = |calls: u32| {
+            let start = Instant::now();
+            (0..calls).try_for_each(|_| call().map(drop))?;
+            self.ops.synchronize().map(|()| start.elapsed() / calls)
+        };
+        let calls = WINDOW.div_duration_f64(each_of(1).and_then(|_| each_of(1))?).ceil() as u32;
+        let mut times: Vec<_> = (0..WINDOWS).map(|_| each_of(calls)).collect::<Result<_>>()?;
+        times.sort_unstable();
+        let microseconds = times[WINDOWS / 2].as_secs_f64() * 1e6;
+        print(&match self.format {
+            Format::Json => output::json_line(&Timed { operation, shape, microseconds }),
+            _ => format!("{operation:10} {:24} {microseconds:10.1} µs\n", format!("{shape:?}")),
+        })
+    }
+}
+
+fn scattered(at: usize) -> u32 {
+    let bits = (at as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    ((bits ^ bits >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 32) as u32
+}
+
+/// From -4 to 4.
+fn noise(len: usize) -> Vec<f32> {
+    (0..len).map(|at| scattered(at) as f32 / 2_f32.powi(29) - 4.0).collect()
+}

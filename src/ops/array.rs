@@ -1,0 +1,152 @@
+//! Values on a device.
+
+use std::fmt::{self, Debug};
+use std::sync::Arc;
+
+use half::f16;
+
+use super::{Ops, Ragged, require};
+use crate::cuda::{Address, Buffer, Operations};
+use crate::{Error, Result};
+
+mod sealed {
+    pub trait Element: bytemuck::Pod + Send + Sync {}
+
+    pub trait Float: Into<f32> {
+        /// As the names of kernels have it.
+        const NAME: &str;
+    }
+}
+
+/// What an [`Array`] can hold: an integer of 8 to 64 bits, or a float of 16 to 64.
+pub trait Element: sealed::Element {}
+
+/// What logits can be: `f32` or [`f16`](struct@f16).
+pub trait Float: Element + sealed::Float {}
+
+macro_rules! elements {
+    ($($type:ty),*) => { $(impl sealed::Element for $type {} impl Element for $type {})* };
+}
+elements!(u8, i8, u16, i16, u32, i32, u64, i64, f16, f32, f64);
+
+impl Float for f32 {}
+impl sealed::Float for f32 {
+    const NAME: &str = "f32";
+}
+
+impl Float for f16 {}
+impl sealed::Float for f16 {
+    const NAME: &str = "f16";
+}
+
+/// Values on the device of the [`Ops`] that made them.
+pub struct Array<T>(Storage<T>);
+
+enum Storage<T> {
+    Host(Vec<T>),
+    Cuda { buffer: Buffer, len: usize, owner: Arc<Operations> },
+}
+
+impl Ops {
+    /// Copies values to the device.
+    pub fn upload<T: Element>(&self, values: &[T]) -> Result<Array<T>> {
+        let mut array = self.allocate("the array", values.len())?;
+        match &mut array.0 {
+            Storage::Host(own) => own.copy_from_slice(values),
+            Storage::Cuda { buffer, owner, .. } => owner.queue.write(buffer, 0, values)?,
+        }
+        Ok(array)
+    }
+
+    /// Copies rows to the device.
+    pub fn upload_ragged<T: Element>(&self, rows: &Ragged<T>) -> Result<Ragged<T, Array<T>>> {
+        Ok(Ragged::from_parts(self.upload(rows.values())?, rows.offsets().into()))
+    }
+
+    /// The values are for the caller to write.
+    pub(super) fn allocate<T: Element>(&self, name: &str, len: usize) -> Result<Array<T>> {
+        let too_large = |room: String| {
+            let needed = gigabytes(len.saturating_mul(size_of::<T>()));
+            Error::input(name, format!("it needs {needed}, {room}; take a smaller batch"))
+        };
+        let Some(owner) = self.cuda.clone() else {
+            let mut values = Vec::new();
+            values.try_reserve_exact(len).map_err(|_| too_large("which is not free".into()))?;
+            values.resize(len, T::zeroed());
+            return Ok(Array(Storage::Host(values)));
+        };
+        match len.checked_mul(size_of::<T>()).map(|bytes| owner.queue.try_allocate(bytes)) {
+            Some(Ok(Some(buffer))) => Ok(Array(Storage::Cuda { buffer, len, owner })),
+            Some(Err(failure)) => Err(failure),
+            _ => {
+                Err(too_large(format!("and the GPU has {} free", gigabytes(owner.gpu.memory()?.0))))
+            }
+        }
+    }
+
+    pub(super) fn owns<T>(&self, array: &Array<T>) -> bool {
+        match (&array.0, &self.cuda) {
+            (Storage::Host(_), None) => true,
+            (Storage::Cuda { owner, .. }, Some(cuda)) => Arc::ptr_eq(owner, cuda),
+            _ => false,
+        }
+    }
+
+    pub(super) fn check_owns<T>(&self, name: &str, array: &Array<T>) -> Result<()> {
+        require(self.owns(array), name, "it is from another Ops; upload it with this one")
+    }
+}
+
+impl<T: Element> Array<T> {
+    /// How many values it has.
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Storage::Host(values) => values.len(),
+            Storage::Cuda { len, .. } => *len,
+        }
+    }
+
+    /// Whether it has none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Copies the values to the host.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        match &self.0 {
+            Storage::Host(values) => Ok(values.clone()),
+            Storage::Cuda { buffer, len, owner } => owner.queue.download(buffer, *len),
+        }
+    }
+
+    /// Empty on a GPU.
+    pub(super) fn host(&self) -> &[T] {
+        if let Storage::Host(values) = &self.0 { values } else { &[] }
+    }
+
+    pub(super) fn host_mut(&mut self) -> &mut [T] {
+        if let Storage::Host(values) = &mut self.0 { values } else { &mut [] }
+    }
+
+    /// Null on the CPU.
+    pub(super) fn address(&self) -> Address {
+        if let Storage::Cuda { buffer, .. } = &self.0 { buffer.address } else { 0 }
+    }
+}
+
+impl<T: Element> Ragged<T, Array<T>> {
+    /// Copies the rows to the host.
+    pub fn to_host(&self) -> Result<Ragged<T>> {
+        Ok(Ragged::from_parts(self.values().to_vec()?, self.offsets().into()))
+    }
+}
+
+impl<T: Element> Debug for Array<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Array").field("len", &self.len()).finish_non_exhaustive()
+    }
+}
+
+fn gigabytes(bytes: usize) -> String {
+    format!("{:.1} GB", bytes as f64 / 1e9)
+}

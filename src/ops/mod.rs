@@ -1,0 +1,98 @@
+//! Batched sequence operations, on a GPU or the CPU behind one interface.
+//!
+//! | Operation | Methods of [`Ops`] |
+//! |---|---|
+//! | CTC | [`ctc_score`](Ops::ctc_score), [`ctc_loss`](Ops::ctc_loss) |
+//! | Between padded and ragged batches | [`pack`](Ops::pack), [`unpack`](Ops::unpack) |
+//! | Fused softmax and top-k | [`top_k`](Ops::top_k), [`beam_step`](Ops::beam_step) |
+//! | Top-k and top-p sampling | [`sample`](Ops::sample) |
+//!
+//! Values stay on the device in an [`Array`], whose last dimension is contiguous. Each operation
+//! gives the same bits for the same arguments on the same device.
+//!
+//! ```
+//! use sayso::ops::{Activations, CtcBatch, CtcWorkspace, Ops, Ragged};
+//!
+//! let ops = Ops::new(sayso::Device::Auto)?;
+//! // Two items of two frames, with a blank and one label that are equally likely.
+//! let values = ops.upload(&[0.0_f32; 8])?;
+//! let batch = CtcBatch {
+//!     activations: Activations::BatchMajor { values: &values, lengths: &[2, 2] },
+//!     labels: &Ragged::from_iter([vec![1], vec![1, 1]]),
+//!     classes: 2,
+//!     blank: 0,
+//! };
+//! let (losses, gradient) = ops.ctc_loss(&batch, &mut CtcWorkspace::default())?;
+//! assert!((losses[0].unwrap() + 0.75_f64.ln()).abs() < 1e-6);
+//! // A repeated label needs a blank between its two, and so three frames.
+//! assert!(losses[1].is_err() && gradient.to_vec()?[4..] == [0.0; 4]);
+//! # Ok::<(), sayso::Error>(())
+//! ```
+//!
+//! # Errors
+//! Every method gives [`Error::Input`] with the requirement that its arguments fail, or with the
+//! memory that it would need. [`Error::Device`] means that the GPU has failed.
+
+mod array;
+mod ctc;
+mod pack;
+mod rank;
+mod sample;
+mod top_k;
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+pub use half::f16;
+
+use crate::cuda::Operations;
+use crate::engine::choose_gpu;
+pub use crate::ragged::Ragged;
+use crate::{Device, Error, Result};
+pub use array::{Array, Element, Float};
+pub use ctc::{Activations, CtcBatch, CtcFailure, CtcWorkspace};
+pub use pack::Padded;
+pub use sample::Sampling;
+pub use top_k::{BeamStep, Beams, TopK};
+
+/// The most rows, and the most values in one row.
+const MOST: usize = i32::MAX as usize;
+
+/// The operations on one device. Clones share it, and its arrays.
+///
+/// On a GPU, work is queued in order, and only what returns values to the host waits for it.
+#[derive(Clone)]
+pub struct Ops {
+    cuda: Option<Arc<Operations>>,
+}
+
+impl Ops {
+    /// Opens the device. It needs no model.
+    pub fn new(device: Device) -> Result<Self> {
+        Ok(Self { cuda: choose_gpu(device)?.map(Operations::new).transpose()?.map(Arc::new) })
+    }
+
+    /// The device in use, in words.
+    pub fn device(&self) -> &str {
+        self.cuda.as_ref().map_or("cpu", |cuda| &cuda.gpu.name)
+    }
+
+    /// Waits for the work that is queued.
+    pub fn synchronize(&self) -> Result<()> {
+        self.cuda.as_ref().map_or(Ok(()), |cuda| cuda.queue.synchronize())
+    }
+
+    /// The rows of `classes` values that an array of this device holds.
+    fn rows_of<T: Element>(&self, name: &str, array: &Array<T>, classes: usize) -> Result<usize> {
+        self.check_owns(name, array)?;
+        require((1..=MOST).contains(&classes), "classes", "it must be from 1 to 2^31 - 1")?;
+        let (len, rows) = (array.len(), array.len() / classes);
+        require(len % classes == 0, name, format_args!("{len} values are not rows of {classes}"))?;
+        require(rows <= MOST, name, "there must be fewer than 2^31 rows")?;
+        Ok(rows)
+    }
+}
+
+fn require(holds: bool, argument: &str, requirement: impl Display) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::input(argument, requirement)) }
+}

@@ -1,0 +1,111 @@
+//! Seeded sampling. The CUDA twin is `kernels/sample.cu`.
+
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
+
+use super::{Array, Float, Ops, rank, require};
+use crate::Result;
+use crate::cuda::operations::SAMPLE_THREADS;
+use crate::cuda::{Address, Geometry};
+
+/// The weight of a row's best label. Weights are integers, so that their order does not matter.
+const BEST_WEIGHT: u64 = 1 << 32;
+
+/// Which labels may be drawn. The default draws from all, as the softmax has them.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Sampling {
+    /// Divides the logits. Above 0.
+    pub temperature: f32,
+    /// Keeps only this many of the likeliest labels, with ties to the lower.
+    pub top_k: Option<usize>,
+    /// Of those, keeps the fewest that hold this share of their probability. Above 0, and up to 1.
+    pub top_p: f32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Launch {
+    logits: Address,
+    labels: Address,
+    seed: u64,
+    classes: u32,
+    top_k: u32,
+    top_p: f32,
+    temperature: f32,
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self { temperature: 1.0, top_k: None, top_p: 1.0 }
+    }
+}
+
+impl Ops {
+    /// Draws a label from each row of `[rows, classes]` logits. The draw depends only on the row's
+    /// logits, its number and the seed, so give each step another seed. NaN counts as minus infinity.
+    pub fn sample<T: Float>(
+        &self,
+        logits: &Array<T>,
+        classes: usize,
+        sampling: &Sampling,
+        seed: u64,
+    ) -> Result<Array<u32>> {
+        let (rows, &Sampling { temperature, top_k, top_p }) =
+            (self.rows_of("logits", logits, classes)?, sampling);
+        require(temperature > 0.0 && temperature.is_finite(), "temperature", "it must be above 0")?;
+        require(top_k != Some(0), "top_k", "it must be at least 1")?;
+        require(top_p > 0.0 && top_p <= 1.0, "top_p", "it must be above 0, and at most 1")?;
+
+        let mut labels = self.allocate("the labels", rows)?;
+        let Some(cuda) = &self.cuda else {
+            let rows = logits.host().par_chunks(classes).zip(labels.host_mut()).enumerate();
+            rows.for_each(|(row, (logits, label))| {
+                *label = sampling.draw(logits, scramble(scramble(seed).wrapping_add(row as u64)));
+            });
+            return Ok(labels);
+        };
+        let launch = Launch {
+            logits: logits.address(),
+            labels: labels.address(),
+            seed,
+            classes: classes as u32,
+            top_k: top_k.unwrap_or(classes).min(classes) as u32,
+            top_p,
+            temperature,
+        };
+        let (kernel, geometry) =
+            (format!("sample_{}", T::NAME), Geometry::new([rows, 1, 1], SAMPLE_THREADS));
+        // SAFETY: the logits are whole rows, and there is a label for each.
+        unsafe { cuda.launch(&kernel, geometry, bytemuck::cast_slice(&[launch]))? };
+        Ok(labels)
+    }
+}
+
+impl Sampling {
+    fn draw<T: Float>(&self, logits: &[T], random: u64) -> u32 {
+        let logits = logits.iter().map(|&logit| f32::NEG_INFINITY.max(logit.into()));
+        let ranked = rank::best(logits, self.top_k.unwrap_or(usize::MAX));
+        let (best, mut mass) = (ranked[0].0, 0);
+        let add = |&(logit, _): &(f32, u32)| {
+            let share = if logit == best { 1.0 } else { ((logit - best) / self.temperature).exp() };
+            mass += (BEST_WEIGHT as f32 * share) as u64;
+            mass
+        };
+        let sums: Vec<u64> = ranked.iter().map(add).collect();
+        let reaching = |wanted: u64| sums.partition_point(|&sum| sum < wanted);
+        if self.top_p < 1.0 {
+            mass = sums[reaching((f64::from(self.top_p) * mass as f64).ceil() as u64)];
+        }
+        let drawn = ((u128::from(random) * u128::from(mass)) >> 64) as u64;
+        ranked[reaching(drawn + 1)].1
+    }
+}
+
+/// SplitMix64.
+fn scramble(bits: u64) -> u64 {
+    let bits = bits.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ bits >> 31
+}

@@ -1,0 +1,200 @@
+//! Fused log-softmax and top-k, and the step of a beam search. The CUDA twin is `kernels/top_k.cu`.
+
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
+
+use super::{Array, Float, MOST, Ops, rank, require};
+use crate::Result;
+use crate::cuda::{Address, Geometry};
+
+const MOST_K: usize = 64;
+
+/// The best labels of each row, best first. Both arrays are `[rows, k]`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct TopK {
+    /// Log-probabilities.
+    pub scores: Array<f32>,
+    /// Their columns.
+    pub labels: Array<u32>,
+}
+
+/// The hypotheses of a beam search before a step. Each has a row of logits.
+#[derive(Debug, Clone, Copy)]
+pub struct Beams<'a> {
+    /// How many consecutive rows belong to one item.
+    pub per_item: usize,
+    /// What each has earned so far, as a log-probability: `[rows]`.
+    pub scores: &'a Array<f32>,
+    /// Not 0 for those that have ended, `[rows]`, and the label that ends one. Such a hypothesis
+    /// offers only that label, at no cost.
+    pub finished: Option<(&'a Array<u8>, u32)>,
+    /// Added to every row's logits before the softmax: `[classes]`.
+    pub bias: Option<&'a Array<f32>>,
+}
+
+/// The best continuations of each item, best first. All arrays are `[items, k]`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct BeamStep {
+    /// What each has earned, with this step.
+    pub scores: Array<f32>,
+    /// The label that it adds.
+    pub labels: Array<u32>,
+    /// Which of its item's hypotheses it continues, from 0.
+    pub parents: Array<u32>,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Launch {
+    logits: Address,
+    bias: Address,
+    earned: Address,
+    finished: Address,
+    scores: Address,
+    labels: Address,
+    classes: u32,
+    k: u32,
+    end: u32,
+    padding: u32,
+}
+
+impl Ops {
+    /// The `k` likeliest labels of each row of `[rows, classes]` logits, with `k` up to 64. Ties go
+    /// to the lower label. A row that has a NaN gets NaN scores.
+    pub fn top_k<T: Float>(&self, logits: &Array<T>, classes: usize, k: usize) -> Result<TopK> {
+        self.offers(logits, classes, k, None)
+    }
+
+    /// The `k` best continuations over all of each item's hypotheses, from `[rows, classes]` logits,
+    /// with `k` up to 64. Ties go to the lower parent, and then to the lower label.
+    pub fn beam_step<T: Float>(
+        &self,
+        logits: &Array<T>,
+        classes: usize,
+        k: usize,
+        beams: &Beams,
+    ) -> Result<BeamStep> {
+        let items = self.check_beams(beams, self.rows_of("logits", logits, classes)?, classes)?;
+        let offers = self.offers(logits, classes, k, Some(beams))?;
+        let mut step = BeamStep {
+            scores: self.allocate("the scores", items * k)?,
+            labels: self.allocate("the labels", items * k)?,
+            parents: self.allocate("the parents", items * k)?,
+        };
+        if let Some(cuda) = &self.cuda {
+            let from = [offers.scores.address(), offers.labels.address()];
+            let to = [step.scores.address(), step.labels.address(), step.parents.address()];
+            let arguments = [&from[..], &[beams.per_item as u64, k as u64], &to].concat();
+            // SAFETY: the offers have k for each row, and the step has k for each item.
+            unsafe { cuda.launch("merge_beams", Geometry::new([items, 1, 1], 128), &arguments)? };
+            return Ok(step);
+        }
+        let offered = beams.per_item * k;
+        for (item, scores) in offers.scores.host().chunks(offered).enumerate() {
+            for (at, (score, offer)) in (item * k..).zip(rank::best(scores.iter().copied(), k)) {
+                step.scores.host_mut()[at] = score;
+                step.labels.host_mut()[at] = offers.labels.host()[item * offered + offer as usize];
+                step.parents.host_mut()[at] = offer / k as u32;
+            }
+        }
+        Ok(step)
+    }
+
+    /// Returns the number of items.
+    fn check_beams(&self, beams: &Beams, rows: usize, classes: usize) -> Result<usize> {
+        let Beams { per_item, scores, finished, bias } = *beams;
+        let divides = (1..=MOST / MOST_K).contains(&per_item) && rows % per_item == 0;
+        require(divides, "per_item", format_args!("it must divide the {rows} rows"))?;
+        let one_each = "it must have one value for each row";
+        require(self.rows_of("scores", scores, 1)? == rows, "scores", one_each)?;
+        if let Some((mask, end)) = finished {
+            require(self.rows_of("finished", mask, 1)? == rows, "finished", one_each)?;
+            require((end as usize) < classes, "finished", "its label must be below classes")?;
+        }
+        if let Some(bias) = bias {
+            let is_one_row = self.rows_of("bias", bias, 1)? == classes;
+            require(is_one_row, "bias", "it must have one value for each class")?;
+        }
+        Ok(rows / per_item)
+    }
+
+    /// The best of each row by itself.
+    fn offers<T: Float>(
+        &self,
+        logits: &Array<T>,
+        classes: usize,
+        k: usize,
+        beams: Option<&Beams>,
+    ) -> Result<TopK> {
+        let (rows, most) = (self.rows_of("logits", logits, classes)?, classes.min(MOST_K));
+        require(
+            (1..=most).contains(&k),
+            "k",
+            format_args!("it is {k}, but must be from 1 to {most}"),
+        )?;
+        let mut best = TopK {
+            scores: self.allocate("the scores", rows * k)?,
+            labels: self.allocate("the labels", rows * k)?,
+        };
+        let Some(cuda) = &self.cuda else {
+            let outputs = best
+                .scores
+                .host_mut()
+                .par_chunks_mut(k)
+                .zip(best.labels.host_mut().par_chunks_mut(k));
+            let rows = logits.host().par_chunks(classes).enumerate();
+            rows.zip(outputs).for_each(|((row, logits), (scores, labels))| {
+                for (at, offer) in offers_of_row(logits, k, row, beams).into_iter().enumerate() {
+                    (scores[at], labels[at]) = offer;
+                }
+            });
+            return Ok(best);
+        };
+
+        let finished = beams.and_then(|beams| beams.finished);
+        let launch = Launch {
+            logits: logits.address(),
+            bias: beams.and_then(|beams| beams.bias).map_or(0, Array::address),
+            earned: beams.map_or(0, |beams| beams.scores.address()),
+            finished: finished.map_or(0, |(mask, _)| mask.address()),
+            scores: best.scores.address(),
+            labels: best.labels.address(),
+            classes: classes as u32,
+            k: k as u32,
+            end: finished.map_or(0, |(_, end)| end),
+            padding: 0,
+        };
+        // Twice k threads make a floor that few more than k logits pass.
+        let threads = (classes / 32).max(2 * k).next_power_of_two().clamp(64, 1024);
+        let (kernel, geometry) =
+            (format!("top_k_{}", T::NAME), Geometry::new([rows, 1, 1], threads));
+        // SAFETY: every array was checked against the rows and classes, or made for them.
+        unsafe { cuda.launch(&kernel, geometry, bytemuck::cast_slice(&[launch]))? };
+        Ok(best)
+    }
+}
+
+fn offers_of_row<T: Float>(
+    logits: &[T],
+    k: usize,
+    row: usize,
+    beams: Option<&Beams>,
+) -> Vec<(f32, u32)> {
+    let mut logits: Vec<f32> = logits.iter().map(|&logit| logit.into()).collect();
+    if let Some(bias) = beams.and_then(|beams| beams.bias) {
+        logits.iter_mut().zip(bias.host()).for_each(|(logit, bias)| *logit += bias);
+    }
+    if let Some((mask, end)) = beams.and_then(|beams| beams.finished)
+        && mask.host()[row] != 0
+    {
+        logits.fill(f32::NEG_INFINITY);
+        logits[end as usize] = 0.0;
+    }
+    let mut offers = rank::best(logits.iter().copied(), k);
+    let (best, earned) = (offers[0].0, beams.map_or(0.0, |beams| beams.scores.host()[row]));
+    let total: f64 = logits.iter().map(|logit| f64::from((logit - best).exp())).sum();
+    offers.iter_mut().for_each(|(score, _)| *score = earned + (*score - best - total.ln() as f32));
+    offers
+}
