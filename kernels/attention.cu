@@ -184,9 +184,10 @@ struct Queries {
 // positions: [position_rows, WIDTH]; shifts: [HEADS, position_rows]
 // Grid: (window, group of QUERY_TILE queries, head), a warp for each 16 queries.
 // Shared: `Tiles`, dynamic, 57 KB for heads of 128.
-extern "C" __global__ void __launch_bounds__(WARPS* WARP, 3)
-    attend(const Window* windows, const Source* sources, u32 layer, const bf16* projected,
-           const bf16* positions, const float* shifts, int position_rows, int zero_row, bf16* out) {
+extern "C" __global__ void __launch_bounds__(WARPS * WARP, 3) attend(const Window* windows, const Source* sources,
+                                                       u32 layer, const bf16* projected,
+                                                       const bf16* positions, const float* shifts,
+                                                       int position_rows, int zero_row, bf16* out) {
   extern __shared__ uint4 shared[];
   Tiles& tiles = *reinterpret_cast<Tiles*>(shared);
   const Window window = windows[blockIdx.x];

@@ -15,6 +15,10 @@ constexpr u32 SEARCH_WARPS = SEARCH_THREADS / WARP;
 
 // Shows every thread the value of each warp's last lane.
 INLINE void exchange(int value, int (&values)[SEARCH_WARPS]) {
+  if (SEARCH_WARPS == 1) {
+    values[0] = __shfl_sync(WHOLE_WARP, value, WARP - 1);
+    return __syncwarp();
+  }
   __shared__ int slots[SEARCH_WARPS];
   if (threadIdx.x % WARP == WARP - 1) slots[threadIdx.x / WARP] = value;
   __syncthreads();
@@ -31,14 +35,24 @@ INLINE int block_min(int value) {
 
 INLINE int block_max(int value) { return -block_min(-value); }
 
-// Reserves `count` places at the end of a list of length `len`, in the order of threads, and
-// returns the first of them.
-INLINE u32 block_append(u32 count, u32& len) {
-  u32 through = count;
+// The sum over this lane and those before it.
+INLINE u32 warp_scan(bool flag) {
+  return __popc(__ballot_sync(WHOLE_WARP, flag) << (WARP - 1 - threadIdx.x % WARP));
+}
+
+INLINE u32 warp_scan(u32 through) {
   for (u32 step = 1; step < WARP; step *= 2) {
     const u32 before = __shfl_up_sync(WHOLE_WARP, through, step);
     if (threadIdx.x % WARP >= step) through += before;
   }
+  return through;
+}
+
+// Reserves `count` places at the end of a list of length `len`, in the order of threads, and
+// returns the first of them.
+template <class Count>
+INLINE u32 block_append(Count count, u32& len) {
+  const u32 through = warp_scan(count);
   int totals[SEARCH_WARPS];
   exchange(through, totals);
   u32 place = len + through - count;
@@ -50,8 +64,10 @@ INLINE u32 block_append(u32 count, u32& len) {
 }
 
 INLINE u32 block_sum(u32 count) {
+  int sums[SEARCH_WARPS];
+  exchange(__reduce_add_sync(WHOLE_WARP, count), sums);
   u32 total = 0;
-  block_append(count, total);
+  for (const int sum : sums) total += sum;
   return total;
 }
 

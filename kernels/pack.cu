@@ -64,14 +64,20 @@ KERNEL(PACK_THREADS)
 unpack(const __grid_constant__ Move move) { move_any<true>(move); }
 
 // offsets: [rows + 1], with `step_units` to a step -> mask: [rows, length]
-// Grid: a block for each PACK_UNITS of the mask.
+// Grid: a thread for each 16 steps of the mask, which it stores at once if they are alike.
 KERNEL(PACK_THREADS)
 presence(const u32* offsets, u32 step_units, u32 length, u64 steps, bool* mask) {
-  const u64 first = u64(blockIdx.x) * PACK_UNITS;
-  const u32 count = min(u64(PACK_UNITS), steps - first), first_step = first % length;
+  const u64 first = (u64(blockIdx.x) * PACK_THREADS + threadIdx.x) * sizeof(uint4);
+  if (first >= steps) return;
   offsets += first / length;
-  for (u32 i = threadIdx.x; i < count; i += PACK_THREADS) {
-    const u32 row = (first_step + i) / length, step = first_step + i - row * length;
-    mask[first + i] = step * step_units < offsets[row + 1] - offsets[row];
+  u32 step = first % length, own_steps = (offsets[1] - offsets[0]) / step_units;
+  if (step + sizeof(uint4) <= own_steps || (step >= own_steps && step + sizeof(uint4) <= length)) {
+    const u32 four = step < own_steps ? 0x01010101 : 0;
+    *reinterpret_cast<uint4*>(mask + first) = {four, four, four, four};
+    return;
+  }
+  for (u64 i = first; i < min(steps, first + sizeof(uint4)); ++i, ++step) {
+    if (step == length) ++offsets, step = 0;
+    mask[i] = step * step_units < offsets[1] - offsets[0];
   }
 }

@@ -250,7 +250,7 @@ struct Walk {
 // Shared: the space, the hashmap (SHARED_SLOTS) and the histogram, 9 KB. Wider rounds hash in the
 // workspace.
 extern "C" __global__ void __launch_bounds__(SEARCH_THREADS, SEARCH_BLOCKS_PER_SM)
-    search(const __grid_constant__ Launch launch) {
+                                                 search(const __grid_constant__ Launch launch) {
   __shared__ Space space;
   for (u32 index; (index = block_take(launch.counters, 1)) < launch.lane_count;) {
     const SearchLane lane = launch.lanes[index];

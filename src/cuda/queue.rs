@@ -174,17 +174,30 @@ impl Drop for Copying {
 }
 
 impl Staging {
-    /// Uploads `parts` end to end, after waiting for the copy before to finish.
-    pub fn upload(&mut self, queue: &Queue, parts: &[&[u8]]) -> Result<Buffer> {
+    /// Waits for the queue, and returns the first `len` values of the buffer.
+    pub fn download<T: Pod>(&mut self, queue: &Queue, buffer: &Buffer, len: usize) -> Result<&[T]> {
+        let bytes = self.room(queue, len * size_of::<T>())?;
+        queue.stream.memcpy_dtoh(&buffer.bytes.slice(..bytes.len()), bytes).or_device()?;
+        queue.synchronize().map(|()| bytemuck::cast_slice(bytes))
+    }
+
+    fn room(&mut self, queue: &Queue, len: usize) -> Result<&mut [u8]> {
         self.in_flight = None;
-        let len: usize = parts.iter().map(|part| part.len()).sum();
         let memory = match self.memory.take().filter(|memory| memory.len() >= len) {
             Some(memory) => memory,
-            // SAFETY: any bytes are valid, and only those that are written below are copied.
-            None => unsafe { queue.stream.context().alloc_pinned(len.next_power_of_two()) }
-                .or_device()?,
+            // SAFETY: any bytes are valid. Without flags the memory is cached, so it is quick to read.
+            None => unsafe {
+                queue.stream.context().alloc_pinned_with_flags(len.next_power_of_two(), 0)
+            }
+            .or_device()?,
         };
-        let bytes = &mut self.memory.insert(memory).as_mut_slice().or_device()?[..len];
+        Ok(&mut self.memory.insert(memory).as_mut_slice().or_device()?[..len])
+    }
+
+    /// Uploads `parts` end to end, after waiting for the copy before to finish.
+    pub fn upload(&mut self, queue: &Queue, parts: &[&[u8]]) -> Result<Buffer> {
+        let len: usize = parts.iter().map(|part| part.len()).sum();
+        let bytes = self.room(queue, len)?;
         let mut rest = &mut *bytes;
         for part in parts {
             rest.split_off_mut(..part.len()).expect("the parts fit").copy_from_slice(part);

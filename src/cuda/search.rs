@@ -1,13 +1,15 @@
 //! The host's side of `kernels/search.cu`: one launch and one copy of results for each step.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytemuck::{Pod, Zeroable};
 use cudarc::driver::CudaFunction;
+use rustc_hash::FxHashMap;
+use tracing::trace;
 
 use super::compile::Program;
-use super::queue::{Address, Buffer, Geometry, Queue};
+use super::queue::{Address, Buffer, Geometry, Queue, Staging};
 use super::spaces::{DeviceSpace, Resident};
 use super::{Gpu, OrDevice, Scores};
 use crate::Result;
@@ -100,10 +102,11 @@ pub(crate) struct Search {
     most_workspace_bytes: usize,
     /// Grows to the most that a step has needed.
     record_capacity: usize,
+    records: Staging,
     /// Of the channels that are in an utterance.
-    channels: HashMap<ChannelId, Saved>,
+    channels: FxHashMap<ChannelId, Saved>,
     /// By their size. Every step needs a buffer for each lane, and allocating is slower than this.
-    spare_states: HashMap<usize, Vec<Buffer>>,
+    spare_states: FxHashMap<usize, Vec<Buffer>>,
 }
 
 struct Saved {
@@ -146,8 +149,9 @@ impl Search {
             most_blocks: gpu.multiprocessors()? * BLOCKS_PER_SM,
             most_workspace_bytes: gpu.memory()?.1 / WORKSPACE_SHARE,
             record_capacity: 256,
-            channels: HashMap::new(),
-            spare_states: HashMap::new(),
+            records: Staging::default(),
+            channels: FxHashMap::default(),
+            spare_states: FxHashMap::default(),
         })
     }
 
@@ -298,6 +302,7 @@ impl Search {
                 record_capacity: self.record_capacity as u32,
                 layout,
             };
+            let start = Instant::now();
             queue.wait_for(&scores.ready)?;
             // SAFETY: the graph was checked when it was made, the workspace and the saved states
             // are sized from the limits that the kernel keeps, and it bounds its own output.
@@ -311,10 +316,11 @@ impl Search {
             queue.mark()?.synchronize().or_device()?;
 
             let used = queue.download::<u32>(&counters, 2)?[1] as usize;
+            trace!("{} lanes gave {used} links in {} µs", lanes.len(), start.elapsed().as_micros());
             if used <= self.record_capacity {
                 return Ok(outcomes(
                     queue.download(&counts, chunks.len())?,
-                    &queue.download(&records, used)?,
+                    self.records.download(queue, &records, used)?,
                 ));
             }
             self.record_capacity = (2 * used).next_power_of_two();

@@ -1,11 +1,11 @@
 //! Graphs, language models and phrases on the device. The twins are in `kernels/space.cuh` and
 //! `kernels/words.cuh`.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Weak};
 
 use bytemuck::{Pod, Zeroable};
+use rustc_hash::FxHashMap;
 
 use super::queue::{Address, Buffer, Queue};
 use crate::Result;
@@ -13,7 +13,7 @@ use crate::search::ngrams::NgramWeights;
 use crate::search::{Base, Cost, Limits, PhraseTrie, Space};
 
 /// The copies of values that are still in use on the host. Each is made when it is first needed.
-pub(super) struct Resident<T>(HashMap<usize, (Weak<T>, Buffers)>);
+pub(super) struct Resident<T>(FxHashMap<usize, (Weak<T>, Buffers)>);
 
 /// The buffers of one value. The last describes the others.
 #[derive(Default)]
@@ -25,7 +25,7 @@ pub(super) trait Upload {
 
 impl<T> Default for Resident<T> {
     fn default() -> Self {
-        Self(HashMap::new())
+        Self(FxHashMap::default())
     }
 }
 

@@ -3,6 +3,7 @@
 mod confidence;
 mod nbest;
 mod saved;
+mod stable;
 mod transcript;
 mod word_lattice;
 mod wording;
@@ -19,6 +20,7 @@ use crate::search::{COST_PER_NAT, Counts, Kind, Lattice, Link, Outcome, ROOT};
 use crate::units::{SAMPLES_PER_FRAME, seconds};
 use crate::{Config, Mode};
 pub(crate) use saved::{PhraseLists, SavedWriter};
+use stable::Stable;
 pub use transcript::{Alternative, Event, Partial, Segment, Transcript, Word};
 pub(crate) use word_lattice::WordLattice;
 use wording::Wording;
@@ -63,6 +65,7 @@ pub(crate) struct Writer {
     lattice: Lattice,
     /// The links of its best path that say anything.
     path: Vec<Link>,
+    stable: Stable,
     /// The partial that the reader is left with, if it has any words.
     shown: Option<Partial>,
     events: VecDeque<Event>,
@@ -90,6 +93,7 @@ impl Writer {
             utterance: None,
             lattice: Lattice::default(),
             path: Vec::new(),
+            stable: Stable::default(),
             shown: None,
             events: VecDeque::new(),
             has_warned: false,
@@ -107,25 +111,36 @@ impl Writer {
         self.wording.use_phrases(first_frame as u32, &step.phrases);
         self.report(counts);
         let settled_from = self.lattice.end();
-        self.lattice.append(settled.links);
+        if self.lattice.links.is_empty() {
+            self.lattice = settled;
+        } else {
+            self.lattice.append(settled.links);
+        }
         self.lattice.extend_with_best_path(settled_from, is_telling, &mut self.path);
 
         while let Some(node) = self.forced_cut(step.is_last) {
             let before = self.lattice.split_off_before(node);
-            self.write_final(&before, Counts { unfinished: 0, ..counts });
             self.path.clear();
+            before.extend_with_best_path(ROOT, is_telling, &mut self.path);
+            self.write_final(&before, Counts { unfinished: 0, ..counts });
+            self.forget_path();
             self.lattice.extend_with_best_path(ROOT, is_telling, &mut self.path);
         }
         if step.is_last {
             let rest = std::mem::take(&mut self.lattice);
             self.write_final(&rest, counts);
-            self.path.clear();
+            self.forget_path();
             // If that had no words after all, this takes back the partial's.
             self.write_partial(&Lattice::default());
             self.utterance = None;
         } else if self.style.writes_partials {
             self.write_partial(&tentative);
         }
+    }
+
+    fn forget_path(&mut self) {
+        self.path.clear();
+        self.stable = Stable::default();
     }
 
     fn report(&mut self, counts: Counts) {
@@ -176,17 +191,17 @@ impl Writer {
         Some(gaps.filter(|gap| gap.0 <= limit).max_by_key(merit).map_or(last.to, |gap| gap.2))
     }
 
+    /// `path` must be that of the lattice.
     fn write_final(&mut self, lattice: &Lattice, counts: Counts) {
-        let mut path = Vec::new();
-        lattice.extend_with_best_path(ROOT, is_telling, &mut path);
-        let segment = if self.rejects(&path) || (counts.unfinished > 0 && self.can_reject()) {
+        let segment = if self.rejects(&self.path) || (counts.unfinished > 0 && self.can_reject()) {
             let frames =
                 lattice.links.first().zip(lattice.links.last()).filter(|_| counts.heard_speech > 0);
             frames.map(|(first, last)| {
                 Segment::no_match(self.time(first.frames.saturating_sub(1)), self.time(last.frames))
             })
         } else {
-            self.segment(lattice, &path).filter(|_| counts.heard_speech > 0 || !self.can_reject())
+            self.segment(lattice, &self.path)
+                .filter(|_| counts.heard_speech > 0 || !self.can_reject())
         };
         if let Some(segment) = segment {
             self.shown = None;
@@ -224,23 +239,28 @@ impl Writer {
     }
 
     fn write_partial(&mut self, tentative: &Lattice) {
-        let settled_links = self.path.len();
+        let (done, kept, settled_links) = (self.stable.links, self.stable.words, self.path.len());
         tentative.extend_with_best_path(ROOT, is_telling, &mut self.path);
-        let spelled =
-            if self.rejects(&self.path) { Vec::new() } else { self.wording.spell(&self.path) };
+        let spelled = if self.rejects(&self.path) {
+            Vec::new()
+        } else {
+            self.wording.spell(&self.path[done..])
+        };
         // A word is settled once the next has begun, since until then it may gain a piece.
-        let begun = spelled.iter().take_while(|word| word.last_link_needed < settled_links).count();
+        let begun =
+            spelled.iter().take_while(|word| word.last_link_needed < settled_links - done).count();
         let (words, stable) = self
             .wording
             .written(spelled, if self.can_reject() { 0 } else { begun.saturating_sub(1) });
         self.path.truncate(settled_links);
 
-        let partial = words.first().zip(words.last()).map(|(first, last)| Partial {
-            start: self.time(first.frames.start),
+        let partial = words.last().map(|last| Partial {
+            start: self.time(self.stable.start_frame.unwrap_or(words[0].frames.start)),
             end: self.time(last.frames.end),
-            text: words::joined(words.iter().map(|word| &word.text[..])),
-            stable,
+            text: self.stable.followed_by(&words),
+            stable: kept + stable,
         });
+        self.stable.extend(&words, stable);
         if partial != self.shown {
             let now = self.time(u32::MAX);
             self.shown.clone_from(&partial);

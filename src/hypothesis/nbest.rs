@@ -1,11 +1,25 @@
 //! The best distinct word sequences of a lattice.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 
 use super::wording::Wording;
 use super::words::{Spelled, joined};
 use super::{Alternative, WordLattice};
 use crate::search::COST_PER_NAT;
+
+/// A sequence of words at a state.
+#[derive(Clone, Copy)]
+struct Arrival {
+    cost: i64,
+    /// A hash that breaks ties, since the order of a lattice's arcs differs between devices.
+    spelling: u64,
+    sequence: u32,
+}
+
+type Arrivals = SmallVec<[Arrival; 2]>;
 
 /// `best` is the text of the best path, which comes first even if another ties with it.
 pub(super) fn alternatives(
@@ -43,32 +57,38 @@ pub(super) fn alternatives(
 pub(super) fn best_sequences(lattice: &WordLattice, count: usize) -> Vec<(i64, Vec<u32>)> {
     // A trie: each sequence is the one before it and a word. 0 is the empty one.
     let (mut sequences, mut numbers) = (vec![(0, 0)], FxHashMap::default());
-    let mut arrivals: Vec<Vec<(i64, u32)>> = vec![Vec::new(); lattice.states as usize];
-    arrivals[0].push((0, 0));
-    let best_distinct = |arrivals: &mut Vec<(i64, u32)>| {
+    let spellings = Vec::from_iter(lattice.words.iter().map(|word| FxBuildHasher.hash_one(word)));
+    let mut arrivals: Vec<Arrivals> = vec![Arrivals::new(); lattice.states as usize];
+    arrivals[0].push(Arrival { cost: 0, spelling: 0, sequence: 0 });
+    let best_distinct = |arrivals: &mut Arrivals| {
         let mut best = std::mem::take(arrivals);
-        best.sort_unstable_by_key(|&(cost, sequence)| (sequence, cost));
-        best.dedup_by_key(|arrival| arrival.1);
-        best.sort_unstable();
-        best.truncate(count);
+        if best.len() > 1 {
+            best.sort_unstable_by_key(|arrival| (arrival.sequence, arrival.cost));
+            best.dedup_by_key(|arrival| arrival.sequence);
+            best.sort_unstable_by_key(|arrival| (arrival.cost, arrival.spelling));
+            best.truncate(count);
+        }
         best
     };
     for arcs in lattice.arcs.chunk_by(|a, b| a.from == b.from) {
-        for (cost, before) in best_distinct(&mut arrivals[arcs[0].from as usize]) {
+        for before in best_distinct(&mut arrivals[arcs[0].from as usize]) {
             for arc in arcs {
-                let sequence = match arc.word {
-                    0 => before,
-                    word => *numbers.entry((before, word)).or_insert_with(|| {
-                        sequences.push((before, word));
-                        sequences.len() as u32 - 1
-                    }),
-                };
-                arrivals[arc.to as usize]
-                    .push((cost + i64::from(arc.weight + arc.acoustic), sequence));
+                let mut next =
+                    Arrival { cost: before.cost + i64::from(arc.weight + arc.acoustic), ..before };
+                if arc.word != 0 {
+                    next.spelling =
+                        FxBuildHasher.hash_one((before.spelling, spellings[arc.word as usize]));
+                    next.sequence =
+                        *numbers.entry((before.sequence, arc.word)).or_insert_with_key(|&step| {
+                            sequences.push(step);
+                            sequences.len() as u32 - 1
+                        });
+                }
+                arrivals[arc.to as usize].push(next);
             }
         }
     }
-    let words_of = |(cost, mut sequence): (i64, u32)| {
+    let words_of = |Arrival { cost, mut sequence, .. }| {
         let mut words = Vec::new();
         while sequence != 0 {
             words.push(sequences[sequence as usize].1);

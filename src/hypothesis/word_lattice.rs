@@ -4,6 +4,7 @@
 //! and a word stands on the arc that begins the next.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::language::{Language, Words};
 use crate::search::{Cost, Kind, Lattice, Link, ROOT};
@@ -33,6 +34,8 @@ pub(crate) struct WordLattice {
     /// The first is empty.
     pub words: Vec<String>,
 }
+
+type States = SmallVec<[u32; 4]>;
 
 struct State {
     /// The word so far, as an index into the builder's texts.
@@ -65,7 +68,9 @@ impl WordLattice {
         let limit = best + i64::from(language.space.limits.lattice_beam.max(0));
 
         let mut builder = Builder::new(language);
-        let mut states_at = vec![Vec::new(); links.len() + 1];
+        builder.states.reserve(links.len());
+        builder.arcs.reserve(links.len() + 1);
+        let mut states_at = vec![States::new(); links.len() + 1];
         states_at[slot(ROOT)].push(0);
         for link in links {
             let sources = std::mem::take(&mut states_at[slot(link.from)]);
@@ -96,7 +101,7 @@ impl<'a> Builder<'a> {
     }
 
     /// `targets` are the states of the link's end.
-    fn follow(&mut self, from: u32, link: &Link, cost: i64, targets: &mut Vec<u32>) {
+    fn follow(&mut self, from: u32, link: &Link, cost: i64, targets: &mut States) {
         let (language, before) = (self.language, self.states[from as usize].spelled);
         let piece = language.vocabulary.piece(link.label.into());
         let (word, spelled) = match &language.words {

@@ -94,7 +94,15 @@ fn spread(spoken: &[Spelled], text: &str) -> impl Iterator<Item = Spelled> {
             true => (spoken[index].frames.clone(), spoken[index].confidence),
             false => (share(index)..share(index + 1), least),
         };
-        let from_node = spoken[0].from_node.filter(|_| index == 0);
-        Spelled { text: word.into(), frames, confidence, from_node, ..Spelled::default() }
+        let (from_node, first_link) =
+            if index == 0 { (spoken[0].from_node, spoken[0].first_link) } else { (None, None) };
+        Spelled {
+            text: word.into(),
+            frames,
+            confidence,
+            from_node,
+            first_link,
+            ..Spelled::default()
+        }
     })
 }

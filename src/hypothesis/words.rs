@@ -6,6 +6,9 @@ use crate::language::fold;
 use crate::model::Vocabulary;
 use crate::search::{Kind, Link};
 
+/// Room for this many saves growing a word piece by piece.
+const USUAL_WORD_BYTES: usize = 24;
+
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Spelled {
     pub text: String,
@@ -13,6 +16,8 @@ pub(super) struct Spelled {
     pub frames: Range<u32>,
     /// The node that its first piece leaves, if a segment may be cut there.
     pub from_node: Option<u32>,
+    /// The index of the link from which the path spells it and the later words, if there is one.
+    pub first_link: Option<usize>,
     /// The index of the link by which the path is known to have begun it.
     pub last_link_needed: usize,
     /// The graph's output label, and the frames that are consumed where it stands.
@@ -37,9 +42,10 @@ pub(super) fn spell(path: &[Link], vocabulary: &Vocabulary) -> Vec<Spelled> {
                 word.frames.end = link.frames;
             }
             _ if is_new => words.push(Spelled {
-                text: piece.text.clone(),
+                text: String::with_capacity(USUAL_WORD_BYTES) + &piece.text,
                 frames: link.frames - 1..link.frames,
                 from_node: Some(link.from),
+                first_link: Some(index),
                 last_link_needed: index,
                 ..Spelled::default()
             }),
@@ -57,7 +63,7 @@ pub(super) fn name(path: &[Link], vocabulary: &Vocabulary, names: &[String]) -> 
         true => text.bytes().filter(u8::is_ascii_alphanumeric).count(),
         false => fold(text).chars().filter(|letter| letter.is_alphanumeric()).count(),
     };
-    let (mut spelled, mut end) = (spell(path, vocabulary).into_iter(), 0);
+    let (mut spelled, mut end, mut after_output) = (spell(path, vocabulary).into_iter(), 0, 0);
     let word = |(index, link): (usize, &Link)| {
         let name = &names[link.output as usize];
         let unheard = Spelled {
@@ -75,7 +81,9 @@ pub(super) fn name(path: &[Link], vocabulary: &Vocabulary, names: &[String]) -> 
         }
         word.text.clone_from(name);
         end = word.frames.end;
+        let earliest = std::mem::replace(&mut after_output, index + 1);
         Spelled {
+            first_link: word.first_link.filter(|link| (earliest..=index).contains(link)),
             last_link_needed: word.last_link_needed.max(index),
             output: (link.output, link.frames),
             ..word

@@ -136,7 +136,7 @@ impl Ops {
         let steps = |row| {
             let len = ragged.range(row).len();
             require(
-                len % width == 0,
+                len.is_multiple_of(width),
                 name,
                 format_args!("row {row} is not whole steps of {width}"),
             )?;
@@ -175,16 +175,21 @@ fn launch<T: Element>(
         row_units: (row_values / per_unit) as u32,
         unit_bytes: unit_bytes as u32,
     };
-    let over = |units: usize| Geometry::new([units.div_ceil(PACK_UNITS), 1, 1], PACK_THREADS);
     let mut kernel = "pack";
     if let Way::Unpack { fill, mask } = way {
         let fill = bytemuck::bytes_of(&fill);
         (kernel, launch.fill) = ("unpack", std::array::from_fn(|at| fill[at % fill.len()]));
         let sizes = [width / per_unit, row_values / width, mask.len()].map(|size| size as u64);
         let arguments = [&[offsets.address][..], &sizes, &[mask.address()]].concat();
+        let geometry = Geometry::new(
+            [mask.len().div_ceil(WIDEST_LOAD_BYTES * PACK_THREADS), 1, 1],
+            PACK_THREADS,
+        );
         // SAFETY: the mask has a byte for each step of each row that the offsets describe.
-        unsafe { cuda.launch("presence", over(mask.len()), &arguments)? };
+        unsafe { cuda.launch("presence", geometry, &arguments)? };
     }
+    let geometry =
+        Geometry::new([(padded.len() / per_unit).div_ceil(PACK_UNITS), 1, 1], PACK_THREADS);
     // SAFETY: the offsets lie within the ragged values, and no row is longer than a padded one.
-    unsafe { cuda.launch(kernel, over(padded.len() / per_unit), bytemuck::cast_slice(&[launch])) }
+    unsafe { cuda.launch(kernel, geometry, bytemuck::cast_slice(&[launch])) }
 }

@@ -105,7 +105,7 @@ impl Ops {
     /// Returns the number of items.
     fn check_beams(&self, beams: &Beams, rows: usize, classes: usize) -> Result<usize> {
         let Beams { per_item, scores, finished, bias } = *beams;
-        let divides = (1..=MOST / MOST_K).contains(&per_item) && rows % per_item == 0;
+        let divides = (1..=MOST / MOST_K).contains(&per_item) && rows.is_multiple_of(per_item);
         require(divides, "per_item", format_args!("it must divide the {rows} rows"))?;
         let one_each = "it must have one value for each row";
         require(self.rows_of("scores", scores, 1)? == rows, "scores", one_each)?;

@@ -1,10 +1,11 @@
-//! Runs many stored utterances through one search, and writes their hypotheses on a second thread.
+//! Runs many stored utterances through one search, and writes their hypotheses on other threads.
 
-use std::collections::HashMap;
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::thread;
 
-use crossbeam_channel::bounded;
+use crossbeam_channel::{Receiver, bounded};
+use rustc_hash::FxHashMap;
 
 use super::Scores;
 use crate::cuda::{self, Gpu};
@@ -13,7 +14,10 @@ use crate::hypothesis::{Step, Style, Writer};
 use crate::language::{Language, Phrases};
 use crate::search::{self, Chunk, Outcome, SearchLane, Then};
 use crate::units::{ChannelId, seconds};
-use crate::{Config, Event, Result, Transcript};
+use crate::{Config, Event, Result, Segment, Transcript};
+
+/// One thread cannot put words together as fast as a GPU finds them.
+const GPU_WRITERS: usize = 2;
 
 pub(crate) struct Decoder {
     language: Arc<Language>,
@@ -144,44 +148,57 @@ impl Decoder {
         };
         let mut transcripts: Vec<Transcript> = plan.utterances.iter().map(transcript).collect();
         let Self { language, style, backend, .. } = self;
+        let count = if matches!(backend, Backend::Cpu(_)) { 1 } else { GPU_WRITERS };
         thread::scope(|scope| {
-            let (searched, to_write) = bounded::<(&Batch, Vec<Outcome>)>(2);
-            scope.spawn(|| {
-                let mut writers = HashMap::new();
-                for (batch, outcomes) in to_write {
-                    for ((lane, step), outcome) in
-                        batch.lanes.iter().zip(&batch.steps).zip(outcomes)
-                    {
-                        let index = lane.channel.0 as usize;
-                        let writer = writers.entry(index).or_insert_with(|| {
-                            Writer::new(
-                                &plan.utterances[index].scores.key,
-                                language.clone(),
-                                *style,
-                            )
-                        });
-                        writer.take(step, outcome);
-                        while let Some(event) = writer.next_event() {
-                            if let Event::Final(segment) = event {
-                                transcripts[index].segments.push(segment);
-                            }
-                        }
-                        if step.is_last {
-                            writers.remove(&index);
-                        }
-                    }
-                }
-            });
+            let start = |_| {
+                let (sender, searched) = bounded(2);
+                (sender, scope.spawn(|| write(plan, language, *style, searched)))
+            };
+            let (senders, writers): (Vec<_>, Vec<_>) = (0..count).map(start).unzip();
             for batch in &plan.batches {
-                // If the writer has panicked, the scope passes that on.
-                searched
-                    .send((batch, backend.advance(batch, language.vocabulary.pieces.len())?))
-                    .ok();
+                let mut shares =
+                    Vec::from_iter((0..count).map(|_| Vec::with_capacity(batch.lanes.len())));
+                let outcomes = backend.advance(batch, language.vocabulary.pieces.len())?;
+                for ((lane, step), outcome) in batch.lanes.iter().zip(&batch.steps).zip(outcomes) {
+                    let index = lane.channel.0 as usize;
+                    shares[index % count].push((index, step, outcome));
+                }
+                // If a writer has panicked, joining it passes that on.
+                senders.iter().zip(shares).for_each(|(sender, share)| drop(sender.send(share)));
             }
-            Ok(())
-        })?;
-        Ok(transcripts)
+            drop(senders);
+            for writer in writers {
+                for (index, segment) in writer.join().unwrap_or_else(|panic| resume_unwind(panic)) {
+                    transcripts[index].segments.push(segment);
+                }
+            }
+            Ok(transcripts)
+        })
     }
+}
+
+/// Returns the finals, each with the index of its utterance.
+fn write(
+    plan: &Plan,
+    language: &Arc<Language>,
+    style: Style,
+    searched: Receiver<Vec<(usize, &Step, Outcome)>>,
+) -> Vec<(usize, Segment)> {
+    let (mut writers, mut finals) = (FxHashMap::default(), Vec::new());
+    for (index, step, outcome) in searched.into_iter().flatten() {
+        let begin = || Writer::new(&plan.utterances[index].scores.key, language.clone(), style);
+        let writer = writers.entry(index).or_insert_with(begin);
+        writer.take(step, outcome);
+        while let Some(event) = writer.next_event() {
+            if let Event::Final(segment) = event {
+                finals.push((index, segment));
+            }
+        }
+        if step.is_last {
+            writers.remove(&index);
+        }
+    }
+    finals
 }
 
 impl Backend {

@@ -9,9 +9,16 @@ use crate::*;
 fn assert_round_trips<T: Element + PartialEq + Debug>(value: impl Fn(u8) -> T) {
     let mut random = fastrand::Rng::with_seed(0);
     for ops in devices() {
-        for (rows, longest, width) in
-            [(0, 0, 1), (3, 0, 2), (900, 7, 1), (9, 700, 3), (5, 40, 80), (40, 9, 4), (7, 5, 2)]
-        {
+        for (rows, longest, width) in [
+            (0, 0, 1),
+            (3, 0, 2),
+            (900, 7, 1),
+            (9, 700, 3),
+            (30, 99, 1),
+            (5, 40, 80),
+            (40, 9, 4),
+            (7, 5, 2),
+        ] {
             let lengths =
                 Vec::from_iter((0..rows).map(|row| random.usize(..=longest) * (row % 3).min(1)));
             let row =

@@ -1,5 +1,6 @@
 //! One client of the load generator: it plays a clip at the pace of speech, and times the answers.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
@@ -26,6 +27,8 @@ pub(super) struct Track {
     text: Option<String>,
     /// When the silence after each utterance has lasted `endpoint_ms`, in seconds.
     endpoints: Vec<f64>,
+    /// From the first time that it was played whole, so that short clips count no more than others.
+    pub errors: OnceLock<Errors>,
 }
 
 /// Delays are in seconds, each with when it was measured.
@@ -33,7 +36,6 @@ pub(super) struct Track {
 pub(super) struct Tally {
     pub word_delays: Vec<(Instant, f64)>,
     pub final_delays: Vec<f64>,
-    pub errors: Errors,
     pub audio_seconds: f64,
     pub overloads: usize,
 }
@@ -70,7 +72,12 @@ impl Track {
                 endpoints.extend(window.is_last.then(|| seconds(capture.position())));
             }
         }
-        Self { pcm: pcm.into_iter().flat_map(i16::to_le_bytes).collect(), text, endpoints }
+        Self {
+            pcm: pcm.into_iter().flat_map(i16::to_le_bytes).collect(),
+            text,
+            endpoints,
+            errors: OnceLock::new(),
+        }
     }
 
     /// Plays to the end, or up to `deadline`. Only a clip that is played whole counts for WER.
@@ -136,7 +143,7 @@ impl Track {
         if let Some(reference) =
             self.text.as_ref().filter(|_| samples * SAMPLE_BYTES == self.pcm.len())
         {
-            tally.errors += Errors::between(reference, &text);
+            self.errors.get_or_init(|| Errors::between(reference, &text));
         }
         Ok(())
     }

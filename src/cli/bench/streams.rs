@@ -66,6 +66,8 @@ struct Report {
     /// From the end of the configured silence.
     final_delay: Option<Percentiles>,
     wer: Option<f64>,
+    /// Those that were played whole.
+    scored_clips: usize,
     #[serde(flatten)]
     errors: Errors,
     overloads: usize,
@@ -143,10 +145,14 @@ async fn play(tracks: Vec<Track>, request: Request, arguments: &Arguments) -> Re
     for (tally, reasons) in speakers.join_all().await {
         total.word_delays.extend(tally.word_delays);
         total.final_delays.extend(tally.final_delays);
-        total.errors += tally.errors;
         total.audio_seconds += tally.audio_seconds;
         total.overloads += tally.overloads;
         reasons.into_iter().for_each(|reason| *failures.entry(reason).or_default() += 1);
+    }
+    let (mut errors, mut scored_clips) = (Errors::default(), 0);
+    for &own in load.tracks.iter().filter_map(|track| track.errors.get()) {
+        errors += own;
+        scored_clips += 1;
     }
     let words_from =
         |from| total.word_delays.iter().filter(move |word| word.0 >= from).map(|word| word.1);
@@ -156,8 +162,9 @@ async fn play(tracks: Vec<Track>, request: Request, arguments: &Arguments) -> Re
         word_delay: Percentiles::of(words_from(start).collect()),
         late_word_delay: Percentiles::of(words_from(start + length * 2 / 3).collect()),
         final_delay: Percentiles::of(total.final_delays),
-        wer: (total.errors.words > 0).then(|| total.errors.rate()),
-        errors: total.errors,
+        wer: (errors.words > 0).then(|| errors.rate()),
+        scored_clips,
+        errors,
         overloads: total.overloads,
         failures,
     }
@@ -202,7 +209,7 @@ impl Display for Report {
             }
         }
         if self.wer.is_some() {
-            writeln!(f, "{}", self.errors)?;
+            writeln!(f, "{} on {} clips", self.errors, self.scored_clips)?;
         }
         self.failures.iter().try_for_each(|(reason, count)| writeln!(f, "{count} failed: {reason}"))
     }
