@@ -15,10 +15,6 @@ constexpr u32 SEARCH_WARPS = SEARCH_THREADS / WARP;
 
 // Shows every thread the value of each warp's last lane.
 INLINE void exchange(int value, int (&values)[SEARCH_WARPS]) {
-  if (SEARCH_WARPS == 1) {
-    values[0] = __shfl_sync(WHOLE_WARP, value, WARP - 1);
-    return __syncwarp();
-  }
   __shared__ int slots[SEARCH_WARPS];
   if (threadIdx.x % WARP == WARP - 1) slots[threadIdx.x / WARP] = value;
   __syncthreads();

@@ -115,13 +115,15 @@ struct Walk {
       return scores[pair / token_count].cost + least_offset;
     };
     heard_speech |= space.letters[scores[0].label].len > 0;
-    FOR_EACH_IN_STEP(pair, pairs) {
-      if (least_cost(pair - threadIdx.x) > round.cutoff()) break;
+    for (u32 pair = threadIdx.x;; pair += SEARCH_THREADS) {
+      // Each thread skips ahead by itself, so that a step's lookups are all for pairs that may stay.
+      while (pair < pairs && tokens[pair % token_count].cost + least_cost(pair) > round.cutoff()) {
+        pair = least_cost(pair) > round.cutoff() ? pairs : pair + SEARCH_THREADS;
+      }
+      if (!__syncthreads_or(pair < pairs)) break;
       const u32 source = pair % token_count;
       const Score score = scores[min(pair, pairs - 1) / token_count];
-      const bool may_survive =
-          pair < pairs && tokens[source].cost + least_cost(pair) <= round.cutoff();
-      round.expand(may_survive ? space.consume(tokens[source].key, score.label, phrases) : Moves{},
+      round.expand(pair < pairs ? space.consume(tokens[source].key, score.label, phrases) : Moves{},
                    source, score.cost - scores[0].cost);
     }
     if (round.count == 0) {
@@ -247,7 +249,7 @@ struct Walk {
 };
 
 // Grid: as many blocks as run at once. Each takes one lane after another.
-// Shared: the space, the hashmap (SHARED_SLOTS) and the histogram, 9 KB. Wider rounds hash in the
+// Shared: the space, the hashmap (SHARED_SLOTS) and the histogram, 5 KB. Wider rounds hash in the
 // workspace.
 extern "C" __global__ void __launch_bounds__(SEARCH_THREADS, SEARCH_BLOCKS_PER_SM)
                                                  search(const __grid_constant__ Launch launch) {

@@ -31,8 +31,9 @@ pub(crate) struct Alignment {
     /// They hold all the script's words.
     pub segments: Vec<Segment>,
     pub extra_speech: Vec<ExtraSpeech>,
-    /// From 0 to 1: the share of the letters of text and speech that agree.
-    pub fit: f32,
+    /// From 0 to 1: the share of the letters of text and speech that agree. A text of numerals
+    /// alone has none, unless there is no speech for them.
+    pub fit: Option<f32>,
 }
 
 /// Speech that the text lacks, as the model spells it.
@@ -64,7 +65,12 @@ pub(crate) fn align(
     let words = script.words.iter().zip(&timing.fates);
     let agreed: f64 =
         words.map(|(word, fate)| word.letters.len() as f64 * f64::from(fate.confidence)).sum();
-    let fit = if all == 0 { 1.0 } else { (2.0 * agreed / all as f64).min(1.0) };
+    let fit = if all == 0 {
+        f64::from(script.words.is_empty())
+    } else {
+        2.0 * agreed.min(said as f64).abs() / all as f64
+    };
+    let is_moot = script.letters.is_empty() && timing.numeral_letters > 0;
 
     let extra = |extra: timing::Extra| ExtraSpeech {
         start: seconds(extra.samples.start),
@@ -74,7 +80,7 @@ pub(crate) fn align(
     Alignment {
         segments: segments(script, &timing.fates),
         extra_speech: timing.extras.into_iter().map(extra).collect(),
-        fit: (fit * 1e4).round() as f32 / 1e4,
+        fit: (!is_moot).then_some((fit.min(1.0) * 1e4).round() as f32 / 1e4),
     }
 }
 

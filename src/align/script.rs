@@ -18,6 +18,8 @@ pub(super) struct Written<'a> {
     pub kind: Kind,
     /// Empty unless it is spelled.
     pub letters: Range<usize>,
+    /// If it is spoken in a way that letters do not tell, its characters but for punctuation.
+    pub signs: usize,
     pub ends_sentence: bool,
 }
 
@@ -68,11 +70,15 @@ impl<'a> Script<'a> {
             } else {
                 Kind::Foreign
             };
+            let signs =
+                text.matches(|sign: char| !is_punctuation(sign.encode_utf8(&mut [0; 4]))).count();
+            let signs = if matches!(kind, Kind::Numeral | Kind::Foreign) { signs } else { 0 };
             let ends_sentence = ends_sentence(text);
             script.words.push(Written {
                 text,
                 kind,
                 letters: start..script.letters.len(),
+                signs,
                 ends_sentence,
             });
         }
@@ -85,13 +91,6 @@ impl<'a> Script<'a> {
 
     pub fn is_foreign(&self) -> bool {
         self.letters.is_empty() && self.words.iter().any(|word| word.kind == Kind::Foreign)
-    }
-}
-
-impl Written<'_> {
-    /// Whether it is spoken, in a way that the letters do not tell.
-    pub fn is_wild(&self) -> bool {
-        matches!(self.kind, Kind::Numeral | Kind::Foreign)
     }
 }
 

@@ -64,7 +64,23 @@ fn words_keep_their_spelling_and_take_the_times_of_their_speech() {
 fn numerals_take_the_speech_between_their_neighbours() {
     let (words, alignment) = aligned("in 1999 & after", "in nineteen ninety nine and after");
     assert!(column(&words[1]) == 3 && words[1].end == words[2].start && column(&words[3]) == 28);
-    assert!(words[2].end > 4.0 && alignment.extra_speech.is_empty() && alignment.fit == 1.0);
+    assert!(words[2].end > 4.0 && alignment.extra_speech.is_empty() && alignment.fit == Some(1.0));
+
+    let (_, alignment) = aligned(
+        "so silly 1854",
+        "so silly and here is a long sentence that no such number could take up",
+    );
+    assert_eq!(alignment.extra_speech.len(), 1);
+    assert_eq!(unspoken(&aligned("12. So silly", "so silly").0), "12.");
+    assert_eq!([aligned("7", "seven").1.fit, aligned("7", "").1.fit], [None, Some(0.0)]);
+}
+
+#[test]
+fn a_word_takes_the_rest_of_what_it_abbreviates_and_spans_no_pause() {
+    let (words, alignment) =
+        aligned("dear Prof. Hale—his turn", "dear professor hale            his turn");
+    assert!(alignment.extra_speech.is_empty() && words[2].start - words[1].end < 0.3);
+    assert!(words[2].end - words[2].start < 1.0);
 }
 
 #[test]
@@ -98,9 +114,9 @@ fn the_fit_tells_a_text_from_another() {
     let random = &mut fastrand::Rng::with_seed(4);
     for count in [3, 30, 2000] {
         let [own, other] = [count; 2].map(|count| random_words(random, count));
-        assert_eq!(aligned(&own, &own).1.fit, 1.0);
-        assert!(aligned(&other, &own).1.fit < 0.3);
-        assert_eq!([aligned("", &own).1.fit, aligned(&own, "").1.fit], [0.0; 2]);
+        assert_eq!(aligned(&own, &own).1.fit, Some(1.0));
+        assert!(aligned(&other, &own).1.fit < Some(0.3));
+        assert_eq!([aligned("", &own).1.fit, aligned(&own, "").1.fit], [Some(0.0); 2]);
     }
 }
 

@@ -11,6 +11,8 @@ use crate::units::SAMPLE_RATE;
 const SECOND: u64 = SAMPLE_RATE as u64;
 /// A word that was not heard gets up to this much of the gap beside its neighbour.
 const UNHEARD_WORD_SAMPLES: u64 = SECOND / 4;
+/// "7777" takes 40 letters to say.
+const LETTERS_PER_SIGN: usize = 10;
 /// So that one doubtful piece does not make a short word's score 0.
 const LEAST_LETTERS: usize = 3;
 
@@ -51,20 +53,7 @@ impl<'a> Timing<'a> {
     pub fn take(&mut self, step: Step) {
         match step {
             Step::Piece { frame, label, letters, cost } if letters.is_empty() => {
-                // It belongs to the word that it lies within, or that it goes on from.
-                let Some(word) = letters.start.checked_sub(1).map(|letter| self.word_at(letter))
-                else {
-                    return;
-                };
-                let is_within = letters.start < self.script.words[word].letters.end;
-                let samples = self.evidence.frames[frame].samples.clone();
-                let is_near = self.fates[word]
-                    .samples
-                    .as_ref()
-                    .is_some_and(|own| samples.start < own.end + SECOND / 2);
-                if is_within || (is_near && !self.spellings.vocabulary.piece(label).starts_word) {
-                    self.fates[word].add(Some(samples), cost as f32);
-                }
+                self.attach(frame, label, letters.start, cost as f32);
             }
             Step::Piece { frame, letters, cost, .. } => {
                 let share = cost as f32 / letters.len() as f32;
@@ -90,7 +79,7 @@ impl<'a> Timing<'a> {
         for (fate, word) in self.fates.iter_mut().zip(words).filter(|it| it.1.kind == Kind::Spelled)
         {
             let nats = fate.cost / COST_PER_NAT / word.letters.len().max(LEAST_LETTERS) as f32;
-            fate.confidence = if fate.is_unspoken { 0.0 } else { (-nats).exp() };
+            fate.confidence = if fate.samples.is_none() { 0.0 } else { (-nats).exp() };
         }
         let mut first = 0;
         for run in words.chunk_by(|a, b| a.letters.is_empty() && b.letters.is_empty()) {
@@ -112,9 +101,31 @@ impl<'a> Timing<'a> {
         self.script.words.partition_point(|word| word.letters.end <= letter)
     }
 
+    /// Gives a piece that the text lacks to the word that it lies within or goes on from, if any.
+    fn attach(&mut self, frame: usize, label: u32, before_letter: usize, cost: f32) -> bool {
+        let Some(word) = before_letter.checked_sub(1).map(|letter| self.word_at(letter)) else {
+            return false;
+        };
+        let samples = self.evidence.frames[frame].samples.clone();
+        let goes_on = !self.spellings.vocabulary.piece(label).starts_word
+            && self.fates[word]
+                .samples
+                .as_ref()
+                .is_some_and(|own| samples.start < own.end + SECOND / 2);
+        let belongs = goes_on || before_letter < self.script.words[word].letters.end;
+        if belongs {
+            self.fates[word].add(Some(samples), cost);
+        }
+        belongs
+    }
+
     fn add_extra(&mut self, frame: usize, label: u32, before_letter: usize) {
         let samples = self.evidence.frames[frame].samples.clone();
         if self.extras.last().is_none_or(|last| last.before_letter != before_letter) {
+            // As the rest of "mister" does after "Mr."
+            if self.attach(frame, label, before_letter, COST_PER_NAT) {
+                return;
+            }
             let samples = samples.clone();
             self.extras.push(Extra { samples, text: String::new(), before_letter, letters: 0 });
         }
@@ -129,21 +140,24 @@ impl<'a> Timing<'a> {
     }
 
     /// Words without letters share the speech between their neighbours, if it is not too long for
-    /// them. Among unspoken words, they are unspoken too.
+    /// them. Without any, they are unspoken if they have digits, or stand beside unspoken words.
     fn place_unspelled(&mut self, run: Range<usize>) {
         let words = &self.script.words[run.clone()];
-        let weight =
-            |word: &Written| if word.is_wild() { word.text.chars().count() as u64 + 1 } else { 0 };
+        let weight = |word: &Written| word.signs as u64;
         let total: u64 = words.iter().map(weight).sum();
         let found =
             self.extras.binary_search_by_key(&words[0].letters.start, |extra| extra.before_letter);
-        let extra = found.ok().map(|index| &mut self.extras[index]);
-        let Some(extra) =
-            extra.filter(|extra| extra.samples.end - extra.samples.start <= total * SECOND)
-        else {
+        let fits = |extra: &&mut Extra| {
+            total > 0
+                && extra.letters <= total as usize * LETTERS_PER_SIGN
+                && extra.samples.end - extra.samples.start <= (total + 1) * SECOND
+        };
+        let Some(extra) = found.ok().map(|index| &mut self.extras[index]).filter(fits) else {
             let neighbours = [run.start.checked_sub(1), Some(run.end)].into_iter().flatten();
-            let mut neighbours = neighbours.filter_map(|word| self.fates.get(word));
-            let is_unspoken = neighbours.any(|fate| fate.is_unspoken);
+            let is_unspoken =
+                neighbours.filter_map(|word| self.fates.get(word)).any(|fate| fate.is_unspoken)
+                    || (found.is_err()
+                        && words.iter().any(|word| word.text.contains(char::is_alphanumeric)));
             return self.fates[run].iter_mut().for_each(|fate| fate.is_unspoken = is_unspoken);
         };
         let letters = std::mem::take(&mut extra.letters);
@@ -206,7 +220,10 @@ impl Fate {
         self.cost += cost;
         if let Some(samples) = samples {
             let own = self.samples.get_or_insert(samples.clone());
-            own.end = own.end.max(samples.end);
+            // A dash may join words across a pause, which no subtitle should span.
+            if samples.start < own.end + SECOND {
+                own.end = own.end.max(samples.end);
+            }
         }
     }
 }

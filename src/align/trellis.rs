@@ -126,7 +126,7 @@ fn places(script: &Script, stretch: &Stretch, letters: &Range<usize>) -> Vec<Pla
         let place = &mut places[word.letters.end - letters.start];
         let start = place.boundary.map_or(word.letters.start - letters.start, |(start, _)| start);
         place.boundary = Some((start, end_cost(word.ends_sentence)));
-        place.has_wild_word |= word.is_wild();
+        place.has_wild_word |= word.signs > 0;
     }
     places
 }

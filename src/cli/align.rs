@@ -27,7 +27,8 @@ struct Record<'a> {
     text: String,
     segments: &'a [Segment],
     extra_speech: &'a [ExtraSpeech],
-    fit: f32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fit: Option<f32>,
 }
 
 pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "{dir: FOLDER, formats: [...]}")]
 pub(crate) struct OutputConfig {
     /// Relative to the job's file.
     pub dir: PathBuf,

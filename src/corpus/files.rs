@@ -58,14 +58,18 @@ impl Finder<'_> {
             return Ok(());
         }
         for (path, _) in self.walk(&path, usize::MAX)?.into_iter().filter(|entry| !entry.1) {
-            if has_extension(&path, AUDIO_EXTENSIONS) {
-                self.found.push(path);
-            } else {
-                let extension = path.extension().map(|own| format!(".{}", own.to_string_lossy()));
-                self.other_extensions.insert(extension.unwrap_or("no extension".into()));
-            }
+            self.add_if_audio(path);
         }
         Ok(())
+    }
+
+    fn add_if_audio(&mut self, path: PathBuf) {
+        if has_extension(&path, AUDIO_EXTENSIONS) {
+            self.found.push(path);
+        } else {
+            let extension = path.extension().map(|own| format!(".{}", own.to_string_lossy()));
+            self.other_extensions.insert(extension.unwrap_or("no extension".into()));
+        }
     }
 
     fn add_matches(&mut self, pattern: &Path) -> Result<()> {
@@ -83,7 +87,9 @@ impl Finder<'_> {
             if !matcher.is_match(path.strip_prefix(root).unwrap_or(&path)) {
                 continue;
             }
-            if !is_folder {
+            if !is_folder && text.ends_with('*') {
+                self.add_if_audio(path);
+            } else if !is_folder {
                 self.found.push(path);
             } else if !entered.as_ref().is_some_and(|folder| path.starts_with(folder)) {
                 self.add(entered.insert(path).clone())?;

@@ -79,7 +79,7 @@ impl Listener {
             {
                 let script = Script::new(text, spellings);
                 let fit = || align(&script, evidence, spellings, heard.duration).fit;
-                heard.fit = (script.len() <= MOST_WORDS).then(fit);
+                heard.fit = (script.len() <= MOST_WORDS).then(fit).flatten();
             }
             heard.sides.push(side);
         }

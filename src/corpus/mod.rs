@@ -59,10 +59,10 @@ impl Lister<'_> {
     /// Each input is a file, a folder, a glob, a manifest or a `wav.scp`. A file that several of them
     /// name counts once. No search enters the folder `output`.
     pub fn expand(&self, inputs: &[String], output: &Path) -> Result<Vec<Item>> {
-        let (mut items, mut seen) = (Vec::new(), HashSet::new());
+        let (mut items, mut seen, folder) = (Vec::new(), HashSet::new(), self.real_folder());
         for input in inputs {
             for path in files::find(self.folder, input, output)? {
-                if !seen.insert(path.clone()) {
+                if !seen.insert(folder.join(&path)) {
                     continue;
                 }
                 if is_list(&path) {
@@ -73,6 +73,11 @@ impl Lister<'_> {
             }
         }
         Ok(items)
+    }
+
+    /// The same wherever the process runs.
+    pub fn real_folder(&self) -> PathBuf {
+        Path::new(".").join(self.folder).canonicalize().unwrap_or_default()
     }
 
     /// A manifest or a `wav.scp`.

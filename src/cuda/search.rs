@@ -21,9 +21,9 @@ use crate::search::{
 };
 use crate::units::ChannelId;
 
-const THREADS: usize = 128;
-const BLOCKS_PER_SM: usize = 4;
-const SHARED_SLOTS: usize = 2048;
+const THREADS: usize = 64;
+const BLOCKS_PER_SM: usize = 8;
+const SHARED_SLOTS: usize = 1024;
 const TOKEN_BYTES: usize = size_of::<Token>();
 const CANDIDATE_BYTES: usize = 48;
 /// The numbers of tokens, links and frames, and whether speech was heard.
@@ -168,17 +168,25 @@ impl Search {
         let (mut device_lanes, mut chunks, mut states) = (Vec::new(), Vec::new(), Vec::new());
         for lane in lanes.iter().filter(|lane| !lane.chunks.is_empty()) {
             let (old, new) = (self.channels.remove(&lane.channel), self.state_after(lane)?);
-            device_lanes.push(DeviceLane {
-                space: self.spaces.address(&self.queue, &lane.space)?,
-                from: old.as_ref().map_or(0, |saved| saved.state.address),
-                to: new.as_ref().map_or(0, |saved| saved.state.address),
-                first_chunk: chunks.len() as u32,
-                chunks: lane.chunks.len() as u32,
-            });
+            let space = self.spaces.address(&self.queue, &lane.space)?;
+            let [mut from, to] =
+                [&old, &new].map(|it| it.as_ref().map_or(0, |saved| saved.state.address));
             let mut before = old.as_ref().and_then(|saved| saved.phrases.as_ref());
-            for chunk in &lane.chunks {
-                chunks.push(self.describe(chunk, before)?);
-                before = chunk.phrases.as_ref();
+            // A long file's utterances are searched side by side. Partials would all need `to`.
+            let peeks = lane.chunks.iter().any(|chunk| matches!(chunk.then, Then::Peek { .. }));
+            for run in lane.chunks.split_inclusive(|chunk| !peeks && chunk.then == Then::Finish) {
+                let (from, first_chunk) = (std::mem::take(&mut from), chunks.len() as u32);
+                device_lanes.push(DeviceLane {
+                    space,
+                    from,
+                    to,
+                    first_chunk,
+                    chunks: run.len() as u32,
+                });
+                for chunk in run {
+                    chunks.push(self.describe(chunk, before)?);
+                    before = chunk.phrases.as_ref();
+                }
             }
             states.push((lane, old, new));
         }

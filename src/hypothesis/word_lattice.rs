@@ -73,13 +73,12 @@ impl WordLattice {
         let mut states_at = vec![States::new(); links.len() + 1];
         states_at[slot(ROOT)].push(0);
         for link in links {
-            let sources = std::mem::take(&mut states_at[slot(link.from)]);
+            let mut sources = std::mem::take(&mut states_at[slot(link.from)]);
+            builder.keep_likeliest(&mut sources);
             for &from in &sources {
                 let cost = builder.states[from as usize].cost + own(link);
-                let (total, targets) =
-                    (cost + to_end[slot(link.to)], &mut states_at[slot(link.to)]);
-                if total <= limit && (targets.len() < MOST_STATES_PER_NODE || total == best) {
-                    builder.follow(from, link, cost, targets);
+                if cost + to_end[slot(link.to)] <= limit {
+                    builder.follow(from, link, cost, &mut states_at[slot(link.to)]);
                 }
             }
             states_at[slot(link.from)] = sources;
@@ -97,6 +96,15 @@ impl<'a> Builder<'a> {
             texts: vec![String::new()],
             numbers: [(String::new(), 0)].into_iter().collect(),
             extensions: FxHashMap::default(),
+        }
+    }
+
+    /// The choice does not depend on the order of links, which differs between devices.
+    fn keep_likeliest(&self, states: &mut States) {
+        if states.len() > MOST_STATES_PER_NODE {
+            let own = |&state: &u32| &self.states[state as usize];
+            states.sort_unstable_by_key(|it| (own(it).cost, &self.texts[own(it).spelled as usize]));
+            states.truncate(MOST_STATES_PER_NODE);
         }
     }
 

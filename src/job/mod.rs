@@ -23,7 +23,7 @@ use tracing::error;
 use crate::align::Spellings;
 use crate::config::{Channels, OutputFormat};
 use crate::corpus::{Heard, Item, Lister, Progress, Source, Transcriber};
-use crate::output::WordTable;
+use crate::output::{LatticeSpool, WordTable};
 use crate::{Config, Engine, Error, Mode, Result};
 use fingerprint::Settings;
 use outputs::Output;
@@ -88,7 +88,7 @@ impl Job {
             config: Config { keeps_lattices, ..config.clone() },
             store: Store { folder: output },
             settings: Settings::new(config)?,
-            names: names::assign(&items, &folder),
+            names: names::assign(&items, &lister.real_folder()),
             folder,
             items,
         })
@@ -103,8 +103,10 @@ impl Job {
             }
             Ok(task)
         };
-        if !force && self.store.is_new() {
-            results::FILES.iter().try_for_each(|file| self.store.refuse_to_replace(file))?;
+        if !force {
+            let mut unclaimed = results::files(&self.items)
+                .filter(|file| self.store.has(file) && !self.store.has(&Store::claim_file(file)));
+            unclaimed.try_for_each(|file| self.store.refuse_to_replace(file))?;
         }
         // The first error by the job's order, whichever thread meets it.
         let tasks: Vec<_> = shard.select(&self.items).into_par_iter().map(task).collect();
@@ -177,7 +179,7 @@ impl Plan<'_> {
 
         with(Action::Write)
             .into_par_iter()
-            .try_for_each(|task| settle(task, self.write_missing(&writer, task)))?;
+            .try_for_each(|task| settle(task, self.write_missing(&writer, task, &mut [])))?;
         let tasks = with(Action::Transcribe);
         if !tasks.is_empty() {
             let engine = Engine::new(&job.config)?;
@@ -212,6 +214,9 @@ impl Plan<'_> {
     fn save(&self, writer: &Writer, task: &Task, mut heard: Heard) -> Result<(), WriteError> {
         let mut lattices: Vec<_> =
             heard.sides.iter_mut().filter_map(|side| side.lattices.take()).collect();
+        if !self.overwrites && self.job.store.has_current(task, Kind::Done)? {
+            return self.write_missing(writer, task, &mut lattices);
+        }
         let record = Record::new(task.item, heard);
         let outputs = Output::all(&self.job.config.output.formats, &record.channels);
         writer.clear(task.name, &outputs)?;
@@ -223,7 +228,12 @@ impl Plan<'_> {
         })
     }
 
-    fn write_missing(&self, writer: &Writer, task: &Task) -> Result<(), WriteError> {
+    fn write_missing(
+        &self,
+        writer: &Writer,
+        task: &Task,
+        lattices: &mut [LatticeSpool],
+    ) -> Result<(), WriteError> {
         let store = &self.job.store;
         let record: Record = store.result(task.name, Kind::Done)?.1;
         let mut outputs = Output::all(&self.job.config.output.formats, &record.channels);
@@ -234,7 +244,7 @@ impl Plan<'_> {
         writer.save(task, &record, claimed)?;
         outputs.iter().try_for_each(|output| {
             writer.write(&output.file(task.name), |out| {
-                output.write(out, task.item, &record, &mut [])
+                output.write(out, task.item, &record, lattices)
             })
         })
     }

@@ -5,10 +5,10 @@ use std::path::{Component, Path};
 
 use crate::corpus::{Item, Source};
 
-/// Paths without an extension. They differ even on a file system that ignores case.
+/// Paths without an extension. They differ even on a file system that ignores case. `folder` is
+/// the job's, as an absolute path.
 pub(super) fn assign(items: &[Item], folder: &Path) -> Vec<String> {
-    let folder = std::path::absolute(Path::new(".").join(folder)).unwrap_or_default();
-    let mut names: Vec<_> = items.iter().map(|item| natural(item, &folder, false)).collect();
+    let mut names: Vec<_> = items.iter().map(|item| natural(item, folder, false)).collect();
 
     let mut sources = HashMap::<_, HashSet<&Source>>::new();
     for (name, item) in names.iter().zip(items) {
@@ -16,7 +16,7 @@ pub(super) fn assign(items: &[Item], folder: &Path) -> Vec<String> {
     }
     for (name, item) in names.iter_mut().zip(items) {
         if sources[&name.to_lowercase()].len() > 1 {
-            *name = natural(item, &folder, true);
+            *name = natural(item, folder, true);
         }
     }
     number_repeats(&mut names);

@@ -7,17 +7,16 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::store::Kind;
+use super::store::{Kind, Store};
 use super::writer::{WriteError, Writer};
 use super::{Job, Plan, Shard, Task};
-use crate::corpus::{MANIFEST_KEYS, Origin};
+use crate::corpus::{Item, MANIFEST_KEYS, Origin};
 use crate::eval::{Hypothesis, Summary};
 use crate::{Result, output};
 
 const RESULTS: &str = "results.jsonl";
 const PREDICTIONS: &str = "predictions.jsonl";
 const REPORT: &str = "report.html";
-pub(super) const FILES: [&str; 3] = [RESULTS, PREDICTIONS, REPORT];
 
 /// A manifest's own keys of these names are not carried along.
 const RESULT_KEYS: [&str; 10] = [
@@ -73,6 +72,17 @@ struct Lines {
     is_suspect: bool,
 }
 
+/// Those that a job of `items` writes at its end.
+pub(super) fn files(items: &[Item]) -> impl Iterator<Item = &'static str> {
+    let predictions = items.iter().any(is_from_manifest).then_some(PREDICTIONS);
+    let report = items.iter().any(|item| item.text.is_some()).then_some(REPORT);
+    [RESULTS].into_iter().chain(predictions).chain(report)
+}
+
+fn is_from_manifest(item: &Item) -> bool {
+    matches!(item.origin, Origin::Manifest { .. })
+}
+
 /// The shard that finds every record in place writes the whole job's files. Another writes the
 /// results of its own share.
 pub(super) fn write(plan: &Plan, writer: &Writer) -> Result<Results, WriteError> {
@@ -83,6 +93,7 @@ pub(super) fn write(plan: &Plan, writer: &Writer) -> Result<Results, WriteError>
     };
     let mut tasks: Vec<_> = plan.tasks.iter().chain(&others).collect();
     tasks.sort_by_key(|task| task.index);
+    files(&job.items).try_for_each(|file| writer.write(&Store::claim_file(file), |_| Ok(())))?;
     let results = gather(job, writer, &tasks, RESULTS)?;
 
     for entry in fs::read_dir(&job.store.folder).into_iter().flatten().flatten() {
@@ -110,7 +121,7 @@ fn finished_elsewhere<'a>(plan: &Plan<'a>) -> Result<Option<Vec<Task<'a>>>> {
 
 fn gather(job: &Job, writer: &Writer, tasks: &[&Task], file: &str) -> Result<Results, WriteError> {
     let is_complete = file == RESULTS;
-    let has_manifest = tasks.iter().any(|task| matches!(task.item.origin, Origin::Manifest { .. }));
+    let has_manifest = tasks.iter().any(|task| is_from_manifest(task.item));
     let mut results = writer.begin(file)?;
     let mut predictions =
         (is_complete && has_manifest).then(|| writer.begin(PREDICTIONS)).transpose()?;

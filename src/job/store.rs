@@ -37,9 +37,9 @@ pub(super) struct Header {
 }
 
 impl Store {
-    /// Whether no job has written here.
-    pub fn is_new(&self) -> bool {
-        !self.has(OWN_FOLDER)
+    /// An empty file that claims one of the whole job's files.
+    pub fn claim_file(file: &str) -> String {
+        format!("{OWN_FOLDER}/{file}.claimed")
     }
 
     pub fn has(&self, file: &str) -> bool {

@@ -90,6 +90,13 @@ fn a_rerun_does_only_what_is_missing_or_has_changed() {
     assert_eq!(archive.tally(&[]), [0, 4, 0]);
     assert!(archive.read("out/audio/new.srt").contains(" --> "));
 
+    archive.0.write("out/audio/new.srt", "edited");
+    archive.0.write("job.yaml", job("output: {formats: [lattice]}"));
+    assert_eq!(
+        (archive.tally(&[]), archive.read("out/audio/new.srt")),
+        ([4, 0, 0], "edited".into())
+    );
+
     archive.0.write("job.yaml", job("search: {beam: 9}"));
     assert_eq!(archive.tally(&[]), [4, 0, 0]);
     assert!(archive.outputs().keys().eq(["results.jsonl"]), "outputs of the old settings stay");
@@ -125,6 +132,24 @@ fn a_file_that_the_job_did_not_write_is_replaced_only_by_force() {
     assert_eq!(archive.read("a.txt"), "typed by hand");
     archive.run(&["--force"]).success();
     assert_eq!(archive.read("a.txt"), transcribed(&path, "text"));
+
+    archive.0.write("report.html", "mine");
+    archive.0.write("set.jsonl", r#"{"audio_filepath": "a.wav", "text": "a"}"#);
+    archive.0.write("job.yaml", "inputs: set.jsonl\noutput: {dir: .}");
+    archive.run(&[]).failure(2, &["report.html", "--force"]);
+}
+
+#[test]
+fn a_rerun_from_another_folder_finds_the_same_inputs_among_the_outputs() {
+    let archive = Archive::new("");
+    let path = archive.clip("in/a.wav", 0);
+    archive.0.write(
+        "job.yaml",
+        format!("inputs: ['{path}', 'in/*']\noutput: {{dir: ., formats: json}}"),
+    );
+    assert_eq!(archive.tally(&[]), [1, 0, 0]);
+    let again = run(tiny(&["batch", "../job.yaml"]).current_dir(archive.0.path("in"))).success();
+    assert!(again.stdout.starts_with("1 input: 0 transcribed"), "{again:?}");
 }
 
 #[test]
