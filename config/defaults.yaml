@@ -1,7 +1,8 @@
 # Every setting, at its default. Give a file like this with --config, and keep only the keys that
 # you change. Flags override it.
 
-# A name on the Hugging Face hub, or a folder. A relative folder is looked for beside this file.
+# parakeet-ctc, parakeet-tdt, a name on the Hugging Face hub, or a folder. A relative folder is
+# looked for beside this file.
 model: nvidia/parakeet-ctc-0.6b
 # auto, cpu, cuda or cuda:N
 device: auto
@@ -25,9 +26,15 @@ endpoint_ms: 500
 # begin to come out doubled.
 file_window: {left_frames: 125, chunk_frames: 375, right_frames: 25}
 live_window: {left_frames: 125, chunk_frames: 7, right_frames: 25}
+# A live window also takes commit_frames: steps only give a partial until that many frames are due.
+# It is 1 for CTC, and 25 for a transducer, which loses speech with fewer.
+
 # While the device has time to spare, `listen` and `serve` give another partial between two steps.
 # Words then appear sooner, at twice the work. No final changes.
 extra_partials: true
+
+# A code such as de, to keep a transducer in that language's script.
+language:
 
 # What is known about the words. Paths are relative to this file. Only one of lm, grammar and graph
 # may be given.
@@ -51,7 +58,8 @@ search:
   #
   # Tokens that cost this much more than the best are dropped.
   beam:
-  # The most tokens that a channel keeps from one frame to the next.
+  # The most tokens that a channel keeps from one frame to the next: --beam-size. A transducer takes
+  # up to 16, and by itself 1, or 4 with lm or nbest, or 8 with phrases.
   max_active:
   # The most labels of a frame that are searched, and how much more than the best they may cost.
   shortlist:
@@ -79,6 +87,13 @@ search:
   # How much worse than the best labels a sentence may fit, with 0.5 more for each of its letters.
   # Raise search.beam and search.label_beam with it.
   rejection_cost: 5.0
+
+  # Above 0, a transducer draws each label at random: from the top_k likeliest, up to 64, and of
+  # those from the fewest that hold top_p of their probability.
+  temperature: 0.0
+  top_k: 64
+  top_p: 1.0
+  seed: 0
 
 # For `sayso batch`: files, folders, globs, manifests and wav.scp files, relative to the job.
 inputs: []

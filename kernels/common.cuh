@@ -51,6 +51,14 @@ INLINE float warp_max(float value) {
   return value;
 }
 
+// SplitMix64. Rust twin: `random::scramble`.
+INLINE u64 scramble(u64 bits) {
+  bits += 0x9e3779b97f4a7c15ull;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ull;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111ebull;
+  return bits ^ bits >> 31;
+}
+
 // A label and its cost. Rust twin: `search::Score`.
 struct Score {
   u32 label;

@@ -25,14 +25,6 @@ INLINE u64 block_reduce(u64 value, Combine combine) {
   return value;
 }
 
-// SplitMix64.
-INLINE u64 scramble(u64 bits) {
-  bits += 0x9e3779b97f4a7c15ull;
-  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ull;
-  bits = (bits ^ bits >> 27) * 0x94d049bb133111ebull;
-  return bits ^ bits >> 31;
-}
-
 template <class Float>
 struct Labels {
   const Float* logits;

@@ -116,7 +116,8 @@ struct Walk {
     };
     heard_speech |= space.letters[scores[0].label].len > 0;
     for (u32 pair = threadIdx.x;; pair += SEARCH_THREADS) {
-      // Each thread skips ahead by itself, so that a step's lookups are all for pairs that may stay.
+      // Each thread skips ahead by itself, so that a step's lookups are all for pairs that may
+      // stay.
       while (pair < pairs && tokens[pair % token_count].cost + least_cost(pair) > round.cutoff()) {
         pair = least_cost(pair) > round.cutoff() ? pairs : pair + SEARCH_THREADS;
       }

@@ -82,9 +82,9 @@ INLINE Survey survey(u32 classes, u32 k, LogitAt logit_at) {
           __reduce_min_sync(WHOLE_WARP, floors[lane % warps])};
 }
 
-// Rust twin: `ops::top_k::Launch`.
+// Rust twin: `cuda::operations::TopK`.
 struct TopK {
-  // [rows, classes]
+  // [rows, row_stride], each beginning with its classes
   const void* logits;
   // [classes], [rows] and [rows]. Each may be null.
   const float *bias, *earned;
@@ -92,7 +92,7 @@ struct TopK {
   // [rows, k]
   float* scores;
   u32* labels;
-  u32 classes, k, end, padding;
+  u32 classes, k, end, row_stride;
 };
 
 template <class Float>
@@ -109,7 +109,7 @@ INLINE void top_k(const TopK& launch) {
     else if (place < k) give(place, place - (place <= launch.end), minus_infinity());
     return;
   }
-  const Float* logits = static_cast<const Float*>(launch.logits) + u64(row) * launch.classes;
+  const Float* logits = static_cast<const Float*>(launch.logits) + u64(row) * launch.row_stride;
   const float* bias = launch.bias;
   const auto logit_at = [=](u32 label) { return float(logits[label]) + (bias ? bias[label] : 0); };
   const Survey found = survey(launch.classes, k, logit_at);

@@ -57,6 +57,7 @@ mod model;
 pub mod ops;
 mod output;
 mod ragged;
+mod random;
 mod search;
 mod server;
 mod snapshot;

@@ -18,10 +18,13 @@ use crate::testing::seeded::TINY;
 use crate::testing::{clip, real_model, seeded_model};
 use crate::units::ChannelId;
 
-const SHORT: WindowConfig = WindowConfig { left_frames: 11, chunk_frames: 3, right_frames: 5 };
-const LONG: WindowConfig = WindowConfig { left_frames: 40, chunk_frames: 45, right_frames: 25 };
+const SHORT: WindowConfig =
+    WindowConfig { left_frames: 11, chunk_frames: 3, right_frames: 5, commit_frames: None };
+const LONG: WindowConfig =
+    WindowConfig { left_frames: 40, chunk_frames: 45, right_frames: 25, commit_frames: None };
 /// Takes a clip of up to 38 s at once.
-const WHOLE: WindowConfig = WindowConfig { left_frames: 1, chunk_frames: 450, right_frames: 25 };
+const WHOLE: WindowConfig =
+    WindowConfig { left_frames: 1, chunk_frames: 450, right_frames: 25, commit_frames: None };
 
 pub(crate) fn positions() -> Positions {
     Positions::covering(&[WHOLE])
@@ -117,8 +120,8 @@ pub(crate) fn assert_best_labels_agree(
         let Reference { audio_filepath, labels } = serde_json::from_str(line).unwrap();
         let logits =
             score(&whole_clip(index, &clip(path.with_file_name(audio_filepath).to_str().unwrap())));
-        assert_eq!(logits.len(), labels.len() * size.padded_labels());
-        for (row, label) in logits.chunks_exact(size.padded_labels()).zip(labels) {
+        assert_eq!(logits.len(), labels.len() * size.output_width());
+        for (row, label) in logits.chunks_exact(size.output_width()).zip(labels) {
             same += usize::from(row[..size.labels].iter().all(|&logit| logit <= row[label]));
             frames += 1;
         }
@@ -171,7 +174,7 @@ fn the_tiny_model_agrees_with_transformers() {
         let log_total = row[..size.labels].iter().map(|logit| logit.exp()).sum::<f32>().ln();
         row[..size.labels].iter().map(|logit| logit - log_total).collect::<Vec<_>>()
     };
-    let found: Vec<f32> = logits.chunks_exact(size.padded_labels()).flat_map(log_softmax).collect();
+    let found: Vec<f32> = logits.chunks_exact(size.output_width()).flat_map(log_softmax).collect();
     assert_close(&found, &reference.log_probabilities);
 }
 

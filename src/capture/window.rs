@@ -118,7 +118,8 @@ impl Windower {
                 && ahead.is_some_and(|ahead| {
                     (self.config.chunk_frames..=self.config.frames()).contains(&ahead)
                 })
-                && (committed_frames == 0 || ahead == Some(self.config.frames()))
+                && (committed_frames == 0
+                    || ahead >= Some(self.config.chunk_frames + self.config.right_frames))
                 && len / SAMPLES_PER_FRAME >= committed_frames + committed_frames.min(1)
                 && first_hop == committed_frames.saturating_sub(1) * HOPS_PER_FRAME
                 && len
@@ -159,7 +160,10 @@ impl Utterances for Windower {
         let utterance = &mut self.utterance;
         utterance.preemphasise(samples);
         while utterance.samples.len() >= utterance.samples_up_to(utterance.next_end_hop()) {
-            let commit_to = utterance.next_end_frame.saturating_sub(self.config.right_frames);
+            let due = utterance.next_end_frame.saturating_sub(self.config.right_frames);
+            let is_enough =
+                due >= utterance.committed_frames + self.config.commit_frames.unwrap_or(1);
+            let commit_to = if is_enough { due } else { utterance.committed_frames };
             self.ready.push_back(utterance.window(utterance.next_end_hop(), commit_to, false));
             utterance.commit(commit_to);
             utterance.next_end_frame += self.config.chunk_frames;

@@ -35,7 +35,8 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     let wrong = |problem: String| Error::input(arguments.text_file.display(), problem);
     let text = text_file::read(&arguments.text_file).map_err(|error| wrong(error.to_string()))?;
     let audio = AudioFile::open(&arguments.audio)?;
-    let spellings = Spellings::new(&Source::find(&config.model)?.vocabulary()?);
+    let spellings =
+        Spellings::new(&Source::find(&config.model)?.vocabulary()?.for_ctc("alignments")?);
     let script = Script::new(&text, &spellings);
     match script.len() {
         0 => return Err(wrong("it has no words; give the text that is spoken".into())),

@@ -53,7 +53,7 @@ impl LabelOptions {
     fn vocabulary(&self, config: &Config) -> Result<Vocabulary> {
         match &self.tokens {
             Some(path) => stored::read_vocabulary(path, self.blank),
-            None => Source::find(&config.model)?.vocabulary(),
+            None => Source::find(&config.model)?.vocabulary()?.for_ctc("stored scores"),
         }
     }
 }

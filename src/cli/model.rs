@@ -65,8 +65,10 @@ fn list() -> Result<()> {
             none if none.is_empty() => "not pulled".into(),
             precisions => format!("ready in {precisions}"),
         };
-        let catalogue::Entry { name, description, licence, publisher, .. } = entry;
-        print(&format!("{name} ({state})\n    {description}. By {publisher}, {licence}.\n"))?;
+        let catalogue::Entry { name, short_name, description, licence, publisher, .. } = entry;
+        print(&format!(
+            "{name} ({state})\n    {short_name}: {description}. By {publisher}, {licence}.\n"
+        ))?;
     }
     Ok(())
 }

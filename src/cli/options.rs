@@ -13,7 +13,7 @@ pub(super) struct Options {
     /// A YAML file of settings, which these options override
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// A model on the Hugging Face hub, or a folder [default: nvidia/parakeet-ctc-0.6b]
+    /// parakeet-ctc, parakeet-tdt, a model on the Hugging Face hub, or a folder [default: parakeet-ctc]
     #[arg(long, global = true, value_name = "NAME|FOLDER")]
     model: Option<String>,
     /// Where to compute [default: auto]
@@ -25,6 +25,12 @@ pub(super) struct Options {
     /// How to print results [default: text]
     #[arg(long, global = true, ignore_case = true)]
     format: Option<Format>,
+    /// Keep the output in this language's script, such as de or uk
+    #[arg(long, global = true, value_name = "CODE")]
+    language: Option<String>,
+    /// The most hypotheses that the search keeps. With 1, a transducer is greedy
+    #[arg(long, global = true, value_name = "N")]
+    beam_size: Option<usize>,
     /// Words and phrases to listen for, one on each line, written as they should come out
     #[arg(long, global = true, value_name = "FILE")]
     phrases: Option<PathBuf>,
@@ -56,7 +62,9 @@ impl Options {
             (file.lm, file.grammar, file.graph, file.words) =
                 (self.lm, self.grammar, self.graph, None);
         }
+        file.search.max_active = self.beam_size.or(file.search.max_active);
         let config = Config {
+            language: self.language.or(file.language),
             phrases: self.phrases.or(file.phrases),
             words: self.words.or(file.words),
             nbest: self.nbest.unwrap_or(file.nbest),

@@ -40,6 +40,8 @@ pub struct Config {
     pub file_window: WindowConfig,
     /// The window of [`Mode::Live`].
     pub live_window: WindowConfig,
+    /// A code such as `de`. The output then keeps to that language's script.
+    pub language: Option<String>,
     /// A file of words and phrases to listen for, which come out as they are written there.
     pub phrases: Option<PathBuf>,
     /// A word n-gram model, as ARPA or compiled. Only one of this, `grammar` and `graph` is allowed.
@@ -83,6 +85,10 @@ pub struct WindowConfig {
     /// Provisional frames after the chunk, which the next step encodes again. Below 19, words
     /// begin to come out doubled.
     pub right_frames: usize,
+    /// A live step commits only once this many frames are due, and otherwise just gives a partial.
+    /// `None` takes 25 for a transducer, which loses speech with fewer, and 1 for CTC.
+    #[serde(default)]
+    pub commit_frames: Option<usize>,
 }
 
 /// The limits and weights of the search, in nats. A wider limit is slower, and less likely to miss
@@ -120,6 +126,14 @@ pub struct SearchConfig {
     /// How much worse than the best labels a grammar's sentence may fit, with half a nat more for
     /// each of its letters. More rejects less.
     pub rejection_cost: f32,
+    /// Above 0, a transducer draws each label at random. More is more random.
+    pub temperature: f32,
+    /// It draws from this many of the likeliest labels, up to 64.
+    pub top_k: usize,
+    /// Of those, from the fewest that hold this share of their probability.
+    pub top_p: f32,
+    /// The same seed gives the same draws.
+    pub seed: u64,
 }
 
 /// How a stream trades latency for work.
@@ -164,8 +178,19 @@ impl Default for Config {
             threads: 0,
             batch_frames: 0,
             endpoint_ms: 500,
-            file_window: WindowConfig { left_frames: 125, chunk_frames: 375, right_frames: 25 },
-            live_window: WindowConfig { left_frames: 125, chunk_frames: 7, right_frames: 25 },
+            file_window: WindowConfig {
+                left_frames: 125,
+                chunk_frames: 375,
+                right_frames: 25,
+                commit_frames: None,
+            },
+            live_window: WindowConfig {
+                left_frames: 125,
+                chunk_frames: 7,
+                right_frames: 25,
+                commit_frames: None,
+            },
+            language: None,
             phrases: None,
             lm: None,
             grammar: None,
@@ -202,6 +227,10 @@ impl Default for SearchConfig {
             graph_weight: 0.25,
             reject: true,
             rejection_cost: 5.0,
+            temperature: 0.0,
+            top_k: 64,
+            top_p: 1.0,
+            seed: 0,
         }
     }
 }
@@ -245,9 +274,11 @@ impl Config {
 
 impl SearchConfig {
     fn validate(&self) -> Result<()> {
-        for (key, count, range) in
-            [("max_active", self.max_active, 1..=50_000), ("shortlist", self.shortlist, 1..=2048)]
-        {
+        for (key, count, range) in [
+            ("max_active", self.max_active, 1..=50_000),
+            ("shortlist", self.shortlist, 1..=2048),
+            ("top_k", Some(self.top_k), 1..=64),
+        ] {
             count.map_or(Ok(()), |count| within(format_args!("search.{key}"), count, range))?;
         }
         for (key, nats, range) in [
@@ -260,6 +291,8 @@ impl SearchConfig {
             ("unknown_word_cost", Some(self.unknown_word_cost), 0.0..=1000.0),
             ("unknown_letter_cost", Some(self.unknown_letter_cost), 0.0..=100.0),
             ("graph_weight", Some(self.graph_weight), 0.0..=100.0),
+            ("temperature", Some(self.temperature), 0.0..=100.0),
+            ("top_p", Some(self.top_p), 0.01..=1.0),
             ("rejection_cost", Some(self.rejection_cost), 0.0..=1000.0),
         ] {
             nats.map_or(Ok(()), |nats| within(format_args!("search.{key}"), nats, range))?;
@@ -284,12 +317,13 @@ impl WindowConfig {
     pub(crate) fn validate(&self, name: &str) -> Result<()> {
         within(format_args!("{name}.left_frames"), self.left_frames, 1..=500)?;
         within(format_args!("{name}.chunk_frames"), self.chunk_frames, 1..=750)?;
+        within(format_args!("{name}.commit_frames"), self.commit_frames.unwrap_or(1), 1..=250)?;
         within(format_args!("{name}.right_frames"), self.right_frames, 1..=250)
     }
 
     /// The most frames that one step encodes.
     pub(crate) fn frames(&self) -> usize {
-        self.chunk_frames + self.right_frames
+        self.chunk_frames + self.right_frames + self.commit_frames.map_or(0, |least| least - 1)
     }
 }
 

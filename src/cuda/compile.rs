@@ -35,6 +35,7 @@ pub(super) const SOURCES: &[(&str, &str)] = sources![
     "space.cuh",
     "subsampling.cu",
     "top_k.cu",
+    "transducer.cu",
     "weights.cu",
     "words.cuh",
 ];

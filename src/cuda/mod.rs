@@ -15,6 +15,7 @@ mod state;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod transducer;
 mod weights;
 
 use std::sync::Arc;
@@ -28,6 +29,7 @@ pub(crate) use operations::Operations;
 pub(crate) use queue::{Address, Buffer, Geometry};
 pub(crate) use scores::{Scores, Shortlister};
 pub(crate) use search::Search;
+pub(crate) use transducer::Predictor;
 
 pub(crate) const WARP: usize = 32;
 

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use bytemuck::{Pod, Zeroable};
 use cudarc::driver::CudaFunction;
 
 use super::Gpu;
 use super::compile::Program;
-use super::queue::{Geometry, Queue};
+use super::queue::{Address, Geometry, Queue};
 use crate::Result;
 
 pub(crate) const CTC_THREADS: usize = 128;
@@ -28,6 +29,22 @@ const KERNELS: [&str; 11] = [
     "unpack",
     "presence",
 ];
+
+/// The parameter of `top_k_f32` and `top_k_f16`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct TopK {
+    pub logits: Address,
+    pub bias: Address,
+    pub earned: Address,
+    pub finished: Address,
+    pub scores: Address,
+    pub labels: Address,
+    pub classes: u32,
+    pub k: u32,
+    pub end: u32,
+    pub row_stride: u32,
+}
 
 pub(crate) struct Operations {
     pub gpu: Gpu,

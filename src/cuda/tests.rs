@@ -5,7 +5,7 @@ use super::*;
 use crate::acoustic::cpu::Isa;
 use crate::acoustic::tests::*;
 use crate::batch::Batch;
-use crate::model::{Dimensions, ModelFile, Precision};
+use crate::model::{Dimensions, ModelFile, Precision, TransducerSize};
 use crate::ragged::Ragged;
 use crate::search::cases::{Case, UNPRUNED, fingerprint, space_of};
 use crate::search::{Graph, Outcome, Score, SearchLane, Shortlist, select};
@@ -39,12 +39,15 @@ fn every_kernel_compiles() {
         conv_kernel: 9,
         layers: 24,
         labels: 1025,
+        transducer: None,
     };
+    let joint = TransducerSize { width: 640, layers: 2, durations: 5, most_symbols: 10 };
     let programs = [
         encoder::kernels::program(&size),
         scores::program(),
         search::program(),
         operations::program(),
+        transducer::program(&joint, 8193),
     ];
     for program in &programs {
         let cubin = program.compile("sm_90").unwrap_or_else(|error| panic!("{error}"));
@@ -62,7 +65,7 @@ fn every_kernel_compiles() {
 #[test]
 fn the_encoder_agrees_with_the_cpu_in_any_batch() {
     let Some(gpu) = gpu() else { return };
-    let full_width = Shape { width: 1024, heads: 8, channels: 256 };
+    let full_width = Shape { width: 1024, heads: 8, channels: 256, ..TINY };
     for (shape, precision) in
         [(TINY, Precision::F32), (TINY, Precision::Int8), (full_width, Precision::Bf16)]
     {

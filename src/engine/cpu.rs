@@ -11,9 +11,10 @@ use super::pipeline::{Job, Pipeline};
 use super::ticket::{Ticket, attach_shortlists, reply_all, search_lanes};
 use super::transfer::{Transfer, Way};
 use crate::acoustic::Positions;
-use crate::acoustic::cpu::{Encoder, Isa};
+use crate::acoustic::cpu::{Encoder, Isa, Predictor};
 use crate::features::{FeatureExtractor, Statistics};
 use crate::model::ModelFile;
+use crate::search::transducer::{Beams, Task, run_on_cpu};
 use crate::search::{self, Search};
 use crate::{Config, Result};
 
@@ -32,7 +33,7 @@ pub(super) fn start(config: &Config, model: &ModelFile, positions: Positions) ->
         warn!("without AVX2 or NEON dot products, transcription is very slow");
     }
     let mut encoder = Encoder::new(model, positions, isa, config.threads)?;
-    let threads = encoder.threads();
+    let (predictor, threads) = (Predictor::new(model, &encoder)?, encoder.threads());
     let batch_frames = if config.batch_frames == 0 { BATCH_FRAMES } else { config.batch_frames };
 
     let device = format!("cpu ({threads} threads, {}, {})", isa.name(), model.precision());
@@ -69,7 +70,7 @@ pub(super) fn start(config: &Config, model: &ModelFile, positions: Positions) ->
         }
         Ok(())
     })?;
-    let mut search = Search::default();
+    let (mut search, mut beams) = (Search::default(), Beams::default());
     actors.spawn("search", move || {
         for (batch, logits, tickets, transfers) in &to_search {
             for mut transfer in transfers {
@@ -78,18 +79,38 @@ pub(super) fn start(config: &Config, model: &ModelFile, positions: Positions) ->
                     Way::In => search.load(*channel, std::mem::take(&mut state.frontier)),
                     Way::Out(_) => state.frontier = search.save(*channel),
                 }
-                transfer.finish();
+                transfer.finish(&mut beams);
             }
             let lanes = search_lanes(&batch, &tickets);
-            let scores = search::select(&lanes, &logits, size.padded_labels());
-            let mut outcomes = search.advance(&lanes, &scores);
-            attach_shortlists(&tickets, &lanes, &scores, &mut outcomes);
+            let outcomes = if let Some(predictor) = &predictor {
+                beams.advance(&lanes, |tasks| {
+                    predictor.pool.install(|| transduce(predictor, tasks, &logits));
+                    Ok(())
+                })?
+            } else {
+                let scores = search::select(&lanes, &logits, size.output_width());
+                let mut outcomes = search.advance(&lanes, &scores);
+                attach_shortlists(&tickets, &lanes, &scores, &mut outcomes);
+                outcomes
+            };
             reply_all(tickets, outcomes);
-            batch.closed_channels().for_each(|channel| search.close(channel));
+            for channel in batch.closed_channels() {
+                search.close(channel);
+                beams.close(channel);
+            }
         }
         Ok(())
     })?;
     Ok(pipeline)
+}
+
+fn transduce(predictor: &Predictor, tasks: &mut [Task], frames: &[f32]) {
+    let width = predictor.size.width;
+    run_on_cpu(tasks, |queries| {
+        let behind = queries.iter_mut().filter_map(|query| Some((&mut *query.state, query.label?)));
+        predictor.predict(&mut Vec::from_iter(behind));
+        predictor.join(queries.iter().map(|it| (&*it.state, &frames[it.row * width..][..width])))
+    });
 }
 
 /// Features need no batch, so they come before the batcher, where they delay no other window.

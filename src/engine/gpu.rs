@@ -7,14 +7,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::available_parallelism;
 
 use crossbeam_channel::bounded;
+use cudarc::driver::CudaEvent;
 
 use super::batcher::{self, Work};
 use super::pipeline::Pipeline;
 use super::ticket::{Ticket, attach_shortlists, reply_all, search_lanes};
 use super::transfer::{Transfer, Way};
 use crate::acoustic::Positions;
-use crate::cuda::{Encoder, Gpu, Search, Shortlister};
+use crate::cuda::{Encoder, Gpu, Logits, Predictor, Scores, Search, Shortlister};
 use crate::model::ModelFile;
+use crate::search::Space;
+use crate::search::transducer::Beams;
 use crate::{Config, Result};
 
 /// 22 minutes of audio, whose activations take about 2 GB.
@@ -25,14 +28,24 @@ const BYTES_PER_FRAME: usize = 160_000;
 /// The search's two states for a channel, and its phrases.
 const SEARCH_BYTES_PER_CHANNEL: usize = 1 << 20;
 
+/// What the scoring actor leaves on the device for the search.
+enum Scored {
+    Shortlists(Scores),
+    Frames(Logits, CudaEvent),
+}
+
 pub(super) fn start(
     gpu: &Gpu,
     config: &Config,
     model: &ModelFile,
     positions: Positions,
+    space: &Space,
 ) -> Result<Pipeline> {
     let mut encoder = Encoder::new(gpu, model, positions)?;
     let (shortlister, mut search) = (Shortlister::new(gpu)?, Search::new(gpu)?);
+    let (mut predictor, mut beams) =
+        (Predictor::new(gpu, model, &encoder, space)?, Beams::default());
+    let is_transducer = predictor.is_some();
     let batch_frames = if config.batch_frames == 0 { BATCH_FRAMES } else { config.batch_frames };
 
     let (mut pipeline, to_batcher) =
@@ -62,7 +75,11 @@ pub(super) fn start(
                 }
             }
             let lanes = search_lanes(&batch, &tickets);
-            let scores = shortlister.select(&lanes, &encoder.encode(&batch)?)?;
+            let logits = encoder.encode(&batch)?;
+            let scores = match is_transducer {
+                true => logits.ready().map(|ready| Scored::Frames(logits, ready))?,
+                false => Scored::Shortlists(shortlister.select(&lanes, &logits)?),
+            };
             resident.store(encoder.channels(), Relaxed);
             if from_scoring.send((batch, lanes, scores, tickets, transfers)).is_err() {
                 break;
@@ -78,15 +95,28 @@ pub(super) fn start(
                     Way::In => search.load(*channel, space, std::mem::take(&mut state.frontier))?,
                     Way::Out(_) => state.frontier = search.save(*channel)?,
                 }
-                transfer.finish();
+                transfer.finish(&mut beams);
             }
-            let mut outcomes = search.advance(&lanes, &scores)?;
-            if tickets.iter().any(|ticket| ticket.wants_shortlists) {
-                let scores = search.read_scores(&lanes, &scores)?;
-                attach_shortlists(&tickets, &lanes, &scores, &mut outcomes);
-            }
+            let outcomes = match scores {
+                Scored::Shortlists(scores) => {
+                    let mut outcomes = search.advance(&lanes, &scores)?;
+                    if tickets.iter().any(|ticket| ticket.wants_shortlists) {
+                        let scores = search.read_scores(&lanes, &scores)?;
+                        attach_shortlists(&tickets, &lanes, &scores, &mut outcomes);
+                    }
+                    outcomes
+                }
+                Scored::Frames(frames, ready) => {
+                    let predictor = predictor.as_mut().expect("frames are for a transducer");
+                    predictor.wait_for(&ready)?;
+                    beams.advance(&lanes, |tasks| predictor.finish(tasks, &frames))?
+                }
+            };
             reply_all(tickets, outcomes);
-            batch.closed_channels().for_each(|channel| search.close(channel));
+            for channel in batch.closed_channels() {
+                search.close(channel);
+                beams.close(channel);
+            }
         }
         Ok(())
     })?;

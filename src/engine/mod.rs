@@ -40,6 +40,8 @@ pub(crate) use paced::{LiveEvent, PacedStream};
 use pipeline::Pipeline;
 pub use stream::Stream;
 
+const TRANSDUCER_COMMIT_FRAMES: usize = 25;
+
 /// A model on one device or several. Clones share it, and can be used from any thread.
 #[derive(Clone)]
 pub struct Engine(Arc<Shared>);
@@ -77,12 +79,17 @@ impl Engine {
         };
         let devices: Vec<_> = config.all_devices().iter().map(open).collect::<Result<_>>()?;
         let model = &devices[0].0;
+        let mut config = config.clone();
+        if model.dimensions().transducer.is_some() {
+            config.live_window.commit_frames.get_or_insert(TRANSDUCER_COMMIT_FRAMES);
+        }
+        let config = &config;
         let language = Arc::new(Language::new(config, model.vocabulary())?);
         let positions = Positions::covering(&[config.file_window, config.live_window]);
         let mut pipelines = Vec::new();
         for (model, gpu) in &devices {
             pipelines.push(Arc::new(match gpu {
-                Some(gpu) => gpu::start(gpu, config, model, positions)?,
+                Some(gpu) => gpu::start(gpu, config, model, positions, &language.space)?,
                 None => cpu::start(config, model, positions)?,
             }));
         }

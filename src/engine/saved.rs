@@ -112,10 +112,12 @@ impl Engine {
         let mut stream = Stream::new(shared.clone(), language, name, mode, capture);
         require(stream.writer.restore(saved.writer, &lists), DAMAGED)?;
         state.frontier.phrases = stream.writer.latest_phrases().map(|list| list.trie.clone());
+        state.beam.trail.phrases = state.frontier.phrases.clone();
         require(
             state.statistics.is_sound(shared.size.mel_bins, committed_frames)
                 && state.context.is_sound(&shared.size, fill)
                 && state.frontier.is_sound(&stream.language.space)
+                && state.beam.is_sound(&stream.language.space)
                 && stream.writer.can_name(&state.frontier.history.links),
             DAMAGED,
         )?;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::channel::{Reply, ReplyTo};
 use crate::acoustic::{Context, Fill};
 use crate::features::Statistics;
+use crate::search::transducer::{Beam, Beams};
 use crate::search::{Frontier, Space};
 use crate::units::ChannelId;
 
@@ -17,6 +18,9 @@ pub(super) struct ChannelState {
     pub statistics: Statistics,
     pub context: Context,
     pub frontier: Frontier,
+    /// A transducer's, in place of the frontier.
+    #[serde(default)]
+    pub beam: Beam,
 }
 
 /// Each actor loads or saves its own part, before it works on the batch that this comes with.
@@ -36,9 +40,13 @@ pub(super) enum Way {
 
 impl Transfer {
     /// For the last actor.
-    pub fn finish(self) {
-        if let Way::Out(reply_to) = self.way {
-            reply_to.send(Reply::Parked(self.state));
+    pub fn finish(mut self, beams: &mut Beams) {
+        match self.way {
+            Way::In => beams.load(self.channel, self.state.beam),
+            Way::Out(reply_to) => {
+                self.state.beam = beams.save(self.channel);
+                reply_to.send(Reply::Parked(self.state));
+            }
         }
     }
 }

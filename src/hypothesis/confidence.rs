@@ -10,6 +10,11 @@ use crate::search::{COST_PER_NAT, Kind, Lattice, Link, ROOT};
 
 /// `words` are those of the lattice's best path.
 pub(super) fn assign(lattice: &Lattice, words: &mut [Spelled], language: &Language) {
+    if language.vocabulary.is_transducer() {
+        // Its lattice is too narrow to tell, but its pieces' own probabilities do.
+        let probability = |word: &Spelled| f64::from(-word.doubt as f32 / COST_PER_NAT).exp();
+        return words.iter_mut().for_each(|word| word.confidence = calibrated(probability(word)));
+    }
     let chain = (language.space.limits.lattice_beam >= 0).then(|| Chain::new(lattice));
     for index in 0..words.len() {
         let (word, before, after) = (&words[index], words[..index].last(), words.get(index + 1));

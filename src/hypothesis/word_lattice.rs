@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::language::{Language, Words};
-use crate::search::{Cost, Kind, Lattice, Link, ROOT};
+use crate::search::{Cost, Lattice, Link, ROOT};
 
 /// The unfinished words at one node. More arise only in noise, and are left out.
 const MOST_STATES_PER_NODE: usize = 256;
@@ -117,7 +117,7 @@ impl<'a> Builder<'a> {
                 (self.extended(0, link.output, &names[link.output as usize]), 0)
             }
             Words::Listed(_) => (0, 0),
-            _ if link.kind != Kind::PIECE => (0, before),
+            _ if !link.kind.begins_piece() => (0, before),
             _ if piece.starts_word => (before, self.extended(0, link.label.into(), &piece.text)),
             _ => (0, self.extended(before, link.label.into(), &piece.text)),
         };

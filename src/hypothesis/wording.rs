@@ -88,7 +88,9 @@ fn spread(spoken: &[Spelled], text: &str) -> impl Iterator<Item = Spelled> {
     let (start, end, count) =
         (spoken[0].frames.start, spoken[spoken.len() - 1].frames.end, text.split(' ').count());
     let least = spoken.iter().map(|word| word.confidence).fold(1.0, f32::min);
-    text.split(' ').enumerate().map(move |(index, word)| {
+    let dressed = dressed(text, &spoken[0].text, &spoken[spoken.len() - 1].text);
+    let words = Vec::from_iter(dressed.split(' ').map(String::from));
+    words.into_iter().enumerate().map(move |(index, text)| {
         let share = |index: usize| start + (end - start) * index as u32 / count as u32;
         let (frames, confidence) = match count == spoken.len() {
             true => (spoken[index].frames.clone(), spoken[index].confidence),
@@ -96,13 +98,20 @@ fn spread(spoken: &[Spelled], text: &str) -> impl Iterator<Item = Spelled> {
         };
         let (from_node, first_link) =
             if index == 0 { (spoken[0].from_node, spoken[0].first_link) } else { (None, None) };
-        Spelled {
-            text: word.into(),
-            frames,
-            confidence,
-            from_node,
-            first_link,
-            ..Spelled::default()
-        }
+        Spelled { text, frames, confidence, from_node, first_link, ..Spelled::default() }
     })
+}
+
+/// With the punctuation that the model put around it, and its capital if it has none of its own.
+fn dressed(text: &str, first: &str, last: &str) -> String {
+    let is_mark = |sign: char| !sign.is_alphanumeric() && sign != '\'';
+    let (bare, end) = (first.trim_start_matches(is_mark), last.trim_end_matches(is_mark).len());
+    let (opening, closing) = (&first[..first.len() - bare.len()], &last[end..]);
+    let closing =
+        closing.strip_prefix(&text[text.trim_end_matches(is_mark).len()..]).unwrap_or(closing);
+    let mut letters = text.chars();
+    let takes_capital = bare.starts_with(char::is_uppercase) && !text.contains(char::is_uppercase);
+    let capital =
+        takes_capital.then(|| letters.next()).flatten().into_iter().flat_map(char::to_uppercase);
+    format!("{opening}{}{}{closing}", String::from_iter(capital), letters.as_str())
 }

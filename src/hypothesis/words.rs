@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::language::fold;
+use crate::language::{fold, is_punctuation};
 use crate::model::Vocabulary;
-use crate::search::{Kind, Link};
+use crate::search::{Cost, Kind, Link};
 
 /// Room for this many saves growing a word piece by piece.
 const USUAL_WORD_BYTES: usize = 24;
@@ -22,6 +22,8 @@ pub(super) struct Spelled {
     pub last_link_needed: usize,
     /// The graph's output label, and the frames that are consumed where it stands.
     pub output: (u32, u32),
+    /// The acoustic cost of its pieces.
+    pub doubt: Cost,
     pub confidence: f32,
 }
 
@@ -30,7 +32,8 @@ pub(super) fn spell(path: &[Link], vocabulary: &Vocabulary) -> Vec<Spelled> {
     let (mut words, mut previous) = (Vec::<Spelled>::new(), None);
     for (index, link) in path.iter().enumerate().filter(|(_, link)| link.kind > Kind::BLANK) {
         // A graph with its own topology marks no repeats.
-        let is_new = link.kind == Kind::PIECE && previous != Some((link.label, link.frames - 1));
+        let is_new = link.kind == Kind::EMITTED
+            || (link.kind == Kind::PIECE && previous != Some((link.label, link.frames - 1)));
         previous = Some((link.label, link.frames));
         let piece = vocabulary.piece(link.label.into());
         match words.last_mut() {
@@ -39,11 +42,18 @@ pub(super) fn spell(path: &[Link], vocabulary: &Vocabulary) -> Vec<Spelled> {
                     word.last_link_needed = index;
                 }
                 word.text.extend(is_new.then_some(&piece.text[..]));
-                word.frames.end = link.frames;
+                // A transducer writes a mark only when it has heard the pause after the word.
+                if !(vocabulary.is_transducer() && is_punctuation(&piece.text)) {
+                    // Its next piece may come in the last frame that this one sounds into.
+                    let is_sounding = vocabulary.is_transducer() && !is_new;
+                    word.frames.end = word.frames.end.max(link.frames - u32::from(is_sounding));
+                    word.doubt += if is_new { link.acoustic } else { 0 };
+                }
             }
             _ if is_new => words.push(Spelled {
                 text: String::with_capacity(USUAL_WORD_BYTES) + &piece.text,
                 frames: link.frames - 1..link.frames,
+                doubt: link.acoustic,
                 from_node: Some(link.from),
                 first_link: Some(index),
                 last_link_needed: index,
@@ -53,6 +63,10 @@ pub(super) fn spell(path: &[Link], vocabulary: &Vocabulary) -> Vec<Spelled> {
         }
     }
     words.retain(|word| !word.text.is_empty());
+    // A transducer can begin two words in one frame.
+    for index in 1..words.len() {
+        words[index - 1].frames.end = words[index - 1].frames.end.min(words[index].frames.start);
+    }
     words
 }
 

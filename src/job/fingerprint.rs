@@ -66,6 +66,7 @@ fn values(config: &Config) -> BTreeMap<String, Value> {
     let mut values = BTreeMap::from([
         ("channels".into(), channels),
         ("endpoint_ms".into(), json!(config.endpoint_ms)),
+        ("language".into(), json!(config.language)),
         ("nbest".into(), json!(config.nbest)),
     ]);
     for (name, group) in

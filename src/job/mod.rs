@@ -183,13 +183,14 @@ impl Plan<'_> {
         let tasks = with(Action::Transcribe);
         if !tasks.is_empty() {
             let engine = Engine::new(&job.config)?;
+            let vocabulary = &engine.language().vocabulary;
             let transcriber = Transcriber {
                 engine: &engine,
                 mode: Mode::File,
                 folder: &job.folder,
                 channels: &job.config.channels,
                 lattice_words: job.config.keeps_lattices.then(|| WordTable::of(engine.language())),
-                spellings: Some(Spellings::new(&engine.language().vocabulary)),
+                spellings: (!vocabulary.is_transducer()).then(|| Spellings::new(vocabulary)),
             };
             let items: Vec<_> = tasks.iter().map(|task| task.item).collect();
             transcriber.run(&items, progress, |index, heard| {

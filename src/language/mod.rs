@@ -6,7 +6,9 @@ pub(crate) mod ngram;
 mod openfst;
 mod phrases;
 mod respelling;
+mod script;
 mod spelling;
+mod transducer;
 
 use std::fmt::Display;
 use std::path::Path;
@@ -75,6 +77,7 @@ const ROOMY_HISTORY: u32 = 1 << 17;
 impl Language {
     pub fn new(config: &Config, vocabulary: Vocabulary) -> Result<Self> {
         let (search, alphabet) = (&config.search, Alphabet::of(&vocabulary));
+        transducer::check(config, &vocabulary)?;
         let (base, words, width) = match config {
             Config { lm: Some(path), .. } => {
                 let model = Ngrams { tables: ngram::open(path)?, weights: ngram_weights(search) };
@@ -97,7 +100,13 @@ impl Language {
                 OPEN_WIDTH,
             ),
         };
-        let space = Arc::new(space(config, base, width, &vocabulary));
+        let mut space = space(config, base, width, &vocabulary);
+        if let Some(language) = &config.language {
+            let own = script::usable_labels(language, &vocabulary)?;
+            space.shortlist.usable.iter_mut().zip(own).for_each(|(usable, own)| *usable &= own);
+        }
+        transducer::adapt(&mut space, config, &vocabulary);
+        let space = Arc::new(space);
         let mut language = Self {
             vocabulary,
             space,
@@ -183,6 +192,7 @@ fn space(config: &Config, base: Base, width: Width, vocabulary: &Vocabulary) -> 
             search.max_active.unwrap_or(width.max_active) as u32,
         )
         .with_history_of_at_least(if wants_alternatives { ROOMY_HISTORY } else { 0 }),
+        transducer: None,
     }
 }
 

@@ -8,6 +8,7 @@ use serde::Deserialize;
 #[serde(deny_unknown_fields)]
 pub(crate) struct Entry {
     pub name: String,
+    pub short_name: String,
     pub revision: String,
     pub weights_sha256: String,
     pub licence: String,
@@ -21,7 +22,9 @@ pub(crate) static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
 });
 
 pub(crate) fn find(name: &str) -> Option<&'static Entry> {
-    ENTRIES.iter().find(|entry| entry.name.eq_ignore_ascii_case(name))
+    ENTRIES.iter().find(|entry| {
+        [&entry.name, &entry.short_name].iter().any(|own| own.eq_ignore_ascii_case(name))
+    })
 }
 
 impl Entry {

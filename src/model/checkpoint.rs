@@ -12,14 +12,14 @@ use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::Dimensions;
+use super::{Dimensions, TransducerSize};
 use crate::{Error, Result, cache, text_file};
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const TOKENIZER: &str = "tokenizer.json";
 pub(super) const WEIGHTS: &str = "model.safetensors";
 pub(super) const SUPPORTED: &str =
-    "use a Parakeet CTC checkpoint in the layout of transformers, as in `sayso model list`";
+    "use a Parakeet CTC or TDT checkpoint in the layout of transformers, as in `sayso model list`";
 
 pub(super) struct Checkpoint {
     pub name: String,
@@ -43,6 +43,16 @@ struct ModelConfig {
     vocab_size: usize,
     pad_token_id: usize,
     encoder_config: EncoderConfig,
+}
+
+#[derive(Deserialize)]
+struct TransducerConfig {
+    blank_token_id: usize,
+    decoder_hidden_size: usize,
+    num_decoder_layers: usize,
+    durations: Vec<usize>,
+    max_symbols_per_step: usize,
+    hidden_act: String,
 }
 
 #[derive(Deserialize)]
@@ -73,7 +83,7 @@ impl Checkpoint {
     /// `name` is what the user called it.
     pub fn open(folder: &Path, name: &str) -> Result<Self> {
         let (dimensions, scales_input) = read_config(&folder.join(CONFIG), name)?;
-        let pieces = read_pieces(folder, name)?;
+        let (pieces, _) = read_pieces(folder, name)?;
         let weights = File::open(folder.join(WEIGHTS)).map_err(|e| missing(name, WEIGHTS, e))?;
         // SAFETY: the map is read only, and only its header is read before it is dropped. Tensors
         // are read through the file, so that their pages do not count as this process's memory.
@@ -124,7 +134,7 @@ impl Checkpoint {
     }
 }
 
-pub(super) fn read_pieces(folder: &Path, name: &str) -> Result<Vec<String>> {
+pub(super) fn read_pieces(folder: &Path, name: &str) -> Result<(Vec<String>, Dimensions)> {
     let (dimensions, _) = read_config(&folder.join(CONFIG), name)?;
     let tokenizer: Tokenizer = read_json(&folder.join(TOKENIZER), name)?;
     let mut pieces = vec![String::new(); dimensions.blank() as usize];
@@ -136,18 +146,32 @@ pub(super) fn read_pieces(folder: &Path, name: &str) -> Result<Vec<String>> {
     if let Some(id) = pieces.iter().position(String::is_empty) {
         return Err(damaged(name, TOKENIZER, format!("it has no piece {id}")));
     }
-    Ok(pieces)
+    Ok((pieces, dimensions))
 }
 
 /// The dimensions and [`Checkpoint::scales_input`], if this is a model that can be run.
 pub(super) fn read_config(path: &Path, name: &str) -> Result<(Dimensions, bool)> {
     let unsupported = |what: String| Error::model(name, format!("{what}; {SUPPORTED}"));
     let ModelKind { model_type } = read_json(path, name)?;
-    if model_type != "parakeet_ctc" {
-        return Err(unsupported(format!("the model type `{model_type}` is not supported")));
-    }
+    let (blank, transducer) = match &model_type[..] {
+        "parakeet_ctc" => (None, None),
+        "parakeet_tdt" => {
+            let own: TransducerConfig = read_json(path, name)?;
+            if own.hidden_act != "relu" || own.durations.iter().zip(0..).any(|(&a, b)| a != b) {
+                return Err(unsupported("it needs relu, and durations of 0, 1 and so on".into()));
+            }
+            let size = TransducerSize {
+                width: own.decoder_hidden_size,
+                layers: own.num_decoder_layers,
+                durations: own.durations.len(),
+                most_symbols: own.max_symbols_per_step,
+            };
+            (Some(own.blank_token_id), Some(size))
+        }
+        _ => return Err(unsupported(format!("the model type `{model_type}` is not supported"))),
+    };
     let ModelConfig { vocab_size, pad_token_id, encoder_config: encoder } = read_json(path, name)?;
-    if vocab_size.checked_sub(1) != Some(pad_token_id) {
+    if vocab_size.checked_sub(1) != Some(blank.unwrap_or(pad_token_id)) {
         return Err(unsupported("its blank is not the last label".into()));
     }
     let fixed = serde_json::json!({
@@ -172,6 +196,7 @@ pub(super) fn read_config(path: &Path, name: &str) -> Result<(Dimensions, bool)>
         conv_kernel: encoder.conv_kernel_size,
         layers: encoder.num_hidden_layers,
         labels: vocab_size,
+        transducer,
     };
     dimensions.validate().map_err(unsupported)?;
     Ok((dimensions, encoder.scale_input))

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::checkpoint::Checkpoint;
 use super::file::ModelWriter;
-use super::{Dimensions, NORM_EPSILON, Precision, SUBSAMPLING_TAPS};
+use super::{Dimensions, NORM_EPSILON, Precision, SUBSAMPLING_TAPS, TransducerSize};
 use crate::Result;
 
 pub(super) fn convert(checkpoint: &Checkpoint, precision: Precision, target: &Path) -> Result<()> {
@@ -15,7 +15,10 @@ pub(super) fn convert(checkpoint: &Checkpoint, precision: Precision, target: &Pa
     for layer in 0..size.layers {
         converter.layer(&format!("encoder.layers.{layer}"), &format!("layer{layer}"))?;
     }
-    converter.head()?;
+    match &size.transducer {
+        Some(joint) => converter.transducer(joint)?,
+        None => converter.ctc_head()?,
+    }
     converter.writer.finish()
 }
 
@@ -33,6 +36,12 @@ struct Affine {
 }
 
 impl Affine {
+    fn padded(mut self, outputs: usize) -> Self {
+        self.weights.resize(self.weights.len() / self.bias.len() * outputs, 0.0);
+        self.bias.resize(outputs, 0.0);
+        self
+    }
+
     fn scaled(mut self, factor: f32) -> Self {
         self.weights.iter_mut().chain(&mut self.bias).for_each(|value| *value *= factor);
         self
@@ -140,11 +149,30 @@ impl Converter<'_> {
         self.write(&format!("{to}.output"), &output)
     }
 
-    fn head(&mut self) -> Result<()> {
-        let mut head = self.read("ctc_head", self.size.labels, self.size.width)?;
-        head.weights.resize(self.size.padded_labels() * self.size.width, 0.0);
-        head.bias.resize(self.size.padded_labels(), 0.0);
-        self.write_unquantised("head", &head)
+    fn ctc_head(&mut self) -> Result<()> {
+        let head = self.read("ctc_head", self.size.labels, self.size.width)?;
+        self.write_unquantised("head", &head.padded(self.size.output_width()))
+    }
+
+    fn transducer(&mut self, joint: &TransducerSize) -> Result<()> {
+        let (checkpoint, width, labels) = (self.checkpoint, joint.width, self.size.labels);
+        self.write_unquantised("head", &self.read("encoder_projector", width, self.size.width)?)?;
+        let embedding = checkpoint.read("decoder.embedding.weight", labels * width)?;
+        self.writer.tensor("embedding", &embedding)?;
+        for layer in 0..joint.layers {
+            let read =
+                |part: &str, len| checkpoint.read(&format!("decoder.lstm.{part}_l{layer}"), len);
+            let (input, own) =
+                (read("weight_ih", 4 * width * width)?, read("weight_hh", 4 * width * width)?);
+            let rows = input.chunks(width).zip(own.chunks(width));
+            let biases = read("bias_ih", 4 * width)?.into_iter().zip(read("bias_hh", 4 * width)?);
+            let weights = rows.flat_map(|(input, own)| [input, own].concat()).collect();
+            let gates = Affine { weights, bias: biases.map(|(a, b)| a + b).collect() };
+            self.write(&format!("lstm{layer}"), &gates)?;
+        }
+        self.write("prediction", &self.read("decoder.decoder_projector", width, width)?)?;
+        let head = self.read("joint.head", labels + joint.durations, width)?;
+        self.write("joint", &head.padded(joint.outputs(labels)))
     }
 
     /// Some models of the family have no biases, which is the same as zeros.

@@ -59,12 +59,12 @@ impl ModelFile {
     }
 
     pub fn vocabulary(&self) -> Vocabulary {
-        Vocabulary::new(&self.header.pieces, self.header.dimensions.blank())
+        Vocabulary::of_model(&self.header.pieces, &self.header.dimensions)
     }
 
     /// The same for every precision of a checkpoint, and different once it is trained further.
     pub fn checksum(&self) -> Result<u32> {
-        let bias = self.tensor::<f32>("head.bias", self.header.dimensions.padded_labels())?;
+        let bias = self.tensor::<f32>("head.bias", self.header.dimensions.output_width())?;
         Ok(crc32fast::hash(bytemuck::cast_slice(&bias)))
     }
 

@@ -20,17 +20,17 @@ pub(crate) struct Repository {
 }
 
 impl Repository {
-    /// `None` unless `name` has the form `owner/model`.
+    /// `None` unless `name` is in the catalogue or has the form `owner/model`.
     pub(super) fn named(name: &str) -> Option<Self> {
         let is_part = |part: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())
                 && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
+        if let Some(entry) = catalogue::find(name) {
+            return Some(Self { name: entry.name.clone(), revision: entry.revision.clone() });
+        }
         name.split_once('/').filter(|(owner, model)| is_part(owner) && is_part(model))?;
-        Some(match catalogue::find(name) {
-            Some(entry) => Self { name: entry.name.clone(), revision: entry.revision.clone() },
-            None => Self { name: name.into(), revision: "main".into() },
-        })
+        Some(Self { name: name.into(), revision: "main".into() })
     }
 
     /// Fetches all but the weights, and returns the folder.

@@ -10,6 +10,7 @@ mod file;
 mod hub;
 mod matrix;
 mod network;
+mod transducer;
 mod vocabulary;
 
 use std::fs;
@@ -23,6 +24,7 @@ use checkpoint::Checkpoint;
 pub(crate) use file::ModelFile;
 pub(crate) use matrix::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, Precision, Weights};
 pub(crate) use network::*;
+pub(crate) use transducer::{Transducer, TransducerSize};
 pub(crate) use vocabulary::Vocabulary;
 
 /// The converted model's name within a folder.
@@ -74,7 +76,7 @@ impl Source {
         if let Some(&precision) = self.ready_precisions()?.first() {
             return Ok(self.open(precision)?.vocabulary());
         }
-        let pieces = match self {
+        let (pieces, size) = match self {
             Self::Hub(repository) => {
                 checkpoint::read_pieces(&repository.download_description(false)?, &repository.name)?
             }
@@ -83,7 +85,7 @@ impl Source {
             }
             Self::Converted(_) => unreachable!("a converted model is ready"),
         };
-        Ok(Vocabulary::new(&pieces, pieces.len() as u32))
+        Ok(Vocabulary::of_model(&pieces, &size))
     }
 
     /// Downloads and converts again, whatever is cached.

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::PANEL_WIDTH;
+use super::{PANEL_WIDTH, TransducerSize};
 use crate::Result;
 use crate::units::HOPS_PER_FRAME;
 
@@ -25,6 +25,9 @@ pub(crate) struct Dimensions {
     pub layers: usize,
     /// The pieces and the blank.
     pub labels: usize,
+    /// `None` for CTC.
+    #[serde(default)]
+    pub transducer: Option<TransducerSize>,
 }
 
 impl Dimensions {
@@ -41,9 +44,9 @@ impl Dimensions {
         self.conv_kernel / 2
     }
 
-    /// The width of a row of logits, whose end is padding.
-    pub fn padded_labels(&self) -> usize {
-        self.labels.next_multiple_of(PANEL_WIDTH)
+    /// Of the head: CTC's logits and some padding, or what a transducer's joint network takes.
+    pub fn output_width(&self) -> usize {
+        self.transducer.map_or(self.labels.next_multiple_of(PANEL_WIDTH), |joint| joint.width)
     }
 
     /// The width of a frame that leaves the last subsampling convolution.
@@ -67,6 +70,12 @@ impl Dimensions {
         check("feed-forward width", self.feed_forward_width, PANEL_WIDTH, 16_384)?;
         check("convolution kernel less one", self.conv_kernel.saturating_sub(1), 2, 30)?;
         check("number of layers", self.layers, 1, 256)?;
+        if let Some(TransducerSize { width, layers, durations, most_symbols }) = self.transducer {
+            check("decoder's width", width, PANEL_WIDTH, 2048)?;
+            check("number of decoder layers", layers, 1, 8)?;
+            check("longest duration", durations.saturating_sub(1), 1, 32)?;
+            check("limit on symbols in a frame", most_symbols, 1, 100)?;
+        }
         check("number of pieces", self.labels.saturating_sub(1), 1, 65_000)
     }
 }
@@ -84,7 +93,7 @@ pub(crate) trait Loader {
 pub(crate) struct Network<M, V> {
     pub subsampling: Subsampling<M, V>,
     pub layers: Vec<Layer<M, V>>,
-    /// From a frame to its logits.
+    /// From a frame to CTC's logits, or to the joint network.
     pub head: M,
 }
 
@@ -165,7 +174,7 @@ impl<M, V> Network<M, V> {
             layers: (0..size.layers)
                 .map(|i| Layer::load(size, loader, i))
                 .collect::<Result<_>>()?,
-            head: loader.matrix("head", size.padded_labels(), size.width)?,
+            head: loader.matrix("head", size.output_width(), size.width)?,
         })
     }
 }

@@ -7,6 +7,7 @@ use super::{Array, Float, Ops, rank, require};
 use crate::Result;
 use crate::cuda::operations::SAMPLE_THREADS;
 use crate::cuda::{Address, Geometry};
+use crate::random::scramble;
 
 /// The weight of a row's best label. Weights are integers, so that their order does not matter.
 const BEST_WEIGHT: u64 = 1 << 32;
@@ -100,12 +101,4 @@ impl Sampling {
         let drawn = ((u128::from(random) * u128::from(mass)) >> 64) as u64;
         ranked[reaching(drawn + 1)].1
     }
-}
-
-/// SplitMix64.
-fn scramble(bits: u64) -> u64 {
-    let bits = bits.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    bits ^ bits >> 31
 }

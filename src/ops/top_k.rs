@@ -1,11 +1,10 @@
 //! Fused log-softmax and top-k, and the step of a beam search. The CUDA twin is `kernels/top_k.cu`.
 
-use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 use super::{Array, Float, MOST, Ops, rank, require};
 use crate::Result;
-use crate::cuda::{Address, Geometry};
+use crate::cuda::{Geometry, operations};
 
 const MOST_K: usize = 64;
 
@@ -43,21 +42,6 @@ pub struct BeamStep {
     pub labels: Array<u32>,
     /// Which of its item's hypotheses it continues, from 0.
     pub parents: Array<u32>,
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Launch {
-    logits: Address,
-    bias: Address,
-    earned: Address,
-    finished: Address,
-    scores: Address,
-    labels: Address,
-    classes: u32,
-    k: u32,
-    end: u32,
-    padding: u32,
 }
 
 impl Ops {
@@ -154,7 +138,7 @@ impl Ops {
         };
 
         let finished = beams.and_then(|beams| beams.finished);
-        let launch = Launch {
+        let launch = operations::TopK {
             logits: logits.address(),
             bias: beams.and_then(|beams| beams.bias).map_or(0, Array::address),
             earned: beams.map_or(0, |beams| beams.scores.address()),
@@ -164,7 +148,7 @@ impl Ops {
             classes: classes as u32,
             k: k as u32,
             end: finished.map_or(0, |(_, end)| end),
-            padding: 0,
+            row_stride: classes as u32,
         };
         // Twice k threads make a floor that few more than k logits pass.
         let threads = (classes / 32).max(2 * k).next_power_of_two().clamp(64, 1024);

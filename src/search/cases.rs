@@ -53,6 +53,7 @@ pub(crate) fn space_of(graph: Graph, pieces: u32, limits: Limits) -> Space {
     let shortlist =
         Shortlist { blank: pieces, len: labels, beam: 1000.0, usable: vec![true; labels] };
     Space {
+        transducer: None,
         base: Base::Graph(graph),
         letters: vec![Letters::new("", false); labels],
         shortlist,

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::history::History;
 use super::prefixes::OUTSIDE;
 use super::round::Token;
-use super::{Base, PhraseTrie, ROOT, Space, lattice};
+use super::space::Key;
+use super::{Base, Cost, PhraseTrie, ROOT, Space, lattice};
 use crate::snapshot;
 
 /// It has no tokens between utterances.
@@ -32,25 +33,32 @@ impl Frontier {
 
     /// Whether every index is in bounds, and no cost can overflow. The kernels check none of that.
     pub fn is_sound(&self, space: &Space) -> bool {
+        let mut keys: Vec<_> = self.tokens.iter().map(|token| token.key).collect();
+        keys.sort_unstable();
+        keys.is_sorted_by(|a, b| a < b) && self.has_sound_paths(space)
+    }
+
+    pub(super) fn has_sound_paths(&self, space: &Space) -> bool {
+        let links = &self.history.links;
+        let is_token = |&Token { key, cost, node }: &Token| {
+            self.can_hold(space, key, cost)
+                && (node == ROOT || links.get(node as usize).is_some_and(|link| link.to == node))
+        };
+        self.tokens.iter().all(is_token)
+            && lattice::are_sound(links, space.letters.len())
+            && links.last().is_none_or(|last| last.frames == self.frames)
+    }
+
+    pub(super) fn can_hold(&self, space: &Space, key: Key, cost: Cost) -> bool {
         let (states, contexts) = match &space.base {
             Base::Graph(graph) => (graph.final_weights.len(), 1),
             Base::Ngrams(model) => (model.tables.prefixes.len(), model.tables.backoffs.len()),
         };
         let phrases = self.phrases.as_ref().map_or(OUTSIDE as usize + 1, |trie| trie.nodes.len());
-        let links = &self.history.links;
-        let is_token = |&Token { key, cost, node }: &Token| {
-            (key.state as usize) < states
-                && (key.context as usize) < contexts
-                && (key.phrase as usize) < phrases
-                && (key.label as usize) < space.letters.len()
-                && (0..=super::MAX_COST).contains(&cost)
-                && (node == ROOT || links.get(node as usize).is_some_and(|link| link.to == node))
-        };
-        let mut keys: Vec<_> = self.tokens.iter().map(|token| token.key).collect();
-        keys.sort_unstable();
-        self.tokens.iter().all(is_token)
-            && keys.is_sorted_by(|a, b| a < b)
-            && lattice::are_sound(links, space.letters.len())
-            && links.last().is_none_or(|last| last.frames == self.frames)
+        (key.state as usize) < states
+            && (key.context as usize) < contexts
+            && (key.phrase as usize) < phrases
+            && (key.label as usize) < space.letters.len()
+            && (0..=super::MAX_COST).contains(&cost)
     }
 }

@@ -23,9 +23,15 @@ impl Kind {
     /// The piece before goes on.
     pub const REPEAT: Self = Self(3);
     pub const PIECE: Self = Self(4);
+    /// No frame: a transducer's piece, at the frame that was consumed last.
+    pub const EMITTED: Self = Self(5);
 
     pub fn consumes_frame(self) -> bool {
-        self >= Self::BLANK
+        (Self::BLANK..=Self::PIECE).contains(&self)
+    }
+
+    pub fn begins_piece(self) -> bool {
+        self >= Self::PIECE
     }
 }
 
@@ -62,8 +68,8 @@ pub(super) fn are_sound(links: &[Link], labels: usize) -> bool {
         (link.from == ROOT || (link.from < index && is_node(link.from)))
             && is_node(link.to)
             && usize::from(link.label) < labels
-            && link.kind <= Kind::PIECE
-            && link.frames >= link.kind.consumes_frame().into()
+            && link.kind <= Kind::EMITTED
+            && link.frames >= (link.kind >= Kind::BLANK).into()
             && (0..=MAX_COST).contains(&link.slack)
     };
     links.iter().zip(0..).all(is_link)

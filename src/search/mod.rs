@@ -28,6 +28,7 @@ mod shortlist;
 mod space;
 #[cfg(test)]
 mod tests;
+pub(crate) mod transducer;
 
 use std::ops::Range;
 use std::sync::Arc;

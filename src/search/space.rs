@@ -6,6 +6,7 @@ use bytemuck::{Pod, Zeroable, cast_slice};
 use super::graph::NOT_FINAL;
 use super::ngrams::{Ngrams, Place, START_CONTEXT};
 use super::prefixes::{BOUNDARY, Letters, OUTSIDE};
+use super::transducer::Rules;
 use super::{Cost, Graph, Kind, Limits, PhraseTrie, Shortlist, Topology};
 
 /// What channels search, and how widely. Many channels share one.
@@ -15,6 +16,8 @@ pub(crate) struct Space {
     pub letters: Vec<Letters>,
     pub shortlist: Shortlist,
     pub limits: Limits,
+    /// `None` for CTC.
+    pub transducer: Option<Rules>,
 }
 
 pub(crate) enum Base {
@@ -73,6 +76,10 @@ impl Base {
 impl Space {
     pub fn blank(&self) -> u32 {
         self.shortlist.blank
+    }
+
+    pub fn rules(&self) -> Rules {
+        self.transducer.expect("a transducer's spaces have rules")
     }
 
     /// No move that consumes a label weighs less, leaving phrases aside.

@@ -18,3 +18,4 @@ mod snapshots;
 mod speech;
 mod stored_scores;
 mod streams;
+mod transducer;

@@ -8,7 +8,7 @@ use crate::skip::skip;
 const CHUNK: usize = RATE * 560 / 1000;
 
 /// With each packet, the stream moves to the next of the `engines`, unless there is only one.
-fn relay(
+pub fn relay(
     engines: &[&Engine],
     mode: Mode,
     rate: u32,

@@ -40,22 +40,20 @@ pub fn real_engine() -> Option<&'static Engine> {
 }
 
 pub fn real_config() -> Option<Config> {
-    static CONFIG: LazyLock<Option<Config>> = LazyLock::new(|| {
-        let mut config = Config::default();
-        match env::var("SAYSO_TEST_MODEL") {
-            Ok(model) => config.model = model,
-            Err(_)
-                if run(sayso().args(["model", "list"]))
-                    .stdout
-                    .contains(&format!("{} (ready", config.model)) => {}
-            Err(_) => return None,
-        }
-        Some(config)
-    });
-    if CONFIG.is_none() {
-        skip("MODEL", "the model is not cached; run `sayso model pull`");
+    let mut config = Config::default();
+    config.model = real_model("SAYSO_TEST_MODEL", &config.model)?;
+    Some(config)
+}
+
+/// The folder that `variable` names, or else `name` if that is cached.
+pub fn real_model(variable: &str, name: &str) -> Option<String> {
+    static LIST: LazyLock<String> = LazyLock::new(|| run(sayso().args(["model", "list"])).stdout);
+    let cached = || LIST.contains(&format!("{name} (ready")).then(|| name.into());
+    let model = env::var(variable).ok().or_else(cached);
+    if model.is_none() {
+        skip("MODEL", format!("the model is not cached; run `sayso model pull {name}`"));
     }
-    CONFIG.clone()
+    model
 }
 
 pub fn transcribe(engine: &Engine, mode: Mode, samples: &[f32]) -> Transcript {

@@ -18,14 +18,21 @@ pub struct Shape {
     pub width: usize,
     pub heads: usize,
     pub channels: usize,
+    pub is_transducer: bool,
 }
 
-pub const TINY: Shape = Shape { width: 64, heads: 2, channels: 64 };
+pub const TINY: Shape = Shape { width: 64, heads: 2, channels: 64, is_transducer: false };
 
 pub fn write_checkpoint(folder: &Path, shape: Shape) {
-    let Shape { width, heads, channels } = shape;
+    let Shape { width, heads, channels, is_transducer } = shape;
     let config = json!({
-        "model_type": "parakeet_ctc",
+        "model_type": if is_transducer { "parakeet_tdt" } else { "parakeet_ctc" },
+        "blank_token_id": PIECES,
+        "decoder_hidden_size": width,
+        "num_decoder_layers": 2,
+        "durations": [0, 1, 2],
+        "max_symbols_per_step": 3,
+        "hidden_act": "relu",
         "vocab_size": PIECES + 1,
         "pad_token_id": PIECES,
         "encoder_config": {
@@ -64,7 +71,7 @@ struct Tensors {
 }
 
 impl Tensors {
-    fn of_network(Shape { width, heads, channels }: Shape) -> Self {
+    fn of_network(Shape { width, heads, channels, is_transducer }: Shape) -> Self {
         let mut all = Self::default();
         for (index, shape) in [
             (0, [1, 3, 3]),
@@ -110,7 +117,21 @@ impl Tensors {
         let spread = 20.0 / (width as f32).sqrt();
         all.uniform("ctc_head.weight".into(), &[PIECES + 1, width, 1], 0.0, spread);
         all.uniform("ctc_head.bias".into(), &[PIECES + 1], 0.0, 0.1);
+        if is_transducer {
+            all.add_transducer(width, spread);
+        }
         all
+    }
+
+    fn add_transducer(&mut self, width: usize, spread: f32) {
+        self.affine("encoder_projector", width, &[width]);
+        self.affine("decoder.decoder_projector", width, &[width]);
+        self.uniform("decoder.embedding.weight".into(), &[PIECES + 1, width], 0.0, 1.0);
+        for part in ["ih_l0", "hh_l0", "ih_l1", "hh_l1"] {
+            self.uniform(format!("decoder.lstm.weight_{part}"), &[4 * width, width], 0.0, 0.3);
+            self.uniform(format!("decoder.lstm.bias_{part}"), &[4 * width], 0.0, 0.1);
+        }
+        self.uniform("joint.head.weight".into(), &[PIECES + 4, width], 0.0, spread);
     }
 
     fn affine(&mut self, name: &str, outputs: usize, inputs: &[usize]) {

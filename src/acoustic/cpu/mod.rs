@@ -10,8 +10,10 @@ mod linear;
 mod math;
 mod rings;
 mod subsampling;
+mod transducer;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
@@ -26,13 +28,14 @@ pub(crate) use isa::Isa;
 use layer::{Buffers, Pass};
 use linear::{Finish, Linear, Quantised};
 use rings::Saved;
+pub(crate) use transducer::Predictor;
 
 /// Row-wise work on fewer rows than this is done before another thread would wake.
 const ROWS_PER_TASK: usize = 16;
 
 pub(crate) struct Encoder {
     isa: Isa,
-    pool: ThreadPool,
+    pool: Arc<ThreadPool>,
     size: Dimensions,
     network: Network<Linear, Tensor<f32>>,
     /// For each layer and head.
@@ -76,7 +79,7 @@ impl Encoder {
         });
         Ok(Self {
             isa,
-            pool,
+            pool: Arc::new(pool),
             size,
             network,
             positions,
@@ -103,7 +106,7 @@ impl Encoder {
         self.channels.insert(channel, rings::from_context(context, &self.size));
     }
 
-    /// From each window's features to logits, `[rows, padded labels]`.
+    /// From each window's features to the head's output, `[rows, output width]`.
     pub fn encode(&mut self, batch: &Batch, features: &[Vec<f32>]) -> Vec<f32> {
         let Self { isa, size, network, buffers, .. } = self;
         let (isa, size) = (*isa, &*size);

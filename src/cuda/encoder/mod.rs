@@ -6,6 +6,7 @@ mod pass;
 use std::collections::HashMap;
 use std::f64::consts::TAU;
 
+use cudarc::driver::{CudaEvent, CudaFunction};
 use half::bf16;
 
 use super::Gpu;
@@ -27,6 +28,7 @@ use pass::Pass;
 pub(crate) struct Encoder {
     model: DeviceModel,
     blas: Blas,
+    dequantise: CudaFunction,
     /// Used in turn, so that one batch is copied in while the one before still waits its turn.
     staging: [Staging; 2],
     channels: HashMap<ChannelId, Buffer>,
@@ -45,12 +47,19 @@ struct DeviceModel {
     position_tables: Vec<[Buffer; 2]>,
 }
 
-/// `[rows, padded labels]` of f32, which may still be in the making.
+/// `[rows, output width]` of f32, which may still be in the making.
 pub(crate) struct Logits {
     pub(super) queue: Queue,
     pub(super) buffer: Buffer,
     pub(super) rows: usize,
     pub(super) row_stride: usize,
+}
+
+impl Logits {
+    /// An event for when they are made.
+    pub fn ready(&self) -> Result<CudaEvent> {
+        self.queue.mark()
+    }
 }
 
 impl Encoder {
@@ -70,7 +79,13 @@ impl Encoder {
             queue,
         };
         model.position_tables = model.project_positions(&module, &mut blas)?;
-        Ok(Self { model, blas, staging: Default::default(), channels: HashMap::new() })
+        let dequantise = module.kernel("dequantise")?;
+        Ok(Self { model, blas, dequantise, staging: Default::default(), channels: HashMap::new() })
+    }
+
+    /// For the model's other networks.
+    pub(super) fn uploader<'a>(&self, model: &'a ModelFile, queue: &'a Queue) -> Uploader<'a> {
+        Uploader { model, queue, dequantise: self.dequantise.clone() }
     }
 
     /// Those that it holds state for.
@@ -118,7 +133,7 @@ impl Encoder {
             states.push(self.channels.get(&lane.channel).map_or(0, |buffer| buffer.address));
         }
 
-        let (rows, row_stride) = (layout.rows, size.padded_labels());
+        let (rows, row_stride) = (layout.rows, size.output_width());
         let buffer = queue.scratch::<f32>(rows * row_stride)?;
         if rows > 0 {
             self.staging.reverse();
