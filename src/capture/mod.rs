@@ -10,6 +10,7 @@ mod level;
 #[cfg(feature = "mic")]
 pub(crate) mod microphone;
 mod pcm;
+mod recall;
 mod resample;
 mod voice;
 mod wav;
@@ -17,6 +18,7 @@ mod window;
 
 pub(crate) use file::AudioFile;
 pub(crate) use pcm::{Encoding, PcmDecoder};
+pub(crate) use recall::Recall;
 pub(crate) use window::Window;
 
 use serde::{Deserialize, Serialize};

@@ -103,3 +103,26 @@ fn context_is_kept_unless_the_level_is_quite_different() {
         windows(&samples, Mode::File).iter().map(|window| window.signal.starts_afresh).collect();
     assert_eq!(afresh, [true, true, false, true, false]);
 }
+
+#[test]
+fn what_is_recalled_is_the_audio_after_the_last_word_whatever_the_windows() {
+    let samples = crate::testing::clip("samples/harbour.flac");
+    let recalled = |chunk_frames, spoken_frames: u64, most_frames| {
+        let config =
+            WindowConfig { left_frames: 9, chunk_frames, right_frames: 25, commit_frames: None };
+        let (mut recall, spoken_until) = (Recall::default(), spoken_frames * 1280);
+        let add = |window: Window| {
+            let committed_until = window.span.start + window.signal.committed_frames as u64 * 1280;
+            recall.add(window, spoken_until.min(committed_until), most_frames)
+        };
+        ungated_windows(&[&samples], config, false).into_iter().find_map(add)
+    };
+    let whole = recalled(100, 0, 100).unwrap();
+    for (spoken_frames, most_frames, first) in [(0, 100, 0), (30, 100, 30), (2, 50, 25)] {
+        let rest = recalled(7, spoken_frames, most_frames).unwrap();
+        assert_eq!(rest.span, first as u64 * 1280..whole.span.end);
+        assert!(rest.signal.samples == whole.signal.samples[first * 1280..]);
+        assert_eq!(rest.signal.committed_frames, 75 - first);
+    }
+    assert_eq!(recalled(7, 60, 100), None);
+}

@@ -17,6 +17,7 @@ mod gpu;
 mod paced;
 mod pipeline;
 mod saved;
+mod second;
 mod stream;
 mod ticket;
 mod transfer;

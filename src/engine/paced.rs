@@ -140,7 +140,7 @@ impl PacedStream {
 
     /// Returns when [`Self::try_next`] has something to do, unless the engine fails.
     pub async fn progress(&self) {
-        poll_fn(|context| self.stream.channel.poll_reply(context)).await;
+        poll_fn(|context| self.stream.awaited_channel().poll_reply(context)).await;
     }
 
     /// Waits for the engine, as [`Stream::snapshot`] does.

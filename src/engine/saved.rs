@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::transfer::ChannelState;
 use super::{Engine, Stream};
 use crate::acoustic::Fill;
-use crate::capture::Capture;
+use crate::capture::{Capture, Recall};
 use crate::hypothesis::{PhraseLists, SavedWriter};
 use crate::language::{Form, Language};
 use crate::mapped::Format;
@@ -18,11 +18,12 @@ const FORMAT: Format = Format { magic: b"SAYSOSNP", version: 1 };
 
 /// It borrows its large parts when it is written, and owns them when it is read.
 #[derive(Serialize, Deserialize)]
-struct Saved<C, S> {
+struct Saved<C, R, S> {
     model_checksum: u32,
     language_checksum: u32,
     is_live: bool,
     capture: C,
+    recall: R,
     channel: S,
     writer: SavedWriter,
     phrase_lists: Vec<Vec<Form>>,
@@ -50,6 +51,7 @@ impl Stream {
             language_checksum: self.language.checksum(),
             is_live: self.mode == Mode::Live,
             capture: &self.capture,
+            recall: &self.recall,
             channel: self.channel.parked().expect("the state has arrived"),
             writer: self.writer.save(&mut lists),
             phrases: lists.place(&self.phrases),
@@ -85,7 +87,7 @@ impl Engine {
         &self,
         language: Arc<Language>,
         name: &str,
-        saved: Saved<Capture, Box<ChannelState>>,
+        saved: Saved<Capture, Recall, Box<ChannelState>>,
     ) -> Result<Stream, &'static str> {
         let require = |holds: bool, or_else| if holds { Ok(()) } else { Err(or_else) };
         let Saved { capture, channel: mut state, .. } = saved;
@@ -98,7 +100,7 @@ impl Engine {
             saved.language_checksum == language.checksum(),
             "it was taken with another language model, grammar or graph; restore it with that one",
         )?;
-        require(capture.is_sound(), DAMAGED)?;
+        require(capture.is_sound() && saved.recall.is_sound(), DAMAGED)?;
         require(
             window.frames() <= shared.positions.most_frames(window.left_frames)
                 && state.frontier.fits(&language.space),
@@ -121,7 +123,7 @@ impl Engine {
                 && stream.writer.can_name(&state.frontier.history.links),
             DAMAGED,
         )?;
-        stream.phrases = lists.get(saved.phrases);
+        (stream.phrases, stream.recall) = (lists.get(saved.phrases), saved.recall);
         stream.channel.resume(state, committed_frames);
         Ok(stream)
     }

@@ -8,10 +8,12 @@ use crossbeam_channel::Select;
 use super::Shared;
 use super::channel::Channel;
 use super::pipeline::Turn;
+use super::second::SecondHearing;
 use crate::align::Evidence;
-use crate::capture::{self, Capture, Window};
+use crate::capture::{self, Capture, Recall, Window};
 use crate::hypothesis::{Step, Style, Writer};
 use crate::language::{Language, Phrase, Phrases};
+use crate::search::Outcome;
 use crate::units::seconds;
 use crate::{Error, Event, Mode, Result, Transcript};
 
@@ -31,8 +33,10 @@ pub struct Stream {
     pub(super) mode: Mode,
     pub(super) capture: Capture,
     pub(super) channel: Channel,
-    /// The windows that were sent and whose outcomes are not read yet.
-    in_flight: VecDeque<Step>,
+    /// The windows that were sent and whose outcomes are not read yet. A transducer's keep their audio.
+    in_flight: VecDeque<(Step, Option<Window>)>,
+    pub(super) recall: Recall,
+    second: Option<SecondHearing>,
     pub(super) writer: Writer,
     pub(crate) phrases: Option<Arc<Phrases>>,
     pub(crate) evidence: Option<Evidence>,
@@ -59,6 +63,8 @@ impl Stream {
             capture,
             in_flight: VecDeque::new(),
             evidence: None,
+            recall: Recall::default(),
+            second: None,
             closed: false,
         }
     }
@@ -156,7 +162,7 @@ impl Stream {
 
     /// Makes `select` ready when [`Self::try_next`] has something to do.
     pub(crate) fn watch<'a>(&'a self, select: &mut Select<'a>) {
-        self.channel.watch(select);
+        self.awaited_channel().watch(select);
     }
 
     fn send_windows(&mut self) -> Result<()> {
@@ -174,11 +180,16 @@ impl Stream {
         closes: bool,
         turn: Turn,
     ) -> Result<()> {
-        self.in_flight.extend(windows.iter().map(|window| Step {
-            span: window.span.clone(),
-            is_last: window.is_last,
-            phrases: phrases.clone(),
-        }));
+        for window in &windows {
+            let step = Step {
+                span: window.span.clone(),
+                is_last: window.is_last,
+                phrases: phrases.clone(),
+            };
+            let is_kept =
+                self.language.vocabulary.is_transducer() && window.signal.committed_frames > 0;
+            self.in_flight.push_back((step, is_kept.then(|| window.clone())));
+        }
         self.channel.send(windows, phrases.as_ref().map(|phrases| &phrases.trie), closes, turn)
     }
 
@@ -197,17 +208,42 @@ impl Stream {
         }
     }
 
-    /// Gives the writer one outcome. Returns whether there was one.
+    /// Gives the writer one outcome, and any second hearing that it calls for. Returns whether
+    /// that is done.
     pub(super) fn read_outcome(&mut self, wait: bool) -> Result<bool> {
-        let is_expected = !self.in_flight.is_empty() || self.channel.is_leaving();
-        let Some(outcome) = self.channel.receive(wait && is_expected)? else { return Ok(false) };
-        let step = self.in_flight.pop_front().expect("each outcome answers a window");
+        if self.second.is_none() {
+            let is_expected = !self.in_flight.is_empty() || self.channel.is_leaving();
+            let Some(outcome) = self.channel.receive(wait && is_expected)? else {
+                return Ok(false);
+            };
+            self.take(outcome)?;
+        }
+        let Some(mut second) = self.second.take() else { return Ok(true) };
+        match second.channel.receive(wait)? {
+            Some(outcome) => second.finish(self, outcome),
+            None => self.second = Some(second),
+        }
+        Ok(self.second.is_none())
+    }
+
+    fn take(&mut self, outcome: Outcome) -> Result<()> {
+        let (step, window) = self.in_flight.pop_front().expect("each outcome answers a window");
         if let Some((evidence, shortlists)) =
             self.evidence.as_mut().zip(outcome.shortlists.as_ref())
         {
             evidence.add(step.span.start, shortlists, self.language.vocabulary.blank);
         }
-        self.writer.take(&step, outcome);
-        Ok(true)
+        let spoken_until = self.writer.take(&step, outcome);
+        let most_frames = self.engine.positions.most_frames(self.capture.window().left_frames);
+        if let Some(unheard) = window.and_then(|it| self.recall.add(it, spoken_until, most_frames))
+        {
+            self.second = Some(SecondHearing::start(self, unheard, &step)?);
+        }
+        Ok(())
+    }
+
+    /// The one whose reply comes next.
+    pub(super) fn awaited_channel(&self) -> &Channel {
+        self.second.as_ref().map_or(&self.channel, |second| &second.channel)
     }
 }

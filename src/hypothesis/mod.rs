@@ -104,9 +104,15 @@ impl Writer {
         self.events.pop_front()
     }
 
-    pub fn take(&mut self, step: &Step, Outcome { settled, tentative, counts, .. }: Outcome) {
+    /// Returns the sample up to which the utterance has settled words.
+    pub fn take(
+        &mut self,
+        step: &Step,
+        Outcome { settled, tentative, counts, .. }: Outcome,
+    ) -> u64 {
         let utterance = self.utterance.get_or_insert(step.span.clone());
         utterance.end = step.span.end;
+        let start = utterance.start;
         let first_frame = (step.span.start - utterance.start) / self.style.samples_per_frame;
         self.wording.use_phrases(first_frame as u32, &step.phrases);
         self.report(counts);
@@ -117,6 +123,10 @@ impl Writer {
             self.lattice.append(settled.links);
         }
         self.lattice.extend_with_best_path(settled_from, is_telling, &mut self.path);
+        let letters = &self.wording.language.space.letters;
+        let has_letters =
+            |link: &&Link| link.kind > Kind::BLANK && letters[usize::from(link.label)].len > 0;
+        let spoken_frames = self.path.iter().rfind(has_letters).map_or(0, |link| link.frames);
 
         while let Some(node) = self.forced_cut(step.is_last) {
             let before = self.lattice.split_off_before(node);
@@ -136,6 +146,7 @@ impl Writer {
         } else if self.style.writes_partials {
             self.write_partial(&tentative);
         }
+        start + u64::from(spoken_frames) * self.style.samples_per_frame
     }
 
     fn forget_path(&mut self) {
@@ -293,7 +304,7 @@ impl Writer {
     }
 
     /// Any event replaces a partial that was not read.
-    fn push(&mut self, event: Event) {
+    pub fn push(&mut self, event: Event) {
         if let Some(Event::Partial(_)) = self.events.back() {
             self.events.pop_back();
         }
