@@ -16,6 +16,7 @@ use std::sync::Arc;
 use tracing::{debug, warn};
 
 use crate::language::{Language, Phrases, Words};
+use crate::model::Vocabulary;
 use crate::search::{COST_PER_NAT, Counts, Kind, Lattice, Link, Outcome, ROOT};
 use crate::units::{SAMPLES_PER_FRAME, seconds};
 use crate::{Config, Mode};
@@ -233,11 +234,7 @@ impl Writer {
         };
         let mut segment =
             Segment::of(self.wording.written(spelled, 0).0.into_iter().map(word).collect())?;
-        // The model spells noise that it hears alone as a doubtful "m" or "mhm".
-        if matches!(language.words, Words::Open)
-            && segment.confidence < 0.5
-            && segment.text.chars().all(|letter| "mh ".contains(letter))
-        {
+        if matches!(language.words, Words::Open) && is_noise(&segment, &language.vocabulary) {
             return None;
         }
         if self.style.nbest > 0 || self.style.keeps_lattices {
@@ -316,6 +313,20 @@ impl Writer {
         let samples = self.utterance.as_ref().expect("words come from an utterance");
         seconds(samples.end.min(samples.start + u64::from(frame) * self.style.samples_per_frame))
     }
+}
+
+/// CTC spells noise that it hears alone as a doubtful "m" or "mhm". A transducer makes up a doubtful
+/// sentence, faster than anybody speaks.
+fn is_noise(segment: &Segment, vocabulary: &Vocabulary) -> bool {
+    const MOST_LETTERS_PER_SECOND: f64 = 24.0;
+    let mut letters = segment.text.chars().filter(|letter| letter.is_alphanumeric());
+    segment.confidence < 0.5
+        && match vocabulary.is_transducer() {
+            true => {
+                letters.count() as f64 > MOST_LETTERS_PER_SECOND * (segment.end - segment.start)
+            }
+            false => letters.all(|letter| "mh".contains(letter)),
+        }
 }
 
 /// Most links are blanks that were the best label anyway.
