@@ -34,7 +34,7 @@ pub(super) struct LabelOptions {
     /// The labels: tokenizer.json, vocab.json or tokens.txt [default: those of the model]
     #[arg(long, value_name = "FILE")]
     tokens: Option<PathBuf>,
-    /// The blank's column [default: that of <blk> or <pad>, or else the last]
+    /// The blank's column [default: that of `<blk>` or `<pad>`, or else the last]
     #[arg(long, value_name = "N", requires = "tokens")]
     blank: Option<u32>,
     /// The length of a frame

@@ -78,9 +78,9 @@ impl Decoder {
         }
     }
 
-    /// How many utterances it takes to keep the device busy.
+    /// How many utterances it takes to keep the device busy. A step lasts as long as its hardest.
     pub fn lanes(&self) -> usize {
-        if matches!(self.backend, Backend::Cpu(_)) { 32 } else { 2000 }
+        if matches!(self.backend, Backend::Cpu(_)) { 32 } else { 4000 }
     }
 
     pub fn seconds(&self, scores: &Scores) -> f64 {

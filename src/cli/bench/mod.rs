@@ -37,7 +37,7 @@ pub(super) struct Arguments {
     /// Time the search alone, on these stored scores
     #[arg(long, value_name = "FILE", conflicts_with = "inputs")]
     scores: Option<PathBuf>,
-    /// Utterances in each step of the search alone [default: 2000 on a GPU]
+    /// Utterances in each step of the search alone [default: 4000 on a GPU]
     #[arg(long, requires = "scores", value_parser = clap::value_parser!(u16).range(1..))]
     lanes: Option<u16>,
     #[command(flatten)]

@@ -122,9 +122,14 @@ impl Task {
         self.hypotheses.iter_mut().for_each(|hypothesis| hypothesis.pending = comma);
     }
 
+    /// What the model makes up from noise comes many pieces to a frame, so those count against it.
     fn credit(&self) -> Cost {
-        let pieces =
-            self.best_moves().filter(|it| self.space.letters[usize::from(it.label)].len > 0);
-        pieces.map(|piece| (PIECE_CREDIT - piece.acoustic).max(-PIECE_CREDIT)).sum()
+        let mut last_frame = None;
+        let credit = |piece: &Move| match last_frame.replace(piece.frame) == Some(piece.frame) {
+            true => -PIECE_CREDIT,
+            false => (PIECE_CREDIT - piece.acoustic).max(-PIECE_CREDIT),
+        };
+        let has_letters = |step: &&Move| self.space.letters[usize::from(step.label)].len > 0;
+        self.best_moves().filter(has_letters).map(credit).sum()
     }
 }
