@@ -76,11 +76,12 @@ fn the_log_names_streams_but_holds_no_key_token_phrase_or_word() {
     let mut client = server.connect(path, &[("authorization", &bearer)]).unwrap();
     let ready = client.next_of("ready");
     client.say(json!({"type": "configure", "phrases": ["Hidden++"]}));
-    client.play(&clip(KETTLE));
+    client.play(&clip(HARBOUR));
     let finals = client.end();
     server.process.signal("TERM");
     let log = server.process.wait().success().stderr;
     assert!(log.contains("stream id=0: closed"), "{log}");
+    assert!(texts(&finals)[0].len() > 5, "a shorter text could be in the log by chance");
     for secret in [KEY, ready["token"].as_str().unwrap(), "Hidden", texts(&finals)[0]] {
         assert!(!log.contains(secret), "{log}");
     }
