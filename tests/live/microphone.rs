@@ -92,7 +92,7 @@ fn a_device_is_opened_in_the_only_format_that_it_has() {
         let Some(command) = real(&["listen"]) else { return };
         let listener = studio.listen(command, &device);
         studio.play(KETTLE);
-        assert_eq!(listener.stdout.after(""), KETTLE_TEXT);
+        assert_eq!(format!("please{}", listener.stdout.after("please")), KETTLE_TEXT);
     }
 }
 

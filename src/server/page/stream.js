@@ -8,9 +8,12 @@ const SAMPLE_BYTES = 2;
 const KEPT_BYTES = 16 << 20;
 const MOST_BUFFERED_BYTES = 1 << 20;
 const PATIENCE_MS = 120_000;
+/** A word sounds about this long before and after the times that it is given. */
+const WORD_MARGIN_SECONDS = 0.3;
 /** After these, the server has nothing to resume. */
 const FORGOTTEN = ["cannot_resume", "shutting_down", "idle"];
-const PASSING = [...FORGOTTEN, "unreachable", "suspended", "overloaded", "slow_reader", "room_taken"];
+const PASSING = ["unreachable", "suspended", "overloaded", "slow_reader", "room_taken"];
+PASSING.push(...FORGOTTEN);
 
 export class Stream {
   /** The finals, with times from the start of the recording. */
@@ -25,6 +28,8 @@ export class Stream {
   #isEndSent = false;
   /** The server's stream: where in the recording it began, its token, and its finals so far. */
   #remote = { start: 0, token: null, finals: 0 };
+  /** When the speech after the last final begins, if a partial has told. */
+  #nextStart = Infinity;
   #timer;
 
   constructor(sampleRate, room) {
@@ -70,6 +75,9 @@ export class Stream {
       const ending = await converse("v1/stream", query, (event, socket) => {
         if (event.type === "ready") this.#begin(event, socket);
         if (event.type === "final") this.#keep(event);
+        if (event.type === "partial" && event.text) {
+          this.#nextStart = event.start + this.#seconds(this.#remote.start);
+        }
         take(event);
       });
       if (this.#socket) deadline = Date.now() + PATIENCE_MS;
@@ -95,11 +103,16 @@ export class Stream {
     const shifted = (part) => ({ ...part, start: part.start + shift, end: part.end + shift });
     this.segments.push({ ...shifted(segment), words: segment.words.map(shifted) });
     this.#remote.finals += 1;
+    this.#nextStart = Infinity;
   }
 
   /** The next connection opens a new stream, for the audio since the last final. */
   #startAgain() {
-    const samples = Math.round((this.segments.at(-1)?.end ?? 0) * this.query.sample_rate);
+    const end = this.segments.at(-1)?.end;
+    // By itself, the tail of the last word would be heard as another.
+    const quiet = Math.min(end + WORD_MARGIN_SECONDS, this.#nextStart - WORD_MARGIN_SECONDS);
+    const seconds = end === undefined ? 0 : Math.min(Math.max(end, quiet), this.duration);
+    const samples = Math.round(seconds * this.query.sample_rate);
     const start = Math.max(samples * SAMPLE_BYTES, this.#packets[0]?.start ?? 0);
     this.#remote = { start, token: null, finals: 0 };
   }
