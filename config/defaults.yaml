@@ -29,8 +29,8 @@ live_window: {left_frames: 125, chunk_frames: 7, right_frames: 25}
 # A live window also takes commit_frames: steps only give a partial until that many frames are due.
 # It is 1 for CTC, and 25 for a transducer, which loses speech with fewer.
 
-# While the device has time to spare, `listen` and `serve` give another partial between two steps.
-# Words then appear sooner, at twice the work. No final changes.
+# While the device has time to spare, `listen` and `serve` give up to two more partials between two
+# steps. Words then appear sooner, at up to three times the work. No final changes.
 extra_partials: true
 
 # A code such as de, to keep a transducer in that language's script.

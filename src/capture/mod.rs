@@ -74,9 +74,9 @@ impl Capture {
 
     /// See [`Windower::glance`]. There is none once the speaker has paused, when it could only
     /// delay the final.
-    pub fn glance(&self, after: u64) -> Option<Window> {
+    pub fn glance(&self, after: u64, parts: usize) -> Option<Window> {
         self.gate.quiet_hops().filter(|&hops| hops < PAUSE_HOPS)?;
-        self.windower.glance(after)
+        self.windower.glance(after, parts)
     }
 
     pub fn is_in_utterance(&self) -> bool {

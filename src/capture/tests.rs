@@ -55,19 +55,19 @@ fn windows_that_are_joined_are_those_of_a_longer_chunk() {
 }
 
 #[test]
-fn a_glance_comes_once_between_two_windows_and_commits_nothing() {
+fn a_glance_comes_twice_between_two_windows_and_commits_nothing() {
     let mut capture = Capture::new(16_000, 500, Config::default().live_window, true).unwrap();
     let (mut seen_to, mut kinds) = (0, String::new());
     for hop in clip("samples/harbour.flac").chunks(SAMPLES_PER_HOP) {
         capture.push(hop);
         if let Some(window) = capture.next_window() {
             (seen_to, kinds) = (window.span.end, kinds + "w");
-        } else if let Some(glance) = capture.glance(seen_to) {
+        } else if let Some(glance) = capture.glance(seen_to, 3) {
             assert!(glance.signal.committed_frames == 0 && glance.span.end <= capture.position());
             (seen_to, kinds) = (glance.span.end, kinds + "g");
         }
     }
-    assert!(kinds.contains(&"gw".repeat(8)) && !kinds.contains("gg"), "{kinds}");
+    assert!(kinds.contains(&"ggw".repeat(8)) && !kinds.contains("ggg"), "{kinds}");
 }
 
 #[test]

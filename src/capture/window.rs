@@ -87,15 +87,22 @@ impl Windower {
         self.ready.pop_front()
     }
 
-    /// A window that ends halfway to the next one, if that is past sample `after` of the stream. It
-    /// commits nothing, so it gives a partial and changes no final.
-    pub fn glance(&self, after: u64) -> Option<Window> {
+    /// The latest window that ends at one of `parts` even steps on the way to the next, if that is
+    /// past sample `after` of the stream. It commits nothing, so it gives a partial and changes no
+    /// final.
+    pub fn glance(&self, after: u64, parts: usize) -> Option<Window> {
         let utterance = &self.utterance;
+        let end_frames = (1..parts).filter_map(|part| {
+            utterance.next_end_frame.checked_sub(self.config.chunk_frames * part / parts)
+        });
+        let is_new =
+            |end_hop: &usize| utterance.position + (end_hop * SAMPLES_PER_HOP) as u64 > after;
+        let is_there = |&end_hop: &usize| {
+            self.is_open() && utterance.samples.len() >= utterance.samples_up_to(end_hop)
+        };
         let end_hop =
-            utterance.next_end_hop().checked_sub(self.config.chunk_frames / 2 * HOPS_PER_FRAME)?;
-        let is_new = utterance.position + (end_hop * SAMPLES_PER_HOP) as u64 > after;
-        (is_new && self.is_open() && utterance.samples.len() >= utterance.samples_up_to(end_hop))
-            .then(|| utterance.window(end_hop, utterance.committed_frames, false))
+            end_frames.map(|frame| frame * HOPS_PER_FRAME).take_while(is_new).find(is_there)?;
+        Some(utterance.window(end_hop, utterance.committed_frames, false))
     }
 
     /// Of all the windows so far.

@@ -196,13 +196,14 @@ impl PacedStream {
         }
     }
 
-    /// Only if the device could give one to every stream before the next windows are due.
+    /// Two between steps or one, if the device could give as many to every stream in time.
     fn glance(&self) -> Option<Waiting> {
         let Stream { capture, channel, engine, .. } = &self.stream;
-        let spare = duration_of((capture.window().chunk_frames / 2 * SAMPLES_PER_FRAME) as u64);
-        if !engine.config.extra_partials || channel.pipeline.time_for_all_streams() > spare {
-            return None;
-        }
-        capture.glance(self.sent_to).map(|window| self.timed(window))
+        let has_time = |parts: &usize| {
+            let spare = capture.window().chunk_frames / parts * SAMPLES_PER_FRAME;
+            channel.pipeline.time_for_all_streams() <= duration_of(spare as u64)
+        };
+        let parts = [3, 2].into_iter().find(has_time).filter(|_| engine.config.extra_partials)?;
+        capture.glance(self.sent_to, parts).map(|window| self.timed(window))
     }
 }

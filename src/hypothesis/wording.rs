@@ -56,7 +56,12 @@ impl Wording {
                 index < settled && !self.tables(frame).any(|table| find(table, settled).is_open);
             match self.tables(frame).find_map(|table| find(table, spelled.len()).found) {
                 Some((count, text)) => {
-                    written.extend(spread(&spelled[index..index + count], text));
+                    let spoken = &spelled[index..index + count];
+                    let text = match self.language.vocabulary.is_transducer() {
+                        true => &dressed(text, &spoken[0].text, &spoken[count - 1].text),
+                        false => text,
+                    };
+                    written.extend(spread(spoken, text));
                     index += count;
                 }
                 None => {
@@ -88,9 +93,7 @@ fn spread(spoken: &[Spelled], text: &str) -> impl Iterator<Item = Spelled> {
     let (start, end, count) =
         (spoken[0].frames.start, spoken[spoken.len() - 1].frames.end, text.split(' ').count());
     let least = spoken.iter().map(|word| word.confidence).fold(1.0, f32::min);
-    let dressed = dressed(text, &spoken[0].text, &spoken[spoken.len() - 1].text);
-    let words = Vec::from_iter(dressed.split(' ').map(String::from));
-    words.into_iter().enumerate().map(move |(index, text)| {
+    text.split(' ').map(String::from).enumerate().map(move |(index, text)| {
         let share = |index: usize| start + (end - start) * index as u32 / count as u32;
         let (frames, confidence) = match count == spoken.len() {
             true => (spoken[index].frames.clone(), spoken[index].confidence),

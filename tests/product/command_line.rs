@@ -115,7 +115,9 @@ fn the_example_of_settings_shows_the_defaults() {
 #[test]
 fn the_example_of_a_server_loads_and_asks_for_a_key() {
     run(&mut tiny(&["serve", "--config", "config/server.yaml"])).failure(2, &["SAYSO_API_KEY"]);
-    run(&mut tiny(&["transcribe", "--grammar", "config/digits.gram", KETTLE])).success();
+    let arguments = ["transcribe", "--grammar", "config/digits.gram", "tests/fixtures/seven.flac"];
+    let Some(mut command) = real(&arguments) else { return };
+    assert_eq!(run(&mut command).success().stdout, "seven\n");
 }
 
 #[test]
