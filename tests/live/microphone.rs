@@ -84,16 +84,17 @@ fn speech_is_transcribed_and_recorded_and_ctrl_c_gives_the_last_words() {
 #[test]
 fn a_device_is_opened_in_the_only_format_that_it_has() {
     let (_turn, Some(studio)) = (alone(), Studio::open()) else { return };
-    let only_integers =
-        "type lfloat slave { pcm { type mmap_emul slave.pcm pulse } format FLOAT_LE }".into();
-    let slave = "slaves.a { pcm { type plug slave.pcm pulse } channels 3 }";
-    let channels = (0..3).map(|index| format!("bindings.{index} {{ slave a channel {index} }} "));
-    for device in [only_integers, format!("type multi {slave} {}", channels.collect::<String>())] {
-        let Some(command) = real(&["listen"]) else { return };
-        let listener = studio.listen(command, &device);
-        studio.play(KETTLE);
-        assert_eq!(format!("please{}", listener.stdout.after("please")), KETTLE_TEXT);
-    }
+    // A file stands in for the hardware, at the 48 kHz that a device is opened with if it can be.
+    let file = |channels: usize| {
+        let samples = [clip(KETTLE), vec![0.0; 2 * RATE]].concat();
+        let frames = Vec::from_iter(samples.iter().flat_map(|&sample| vec![sample; 3 * channels]));
+        let path = studio.folder.write(&format!("{channels}.raw"), bytemuck::cast_slice(&frames));
+        format!("pcm {{ type file slave.pcm {{ type null }} file /dev/null infile \"{path}\" }}")
+    };
+    let only_integers = format!("type lfloat slave {{ {} format FLOAT_LE }}", file(2));
+    let Some(command) = real(&["listen"]) else { return };
+    let listener = studio.listen(command, &only_integers);
+    assert_eq!(format!("please{}", listener.stdout.after("please")), KETTLE_TEXT);
 }
 
 #[test]

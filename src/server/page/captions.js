@@ -5,6 +5,7 @@ import { $ } from "./ui.js";
 
 const MOST_LINES = 500;
 const QUIET_MS = 6000;
+const ABBREVIATION = /^(\p{L}|\d+|Mrs?|Ms|Dr|St|Prof)\.$/u;
 
 const [view, finals, stable, provisional] = ["captions", "finals", "stable", "provisional"].map($);
 let isFollowing = true;
@@ -21,10 +22,11 @@ new ResizeObserver(scroll).observe(view);
 
 /** Takes a `partial` or a `final`. */
 export function show({ type, text, stable: settled }) {
-  const words = type === "partial" ? text.split(" ") : [];
-  stable.textContent = words.slice(0, settled).join(" ");
-  provisional.textContent = words.slice(settled).join(" ");
-  if (type === "final" && text) append("p", text);
+  const words = text.split(" ").map(withBreak);
+  const shown = type === "partial" ? words : [];
+  stable.textContent = shown.slice(0, settled).join(" ");
+  provisional.textContent = shown.slice(settled).join(" ");
+  if (type === "final" && text) append("p", words.join(" "));
   view.classList.remove("quiet");
   clearTimeout(quietTimer);
   quietTimer = setTimeout(() => view.classList.add("quiet"), QUIET_MS);
@@ -45,6 +47,12 @@ export function clearPartial() {
 export function clear() {
   finals.replaceChildren();
   clearPartial();
+}
+
+/** Each sentence begins a line. */
+function withBreak(word, index, words) {
+  const endsSentence = /[.?!…]["”»)]?$/.test(word) && !ABBREVIATION.test(word);
+  return endsSentence && index + 1 < words.length ? `${word}\n` : word;
 }
 
 function append(tag, text) {
