@@ -98,6 +98,24 @@ fn a_device_is_opened_in_the_only_format_that_it_has() {
 }
 
 #[test]
+fn a_device_that_loses_samples_in_silence_gives_a_gap_and_gets_longer_periods() {
+    let (_turn, Some(studio)) = (alone(), Studio::open()) else { return };
+    let only_integers =
+        "type lfloat slave { pcm { type mmap_emul slave.pcm pulse } format FLOAT_LE }".into();
+    let slave = "slaves.a { pcm { type plug slave.pcm pulse } channels 3 }";
+    let channels = (0..3).map(|index| format!("bindings.{index} {{ slave a channel {index} }} "));
+    for device in [only_integers, format!("type multi {slave} {}", channels.collect::<String>())] {
+        let Some(command) = real(&["listen", "--format", "json"]) else { return };
+        let listener = studio.listen(command, &device);
+        listener.stdout.after("too few samples");
+        eventually(|| {
+            studio.play(KETTLE);
+            listener.stdout.text().contains(KETTLE_TEXT).then_some(())
+        });
+    }
+}
+
+#[test]
 fn a_device_that_is_unplugged_or_stalls_gives_a_gap_and_is_opened_again() {
     let (_turn, Some(mut studio)) = (alone(), Studio::open()) else { return };
     let Some(command) = real(&["listen", "--format", "json"]) else { return };

@@ -14,8 +14,6 @@ use super::Input;
 use crate::capture::Resampler;
 
 const RING_SECONDS: usize = 10;
-/// 50 ms. Shorter periods overrun while the network has every core.
-const PERIODS_PER_SECOND: u32 = 20;
 
 pub(super) struct Recorder {
     _stream: cpal::Stream,
@@ -34,7 +32,7 @@ struct Shared {
 
 impl Recorder {
     /// The calling thread is unparked when there is something to read.
-    pub fn open(input: &Input) -> Result<(Self, Resampler), String> {
+    pub fn open(input: &Input, period_ms: u32) -> Result<(Self, Resampler), String> {
         let device = input.device().ok_or("it is not there")?;
         let own = device.default_input_config().map_err(|error| error.to_string())?;
         let start = match own.sample_format() {
@@ -51,7 +49,7 @@ impl Recorder {
             other => return Err(format!("its samples are {other}, which is not supported")),
         };
         let (resampler, config) = (Resampler::new(own.sample_rate())?, own.config());
-        let buffer_size = BufferSize::Fixed(config.sample_rate / PERIODS_PER_SECOND);
+        let buffer_size = BufferSize::Fixed(config.sample_rate * period_ms / 1000);
         let recorder = start(&device, StreamConfig { buffer_size, ..config })
             .or_else(|_| start(&device, config))
             .map_err(|error| error.to_string())?;

@@ -5,6 +5,7 @@
 
 mod device;
 mod inputs;
+mod pace;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -17,9 +18,13 @@ use super::Resampler;
 use crate::{Error, Result};
 use device::Recorder;
 pub(crate) use inputs::{Input, list};
+use pace::Pace;
 
 /// When it is full, the device's own ring fills, and then audio is lost and reported.
 const QUEUED_PACKETS: usize = 256;
+/// Shorter periods than the first overrun while the network has every core. A device that loses
+/// samples gets the next.
+const PERIODS_MS: &[u32] = &[50, 200, 500];
 const STALL: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_millis(250);
 
@@ -45,7 +50,12 @@ impl Microphone {
     /// If the device cannot be opened, that is the only news, and it is not tried again.
     pub fn start(input: Input) -> Result<Self> {
         let ((news, heard), is_stopping) = (bounded(QUEUED_PACKETS), Arc::<AtomicBool>::default());
-        let mut keeper = Keeper { news, is_stopping: is_stopping.clone(), lost_since: None };
+        let mut keeper = Keeper {
+            news,
+            is_stopping: is_stopping.clone(),
+            lost_since: None,
+            periods_ms: PERIODS_MS,
+        };
         let thread = thread::Builder::new().name("sayso-microphone".into());
         let thread = thread
             .spawn(move || keeper.run(&input))
@@ -69,16 +79,18 @@ struct Keeper {
     news: Sender<Heard>,
     is_stopping: Arc<AtomicBool>,
     lost_since: Option<Instant>,
+    /// The first is in use.
+    periods_ms: &'static [u32],
 }
 
 impl Keeper {
     fn run(&mut self, input: &Input) {
-        match Recorder::open(input) {
+        match Recorder::open(input, self.periods_ms[0]) {
             Ok(recorder) => self.record(recorder),
             Err(reason) => return self.tell(Heard::Lost { since: Instant::now(), reason }),
         }
         while !self.is_stopping.load(Relaxed) {
-            if let Ok(recorder) = Recorder::open(input) {
+            if let Ok(recorder) = Recorder::open(input, self.periods_ms[0]) {
                 self.record(recorder);
             }
             if self.lost_since.is_some() {
@@ -89,10 +101,11 @@ impl Keeper {
 
     /// Until the device fails or is stopped.
     fn record(&mut self, (mut recorder, mut resampler): (Recorder, Resampler)) {
-        let mut last_heard = Instant::now();
+        let (opened, mut pace) = (Instant::now(), Pace::default());
+        let mut last_heard = opened;
         let fault = loop {
             let (is_stopping, fault) = (self.is_stopping.load(Relaxed), recorder.fault());
-            let (samples, dropped) = recorder.read();
+            let (clock, (samples, dropped)) = (opened.elapsed(), recorder.read());
             if !samples.is_empty() {
                 last_heard = Instant::now();
                 if let Some(since) = self.lost_since.take() {
@@ -104,10 +117,19 @@ impl Keeper {
                 self.tell(Heard::Samples(packet));
             }
             if dropped > 0 {
-                self.drain(&mut resampler);
-                let reason = "transcription fell too far behind".into();
-                self.tell(Heard::Lost { since: Instant::now(), reason });
-                self.tell(Heard::Back(recorder.length_of(dropped)));
+                let length = recorder.length_of(dropped);
+                self.skip(&mut resampler, length, "transcription fell too far behind");
+            }
+            if !samples.is_empty()
+                && let Some(loss) = pace.loss(recorder.length_of(samples.len() + dropped), clock)
+            {
+                let reason = "the device gave too few samples";
+                self.skip(&mut resampler, loss, reason);
+                if self.periods_ms.len() > 1 {
+                    self.periods_ms = &self.periods_ms[1..];
+                    break Some(reason);
+                }
+                pace = Pace::default();
             }
             let has_stalled = samples.is_empty() && last_heard.elapsed() > STALL;
             if is_stopping || fault.is_some() || has_stalled {
@@ -121,6 +143,13 @@ impl Keeper {
             self.lost_since = Some(last_heard);
             self.tell(Heard::Lost { since: last_heard, reason: reason.into() });
         }
+    }
+
+    /// Reports a loss that is over.
+    fn skip(&self, resampler: &mut Resampler, length: Duration, reason: &str) {
+        self.drain(resampler);
+        self.tell(Heard::Lost { since: Instant::now(), reason: reason.into() });
+        self.tell(Heard::Back(length));
     }
 
     fn drain(&self, resampler: &mut Resampler) {
