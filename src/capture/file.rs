@@ -112,12 +112,18 @@ impl AudioFile {
         Ok(Some(&self.planes))
     }
 
+    pub fn damaged_packets(&self) -> usize {
+        self.damaged_packets
+    }
+
+    /// A warning of that many damaged packets.
+    pub fn damage(count: usize) -> Option<String> {
+        (count > 0).then(|| format!("{count} damaged packets were skipped"))
+    }
+
     /// What was wrong with a file that has been read to its end.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        if self.damaged_packets > 0 {
-            warnings.push(format!("{} damaged packets were skipped", self.damaged_packets));
-        }
+        let mut warnings = Vec::from_iter(Self::damage(self.damaged_packets));
         if self.container.was_cut_short(self.frames) {
             let seconds = self.frames as f64 / f64::from(self.sample_rate);
             warnings.push(format!("it is cut short or damaged; only {seconds:.1} s could be read"));

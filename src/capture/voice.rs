@@ -9,8 +9,8 @@ use std::collections::VecDeque;
 use std::f32::consts::TAU;
 use std::sync::{Arc, LazyLock};
 
-use realfft::num_complex::Complex32;
-use realfft::{RealFftPlanner, RealToComplex};
+use rustfft::num_complex::Complex32;
+use rustfft::{Fft, FftPlanner};
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot;
@@ -34,12 +34,13 @@ const LEAKAGE: f32 = 1e-7;
 pub(super) type Power = [f32; BANDS];
 
 struct Spectrum {
-    fft: Arc<dyn RealToComplex<f32>>,
+    /// At this size, a complex transform takes less time than untangling a real one.
+    fft: Arc<dyn Fft<f32>>,
     hann: [f32; FFT_LEN],
 }
 
 static SPECTRUM: LazyLock<Spectrum> = LazyLock::new(|| Spectrum {
-    fft: RealFftPlanner::new().plan_fft_forward(FFT_LEN),
+    fft: FftPlanner::new().plan_fft_forward(FFT_LEN),
     hann: std::array::from_fn(|i| 0.5 - 0.5 * (TAU * i as f32 / FFT_LEN as f32).cos()),
 });
 
@@ -59,7 +60,7 @@ pub(super) struct VoiceDetector {
 }
 
 fn scratch() -> Vec<Complex32> {
-    SPECTRUM.fft.make_scratch_vec()
+    vec![Complex32::ZERO; SPECTRUM.fft.get_inplace_scratch_len()]
 }
 
 impl VoiceDetector {
@@ -108,10 +109,9 @@ impl VoiceDetector {
 
     fn band_power(&mut self) -> Power {
         let Spectrum { fft, hann } = &*SPECTRUM;
-        let mut windowed: [f32; FFT_LEN] = std::array::from_fn(|i| self.samples[i] * hann[i]);
-        let mut bins = [Complex32::ZERO; FFT_LEN / 2 + 1];
-        fft.process_with_scratch(&mut windowed, &mut bins, &mut self.scratch)
-            .expect("the buffers have the transform's lengths");
+        let mut bins: [Complex32; FFT_LEN] =
+            std::array::from_fn(|i| (self.samples[i] * hann[i]).into());
+        fft.process_with_scratch(&mut bins, &mut self.scratch);
         let power_of = |bins: &[Complex32]| bins.iter().map(Complex32::norm_sqr).sum::<f32>();
         let power: Power =
             std::array::from_fn(|band| power_of(&bins[BAND_EDGES[band]..BAND_EDGES[band + 1]]));

@@ -26,10 +26,13 @@ pub(super) struct Cutter<'a> {
     hand_on: &'a dyn Fn(usize, Result<Listener>),
     /// Indices into `items`, in order of time.
     waiting: VecDeque<usize>,
-    open: Vec<(usize, Listener)>,
+    /// Each with the number of damaged packets before it.
+    open: Vec<(usize, Listener, usize)>,
     deferred: VecDeque<usize>,
     /// In samples.
     position: u64,
+    /// Before the packet at hand.
+    damaged_packets: usize,
     /// The seconds given to items since the last report.
     seconds: f64,
 }
@@ -42,7 +45,7 @@ impl<'a> Cutter<'a> {
         hand_on: &'a dyn Fn(usize, Result<Listener>),
     ) -> Self {
         let (open, deferred) = (Vec::new(), VecDeque::new());
-        Self { transcriber, items, hand_on, waiting, open, deferred, position: 0, seconds: 0.0 }
+        Self { transcriber, items, hand_on, waiting, open, deferred, position: 0, damaged_packets: 0, seconds: 0.0 }
     }
 
     /// Returns the items that need another pass. `report` takes the position in the file and more
@@ -53,7 +56,7 @@ impl<'a> Cutter<'a> {
             .open(self.transcriber.folder)
             .and_then(|(mut audio, mut supply)| self.read(&mut audio, &mut supply, &mut report));
         if let Err(error) = read {
-            let open = self.open.into_iter().map(|(index, _)| index);
+            let open = self.open.into_iter().map(|(index, ..)| index);
             open.chain(self.waiting).for_each(|index| (self.hand_on)(index, Err(error.clone())));
         }
         report(0, self.seconds);
@@ -68,7 +71,8 @@ impl<'a> Cutter<'a> {
     ) -> Result<()> {
         let (rate, channels, mut next_report) = (audio.sample_rate(), audio.channels(), 0);
         let mixes = *self.transcriber.channels == Channels::Mix;
-        while let Some(sides) = audio.read_channels(mixes)? {
+        while let (damaged, Some(sides)) = (audio.damaged_packets(), audio.read_channels(mixes)?) {
+            self.damaged_packets = damaged;
             let packet = self.position..self.position + sides[0].len() as u64;
             self.begin_before(packet.end, rate, channels);
             self.give(sides, &packet, rate);
@@ -79,6 +83,7 @@ impl<'a> Cutter<'a> {
                     return Ok(());
                 }
             }
+            // Every excerpt is whole, whatever would become of the rest or of its command.
             if self.open.is_empty() && self.waiting.is_empty() {
                 return Ok(());
             }
@@ -100,29 +105,32 @@ impl<'a> Cutter<'a> {
                 continue;
             }
             match Listener::new(self.transcriber, self.items[index], rate, channels) {
-                Ok(listener) => self.open.push((index, listener)),
+                Ok(listener) => self.open.push((index, listener, self.damaged_packets)),
                 Err(error) => (self.hand_on)(index, Err(error)),
             }
         }
     }
 
     fn give(&mut self, sides: &[Vec<f32>], packet: &Range<u64>, rate: u32) {
-        for (index, mut listener) in std::mem::take(&mut self.open) {
+        for (index, mut listener, damaged) in std::mem::take(&mut self.open) {
             let wanted = self.items[index].samples(rate);
             let within =
                 |sample: u64| (sample.clamp(packet.start, packet.end) - packet.start) as usize;
             let part = within(wanted.start)..within(wanted.end);
             self.seconds += part.len() as f64 / f64::from(rate);
             match listener.push(sides.iter().map(|samples| &samples[part.clone()])) {
-                Ok(()) if wanted.end > packet.end => self.open.push((index, listener)),
-                pushed => (self.hand_on)(index, pushed.and_then(|()| listener.close())),
+                Ok(()) if wanted.end > packet.end => self.open.push((index, listener, damaged)),
+                pushed => {
+                    listener.warnings.extend(AudioFile::damage(self.damaged_packets - damaged));
+                    (self.hand_on)(index, pushed.and_then(|()| listener.close()));
+                }
             }
         }
     }
 
     /// The recording has ended, `length` seconds long.
     fn end(&mut self, length: f64, warnings: &[String]) {
-        for (index, mut listener) in self.open.drain(..) {
+        for (index, mut listener, _) in self.open.drain(..) {
             let item = self.items[index];
             listener.warnings = warnings.to_vec();
             if let Some(end) = item.excerpt.and_then(|excerpt| excerpt.end)

@@ -4,8 +4,8 @@ mod filters;
 
 use std::sync::Arc;
 
-use realfft::num_complex::Complex32;
-use realfft::{RealFftPlanner, RealToComplex};
+use rustfft::num_complex::Complex32;
+use rustfft::{Fft, FftPlanner};
 use serde::{Deserialize, Serialize};
 
 use crate::units::{HOPS_PER_FRAME, SAMPLES_PER_HOP};
@@ -105,7 +105,7 @@ impl Statistics {
 }
 
 pub(crate) struct FeatureExtractor {
-    fft: Arc<dyn RealToComplex<f32>>,
+    fft: Arc<dyn Fft<f32>>,
     window: [f32; FRAME_SAMPLES],
     filters: MelFilters,
 }
@@ -113,7 +113,7 @@ pub(crate) struct FeatureExtractor {
 impl FeatureExtractor {
     pub fn new(mel_bins: usize) -> Self {
         Self {
-            fft: RealFftPlanner::new().plan_fft_forward(FFT_LEN),
+            fft: FftPlanner::new().plan_fft_forward(FFT_LEN),
             window: hann_window(),
             filters: MelFilters::new(mel_bins),
         }
@@ -138,18 +138,15 @@ impl FeatureExtractor {
 
     fn log_mel(&self, signal: &Signal) -> Vec<f32> {
         let mut features = Vec::with_capacity(signal.hops() * self.filters.bins());
-        let mut spectrum = [Complex32::ZERO; FFT_LEN / 2 + 1];
-        let mut scratch = self.fft.make_scratch_vec();
+        let mut scratch = vec![Complex32::ZERO; self.fft.get_inplace_scratch_len()];
         for samples in signal.samples.windows(FRAME_SAMPLES).step_by(SAMPLES_PER_HOP) {
             // Where the frame lies within the transform changes only the phase.
-            let mut frame = [0.0; FFT_LEN];
+            let mut frame = [Complex32::ZERO; FFT_LEN];
             for ((out, sample), weight) in frame.iter_mut().zip(samples).zip(&self.window) {
-                *out = sample * weight;
+                out.re = sample * weight;
             }
-            self.fft
-                .process_with_scratch(&mut frame, &mut spectrum, &mut scratch)
-                .expect("the buffers have the transform's lengths");
-            let power = spectrum.map(|bin| bin.norm_sqr());
+            self.fft.process_with_scratch(&mut frame, &mut scratch);
+            let power: [f32; FFT_LEN / 2 + 1] = std::array::from_fn(|bin| frame[bin].norm_sqr());
             features.extend(self.filters.apply(&power).map(|energy| (energy + LOG_GUARD).ln()));
         }
         features
