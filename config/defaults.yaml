@@ -111,6 +111,10 @@ min_fit: 0.6
 serve:
   # An address that other machines can reach needs a key, or allow_unauthenticated.
   bind: 127.0.0.1:8750
+  # Where to speak Wyoming, such as 127.0.0.1:10300. It has no keys, so an address that other
+  # machines can reach needs wyoming_allow_remote.
+  wyoming_bind:
+  wyoming_allow_remote: false
   # Any of these, or the one in SAYSO_API_KEY, lets a client in.
   api_keys: []
   allow_unauthenticated: false
@@ -132,6 +136,9 @@ serve:
   max_streams: 0
   max_viewers: 10000
   max_message_bytes: 1048576
+  # Files that are being received or transcribed at once, and the size of each. They wait in TMPDIR.
+  max_uploads: 32
+  max_upload_bytes: 500000000
   # For each stream, up to 20000.
   max_phrases: 2000
   # New streams are refused while results are later than this.

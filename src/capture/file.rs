@@ -204,7 +204,7 @@ fn codec_name(codec: AudioCodecId) -> String {
 /// Averages the channels. A stereo pair that is wired in opposite phase would cancel, so it is
 /// subtracted instead.
 #[derive(Default)]
-struct Downmix {
+pub(crate) struct Downmix {
     /// The energies of the pair's sum and of its difference so far.
     in_phase: f64,
     opposed: f64,
@@ -212,7 +212,7 @@ struct Downmix {
 
 impl Downmix {
     /// Into the first plane.
-    fn mix(&mut self, planes: &mut [Vec<f32>]) {
+    pub fn mix(&mut self, planes: &mut [Vec<f32>]) {
         let gain = 1.0 / planes.len() as f32;
         let mut sign = 1.0;
         if let [left, right] = planes {

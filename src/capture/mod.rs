@@ -16,7 +16,7 @@ mod voice;
 mod wav;
 mod window;
 
-pub(crate) use file::AudioFile;
+pub(crate) use file::{AudioFile, Downmix};
 pub(crate) use pcm::{Encoding, PcmDecoder};
 pub(crate) use recall::Recall;
 pub(crate) use window::Window;

@@ -1,4 +1,4 @@
-//! Raw mono samples, from packets that may be cut anywhere.
+//! Raw samples, from packets that may be cut anywhere.
 
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::{Status, print};
-use crate::engine::{choose_gpu, precision_for};
+use crate::cuda::Gpu;
+use crate::engine::precision_for;
 use crate::model::{Precision, Source, catalogue};
 use crate::{Config, Result};
 
@@ -39,7 +40,7 @@ pub(super) fn run(config: &Config, command: Command) -> Result<Status> {
         Command::Pull { name, force } => {
             let (source, mut precisions) = (source(name)?, Vec::new());
             for &device in config.all_devices() {
-                precisions.push(precision_for(choose_gpu(device)?.as_ref()));
+                precisions.push(precision_for(Gpu::choose(device)?.as_ref()));
             }
             precisions.dedup();
             for precision in precisions {

@@ -7,7 +7,7 @@ use tracing::info;
 
 use super::Status;
 use crate::config::ApiKey;
-use crate::server::{self, Server};
+use crate::server::{Ports, Server};
 use crate::{Config, Error, Result};
 
 /// A key in the environment stays out of files and of the list of processes.
@@ -22,12 +22,20 @@ pub(super) struct Arguments {
     /// Let other machines connect without an API key
     #[arg(long)]
     allow_unauthenticated: bool,
+    /// Also speak Wyoming, for Home Assistant, such as on 127.0.0.1:10300
+    #[arg(long, value_name = "HOST:PORT")]
+    wyoming_bind: Option<String>,
+    /// Let other machines connect to that port, which has no keys
+    #[arg(long)]
+    wyoming_allow_remote: bool,
 }
 
 pub(super) fn run(mut config: Config, arguments: Arguments) -> Result<Status> {
     let serve = &mut config.serve;
     serve.bind = arguments.bind.unwrap_or(serve.bind.clone());
     serve.allow_unauthenticated |= arguments.allow_unauthenticated;
+    serve.wyoming_bind = arguments.wyoming_bind.or(serve.wyoming_bind.take());
+    serve.wyoming_allow_remote |= arguments.wyoming_allow_remote;
     serve
         .api_keys
         .extend(env::var_os(KEY_VARIABLE).map(|key| ApiKey(key.to_string_lossy().trim().into())));
@@ -35,12 +43,14 @@ pub(super) fn run(mut config: Config, arguments: Arguments) -> Result<Status> {
 
     let runtime = runtime()?;
     let served = runtime.block_on(async {
-        let listener = server::listen(&config.serve)?;
-        let server = Server::new(&config)?;
-        let (address, stop) =
-            (listener.local_addr().map_err(cannot_start)?, stop_signal().map_err(cannot_start)?);
+        let ports = Ports::open(&config.serve)?;
+        let (server, stop) = (Server::new(&config)?, stop_signal().map_err(cannot_start)?);
+        if let Some(wyoming) = &ports.wyoming {
+            info!("speaking Wyoming on tcp://{}", wyoming.local_addr().map_err(cannot_start)?);
+        }
+        let address = ports.http.local_addr().map_err(cannot_start)?;
         info!("listening on http://{address}, for {}", server.describe());
-        server.run(listener, stop).await
+        server.run(ports, stop).await
     });
     runtime.shutdown_background();
     served.map(|()| Status::Success)

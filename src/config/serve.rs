@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
 
@@ -17,6 +18,8 @@ const SHORTEST_KEY: usize = 8;
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ServeConfig {
     pub bind: String,
+    pub wyoming_bind: Option<String>,
+    pub wyoming_allow_remote: bool,
     pub api_keys: Vec<ApiKey>,
     pub allow_unauthenticated: bool,
     pub allowed_origins: Vec<String>,
@@ -27,6 +30,8 @@ pub(crate) struct ServeConfig {
     pub max_streams: usize,
     pub max_viewers: usize,
     pub max_message_bytes: usize,
+    pub max_uploads: usize,
+    pub max_upload_bytes: u64,
     pub max_phrases: usize,
     pub max_delay_ms: u64,
     pub idle_timeout_ms: u64,
@@ -49,6 +54,8 @@ impl Default for ServeConfig {
     fn default() -> Self {
         Self {
             bind: "127.0.0.1:8750".into(),
+            wyoming_bind: None,
+            wyoming_allow_remote: false,
             api_keys: Vec::new(),
             allow_unauthenticated: false,
             allowed_origins: Vec::new(),
@@ -59,6 +66,8 @@ impl Default for ServeConfig {
             max_streams: 0,
             max_viewers: 10_000,
             max_message_bytes: 1 << 20,
+            max_uploads: 32,
+            max_upload_bytes: 500_000_000,
             max_phrases: 2000,
             max_delay_ms: 3000,
             idle_timeout_ms: 60_000,
@@ -75,11 +84,17 @@ impl ServeConfig {
         paths.chain(&mut self.snapshot_dir).for_each(|path| *path = folder.join(&path));
     }
 
+    pub fn idle_timeout(&self) -> Duration {
+        Duration::from_millis(self.idle_timeout_ms)
+    }
+
     pub fn validate(&self) -> Result<()> {
         const DAY_MS: u64 = 86_400_000;
         within("serve.max_streams", self.max_streams, 0..=1_000_000)?;
         within("serve.max_viewers", self.max_viewers, 0..=1_000_000)?;
         within("serve.max_message_bytes", self.max_message_bytes, 1024..=64 << 20)?;
+        within("serve.max_uploads", self.max_uploads, 0..=1024)?;
+        within("serve.max_upload_bytes", self.max_upload_bytes, 1024..=1 << 40)?;
         within("serve.max_phrases", self.max_phrases, 0..=MOST_PHRASES)?;
         within("serve.max_delay_ms", self.max_delay_ms, 100..=DAY_MS)?;
         within("serve.idle_timeout_ms", self.idle_timeout_ms, 100..=DAY_MS)?;

@@ -45,7 +45,17 @@ impl<'a> Cutter<'a> {
         hand_on: &'a dyn Fn(usize, Result<Listener>),
     ) -> Self {
         let (open, deferred) = (Vec::new(), VecDeque::new());
-        Self { transcriber, items, hand_on, waiting, open, deferred, position: 0, damaged_packets: 0, seconds: 0.0 }
+        Self {
+            transcriber,
+            items,
+            hand_on,
+            waiting,
+            open,
+            deferred,
+            position: 0,
+            damaged_packets: 0,
+            seconds: 0.0,
+        }
     }
 
     /// Returns the items that need another pass. `report` takes the position in the file and more

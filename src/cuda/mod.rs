@@ -22,8 +22,9 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUdevice_attribute;
 use cudarc::driver::{CudaContext, DriverError, result, sys};
+use tracing::info;
 
-use crate::{Error, Result};
+use crate::{Device, Error, Result};
 pub(crate) use encoder::{Encoder, Logits};
 pub(crate) use operations::Operations;
 pub(crate) use queue::{Address, Buffer, Geometry};
@@ -75,9 +76,22 @@ pub(crate) struct Gpu {
     context: Arc<CudaContext>,
     capability: (i32, i32),
     pub name: String,
+    /// Whether its queues come after those of other handles to the card.
+    pub gives_way: bool,
 }
 
 impl Gpu {
+    /// `None` stands for the CPU.
+    pub fn choose(device: Device) -> Result<Option<Self>> {
+        match device {
+            Device::Cpu => Ok(None),
+            Device::Cuda(ordinal) => Self::open(ordinal).map(Some),
+            Device::Auto => {
+                Ok(Self::open(0).inspect_err(|why| info!("using the CPU, as {why}")).ok())
+            }
+        }
+    }
+
     /// Fails with the reason and its remedy.
     pub fn open(ordinal: usize) -> Result<Self> {
         let unusable = |why: String| Error::Device(format!("cuda:{ordinal} cannot be used: {why}"));
@@ -101,7 +115,7 @@ impl Gpu {
         // SAFETY: each buffer is used on one stream, but for scores, which cross with an event.
         unsafe { context.disable_event_tracking() };
         keep_freed_memory(&context)?;
-        Ok(Self { context, capability, name })
+        Ok(Self { context, capability, name, gives_way: false })
     }
 
     /// The driver's library must be present.

@@ -41,12 +41,18 @@ impl Geometry {
 
 impl Queue {
     pub fn new(gpu: &Gpu) -> Result<Self> {
-        Ok(Self { stream: gpu.context.new_stream().or_device()? })
+        Self::with_priority(gpu, 0)
     }
 
     /// Its blocks start before those that wait on other queues.
     pub fn urgent(gpu: &Gpu) -> Result<Self> {
-        Ok(Self { stream: gpu.context.new_stream_with_priority(-1).or_device()? })
+        Self::with_priority(gpu, -1)
+    }
+
+    /// CUDA's lowest priority is 0.
+    fn with_priority(gpu: &Gpu, priority: i32) -> Result<Self> {
+        let priority = if gpu.gives_way { priority } else { priority - 2 };
+        Ok(Self { stream: gpu.context.new_stream_with_priority(priority).or_device()? })
     }
 
     pub fn raw(&self) -> sys::CUstream {

@@ -22,12 +22,13 @@ mod stream;
 mod ticket;
 mod transfer;
 
+use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 
 use crossbeam_channel::Select;
-use tracing::info;
 
 use crate::acoustic::Positions;
 use crate::capture::{self, AudioFile, Capture};
@@ -37,7 +38,7 @@ use crate::model::{Dimensions, Precision, Source};
 use crate::units::SAMPLE_RATE;
 use crate::{Config, Device, Error, Mode, Result, Transcript};
 pub(crate) use files::MOST_OPEN;
-pub(crate) use paced::{LiveEvent, PacedStream};
+pub(crate) use paced::{Answered, LiveEvent, PacedStream};
 use pipeline::Pipeline;
 pub use stream::Stream;
 
@@ -58,6 +59,17 @@ struct Shared {
     positions: Positions,
 }
 
+/// How one stream may differ from the configuration.
+#[derive(Clone)]
+pub(crate) struct Setup {
+    pub language: Arc<Language>,
+    pub mode: Mode,
+    pub endpoint_ms: u32,
+    pub nbest: usize,
+    /// Whether partials come with their words' times.
+    pub times_partials: bool,
+}
+
 impl Shared {
     fn least_busy(&self) -> Arc<Pipeline> {
         let pipeline = self.pipelines.iter().min_by_key(|pipeline| pipeline.streams());
@@ -73,9 +85,25 @@ impl Engine {
     /// [`Device`](crate::Error::Device).
     pub fn new(config: &Config) -> Result<Self> {
         config.validate()?;
+        Self::start(config, None)
+    }
+
+    /// One with the same model and words, for work that must not delay this one's. Its threads and
+    /// its queues on a GPU run only when this one's have nothing to do.
+    pub(crate) fn in_background(&self) -> Result<Self> {
+        let start = || {
+            give_way();
+            Self::start(&self.0.config, Some(self))
+        };
+        thread::scope(|scope| scope.spawn(start).join())
+            .unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    fn start(config: &Config, foreground: Option<&Self>) -> Result<Self> {
         let source = Source::find(&config.model)?;
         let open = |&device: &Device| {
-            let gpu = choose_gpu(device)?;
+            let mut gpu = Gpu::choose(device)?;
+            gpu.iter_mut().for_each(|gpu| gpu.gives_way = foreground.is_some());
             Ok((source.open(precision_for(gpu.as_ref()))?, gpu))
         };
         let devices: Vec<_> = config.all_devices().iter().map(open).collect::<Result<_>>()?;
@@ -85,7 +113,10 @@ impl Engine {
             config.live_window.commit_frames.get_or_insert(TRANSDUCER_COMMIT_FRAMES);
         }
         let config = &config;
-        let language = Arc::new(Language::new(config, model.vocabulary())?);
+        let language = match foreground {
+            Some(engine) => engine.language().clone(),
+            None => Arc::new(Language::new(config, model.vocabulary())?),
+        };
         let positions = Positions::covering(&[config.file_window, config.live_window]);
         let mut pipelines = Vec::new();
         for (model, gpu) in &devices {
@@ -134,21 +165,20 @@ impl Engine {
 
     /// `name` is what errors and warnings call it.
     pub(crate) fn named_stream(&self, name: &str, mode: Mode, sample_rate: u32) -> Result<Stream> {
-        self.stream_in(self.0.language.clone(), name, mode, sample_rate)
+        self.stream_with(self.setup(mode), name, sample_rate)
     }
 
-    pub(crate) fn stream_in(
-        &self,
-        language: Arc<Language>,
-        name: &str,
-        mode: Mode,
-        sample_rate: u32,
-    ) -> Result<Stream> {
-        let config = &self.0.config;
-        let capture =
-            Capture::new(sample_rate, config.endpoint_ms, config.window(mode), mode == Mode::Live)
-                .map_err(|problem| Error::input(name, problem))?;
-        Ok(Stream::new(self.0.clone(), language, name, mode, capture))
+    pub(crate) fn setup(&self, mode: Mode) -> Setup {
+        let Config { endpoint_ms, nbest, .. } = self.0.config;
+        Setup { language: self.0.language.clone(), mode, endpoint_ms, nbest, times_partials: false }
+    }
+
+    pub(crate) fn stream_with(&self, setup: Setup, name: &str, sample_rate: u32) -> Result<Stream> {
+        let Setup { mode, endpoint_ms, .. } = setup;
+        let window = self.0.config.window(mode);
+        let capture = Capture::new(sample_rate, endpoint_ms, window, mode == Mode::Live)
+            .map_err(|problem| Error::input(name, problem))?;
+        Ok(Stream::new(self.0.clone(), setup, name, capture))
     }
 
     /// Runs two live steps on each device, so that the first speaker does not wait for the weights
@@ -190,12 +220,12 @@ impl Engine {
     }
 }
 
-/// `None` stands for the CPU.
-pub(crate) fn choose_gpu(device: Device) -> Result<Option<Gpu>> {
-    match device {
-        Device::Cpu => Ok(None),
-        Device::Cuda(ordinal) => Gpu::open(ordinal).map(Some),
-        Device::Auto => Ok(Gpu::open(0).inspect_err(|why| info!("using the CPU, as {why}")).ok()),
+/// Gives this thread the lowest priority, and with it the threads that it starts. Only Linux has a
+/// priority that threads inherit.
+pub(crate) fn give_way() {
+    #[cfg(target_os = "linux")]
+    if let Err(error) = rustix::process::nice(19) {
+        tracing::warn!("uploads may delay live streams, as their priority stays high ({error})");
     }
 }
 

@@ -16,7 +16,7 @@ use super::pipeline::Turn;
 use crate::capture::{self, Window};
 use crate::language::Phrases;
 use crate::units::{SAMPLES_PER_FRAME, duration_of, seconds};
-use crate::{Error, Event, Result};
+use crate::{Error, Event, Mode, Result};
 
 /// A shorter delay passes without changing the result.
 const BEHIND: Duration = Duration::from_secs(1);
@@ -44,14 +44,24 @@ pub(crate) struct PacedStream {
     /// When the latest sample was due. A source that runs ahead of the clock has this in the future,
     /// so that its backlog is not taken for overload.
     due: Instant,
-    /// When the window in flight was due, and when it was sent.
-    in_flight: Option<(Instant, Instant)>,
+    /// When the window in flight was due, when it was sent, and what it answers.
+    in_flight: Option<(Instant, Instant, Answered)>,
+    /// What the latest events are about.
+    pub answered: Answered,
+    pub wants_extra_partials: bool,
     /// The sample at which the last window ended.
     sent_to: u64,
     last_behind: Option<Instant>,
     overload: Option<LiveEvent>,
     /// How late the last window's result was, until somebody takes it.
     pub delay: Option<Duration>,
+}
+
+/// How far the engine has answered.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Answered {
+    pub seconds: f64,
+    pub is_endpoint: bool,
 }
 
 struct Waiting {
@@ -64,6 +74,8 @@ impl PacedStream {
     pub fn new(stream: Stream) -> Self {
         Self {
             sent_to: stream.capture.position(),
+            wants_extra_partials: stream.engine.config.extra_partials && stream.mode == Mode::Live,
+            answered: Answered::default(),
             stream,
             waiting: VecDeque::new(),
             due: Instant::now(),
@@ -124,15 +136,19 @@ impl PacedStream {
     /// Moves the work on, and returns the next event if one is ready. Call it after any change.
     pub fn try_next(&mut self) -> Result<Option<LiveEvent>> {
         if self.stream.read_outcome(false)? {
-            let (due, sent) = self.in_flight.take().expect("each outcome answers a window");
+            let (due, sent, answered) =
+                self.in_flight.take().expect("each outcome answers a window");
             self.stream.channel.pipeline.note_turnaround(sent.elapsed());
-            self.delay = Some(due.elapsed());
+            (self.delay, self.answered) = (Some(due.elapsed()), answered);
         }
         if self.in_flight.is_none()
             && !self.stream.channel.is_leaving()
             && let Some(Waiting { window, phrases, due }) = self.next_window()
         {
-            (self.in_flight, self.sent_to) = (Some((due, Instant::now())), window.span.end);
+            let answers =
+                Answered { seconds: seconds(window.span.end), is_endpoint: window.is_last };
+            (self.in_flight, self.sent_to) =
+                (Some((due, Instant::now(), answers)), window.span.end);
             self.stream.send(vec![window], &phrases, false, Turn::AtOnce)?;
         }
         Ok(self.overload.take().or_else(|| self.stream.writer.next_event().map(LiveEvent::Text)))
@@ -198,12 +214,12 @@ impl PacedStream {
 
     /// Two between steps or one, if the device could give as many to every stream in time.
     fn glance(&self) -> Option<Waiting> {
-        let Stream { capture, channel, engine, .. } = &self.stream;
+        let Stream { capture, channel, .. } = &self.stream;
         let has_time = |parts: &usize| {
             let spare = capture.window().chunk_frames / parts * SAMPLES_PER_FRAME;
             channel.pipeline.time_for_all_streams() <= duration_of(spare as u64)
         };
-        let parts = [3, 2].into_iter().find(has_time).filter(|_| engine.config.extra_partials)?;
+        let parts = [3, 2].into_iter().find(has_time).filter(|_| self.wants_extra_partials)?;
         capture.glance(self.sent_to, parts).map(|window| self.timed(window))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::transfer::ChannelState;
-use super::{Engine, Stream};
+use super::{Engine, Setup, Stream};
 use crate::acoustic::Fill;
 use crate::capture::{Capture, Recall};
 use crate::hypothesis::{PhraseLists, SavedWriter};
@@ -111,7 +111,8 @@ impl Engine {
         let fill = Fill { left_frames: window.left_frames, committed_frames };
         let lists = PhraseLists::restore(saved.phrase_lists, &language).ok_or(DAMAGED)?;
         let mode = if saved.is_live { Mode::Live } else { Mode::File };
-        let mut stream = Stream::new(shared.clone(), language, name, mode, capture);
+        let mut stream =
+            Stream::new(shared.clone(), Setup { language, ..self.setup(mode) }, name, capture);
         require(stream.writer.restore(saved.writer, &lists), DAMAGED)?;
         state.frontier.phrases = stream.writer.latest_phrases().map(|list| list.trie.clone());
         state.beam.trail.phrases = state.frontier.phrases.clone();

@@ -9,7 +9,7 @@ use super::pipeline::Turn;
 use crate::capture::Window;
 use crate::hypothesis::{Step, Style, Writer};
 use crate::search::Outcome;
-use crate::{Event, Mode, Result};
+use crate::{Event, Result};
 
 /// Noise is sometimes heard as a word, or as some doubtful ones.
 const LEAST_WORDS: usize = 2;
@@ -32,7 +32,7 @@ impl SecondHearing {
 
     /// What was heard follows the stream's last final, as one more.
     pub fn finish(self, stream: &mut Stream, outcome: Outcome) {
-        let style = Style::new(&stream.engine.config, Mode::File);
+        let style = Style { writes_partials: false, ..stream.writer.style };
         let mut writer = Writer::new(&stream.name, stream.language.clone(), style);
         writer.take(&self.step, outcome);
         while let Some(Event::Final(segment)) = writer.next_event() {

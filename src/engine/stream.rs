@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use crossbeam_channel::Select;
 
-use super::Shared;
 use super::channel::Channel;
 use super::pipeline::Turn;
 use super::second::SecondHearing;
+use super::{Setup, Shared};
 use crate::align::Evidence;
 use crate::capture::{self, Capture, Recall, Window};
 use crate::hypothesis::{Step, Style, Writer};
@@ -44,17 +44,13 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub(super) fn new(
-        engine: Arc<Shared>,
-        language: Arc<Language>,
-        name: &str,
-        mode: Mode,
-        capture: Capture,
-    ) -> Self {
+    pub(super) fn new(engine: Arc<Shared>, setup: Setup, name: &str, capture: Capture) -> Self {
+        let Setup { language, mode, nbest, times_partials, .. } = setup;
+        let style = Style { nbest, times_partials, ..Style::new(&engine.config, mode) };
         let (space, left_frames) = (language.space.clone(), capture.window().left_frames);
         Self {
             channel: Channel::new(engine.least_busy(), space, left_frames, mode == Mode::Live),
-            writer: Writer::new(name, language.clone(), Style::new(&engine.config, mode)),
+            writer: Writer::new(name, language.clone(), style),
             phrases: language.phrases.clone(),
             engine,
             language,

@@ -26,6 +26,7 @@ pub use transcript::{Alternative, Event, Partial, Segment, Transcript, Word};
 pub(crate) use word_lattice::WordLattice;
 use wording::Wording;
 use words::Spelled;
+pub(crate) use words::joined;
 
 /// 30 s. Longer speech is cut between words.
 const LONGEST_SEGMENT_FRAMES: u32 = 375;
@@ -51,6 +52,7 @@ pub(crate) struct Style {
     /// Whether a long utterance is cut into several segments.
     pub cuts: bool,
     pub writes_partials: bool,
+    pub times_partials: bool,
     pub nbest: usize,
     pub keeps_lattices: bool,
 }
@@ -58,7 +60,7 @@ pub(crate) struct Style {
 /// One channel's hypotheses.
 pub(crate) struct Writer {
     name: String,
-    style: Style,
+    pub style: Style,
     wording: Wording,
     /// The samples of the utterance in progress, as far as it has been heard.
     utterance: Option<Range<u64>>,
@@ -79,6 +81,7 @@ impl Style {
             samples_per_frame: SAMPLES_PER_FRAME as u64,
             cuts: true,
             writes_partials: mode == Mode::Live,
+            times_partials: false,
             nbest: config.nbest,
             keeps_lattices: config.keeps_lattices,
         }
@@ -225,15 +228,7 @@ impl Writer {
     fn segment(&self, lattice: &Lattice, path: &[Link]) -> Option<Segment> {
         let (language, mut spelled) = (&self.wording.language, self.wording.spell(path));
         confidence::assign(lattice, &mut spelled, language);
-        let word = |Spelled { text, frames, confidence, .. }| Word {
-            word: text,
-            start: self.time(frames.start),
-            end: self.time(frames.end),
-            confidence,
-            unspoken: false,
-        };
-        let mut segment =
-            Segment::of(self.wording.written(spelled, 0).0.into_iter().map(word).collect())?;
+        let mut segment = Segment::of(self.timed(spelled))?;
         if matches!(language.words, Words::Open) && is_noise(&segment, &language.vocabulary) {
             return None;
         }
@@ -244,6 +239,17 @@ impl Writer {
             segment.lattice = self.style.keeps_lattices.then_some(words);
         }
         Some(segment)
+    }
+
+    fn timed(&self, spelled: Vec<Spelled>) -> Vec<Word> {
+        let word = |Spelled { text, frames, confidence, .. }| Word {
+            word: text,
+            start: self.time(frames.start),
+            end: self.time(frames.end),
+            confidence,
+            unspoken: false,
+        };
+        self.wording.written(spelled, 0).0.into_iter().map(word).collect()
     }
 
     fn write_partial(&mut self, tentative: &Lattice) {
@@ -260,14 +266,18 @@ impl Writer {
         let (words, stable) = self
             .wording
             .written(spelled, if self.can_reject() { 0 } else { begun.saturating_sub(1) });
-        self.path.truncate(settled_links);
 
         let partial = words.last().map(|last| Partial {
             start: self.time(self.stable.start_frame.unwrap_or(words[0].frames.start)),
             end: self.time(last.frames.end),
             text: self.stable.followed_by(&words),
             stable: kept + stable,
+            words: match self.style.times_partials {
+                true => self.timed(self.wording.spell(&self.path)),
+                false => Vec::new(),
+            },
         });
+        self.path.truncate(settled_links);
         self.stable.extend(&words, stable);
         if partial != self.shown {
             let now = self.time(u32::MAX);
@@ -277,6 +287,7 @@ impl Writer {
                 end: now,
                 text: String::new(),
                 stable: 0,
+                words: Vec::new(),
             })));
         }
     }

@@ -290,10 +290,17 @@ fn the_best_sequences_of_a_random_graph_are_those_of_all_its_paths() {
 #[test]
 fn a_partial_that_came_to_nothing_is_taken_back() {
     let mut writer = Writer::new("test", Arc::new(toy::open()), live());
-    writer.shown = Some(Partial { start: 0.0, end: 0.1, text: "a".into(), stable: 0 });
+    writer.shown =
+        Some(Partial { start: 0.0, end: 0.1, text: "a".into(), stable: 0, words: Vec::new() });
     writer.take(&Step { span: 0..16_000, is_last: true, phrases: None }, Outcome::default());
     assert_eq!(
         writer.next_event(),
-        Some(Event::Partial(Partial { start: 1.0, end: 1.0, text: String::new(), stable: 0 }))
+        Some(Event::Partial(Partial {
+            start: 1.0,
+            end: 1.0,
+            text: String::new(),
+            stable: 0,
+            words: Vec::new()
+        }))
     );
 }

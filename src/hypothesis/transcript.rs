@@ -77,6 +77,9 @@ pub struct Partial {
     pub text: String,
     /// How many of its first words will not change.
     pub stable: usize,
+    /// Only if the stream asks for them. They have no confidence.
+    #[serde(skip)]
+    pub(crate) words: Vec<Word>,
 }
 
 /// News from a [`Stream`](crate::Stream).

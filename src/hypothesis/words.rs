@@ -106,7 +106,7 @@ pub(super) fn name(path: &[Link], vocabulary: &Vocabulary, names: &[String]) -> 
     path.iter().enumerate().filter(|(_, link)| link.output != 0).map(word).collect()
 }
 
-pub(super) fn joined<'a>(words: impl Iterator<Item = &'a str> + Clone) -> String {
+pub(crate) fn joined<'a>(words: impl Iterator<Item = &'a str> + Clone) -> String {
     let mut text = String::with_capacity(words.clone().map(|word| word.len() + 1).sum());
     words.for_each(|word| text.extend([word, " "]));
     text.pop();

@@ -23,6 +23,7 @@ use crate::search::{Base, Cost, Graph, Limits, Shortlist, Space, cost};
 use crate::{Config, Error, Result, SearchConfig};
 pub(crate) use phrases::{Form, MOST_PHRASES, Phrase, Phrases};
 pub(crate) use respelling::Respellings;
+pub(crate) use script::{code_of, codes};
 use spelling::Alphabet;
 pub(crate) use spelling::{fold, is_punctuation};
 

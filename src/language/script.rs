@@ -10,9 +10,24 @@ const LATIN: [&str; 21] = [
 const CYRILLIC: [&str; 3] = ["bg", "ru", "uk"];
 const GREEK: [&str; 1] = ["el"];
 
+/// Of a tag such as `pt-BR`.
+pub(crate) fn code_of(tag: &str) -> String {
+    tag.split(['-', '_']).next().unwrap_or_default().to_ascii_lowercase()
+}
+
+/// The languages that a model hears.
+pub(crate) fn codes(vocabulary: &Vocabulary) -> Vec<&'static str> {
+    let mut codes = match vocabulary.is_transducer() {
+        true => [&LATIN[..], &CYRILLIC, &GREEK].concat(),
+        false => vec!["en"],
+    };
+    codes.sort_unstable();
+    codes
+}
+
 /// For each label, whether all its letters are in the script of `language`, such as `de` or `pt-BR`.
 pub(super) fn usable_labels(language: &str, vocabulary: &Vocabulary) -> Result<Vec<bool>> {
-    let code = language.split(['-', '_']).next().unwrap_or_default().to_ascii_lowercase();
+    let code = code_of(language);
     if !vocabulary.is_transducer() && code != "en" {
         return Err(Error::Config(format!(
             "language is {language}, but a CTC model has no choice of languages; use --model parakeet-tdt"
@@ -27,9 +42,7 @@ pub(super) fn usable_labels(language: &str, vocabulary: &Vocabulary) -> Result<V
             |letter| matches!(letter, '\u{370}'..='\u{3ff}' | '\u{1f00}'..='\u{1fff}')
         }
         _ => {
-            let mut known = [&LATIN[..], &CYRILLIC, &GREEK].concat();
-            known.sort_unstable();
-            let known = known.join(", ");
+            let known = codes(vocabulary).join(", ");
             return Err(Error::Config(format!(
                 "language is {language}, but must be one of {known}"
             )));

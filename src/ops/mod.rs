@@ -45,8 +45,8 @@ use std::sync::Arc;
 
 pub use half::f16;
 
+use crate::cuda::Gpu;
 use crate::cuda::Operations;
-use crate::engine::choose_gpu;
 pub use crate::ragged::Ragged;
 use crate::{Device, Error, Result};
 pub use array::{Array, Element, Float};
@@ -69,7 +69,7 @@ pub struct Ops {
 impl Ops {
     /// Opens the device. It needs no model.
     pub fn new(device: Device) -> Result<Self> {
-        Ok(Self { cuda: choose_gpu(device)?.map(Operations::new).transpose()?.map(Arc::new) })
+        Ok(Self { cuda: Gpu::choose(device)?.map(Operations::new).transpose()?.map(Arc::new) })
     }
 
     /// The device in use, in words.

@@ -91,8 +91,13 @@ fn markup_in_words_and_names_stays_text() {
 
 #[test]
 fn a_partial_never_wraps_a_narrow_terminal() {
-    let partial =
-        Partial { start: 0.0, end: 1.0, text: "one two three four five".into(), stable: 3 };
+    let partial = Partial {
+        start: 0.0,
+        end: 1.0,
+        text: "one two three four five".into(),
+        stable: 3,
+        words: Vec::new(),
+    };
     let drawn = |columns, level| {
         let mut line = LiveLine::default();
         (line.partial, line.level) = (Some(partial.clone()), level);

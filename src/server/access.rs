@@ -22,13 +22,15 @@ pub(super) fn check_key(config: &ServeConfig, headers: &HeaderMap) -> Result<(),
         bearer.map(|(_, key)| key.trim().as_bytes().to_vec()),
         offered.map(|key| percent_decode_str(key).collect()),
     ];
-    let is_known =
-        |given: &Vec<u8>| config.api_keys.iter().any(|key| key.0.as_bytes().ct_eq(given).into());
-    if config.api_keys.is_empty() || given.iter().flatten().any(is_known) {
+    if config.api_keys.is_empty() || given.iter().flatten().any(|key| is_known(config, key)) {
         return Ok(());
     }
     Err(Code::Unauthorized
         .because("the API key is missing or wrong; send `Authorization: Bearer KEY`"))
+}
+
+pub(super) fn is_known(config: &ServeConfig, given: &[u8]) -> bool {
+    config.api_keys.iter().any(|key| key.0.as_bytes().ct_eq(given).into())
 }
 
 /// A browser lets any page open a websocket to any host, and says only which page it was.

@@ -1,4 +1,4 @@
-//! Whether there is room for one more stream or viewer.
+//! Whether there is room for one more stream, viewer or upload.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -12,12 +12,17 @@ use crate::config::ServeConfig;
 pub(super) type Slot = OwnedSemaphorePermit;
 
 pub(super) struct Admission {
-    pub most_streams: usize,
-    most_viewers: usize,
     most_delay: Duration,
-    streams: Arc<Semaphore>,
-    viewers: Arc<Semaphore>,
+    pub streams: Slots,
+    pub viewers: Slots,
+    pub uploads: Slots,
     overloaded_until: Mutex<Instant>,
+}
+
+pub(super) struct Slots {
+    pub most: usize,
+    free: Arc<Semaphore>,
+    what: &'static str,
 }
 
 impl Admission {
@@ -28,31 +33,22 @@ impl Admission {
             warn!("serve.max_streams is {most_streams}, but memory is planned for {room}");
         }
         Self {
-            most_streams,
-            most_viewers: config.max_viewers,
             most_delay: Duration::from_millis(config.max_delay_ms),
-            streams: Arc::new(Semaphore::new(most_streams)),
-            viewers: Arc::new(Semaphore::new(config.max_viewers)),
+            streams: Slots::new(most_streams, "streams"),
+            viewers: Slots::new(config.max_viewers, "viewers"),
+            uploads: Slots::new(config.max_uploads, "uploads"),
             overloaded_until: Mutex::new(Instant::now()),
         }
     }
 
+    /// A stream that is resumed takes its slot even under overload.
     pub fn new_stream(&self) -> Result<Slot, Refusal> {
         if Instant::now() < *self.overloaded_until.lock().expect("no holder panics") {
             return Err(
                 Code::Overloaded.because("the server is behind with its streams; try again later")
             );
         }
-        self.resumed_stream()
-    }
-
-    /// One that has begun is taken even under overload.
-    pub fn resumed_stream(&self) -> Result<Slot, Refusal> {
-        take(&self.streams, self.most_streams, "streams")
-    }
-
-    pub fn viewer(&self) -> Result<Slot, Refusal> {
-        take(&self.viewers, self.most_viewers, "viewers")
+        self.streams.take()
     }
 
     /// Takes how late a step's result was. Larger steps have not helped if that is very late.
@@ -63,18 +59,22 @@ impl Admission {
             *until = (Instant::now() + delay).max(*until);
         }
     }
-
-    pub fn streams(&self) -> usize {
-        self.most_streams - self.streams.available_permits()
-    }
-
-    pub fn viewers(&self) -> usize {
-        self.most_viewers - self.viewers.available_permits()
-    }
 }
 
-fn take(slots: &Arc<Semaphore>, most: usize, what: &str) -> Result<Slot, Refusal> {
-    slots.clone().try_acquire_owned().map_err(|_| {
-        Code::Overloaded.because(format_args!("the server has its {most} {what}; try again later"))
-    })
+impl Slots {
+    fn new(most: usize, what: &'static str) -> Self {
+        Self { most, free: Arc::new(Semaphore::new(most)), what }
+    }
+
+    pub fn take(&self) -> Result<Slot, Refusal> {
+        let Self { most, free, what } = self;
+        free.clone().try_acquire_owned().map_err(|_| {
+            Code::Overloaded
+                .because(format_args!("the server has its {most} {what}; try again later"))
+        })
+    }
+
+    pub fn taken(&self) -> usize {
+        self.most - self.free.available_permits()
+    }
 }

@@ -11,6 +11,7 @@ use tracing::{Instrument, debug};
 use super::Server;
 use super::protocol::{Code, Command, Notice, Refusal, StreamQuery, json};
 use super::resume::{self, Claim, next_claim};
+use super::served::Served;
 use super::session::Session;
 use super::socket::{Incoming, Socket};
 
@@ -65,7 +66,7 @@ pub(super) async fn serve(server: Arc<Server>, socket: Socket, query: StreamQuer
     };
     match session {
         Ok(session) => {
-            let span = session.span.clone();
+            let span = session.served.span.clone();
             attend(session, socket, finals).instrument(span).await;
         }
         Err(refusal) => server.refuse(socket, refusal).await,
@@ -73,7 +74,7 @@ pub(super) async fn serve(server: Arc<Server>, socket: Socket, query: StreamQuer
 }
 
 async fn attend(mut session: Session, mut socket: Socket, finals: u64) {
-    let server = session.server.clone();
+    let server = session.served.server.clone();
     if let Err(refusal) = session.greet(&socket, finals) {
         tokio::join!(server.refuse(socket, refusal), resume::wait_for_client(session));
         return;
@@ -138,7 +139,8 @@ impl<'a> Conversation<'a> {
     }
 
     async fn run(mut self) -> Result<Parting, Refusal> {
-        let mut stopping = pin!(self.session.server.streams.stopping.clone().cancelled_owned());
+        let mut stopping =
+            pin!(self.session.served.server.streams.stopping.clone().cancelled_owned());
         let mut timer = pin!(sleep_until(Instant::now()));
         loop {
             self.session.deliver(Some(self.socket))?;
@@ -146,7 +148,7 @@ impl<'a> Conversation<'a> {
                 tokio::task::coop::consume_budget().await;
                 continue;
             }
-            if self.session.record.has_ended && self.session.live.is_settled() {
+            if self.session.record.has_ended && self.session.served.live.is_settled() {
                 return Ok(Parting::Done);
             }
             timer.as_mut().reset(self.next_deadline());
@@ -154,7 +156,7 @@ impl<'a> Conversation<'a> {
                 biased;
                 claim = next_claim(&mut self.session.claims) => Some(Parting::Claimed(claim)),
                 () = &mut stopping, if self.last_call.is_none() => self.begin_to_stop().await?,
-                () = self.session.live.progress() => None,
+                () = self.session.served.live.progress() => None,
                 message = self.socket.receive(), if self.unheard.is_empty() => self.take(message).await?,
                 () = &mut timer => self.check_time()?,
             };
@@ -166,7 +168,7 @@ impl<'a> Conversation<'a> {
 
     /// Returns whether there was audio, and room for it.
     fn hear_some(&mut self) -> Result<bool, Refusal> {
-        if self.unheard.is_empty() || !self.session.live.wants_audio() {
+        if self.unheard.is_empty() || !self.session.served.live.wants_audio() {
             return Ok(false);
         }
         let part = self.unheard.split_to(self.unheard.len().min(BYTES_AT_ONCE));
@@ -191,15 +193,13 @@ impl<'a> Conversation<'a> {
             Incoming::Pong(_) if self.last_call.is_some() => return Err(Refusal::shutting_down()),
             Incoming::Pong(_) if self.probe != Probe::Due => {
                 self.probe = Probe::Answered;
-                if self.session.live.is_in_utterance() {
-                    self.session.live.flush();
+                if self.session.served.live.is_in_utterance() {
+                    self.session.served.live.flush();
                 }
             }
             Incoming::Pong(_) => {}
             Incoming::TooLarge => {
-                let most = self.session.server.config.max_message_bytes;
-                return Err(Code::TooLarge
-                    .because(format_args!("a message is over {most} bytes; send it in parts")));
+                return Err(Refusal::too_large(&self.session.served.server.config));
             }
             Incoming::Gone => return Ok(Some(Parting::Lost)),
         }
@@ -214,13 +214,13 @@ impl<'a> Conversation<'a> {
         })?;
         match command {
             Command::Configure { phrases } => {
-                for message in &self.session.set_phrases(&phrases).await? {
+                for message in &self.session.served.set_phrases(&phrases).await? {
                     self.socket.send(json(&Notice::Warning { message }))?;
                 }
             }
-            Command::Flush => self.session.live.flush(),
+            Command::Flush => self.session.served.live.flush(),
             Command::End => {
-                self.session.live.flush();
+                self.session.served.live.flush();
                 self.session.record.has_ended = true;
             }
         }
@@ -244,7 +244,7 @@ impl<'a> Conversation<'a> {
     /// When the client will have been silent for too long, and when the probe's next step is due.
     /// Neither holds while it is the server that is not reading.
     fn deadlines(&self) -> [Option<Instant>; 2] {
-        let Session { server, record, claims, .. } = &*self.session;
+        let Session { served: Served { server, .. }, record, claims, .. } = &*self.session;
         if record.has_ended || !self.unheard.is_empty() {
             return [None; 2];
         }
@@ -256,7 +256,7 @@ impl<'a> Conversation<'a> {
             Probe::Sent(time) => claims.as_ref().map(|_| time + PONG_TIMEOUT),
             Probe::Answered => None,
         };
-        [Some(self.last_message + Duration::from_millis(server.config.idle_timeout_ms)), probe]
+        [Some(self.last_message + server.config.idle_timeout()), probe]
     }
 
     fn last_call(&self) -> Option<Instant> {
@@ -264,7 +264,8 @@ impl<'a> Conversation<'a> {
     }
 
     fn next_deadline(&self) -> Instant {
-        let times = self.deadlines().into_iter().chain([self.last_call(), self.session.park_at]);
+        let times =
+            self.deadlines().into_iter().chain([self.last_call(), self.session.served.park_at]);
         times.flatten().min().unwrap_or_else(|| Instant::now() + PONG_TIMEOUT)
     }
 
@@ -275,10 +276,8 @@ impl<'a> Conversation<'a> {
             return Err(Refusal::shutting_down());
         }
         if is_idle {
-            let ms = self.session.server.config.idle_timeout_ms;
-            return Err(Code::Idle.because(format_args!(
-                "nothing came for {ms} ms; send an empty binary message to stay"
-            )));
+            let remedy = "send an empty binary message to stay";
+            return Err(Refusal::idle(&self.session.served.server.config, remedy));
         }
         match self.probe {
             Probe::Due if is_probe_due => self.ping().map(|()| None),

@@ -23,6 +23,7 @@ pub(super) struct Metrics {
     pub resumes: Counter,
     pub suspensions: Counter,
     pub errors: Family<[(&'static str, String); 1], Counter>,
+    pub requests: Family<[(&'static str, &'static str); 1], Counter>,
     pub step_delay: Histogram,
 }
 
@@ -36,6 +37,7 @@ impl Metrics {
             resumes: Counter::default(),
             suspensions: Counter::default(),
             errors: Family::default(),
+            requests: Family::default(),
             step_delay: Histogram::new(DELAY_BUCKETS),
         }
     }
@@ -47,11 +49,12 @@ pub(super) fn render(Server { metrics, admission, engine, .. }: &Server) -> Stri
         (
             "streams",
             "Open streams, with those that wait for a client to resume",
-            admission.streams(),
+            admission.streams.taken(),
         ),
-        ("max_streams", "The most streams that are admitted", admission.most_streams),
+        ("max_streams", "The most streams that are admitted", admission.streams.most),
         ("channels", "Streams whose state is on a device", engine.resident_channels()),
-        ("viewers", "Viewers of rooms", admission.viewers()),
+        ("uploads", "Files that are being received or transcribed", admission.uploads.taken()),
+        ("viewers", "Viewers of rooms", admission.viewers.taken()),
     ] {
         registry.register(name, help, ConstGauge::new(value as i64));
     }
@@ -69,7 +72,12 @@ pub(super) fn render(Server { metrics, admission, engine, .. }: &Server) -> Stri
         registry.register(name, help, counter.clone());
     }
     registry.register("audio_seconds", "Audio received", metrics.audio_seconds.clone());
-    registry.register("errors", "Error events sent", metrics.errors.clone());
+    registry.register("errors", "Refusals", metrics.errors.clone());
+    registry.register(
+        "requests",
+        "Requests in other services' protocols",
+        metrics.requests.clone(),
+    );
     let help = "From a step's last sample to its result";
     registry.register("step_delay_seconds", help, metrics.step_delay.clone());
 

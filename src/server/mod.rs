@@ -1,46 +1,46 @@
-//! `sayso serve`: live streams over websockets, rooms that follow them, and the caption page.
+//! `sayso serve`: live streams over websockets, rooms that follow them, the caption page, and other
+//! services' protocols.
 //!
 //! Each stream is one task, which does its own capture and writes its own hypotheses. No task ever
 //! waits for the engine or for a client, so a slow one holds up only itself.
 
 mod access;
+mod adapters;
 mod admission;
 mod conversation;
 mod metrics;
 mod page;
+mod ports;
 mod protocol;
 mod resources;
 mod resume;
 mod rooms;
 mod routes;
+mod served;
 mod session;
 mod snapshots;
 mod socket;
 
-use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use axum::serve::ListenerExt;
-use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{OnceCell, Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{debug, info, warn};
 
 use crate::config::ServeConfig;
-use crate::{Config, Engine, Error, Result};
+use crate::{Config, Engine, Result};
 use admission::Admission;
 use metrics::Metrics;
+pub(crate) use ports::Ports;
 use resources::Resources;
 use resume::Registry;
 use rooms::Rooms;
 use snapshots::SnapshotDir;
 
-/// Room for all the clients of a replica that has stopped to arrive at once.
-const BACKLOG: u32 = 4096;
 /// Snapshots, phrase lists and subtitles that are made at once. A snapshot takes up to 80 MB.
 const BLOCKING_TASKS: usize = 8;
 
@@ -49,6 +49,10 @@ pub(crate) struct Server {
     config: ServeConfig,
     endpoint: Duration,
     engine: Engine,
+    /// For uploads, from the first on.
+    background: OnceCell<Engine>,
+    /// Cancelled if the engine fails, when no more results come.
+    failed: CancellationToken,
     resources: Resources,
     admission: Admission,
     registry: Registry,
@@ -68,32 +72,6 @@ struct Group {
     stopping: CancellationToken,
 }
 
-/// Comes before the model is loaded, so that a wrong address fails at once.
-pub(crate) fn listen(config: &ServeConfig) -> Result<TcpListener> {
-    let unusable = |problem: &dyn std::fmt::Display| {
-        Error::Config(format!("cannot listen on {}: {problem}", config.bind))
-    };
-    let mut addresses = config.bind.to_socket_addrs().into_iter().flatten();
-    let address = addresses.next().ok_or_else(|| unusable(&"give --bind as HOST:PORT"))?;
-    if !address.ip().is_loopback() && config.api_keys.is_empty() && !config.allow_unauthenticated {
-        return Err(unusable(
-            &"other machines could connect; set SAYSO_API_KEY, or give --allow-unauthenticated",
-        ));
-    }
-    // Each stream is a file, and the usual limit is 1,024.
-    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
-        warn!("the limit on open files cannot be raised ({error})");
-    }
-    bind(address).map_err(|error| unusable(&format_args!("{error}; give another with --bind")))
-}
-
-fn bind(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
-}
-
 impl Server {
     /// Loads all that the configuration names.
     pub fn new(config: &Config) -> Result<Arc<Self>> {
@@ -106,6 +84,8 @@ impl Server {
         Ok(Arc::new(Self {
             endpoint: Duration::from_millis(config.endpoint_ms.into()),
             admission: Admission::new(&serve, engine.most_streams()),
+            background: OnceCell::new(),
+            failed: CancellationToken::new(),
             registry: Registry::default(),
             rooms: Rooms::default(),
             metrics: Metrics::new(),
@@ -120,39 +100,45 @@ impl Server {
     }
 
     pub fn describe(&self) -> String {
-        format!("up to {} streams on {}", self.admission.most_streams, self.engine.device())
+        format!("up to {} streams on {}", self.admission.streams.most, self.engine.device())
     }
 
     /// Serves until `stop` or a device's failure, and then lets the streams end.
-    pub async fn run(
-        self: Arc<Self>,
-        listener: TcpListener,
-        stop: impl Future<Output = ()>,
-    ) -> Result<()> {
-        let listener = listener.tap_io(|connection| {
+    pub async fn run(self: Arc<Self>, ports: Ports, stop: impl Future<Output = ()>) -> Result<()> {
+        let listener = ports.http.tap_io(|connection| {
             // A partial is a small packet, which must not wait for the next.
             connection.set_nodelay(true).inspect_err(|error| debug!("{error}")).ok();
         });
-        let http = tokio::spawn(axum::serve(listener, routes::router(self.clone())).into_future());
+        let (closing, http) = (CancellationToken::new(), routes::router(self.clone()));
+        let http =
+            axum::serve(listener, http).with_graceful_shutdown(closing.clone().cancelled_owned());
+        let http = tokio::spawn(http.into_future());
+        if let Some(listener) = ports.wyoming {
+            tokio::spawn(adapters::wyoming::accept(self.clone(), listener));
+        }
         let (engine, (report, failure)) = (self.engine.clone(), oneshot::channel());
         thread::spawn(move || report.send(engine.wait_for_failure()));
 
         let result = tokio::select! {
-            () = stop => Ok(()),
-            Ok(error) = failure => Err(error),
-            Some(never) = async { Some(self.snapshots.as_ref()?.keep_sweeping().await) } => match never {},
-        };
-        info!("stopping, with {} streams to end", self.admission.streams());
+                   () = stop => Ok(()),
+                   Ok(error) = failure => {
+        self.failed.cancel();
+        Err(error)
+        }
+                   Some(never) = async { Some(self.snapshots.as_ref()?.keep_sweeping().await) } => match never {},
+               };
+        info!("stopping, with {} streams to end", self.admission.streams.taken());
         let timeout = Duration::from_millis(self.config.shutdown_timeout_ms);
         let stopped = tokio::time::timeout(timeout, async {
             self.streams.stop().await;
             self.viewers.stop().await;
+            closing.cancel();
+            http.await
         });
         if stopped.await.is_err() {
-            let left = self.admission.streams();
+            let left = self.admission.streams.taken();
             warn!("{left} streams are cut off; raise serve.shutdown_timeout_ms");
         }
-        http.abort();
         result
     }
 

@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::capture::Encoding;
+use crate::config::ServeConfig;
+use crate::engine::LiveEvent;
 use crate::units::SAMPLE_RATE;
 
 /// The query of `/v1/stream`.
@@ -67,6 +69,14 @@ pub(super) enum Notice<'a> {
     Done,
 }
 
+/// With the seconds of audio that it takes into account.
+#[derive(Serialize)]
+pub(super) struct Heard<'a> {
+    #[serde(flatten)]
+    pub event: &'a LiveEvent,
+    pub heard: f64,
+}
+
 /// Why a stream or a request goes no further.
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename = "error")]
@@ -107,6 +117,18 @@ impl Code {
         json(&self).trim_matches('"').into()
     }
 
+    pub fn status(self) -> StatusCode {
+        match self {
+            Self::Unauthorized => StatusCode::UNAUTHORIZED,
+            Self::ForbiddenOrigin => StatusCode::FORBIDDEN,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Idle => StatusCode::REQUEST_TIMEOUT,
+            Self::Overloaded | Self::ShuttingDown => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            _ => StatusCode::BAD_REQUEST,
+        }
+    }
+
     pub fn close_code(self) -> u16 {
         match self {
             Self::TooLarge => close_code::SIZE,
@@ -127,6 +149,15 @@ impl Refusal {
         }
     }
 
+    pub fn too_large(config: &ServeConfig) -> Self {
+        let most = config.max_message_bytes;
+        Code::TooLarge.because(format_args!("a message is over {most} bytes; send it in parts"))
+    }
+
+    pub fn idle(config: &ServeConfig, remedy: &str) -> Self {
+        Code::Idle.because(format_args!("nothing came for {} ms; {remedy}", config.idle_timeout_ms))
+    }
+
     pub fn shutting_down() -> Self {
         Code::ShuttingDown.because("the server is stopping; connect again")
     }
@@ -140,12 +171,6 @@ impl From<Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let status = match self.code {
-            Code::Unauthorized => StatusCode::UNAUTHORIZED,
-            Code::ForbiddenOrigin => StatusCode::FORBIDDEN,
-            Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            _ => StatusCode::BAD_REQUEST,
-        };
-        (status, Json(self)).into_response()
+        (self.code.status(), Json(self)).into_response()
     }
 }

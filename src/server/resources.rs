@@ -1,7 +1,7 @@
 //! The grammars and language models that clients may name.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,8 @@ use crate::{Config, Engine, Result};
 type Named = BTreeMap<String, Arc<Language>>;
 
 pub(super) struct Resources {
+    /// The model's name, without the folders before it.
+    pub model: String,
     default: Arc<Language>,
     grammars: Named,
     lms: Named,
@@ -41,8 +43,23 @@ impl Resources {
         Ok(Self {
             grammars: load(&config.serve.grammars, |config| &mut config.grammar)?,
             lms: load(&config.serve.lms, |config| &mut config.lm)?,
+            model: Path::new(&config.model)
+                .file_name()
+                .unwrap_or("sayso".as_ref())
+                .to_string_lossy()
+                .into(),
             default,
         })
+    }
+
+    /// What other protocols call models.
+    pub fn models(&self) -> impl Iterator<Item = &String> {
+        [&self.model].into_iter().chain(self.lms.keys()).chain(self.grammars.keys())
+    }
+
+    /// Any other name, such as another service's, stands for the default.
+    pub fn of_model(&self, name: &str) -> Arc<Language> {
+        self.lms.get(name).or_else(|| self.grammars.get(name)).unwrap_or(&self.default).clone()
     }
 
     pub fn find(&self, names: &Names) -> Result<Arc<Language>, Refusal> {

@@ -82,7 +82,7 @@ pub(super) async fn claim(server: &Arc<Server>, token: &str) -> Result<Session, 
     {
         Some(session)
     } else if let Some(snapshots) = &server.snapshots {
-        let slot = server.admission.resumed_stream()?;
+        let slot = server.admission.streams.take()?;
         let restore = |bytes: &[u8]| Session::restore(server, token, bytes, slot);
         server.block_on(|| snapshots.take(token, restore)).await?
     } else {
@@ -102,7 +102,7 @@ pub(super) async fn hand_over(session: Session, claim: Claim) {
 
 /// Saves the session for any replica to take up, if it can be. Returns whether it was.
 pub(super) async fn suspend(session: &mut Session) -> bool {
-    let server = session.server.clone();
+    let server = session.served.server.clone();
     let (Some(snapshots), Some(Claims { token, .. })) = (&server.snapshots, &session.claims) else {
         return false;
     };
@@ -122,7 +122,7 @@ pub(super) async fn suspend(session: &mut Session) -> bool {
 
 /// Keeps a session that has no connection, for as long as its client may come back.
 pub(super) async fn wait_for_client(mut session: Session) {
-    let server = session.server.clone();
+    let server = session.served.server.clone();
     session.speaker.iter().for_each(|speaker| speaker.detach());
     if suspend(&mut session).await {
         return;
@@ -135,8 +135,8 @@ pub(super) async fn wait_for_client(mut session: Session) {
                 Err(unclaimed) => session = unclaimed,
             },
             () = server.streams.stopping.cancelled() => break,
-            () = session.live.progress() => {}
-            () = sleep_until(session.park_at.map_or(expiry, |time| time.min(expiry))) => {}
+            () = session.served.live.progress() => {}
+            () = sleep_until(session.served.park_at.map_or(expiry, |time| time.min(expiry))) => {}
         }
     }
     // Only a room is left to want the last words.

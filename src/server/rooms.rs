@@ -141,7 +141,7 @@ pub(super) async fn serve(server: Arc<Server>, mut socket: Socket, name: String)
 }
 
 async fn view(server: &Server, socket: &mut Socket, name: &str) -> Result<(), Refusal> {
-    let (_slot, room) = (server.admission.viewer()?, server.rooms.enter(name)?);
+    let (_slot, room) = (server.admission.viewers.take()?, server.rooms.enter(name)?);
     let mut events = {
         let state = room.lock();
         let greeting = [Notice::ReadyToView, Notice::Speaker { present: state.present }];

@@ -14,15 +14,16 @@ use tracing::debug;
 use super::access::{self, KEY_PROTOCOL};
 use super::protocol::{Code, Refusal, StreamQuery};
 use super::socket::Socket;
-use super::{Server, conversation, metrics, page, rooms};
+use super::{Server, adapters, conversation, metrics, page, rooms};
 
 /// The default of 128 KB is cleared for every read, and kept for every connection.
 const READ_BUFFER_BYTES: usize = 8 << 10;
 
-type Shared = State<Arc<Server>>;
+pub(super) type Shared = State<Arc<Server>>;
 
 pub(super) fn router(server: Arc<Server>) -> Router {
     page::router()
+        .merge(adapters::router())
         .route("/v1/stream", get(stream))
         .route("/v1/rooms/{name}", get(room))
         .route("/healthz", get("ok\n"))
@@ -69,7 +70,7 @@ async fn room(
     }))
 }
 
-fn limited(server: &Server, upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
+pub(super) fn limited(server: &Server, upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
     let most = server.config.max_message_bytes;
     let upgrade = upgrade.protocols([KEY_PROTOCOL]).read_buffer_size(READ_BUFFER_BYTES);
     upgrade.max_message_size(most).max_frame_size(most)
@@ -89,10 +90,14 @@ async fn report(State(server): Shared, headers: HeaderMap) -> Result<impl IntoRe
 
 impl Server {
     /// Browsers hide the response to a failed upgrade, so a refusal is an event on the websocket.
-    /// Its message may quote the client, and is not logged.
     pub(super) async fn refuse(&self, socket: Socket, refusal: Refusal) {
+        self.count(&refusal);
+        socket.close(Err(refusal)).await;
+    }
+
+    /// Its message may quote the client, and is not logged.
+    pub(super) fn count(&self, refusal: &Refusal) {
         debug!("refused: {}", refusal.code.name());
         self.metrics.errors.get_or_create(&[("code", refusal.code.name())]).inc();
-        socket.close(Err(refusal)).await;
     }
 }

@@ -23,6 +23,8 @@ const KEPT_FOR_CLOSING: usize = 2;
 const QUEUED_WITH_PARTIALS: usize = 16;
 /// For the client to read the rest, and to answer the close.
 const CLOSING_TIME: Duration = Duration::from_secs(10);
+/// A close frame has room for 123 bytes, and a character takes up to four.
+const LONGEST_REASON: usize = 120;
 const LINGER: Duration = Duration::from_secs(1);
 
 pub(super) struct Socket {
@@ -89,13 +91,20 @@ impl Socket {
     }
 
     /// Sends `done` or the refusal, and closes. Returns whether the client has had it all.
-    pub async fn close(mut self, ending: Result<(), Refusal>) -> bool {
+    pub async fn close(self, ending: Result<(), Refusal>) -> bool {
         let (last, code) = match ending {
             Ok(()) => (json(&Notice::Done), close_code::NORMAL),
             Err(refusal) => (json(&refusal), refusal.code.close_code()),
         };
-        let close = Message::Close(Some(CloseFrame { code, reason: Utf8Bytes::default() }));
-        for message in [Message::Text(last), close] {
+        self.close_with(Some(last), code, "").await
+    }
+
+    /// The same in any protocol. A long `reason` is cut.
+    pub async fn close_with(mut self, last: Option<Utf8Bytes>, code: u16, reason: &str) -> bool {
+        let reason = reason.char_indices().take_while(|&(at, _)| at < LONGEST_REASON);
+        let reason = reason.map(|(_, sign)| sign).collect::<String>().into();
+        let close = Message::Close(Some(CloseFrame { code, reason }));
+        for message in last.map(Message::Text).into_iter().chain([close]) {
             self.queue.try_send(message).ok();
         }
         if self.has_failed {

@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 
 use super::Scores;
 use crate::cuda::{self, Gpu};
-use crate::engine::choose_gpu;
 use crate::hypothesis::{Step, Style, Writer};
 use crate::language::{Language, Phrases};
 use crate::search::{self, Chunk, Outcome, SearchLane, Then};
@@ -58,7 +57,7 @@ enum Logits {
 
 impl Decoder {
     pub fn new(config: &Config, language: Arc<Language>, style: Style) -> Result<Self> {
-        let backend = match choose_gpu(config.all_devices()[0])? {
+        let backend = match Gpu::choose(config.all_devices()[0])? {
             None => Backend::Cpu(search::Search::default()),
             Some(gpu) => Backend::Cuda {
                 shortlister: cuda::Shortlister::new(&gpu)?,

@@ -2,7 +2,9 @@
 //! server. These are apart from the product's other tests, since some keep time by the clock.
 
 mod access;
+mod adapters;
 mod browser;
+mod clients;
 #[allow(dead_code, reason = "the product's other tests use the rest")]
 #[path = "../support/harness.rs"]
 mod harness;

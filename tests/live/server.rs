@@ -43,6 +43,10 @@ impl Server {
         Self { process, address }
     }
 
+    pub fn wyoming_address(&self) -> String {
+        self.process.stderr.after("Wyoming on tcp://")
+    }
+
     /// Fails with the status of a refused upgrade.
     pub fn connect(&self, path: &str, headers: Headers) -> Result<Client, u16> {
         Client::connect(&format!("ws://{}{path}", self.address), headers)

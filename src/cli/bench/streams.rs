@@ -20,7 +20,7 @@ use crate::cli::serve::{KEY_VARIABLE, cannot_start, runtime};
 use crate::cli::{Status, print};
 use crate::config::{Format, ServeConfig};
 use crate::eval::Errors;
-use crate::server::{self, Server};
+use crate::server::{Ports, Server};
 use crate::units::SAMPLE_RATE;
 use crate::{Config, Error, Result, output};
 
@@ -104,12 +104,15 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
 
 /// Returns its URL.
 fn start_server(config: &Config) -> Result<String> {
-    let serve =
-        ServeConfig { bind: "127.0.0.1:0".into(), api_keys: Vec::new(), ..config.serve.clone() };
-    let (listener, server) =
-        (server::listen(&serve)?, Server::new(&Config { serve, ..config.clone() })?);
-    let url = format!("ws://{}/v1/stream", listener.local_addr().map_err(cannot_start)?);
-    tokio::spawn(server.run(listener, std::future::pending()));
+    let serve = ServeConfig {
+        bind: "127.0.0.1:0".into(),
+        wyoming_bind: None,
+        api_keys: Vec::new(),
+        ..config.serve.clone()
+    };
+    let (ports, server) = (Ports::open(&serve)?, Server::new(&Config { serve, ..config.clone() })?);
+    let url = format!("ws://{}/v1/stream", ports.http.local_addr().map_err(cannot_start)?);
+    tokio::spawn(server.run(ports, std::future::pending()));
     Ok(url)
 }
 

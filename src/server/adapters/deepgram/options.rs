@@ -1,0 +1,133 @@
+//! The query of `/v1/listen`.
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use crate::capture::Encoding;
+use crate::server::Server;
+use crate::server::adapters::Wishes;
+use crate::server::adapters::decoder::{RawDecoder, RawFormat};
+use crate::server::protocol::{Code, Refusal};
+
+/// A shorter silence is often within a word or a phrase.
+const ENDPOINTS_MS: RangeInclusive<u32> = 300..=10_000;
+/// A heavier phrase is heard where it is not said.
+const MOST_WEIGHT: f32 = 2.0;
+/// If these were passed over, a client would trust a result that is not what it asked for.
+pub(super) const UNSUPPORTED: [&str; 14] = [
+    "callback",
+    "custom_intent",
+    "custom_topic",
+    "detect_entities",
+    "diarize",
+    "diarize_model",
+    "intents",
+    "profanity_filter",
+    "redact",
+    "replace",
+    "search",
+    "sentiment",
+    "summarize",
+    "topics",
+];
+
+#[derive(Default)]
+pub(super) struct Options {
+    pub wishes: Wishes,
+    /// Of the phrases, those that `Configure` does not replace.
+    pub keywords: Vec<String>,
+    encoding: Option<Encoding>,
+    sample_rate: Option<u32>,
+    channels: Option<usize>,
+    pub multichannel: bool,
+    pub punctuate: bool,
+    pub utterances: bool,
+    pub interim_results: bool,
+    pub vad_events: bool,
+    /// Whether a pause ends a segment, but no turn.
+    pub no_endpointing: bool,
+    pub utterance_end_ms: Option<u32>,
+}
+
+impl Options {
+    pub fn parse(server: &Server, pairs: &[(String, String)]) -> Result<Self, Refusal> {
+        let mut options = Self::default();
+        for (name, value) in pairs {
+            options.set(server, &name.to_ascii_lowercase(), value.trim())?;
+        }
+        options.wishes.phrases.extend(options.keywords.clone());
+        Ok(options)
+    }
+
+    /// `None` for a container.
+    pub fn raw_decoder(&self) -> Result<Option<RawDecoder>, Refusal> {
+        let Some(encoding) = self.encoding else { return Ok(None) };
+        let sample_rate =
+            self.sample_rate.ok_or(Code::BadRequest.because("raw audio needs a sample_rate"))?;
+        let format = RawFormat { encoding, sample_rate, channels: self.channels.unwrap_or(1) };
+        RawDecoder::new(format, self.multichannel).map(Some)
+    }
+
+    fn set(&mut self, server: &Server, name: &str, value: &str) -> Result<(), Refusal> {
+        let lower = value.to_ascii_lowercase();
+        let is_on = !matches!(&lower[..], "" | "false" | "0");
+        match name {
+            "model" => self.wishes.model = value.into(),
+            "language" => server.check_language(value)?,
+            "keyterm" => self.wishes.phrases.push(value.into()),
+            "keywords" => self.keywords.extend(weighted(value)),
+            "alternatives" => self.wishes.alternatives = number(name, value)?,
+            "encoding" => self.encoding = encoding(&lower)?,
+            "sample_rate" => self.sample_rate = Some(number(name, value)?),
+            "channels" => self.channels = Some(number(name, value)?),
+            "multichannel" => self.multichannel = is_on,
+            "punctuate" | "smart_format" => self.punctuate |= is_on,
+            "utterances" => self.utterances = is_on,
+            "interim_results" => self.interim_results = is_on,
+            "vad_events" => self.vad_events = is_on,
+            "utterance_end_ms" => self.utterance_end_ms = Some(number(name, value)?),
+            "endpointing" if lower == "false" || lower == "true" => self.no_endpointing = !is_on,
+            "endpointing" => {
+                let ms = number::<u32>(name, value)?;
+                self.wishes.endpoint_ms =
+                    Some(ms.clamp(*ENDPOINTS_MS.start(), *ENDPOINTS_MS.end()));
+            }
+            _ if is_on && UNSUPPORTED.contains(&name) => return Err(unsupported(name)),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn unsupported(name: &str) -> Refusal {
+    Code::BadRequest.because(format_args!("{name} is not supported by this server; leave it out"))
+}
+
+fn number<T: FromStr>(name: &str, value: &str) -> Result<T, Refusal> {
+    let wrong = |_| Code::BadRequest.because(format_args!("{name} is {value}, not a whole number"));
+    value.parse().map_err(wrong)
+}
+
+/// `None` for those that come in a container.
+fn encoding(name: &str) -> Result<Option<Encoding>, Refusal> {
+    Ok(match name {
+        "linear16" => Some(Encoding::S16le),
+        "linear32" => Some(Encoding::F32le),
+        "mulaw" => Some(Encoding::Mulaw),
+        "alaw" => Some(Encoding::Alaw),
+        "flac" | "opus" | "ogg-opus" => None,
+        _ => {
+            return Err(Code::BadRequest.because(format_args!(
+                "encoding is {name}, but must be linear16, linear32, mulaw or alaw; \
+                 leave it out for a container"
+            )));
+        }
+    })
+}
+
+/// `word:weight` as a phrase. A weight that suppresses the word gives none.
+fn weighted(keyword: &str) -> Option<String> {
+    let parts = keyword.rsplit_once(':').and_then(|(word, it)| Some((word, it.parse().ok()?)));
+    let (word, weight): (_, f32) = parts.unwrap_or((keyword, 1.0));
+    (weight > 0.0).then(|| format!("{word}:{:.1}", weight.min(MOST_WEIGHT)))
+}

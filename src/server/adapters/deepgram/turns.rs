@@ -1,0 +1,122 @@
+//! One side's events as Deepgram's results, and the starts and ends of its turns.
+
+use std::slice;
+
+use serde_json::{Value, json};
+
+use super::options::Options;
+use super::results::{self, Receipt};
+use crate::engine::Answered;
+use crate::server::adapters::rounded;
+use crate::server::protocol::{Refusal, json};
+use crate::server::socket::Socket;
+use crate::{Event, Segment, Word};
+
+#[derive(Default)]
+pub(super) struct Turns {
+    /// The side, and how many there are.
+    channel: [usize; 2],
+    /// Finals lie end to end, up to this second.
+    fixed_to: f64,
+    is_speaking: bool,
+    has_interim: bool,
+    /// Until it is told in an `UtteranceEnd`.
+    last_word_end: Option<f64>,
+}
+
+pub(super) struct Out<'a> {
+    pub options: &'a Options,
+    pub receipt: &'a Receipt,
+    pub socket: &'a Socket,
+}
+
+impl Turns {
+    pub fn new(side: usize, sides: usize) -> Self {
+        Self { channel: [side, sides], ..Self::default() }
+    }
+
+    pub fn take(
+        &mut self,
+        out: &Out,
+        event: Event,
+        answered: Answered,
+        from_finalize: bool,
+    ) -> Result<(), Refusal> {
+        match event {
+            Event::Partial(partial) => {
+                self.begin(out, &partial.words)?;
+                self.has_interim = !partial.words.is_empty();
+                if out.options.interim_results {
+                    let best = results::alternative(out.options, partial.words.iter());
+                    out.socket.offer(json(&self.results(out, vec![best], answered.seconds)));
+                }
+                Ok(())
+            }
+            Event::Final(segment) => {
+                self.begin(out, &segment.words)?;
+                self.last_word_end =
+                    segment.words.last().map(|word| word.end).or(self.last_word_end);
+                // The step may have a second final, which begins where this one ends.
+                let ends_turn = answered.is_endpoint && !out.options.no_endpointing;
+                self.fix(out, slice::from_ref(&segment), segment.end, ends_turn, from_finalize)
+            }
+        }
+    }
+
+    /// Takes how far the side is known to have no more words, and whether it is silent there.
+    pub fn pass_time(&mut self, out: &Out, seconds: f64, is_silent: bool) -> Result<(), Refusal> {
+        // Every turn that has begun must end, even if its words have come to nothing.
+        if is_silent && self.is_speaking && !out.options.no_endpointing {
+            self.fix(out, &[], seconds, true, false)?;
+        }
+        if self.has_interim { Ok(()) } else { self.end_utterance(out, seconds) }
+    }
+
+    /// Sends an `UtteranceEnd`, if the last word is long enough before `now`.
+    pub fn end_utterance(&mut self, out: &Out, now: f64) -> Result<(), Refusal> {
+        let gap = out.options.utterance_end_ms.map(|ms| f64::from(ms) / 1000.0);
+        let is_due = |end: &mut f64| gap.is_some_and(|gap| now - *end >= gap);
+        let Some(end) = self.last_word_end.take_if(is_due) else { return Ok(()) };
+        self.is_speaking = false;
+        let event = json!({"type": "UtteranceEnd", "channel": self.channel, "last_word_end": end});
+        out.socket.send(json(&event))
+    }
+
+    /// Sends a final that reaches to the second `end`.
+    pub fn fix(
+        &mut self,
+        out: &Out,
+        segments: &[Segment],
+        end: f64,
+        ends_turn: bool,
+        from_finalize: bool,
+    ) -> Result<(), Refusal> {
+        let mut results = self.results(out, results::alternatives(out.options, segments), end);
+        results["is_final"] = true.into();
+        results["speech_final"] = ends_turn.into();
+        results["from_finalize"] = from_finalize.into();
+        (self.fixed_to, self.has_interim) = (end.max(self.fixed_to), false);
+        self.is_speaking &= !ends_turn;
+        out.socket.send(json(&results))
+    }
+
+    fn begin(&mut self, out: &Out, words: &[Word]) -> Result<(), Refusal> {
+        let Some(first) = words.first() else { return Ok(()) };
+        self.end_utterance(out, first.start)?;
+        if std::mem::replace(&mut self.is_speaking, true) || !out.options.vad_events {
+            return Ok(());
+        }
+        let event =
+            json!({"type": "SpeechStarted", "channel": self.channel, "timestamp": first.start});
+        out.socket.send(json(&event))
+    }
+
+    fn results(&self, out: &Out, alternatives: Vec<Value>, end: f64) -> Value {
+        json!({
+            "type": "Results", "channel_index": self.channel,
+            "start": self.fixed_to, "duration": rounded((end - self.fixed_to).max(0.0)),
+            "is_final": false, "speech_final": false, "from_finalize": false,
+            "channel": {"alternatives": alternatives}, "metadata": out.receipt.brief(),
+        })
+    }
+}

@@ -1,0 +1,220 @@
+//! OpenAI's `/v1/audio/transcriptions` and `/v1/models`.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{FromRequest, Multipart, Request, State};
+use axum::http::HeaderMap;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::sse::{self, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures_util::stream;
+use serde_json::{Value, json};
+
+use super::upload::{FORM_BYTES, Hearing, Progress, Upload, arrival};
+use super::{Wishes, rounded};
+use crate::config::Format;
+use crate::server::Server;
+use crate::server::protocol::{Code, Refusal};
+use crate::server::routes::Shared;
+use crate::{Mode, Segment, Transcript, Word, output};
+
+const PROTOCOL: &str = "openai";
+
+/// All of it but the file.
+#[derive(Default)]
+struct Form {
+    wishes: Wishes,
+    language: Option<String>,
+    shape: Shape,
+    times_words: bool,
+    streams: bool,
+}
+
+#[derive(Default, Clone, Copy)]
+enum Shape {
+    #[default]
+    Json,
+    Verbose,
+    Plain(Format),
+}
+
+pub(super) async fn transcribe(State(server): Shared, request: Request) -> Response {
+    answer(&server, request).await.unwrap_or_else(|refusal| refuse(&server, &refusal))
+}
+
+pub(super) async fn models(State(server): Shared, headers: HeaderMap) -> Response {
+    let model = |id| json!({"id": id, "object": "model", "created": 0, "owned_by": "sayso"});
+    let data: Vec<_> = server.resources.models().map(model).collect();
+    match server.admit(PROTOCOL, &headers) {
+        Ok(()) => Json(json!({"object": "list", "data": data})).into_response(),
+        Err(refusal) => refuse(&server, &refusal),
+    }
+}
+
+async fn answer(server: &Arc<Server>, request: Request) -> Result<Response, Refusal> {
+    server.admit(PROTOCOL, request.headers())?;
+    let mut upload = Upload::begin(server, request.headers())?;
+    let parts = Multipart::from_request(request, &()).await.map_err(|_| {
+        Code::BadRequest.because("the request is no form; send it as multipart/form-data")
+    })?;
+    let form = Form::read(server, parts, &mut upload).await?;
+    let terms = form.wishes.grant(server, Mode::File).await?;
+    let mut hearing = upload.transcribe(terms, None, false).await?;
+    if form.streams {
+        // Bad audio should be a status, so the first news comes before the headers.
+        let first = hearing.next().await?;
+        return Ok(events(server.clone(), first, hearing).into_response());
+    }
+    let transcript = hearing.transcripts().await?.swap_remove(0);
+    Ok(server.block_on(|| form.render(server, &transcript)).await)
+}
+
+impl Form {
+    async fn read(
+        server: &Server,
+        mut parts: Multipart,
+        upload: &mut Upload,
+    ) -> Result<Self, Refusal> {
+        let (mut form, mut files, mut bytes) = (Self::default(), 0, 0);
+        while let Some(mut field) = arrival(server, parts.next_field()).await? {
+            let name = field.name().unwrap_or_default().trim_end_matches("[]").to_owned();
+            if name == "file" {
+                files += 1;
+                if files > 1 {
+                    break;
+                }
+                upload.receive(field).await?;
+                continue;
+            }
+            let mut value = Vec::new();
+            bytes += name.len() + 1;
+            while bytes as u64 <= FORM_BYTES
+                && let Some(part) = arrival(server, field.chunk()).await?
+            {
+                bytes += part.len();
+                value.extend(part);
+            }
+            if bytes as u64 > FORM_BYTES {
+                return Err(Code::TooLarge.because("the form is over 1 MiB, without its `file`"));
+            }
+            form.set(server, &name, String::from_utf8_lossy(&value).trim())?;
+        }
+        if files != 1 {
+            return Err(Code::BadRequest.because("the form must have one `file`"));
+        }
+        if form.streams && !matches!(form.shape, Shape::Json | Shape::Plain(Format::Text)) {
+            return Err(Code::BadRequest.because("stream needs the response_format json or text"));
+        }
+        Ok(form)
+    }
+
+    fn set(&mut self, server: &Server, name: &str, value: &str) -> Result<(), Refusal> {
+        match (name, &value.to_ascii_lowercase()[..]) {
+            (_, "") => {}
+            ("model", _) => self.wishes.model = value.into(),
+            ("keywords", _) => self.wishes.phrases.push(value.into()),
+            ("language", _) => {
+                server.check_language(value)?;
+                self.language = Some(value.into());
+            }
+            ("languages", _) => server.check_language(value)?,
+            ("timestamp_granularities", "word") => self.times_words = true,
+            ("stream", value) => self.streams = matches!(value, "true" | "1"),
+            ("response_format", "json") => self.shape = Shape::Json,
+            ("response_format", "verbose_json") => self.shape = Shape::Verbose,
+            ("response_format", "text") => self.shape = Shape::Plain(Format::Text),
+            ("response_format", "srt") => self.shape = Shape::Plain(Format::Srt),
+            ("response_format", "vtt") => self.shape = Shape::Plain(Format::Vtt),
+            ("response_format", _) => {
+                return Err(Code::BadRequest.because(format_args!(
+                    "response_format is {value}, but must be json, verbose_json, text, srt or vtt"
+                )));
+            }
+            ("known_speaker_names" | "known_speaker_references", _) => {
+                return Err(Code::BadRequest.because(format_args!(
+                    "{name} is not supported, as speakers are not told apart"
+                )));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn render(&self, server: &Server, transcript: &Transcript) -> Response {
+        let usage = json!({"type": "duration", "seconds": transcript.duration.ceil() as u64});
+        let mut body = json!({"text": transcript.text(), "usage": usage});
+        match self.shape {
+            Shape::Json => {}
+            Shape::Verbose => {
+                let only = <[&str; 1]>::try_from(server.languages()).map(|[only]| only);
+                let segments = transcript.segments.iter().filter(|it| !it.no_match).enumerate();
+                body["task"] = "transcribe".into();
+                body["language"] = self.language.as_deref().or(only.ok()).unwrap_or("").into();
+                body["duration"] = transcript.duration.into();
+                body["segments"] = segments.map(segment).collect();
+                if self.times_words {
+                    let word =
+                        |it: &Word| json!({"word": it.word, "start": it.start, "end": it.end});
+                    body["words"] = transcript.words().map(word).collect();
+                }
+            }
+            Shape::Plain(format) => {
+                let kind = match format {
+                    Format::Vtt => "text/vtt; charset=utf-8",
+                    _ => "text/plain; charset=utf-8",
+                };
+                let text = output::render(format, "", transcript);
+                return ([(CONTENT_TYPE, kind)], text).into_response();
+            }
+        }
+        Json(body).into_response()
+    }
+}
+
+/// Fields that only Whisper has are given the values that its clients take for sound speech.
+fn segment((id, segment): (usize, &Segment)) -> Value {
+    json!({
+        "id": id, "start": segment.start, "end": segment.end, "text": segment.text,
+        "avg_logprob": rounded(segment.confidence.max(1e-4).ln()),
+        "seek": 0, "tokens": [], "temperature": 0.0, "compression_ratio": 1.0, "no_speech_prob": 0.0,
+    })
+}
+
+/// A delta for each final, and then the whole text.
+fn events(server: Arc<Server>, first: Progress, hearing: Hearing) -> impl IntoResponse {
+    let start = Some((server, Some(first), hearing, String::new()));
+    let events = stream::unfold(start, async |state| {
+        let (server, mut first, mut hearing, mut text) = state?;
+        let (event, goes_on) = loop {
+            match if let Some(first) = first.take() { Ok(first) } else { hearing.next().await } {
+                Ok(Progress::Final { segment, .. }) if segment.no_match => {}
+                Ok(Progress::Final { segment, .. }) => {
+                    let delta =
+                        format!("{}{}", if text.is_empty() { "" } else { " " }, segment.text);
+                    text += &delta;
+                    break (json!({"type": "transcript.text.delta", "delta": delta}), true);
+                }
+                Ok(Progress::Done { .. }) => {
+                    break (json!({"type": "transcript.text.done", "text": text}), false);
+                }
+                Err(refusal) => break (error(&server, &refusal), false),
+            }
+        };
+        let event = Ok::<_, Infallible>(sse::Event::default().data(event.to_string()));
+        Some((event, goes_on.then_some((server, first, hearing, text))))
+    });
+    Sse::new(events).keep_alive(KeepAlive::default())
+}
+
+fn refuse(server: &Server, refusal: &Refusal) -> Response {
+    (refusal.code.status(), Json(error(server, refusal))).into_response()
+}
+
+fn error(server: &Server, refusal: &Refusal) -> Value {
+    server.count(refusal);
+    let is_ours = refusal.code.status().is_server_error();
+    let kind = if is_ours { "server_error" } else { "invalid_request_error" };
+    json!({"error": {"message": refusal.message, "type": kind, "param": null, "code": refusal.code}})
+}

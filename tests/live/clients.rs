@@ -1,0 +1,58 @@
+//! Other services' own Python clients, unmodified. The scripts in `tests/clients` do the asserting.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::harness::*;
+use crate::process::{Process, alone};
+use crate::server::Server;
+use crate::skip::skip;
+
+const KEY: &str = "a-key-for-tests";
+/// `scripts/test` installs the clients there.
+const PYTHON: &str = "target/clients/bin/python";
+
+fn run_client(name: &str) {
+    if !Path::new(PYTHON).exists() {
+        return skip("TOOLS", "the clients are not installed; run scripts/test");
+    }
+    let (_turn, scratch) = (alone(), Scratch::new());
+    let grammar = scratch.write("orders.txt", "one tea\n");
+    let limits = "max_upload_bytes: 1000000, wyoming_bind: '127.0.0.1:0'";
+    let config = format!("serve: {{api_keys: [{KEY}], grammars: {{orders: {grammar}}}, {limits}}}");
+    let (Some(server), Some(mut ffmpeg)) = (Server::real(&config), tool("ffmpeg")) else { return };
+
+    let audio = scratch.write("speech.wav", wav(&two_sentences(), 1, RATE as u32));
+    ffmpeg.args(["-i", &audio, "-f", "s16le", &scratch.path("speech.raw")]);
+    run(ffmpeg.args(["-c:a", "libopus", "-live", "1", &scratch.path("speech.webm")])).success();
+    let expected = run(&mut real(&["transcribe", "--format", "json", &audio]).unwrap()).success();
+    assert_eq!(expected.json()[0]["text"], format!("{KETTLE_TEXT} {HARBOUR_TEXT}"));
+    scratch.write("speech.json", expected.stdout);
+
+    let address = if name == "wyoming" { server.wyoming_address() } else { server.address.clone() };
+    let mut python = Command::new(PYTHON);
+    python.args(["-B", &format!("tests/clients/with_{name}.py"), &address, KEY, &scratch.path("")]);
+    Process::start(python.env("NO_PROXY", "*").env("no_proxy", "*")).wait().success();
+    let log = server.process.stderr.text().to_lowercase();
+    assert!(!log.contains(KEY) && !log.contains("kettle"), "{log}");
+}
+
+#[test]
+fn openai() {
+    run_client("openai");
+}
+
+#[test]
+fn deepgram() {
+    run_client("deepgram");
+}
+
+#[test]
+fn livekit() {
+    run_client("livekit");
+}
+
+#[test]
+fn wyoming() {
+    run_client("wyoming");
+}
