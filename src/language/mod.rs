@@ -21,7 +21,7 @@ use crate::search::ngrams::{NgramWeights, Ngrams};
 use crate::search::prefixes::Letters;
 use crate::search::{Base, Cost, Graph, Limits, Shortlist, Space, cost};
 use crate::{Config, Error, Result, SearchConfig};
-pub(crate) use phrases::{Form, MOST_PHRASES, Phrase, Phrases};
+pub(crate) use phrases::{Form, LONGEST_PHRASE_BYTES, MOST_PHRASES, Phrase, Phrases};
 pub(crate) use respelling::Respellings;
 pub(crate) use script::{code_of, codes};
 use spelling::Alphabet;

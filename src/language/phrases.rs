@@ -11,7 +11,7 @@ use crate::search::{Cost, PhraseTrie, cost};
 use crate::{Error, Result, text_file};
 
 pub(crate) const MOST_PHRASES: usize = 20_000;
-const LONGEST_PHRASE_BYTES: usize = 200;
+pub(crate) const LONGEST_PHRASE_BYTES: usize = 200;
 const MOST_WEIGHT: f32 = 10.0;
 /// Up to this many phrases get their whole bonus.
 const SHORT_LIST: f32 = 100.0;

@@ -21,18 +21,18 @@ mod session;
 mod snapshots;
 mod socket;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
 use axum::serve::ListenerExt;
-use tokio::sync::{OnceCell, Semaphore, oneshot};
+use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{debug, info, warn};
 
 use crate::config::ServeConfig;
-use crate::{Config, Engine, Result};
+use crate::{Config, Engine, Error, Result};
 use admission::Admission;
 use metrics::Metrics;
 pub(crate) use ports::Ports;
@@ -51,7 +51,8 @@ pub(crate) struct Server {
     engine: Engine,
     /// For uploads, from the first on.
     background: OnceCell<Engine>,
-    /// Cancelled if the engine fails, when no more results come.
+    failure: Arc<OnceLock<Error>>,
+    /// Cancelled once there is one, when no more results come.
     failed: CancellationToken,
     resources: Resources,
     admission: Admission,
@@ -85,6 +86,7 @@ impl Server {
             endpoint: Duration::from_millis(config.endpoint_ms.into()),
             admission: Admission::new(&serve, engine.most_streams()),
             background: OnceCell::new(),
+            failure: Arc::default(),
             failed: CancellationToken::new(),
             registry: Registry::default(),
             rooms: Rooms::default(),
@@ -116,18 +118,14 @@ impl Server {
         if let Some(listener) = ports.wyoming {
             tokio::spawn(adapters::wyoming::accept(self.clone(), listener));
         }
-        let (engine, (report, failure)) = (self.engine.clone(), oneshot::channel());
-        thread::spawn(move || report.send(engine.wait_for_failure()));
+        self.watch(&self.engine);
 
-        let result = tokio::select! {
-                   () = stop => Ok(()),
-                   Ok(error) = failure => {
-        self.failed.cancel();
-        Err(error)
+        tokio::select! {
+            () = stop => {}
+            () = self.failed.cancelled() => {}
+            Some(never) = async { Some(self.snapshots.as_ref()?.keep_sweeping().await) } => match never {},
         }
-                   Some(never) = async { Some(self.snapshots.as_ref()?.keep_sweeping().await) } => match never {},
-               };
-        info!("stopping, with {} streams to end", self.admission.streams.taken());
+        info!("stopping, with {} to end", self.describe_work());
         let timeout = Duration::from_millis(self.config.shutdown_timeout_ms);
         let stopped = tokio::time::timeout(timeout, async {
             self.streams.stop().await;
@@ -136,10 +134,23 @@ impl Server {
             http.await
         });
         if stopped.await.is_err() {
-            let left = self.admission.streams.taken();
-            warn!("{left} streams are cut off; raise serve.shutdown_timeout_ms");
+            warn!("{} are cut off; raise serve.shutdown_timeout_ms", self.describe_work());
         }
-        result
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Makes the server stop if the engine fails.
+    fn watch(&self, engine: &Engine) {
+        let (engine, failure, failed) = (engine.clone(), self.failure.clone(), self.failed.clone());
+        thread::spawn(move || {
+            failure.set(engine.wait_for_failure()).ok();
+            failed.cancel();
+        });
+    }
+
+    fn describe_work(&self) -> String {
+        let Admission { streams, uploads, .. } = &self.admission;
+        format!("{} streams and {} uploads", streams.taken(), uploads.taken())
     }
 
     fn is_stopping(&self) -> bool {

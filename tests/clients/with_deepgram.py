@@ -80,6 +80,10 @@ others = [it.type for it in messages if it.type != "Results"]
 assert others == ["SpeechStarted", "UtteranceEnd"] * 2 + ["Metadata"], others
 assert abs(messages[-1].duration - DURATION - 2) < 0.01
 
+# The end of an utterance does not wait for a longer endpoint.
+messages = converse(PCM + bytes(2 * RATE), 1600, **RAW, endpointing=5000, utterance_end_ms=700)
+assert [it.type for it in messages] == ["Results", "UtteranceEnd"] * 2 + ["Metadata"], messages
+
 # Two channels, with speech in the second.
 stereo = array("h", bytes(2 * len(PCM)))
 stereo[1::2] = array("h", PCM)

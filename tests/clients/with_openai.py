@@ -23,11 +23,11 @@ assert transcribe(response_format="srt").startswith("1\n00:00:00,")
 assert transcribe(response_format="vtt").startswith("WEBVTT\n\n00:00:00.")
 assert transcribe(keywords=["Kettle"]).text == TEXT.replace("kettle", "Kettle")
 
-verbose = transcribe(response_format="verbose_json", timestamp_granularities=["word", "segment"])
+verbose = transcribe(language="en-US", response_format="verbose_json", timestamp_granularities=["word", "segment"])
 type(verbose).model_validate(verbose.to_dict())
 check_words([(word.word, word.start, word.end) for word in verbose.words])
 assert [segment.text for segment in verbose.segments] == SENTENCES
-assert abs(verbose.duration - DURATION) < 0.05
+assert abs(verbose.duration - DURATION) < 0.05 and verbose.language == "en"
 
 *deltas, done = transcribe(stream=True)
 assert len(deltas) == 2 and "".join(event.delta for event in deltas) == done.text == TEXT

@@ -159,6 +159,16 @@ fn limits_and_metrics_hold_in_every_protocol() {
 }
 
 #[test]
+fn a_silent_vosk_client_stays_while_it_answers_pings() {
+    let server = Server::tiny("idle_timeout_ms: 1000");
+    let (mut alive, _gone) = (server.connect("/vosk", &[]).unwrap(), server.connect("/vosk", &[]));
+    (0..3).for_each(|_| assert!(alive.0.read().unwrap().is_ping()));
+    alive.send(vec![0; 320]);
+    assert_eq!(alive.next().unwrap(), json!({"partial": ""}));
+    assert_eq!(server.metric(r#"errors_total{code="idle"}"#), 1.0);
+}
+
+#[test]
 fn a_final_comes_when_audio_stops_and_when_the_server_does() {
     let mut server = Server::tiny("");
     let mut paused = server.connect(RAW, &[]).unwrap();

@@ -22,14 +22,17 @@ use super::protocol::{Code, Refusal};
 use super::{Server, access};
 use crate::Mode;
 use crate::engine::Setup;
-use crate::language::{self, Phrases};
+use crate::language::{self, LONGEST_PHRASE_BYTES, Phrases};
 
 const MOST_ALTERNATIVES: usize = 100;
+/// A heavier phrase is heard where it is not said.
+const MOST_WEIGHT: f32 = 2.0;
 
 pub(super) fn router() -> Router<Arc<Server>> {
     Router::new()
         .route("/v1/audio/transcriptions", post(openai::transcribe))
         .route("/v1/models", get(openai::models))
+        .route("/v1/models/{*name}", get(openai::model))
         .route("/v1/listen", get(deepgram::live).post(deepgram::file))
         .route("/vosk", get(vosk::connect))
         // Uploads have a limit of their own.
@@ -40,6 +43,7 @@ pub(super) fn router() -> Router<Arc<Server>> {
 #[derive(Default)]
 struct Wishes {
     model: String,
+    /// From [`phrase`].
     phrases: Vec<String>,
     alternatives: usize,
     endpoint_ms: Option<u32>,
@@ -69,31 +73,45 @@ impl Wishes {
 
 impl Server {
     fn admit(&self, protocol: &'static str, headers: &HeaderMap) -> Result<(), Refusal> {
-        self.welcome(protocol)?;
+        self.count_request(protocol);
+        if self.is_stopping() {
+            return Err(Refusal::shutting_down());
+        }
         access::check_origin(&self.config, headers)?;
         access::check_key(&self.config, headers)
     }
 
-    fn welcome(&self, protocol: &'static str) -> Result<(), Refusal> {
+    fn count_request(&self, protocol: &'static str) {
         self.metrics.requests.get_or_create(&[("protocol", protocol)]).inc();
-        if self.is_stopping() { Err(Refusal::shutting_down()) } else { Ok(()) }
     }
 
     fn languages(&self) -> Vec<&'static str> {
         language::codes(&self.engine.language().vocabulary)
     }
 
-    /// A model finds the language by itself, but makes nonsense of one that it lacks.
-    fn check_language(&self, tag: &str) -> Result<(), Refusal> {
+    /// A model finds the language by itself, but makes nonsense of one that it lacks. Returns the
+    /// code, if the tag names a language.
+    fn check_language(&self, tag: &str) -> Result<Option<&'static str>, Refusal> {
         let (code, known) = (language::code_of(tag.trim()), self.languages());
-        if known.iter().chain(&["", "auto", "multi"]).any(|&known| known == code) {
-            return Ok(());
+        let found = known.iter().copied().find(|&known| known == code);
+        if found.is_some() || ["", "auto", "multi"].contains(&&code[..]) {
+            return Ok(found);
         }
         Err(Code::BadRequest.because(format_args!(
             "language is {tag}, but this server's model has only {}",
             known.join(", ")
         )))
     }
+}
+
+/// A key term as a line of a phrase list. It is only a hint, so one that is unfit is left out.
+fn phrase(term: &str, weight: f32) -> Option<String> {
+    let line = format!("{}:{:.1}", term.trim(), weight.min(MOST_WEIGHT));
+    (weight > 0.0 && line.len() <= LONGEST_PHRASE_BYTES && !term.trim().is_empty()).then_some(line)
+}
+
+fn phrases(terms: impl IntoIterator<Item = impl AsRef<str>>) -> impl Iterator<Item = String> {
+    terms.into_iter().filter_map(|term| phrase(term.as_ref(), 1.0))
 }
 
 /// As JSON should show it: a wider float would add digits.

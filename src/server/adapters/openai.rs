@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{FromRequest, Multipart, Request, State};
+use axum::extract::{FromRequest, Multipart, Path, Request, State};
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::sse::{self, KeepAlive, Sse};
@@ -13,7 +13,7 @@ use futures_util::stream;
 use serde_json::{Value, json};
 
 use super::upload::{FORM_BYTES, Hearing, Progress, Upload, arrival};
-use super::{Wishes, rounded};
+use super::{Wishes, phrases, rounded};
 use crate::config::Format;
 use crate::server::Server;
 use crate::server::protocol::{Code, Refusal};
@@ -26,7 +26,7 @@ const PROTOCOL: &str = "openai";
 #[derive(Default)]
 struct Form {
     wishes: Wishes,
-    language: Option<String>,
+    language: Option<&'static str>,
     shape: Shape,
     times_words: bool,
     streams: bool,
@@ -45,11 +45,27 @@ pub(super) async fn transcribe(State(server): Shared, request: Request) -> Respo
 }
 
 pub(super) async fn models(State(server): Shared, headers: HeaderMap) -> Response {
-    let model = |id| json!({"id": id, "object": "model", "created": 0, "owned_by": "sayso"});
-    let data: Vec<_> = server.resources.models().map(model).collect();
-    match server.admit(PROTOCOL, &headers) {
-        Ok(()) => Json(json!({"object": "list", "data": data})).into_response(),
-        Err(refusal) => refuse(&server, &refusal),
+    let data: Value = server.resources.models().map(|name| describe(name)).collect();
+    reply(&server, &headers, json!({"object": "list", "data": data}))
+}
+
+/// Any name stands for a model.
+pub(super) async fn model(
+    State(server): Shared,
+    headers: HeaderMap,
+    Path(name): Path<String>,
+) -> Response {
+    reply(&server, &headers, describe(&name))
+}
+
+fn describe(model: &str) -> Value {
+    json!({"id": model, "object": "model", "created": 0, "owned_by": "sayso"})
+}
+
+fn reply(server: &Server, headers: &HeaderMap, body: Value) -> Response {
+    match server.admit(PROTOCOL, headers) {
+        Ok(()) => Json(body).into_response(),
+        Err(refusal) => refuse(server, &refusal),
     }
 }
 
@@ -79,7 +95,7 @@ impl Form {
     ) -> Result<Self, Refusal> {
         let (mut form, mut files, mut bytes) = (Self::default(), 0, 0);
         while let Some(mut field) = arrival(server, parts.next_field()).await? {
-            let name = field.name().unwrap_or_default().trim_end_matches("[]").to_owned();
+            let name = field.name().unwrap_or_default().trim_end_matches("[]").to_ascii_lowercase();
             if name == "file" {
                 files += 1;
                 if files > 1 {
@@ -114,12 +130,9 @@ impl Form {
         match (name, &value.to_ascii_lowercase()[..]) {
             (_, "") => {}
             ("model", _) => self.wishes.model = value.into(),
-            ("keywords", _) => self.wishes.phrases.push(value.into()),
-            ("language", _) => {
-                server.check_language(value)?;
-                self.language = Some(value.into());
-            }
-            ("languages", _) => server.check_language(value)?,
+            ("keywords", _) => self.wishes.phrases.extend(phrases([value])),
+            ("language", _) => self.language = server.check_language(value)?,
+            ("languages", _) => _ = server.check_language(value)?,
             ("timestamp_granularities", "word") => self.times_words = true,
             ("stream", value) => self.streams = matches!(value, "true" | "1"),
             ("response_format", "json") => self.shape = Shape::Json,
@@ -151,7 +164,7 @@ impl Form {
                 let only = <[&str; 1]>::try_from(server.languages()).map(|[only]| only);
                 let segments = transcript.segments.iter().filter(|it| !it.no_match).enumerate();
                 body["task"] = "transcribe".into();
-                body["language"] = self.language.as_deref().or(only.ok()).unwrap_or("").into();
+                body["language"] = self.language.or(only.ok()).unwrap_or("").into();
                 body["duration"] = transcript.duration.into();
                 body["segments"] = segments.map(segment).collect();
                 if self.times_words {

@@ -86,7 +86,8 @@ impl Upload {
         splits: bool,
     ) -> Result<Hearing, Refusal> {
         let server = &self.server;
-        let start = || server.block_on(|| server.engine.in_background());
+        let start =
+            || server.block_on(|| server.engine.in_background().inspect(|it| server.watch(it)));
         let engine = server.background.get_or_try_init(start).await?.clone();
         let (sender, receiver) = mpsc::channel(QUEUED_FINALS);
         let work = move || {
@@ -109,7 +110,7 @@ impl Upload {
         out: &mpsc::Sender<Result<Progress, Refusal>>,
     ) -> Result<Progress, Refusal> {
         let bad = |error| Refusal::of(error, Code::BadAudio);
-        let (metrics, mut streams) = (&self.server.metrics, Vec::new());
+        let (metrics, mut streams, mut slots) = (&self.server.metrics, Vec::new(), Vec::new());
         let tell = |side, event| {
             if let Event::Final(segment) = event {
                 metrics.finals.inc();
@@ -120,6 +121,9 @@ impl Upload {
             let Packet { sample_rate, sides } = packet?;
             for (side, samples) in sides.iter().enumerate() {
                 if side == streams.len() {
+                    slots.extend(
+                        (side > 0).then(|| self.server.admission.uploads.take()).transpose()?,
+                    );
                     let setup = terms.setup.clone();
                     streams.push(engine.stream_with(setup, NAME, sample_rate).map_err(bad)?);
                     streams[side].phrases = terms.phrases.clone();

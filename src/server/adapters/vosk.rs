@@ -1,4 +1,4 @@
-//! Vosk's websocket. Each frame of audio gets exactly one reply, and nothing else is ever sent.
+//! Vosk's websocket. Each frame of audio gets exactly one reply, and no other message is sent.
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::call::Call;
 use super::decoder::{RawDecoder, RawFormat};
-use super::{Wishes, rounded};
+use super::{Wishes, phrases, rounded};
 use crate::capture::Encoding;
 use crate::hypothesis::joined;
 use crate::server::admission::Slot;
@@ -108,7 +108,8 @@ pub(super) async fn connect(
 
 impl Recogniser {
     async fn run(&mut self, socket: &mut Socket) -> Result<(), Refusal> {
-        let (server, mut last_message) = (self.server.clone(), Instant::now());
+        let (server, mut last_message, mut is_pinged) =
+            (self.server.clone(), Instant::now(), false);
         loop {
             let message = tokio::select! {
                 biased;
@@ -119,7 +120,13 @@ impl Recogniser {
                 }
                 message = socket.receive() => message,
                 () = sleep_until(last_message + server.config.idle_timeout()) => {
-                    return Err(Refusal::idle(&server.config, "send an empty frame to stay"));
+                    // Jitsi sends nothing for one who is muted, and does not connect again.
+                    if std::mem::replace(&mut is_pinged, true) {
+                        return Err(Refusal::idle(&server.config, "answer pings to stay"));
+                    }
+                    last_message = Instant::now();
+                    socket.ping(Default::default())?;
+                    continue;
                 }
             };
             match message {
@@ -136,11 +143,11 @@ impl Recogniser {
                     }
                     Err(error) => return Err(Code::BadMessage.because(error)),
                 },
-                Incoming::Pong(_) => continue,
+                Incoming::Pong(_) => {}
                 Incoming::TooLarge => return Err(Refusal::too_large(&server.config)),
                 Incoming::Gone => return Ok(()),
             }
-            last_message = Instant::now();
+            (last_message, is_pinged) = (Instant::now(), false);
         }
     }
 
@@ -156,8 +163,8 @@ impl Recogniser {
         if let Some(words) = words {
             self.times_words = words != false && words != 0;
         }
-        if let Some(phrases) = phrase_list {
-            self.wishes.phrases = phrases.into_iter().filter(|phrase| phrase != "[unk]").collect();
+        if let Some(terms) = phrase_list {
+            self.wishes.phrases = phrases(terms.iter().filter(|term| *term != "[unk]")).collect();
         }
         self.wishes.alternatives = max_alternatives.unwrap_or(self.wishes.alternatives);
         self.wishes.model = model.unwrap_or(self.wishes.model.clone());

@@ -12,9 +12,9 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use super::Wishes;
 use super::call::Call;
 use super::decoder::{RawDecoder, RawFormat};
+use super::{Wishes, phrases};
 use crate::capture::Encoding;
 use crate::hypothesis::joined;
 use crate::server::Server;
@@ -57,6 +57,7 @@ struct Audio {
 /// One request, up to its `audio-stop`.
 #[derive(Default)]
 struct Request {
+    has_begun: bool,
     wishes: Wishes,
     decoder: Option<RawDecoder>,
     call: Call,
@@ -99,7 +100,7 @@ async fn converse(
     loop {
         // A request that has begun may end, even if the server is stopping.
         let message = tokio::select! {
-            () = server.streams.stopping.cancelled(), if !request.call.is_open() => return Ok(()),
+            () = server.streams.stopping.cancelled(), if !request.has_begun => return Ok(()),
             message = timeout(server.config.idle_timeout(), receive(server, connection)) => message,
         };
         let message =
@@ -116,6 +117,7 @@ async fn converse(
             }
             _ => {}
         }
+        request.has_begun |= ["transcribe", "audio-start", "audio-chunk"].contains(&&kind[..]);
     }
 }
 
@@ -123,9 +125,9 @@ impl Request {
     fn wish(&mut self, server: &Server, transcribe: Transcribe) -> Result<(), Refusal> {
         let Transcribe { name, language, transcript_names, transcript_terms } = transcribe;
         server.check_language(&language.unwrap_or_default())?;
-        let phrases = [transcript_names, transcript_terms].into_iter().flatten().flatten();
+        let terms = [transcript_names, transcript_terms].into_iter().flatten().flatten();
         // They are hints, the most important first.
-        let phrases = phrases.take(server.config.max_phrases).collect();
+        let phrases = phrases(terms).take(server.config.max_phrases).collect();
         let wishes = Wishes { model: name.unwrap_or_default(), phrases, ..Wishes::default() };
         *self = Self { wishes, ..Self::default() };
         Ok(())
@@ -146,7 +148,7 @@ impl Request {
         let decoder = match &mut self.decoder {
             Some(decoder) => decoder,
             None => {
-                server.welcome("wyoming")?;
+                server.count_request("wyoming");
                 // Nobody reads a partial, and a file's windows are a quarter of the work.
                 let terms = self.wishes.grant(server, Mode::File).await?;
                 self.call.open(server, &terms, (sample_rate, 1), None)?;

@@ -1,13 +1,12 @@
 //! One websocket of `/v1/listen`.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::ws::close_code;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use sha2::Digest;
 use tokio::time::{Instant, sleep_until};
 
@@ -15,9 +14,9 @@ use super::options::{Options, UNSUPPORTED, unsupported};
 use super::results::Receipt;
 use super::turns::{Out, Turns};
 use crate::server::Server;
-use crate::server::adapters::Terms;
 use crate::server::adapters::call::{Call, News};
-use crate::server::adapters::decoder::{ContainerDecoder, Packet, RawDecoder};
+use crate::server::adapters::decoder::{ContainerDecoder, Packet, RawDecoder, RawFormat};
+use crate::server::adapters::{Terms, phrases};
 use crate::server::admission::Slot;
 use crate::server::protocol::{Code, Refusal, json};
 use crate::server::socket::{Incoming, Socket};
@@ -25,15 +24,23 @@ use crate::{Event, Mode};
 
 /// Audio that is this much overdue has stopped, which ends the speech as silence would.
 const OVERDUE: Duration = Duration::from_millis(1500);
-const LONGEST_MESSAGE: Duration = Duration::from_secs(2);
+/// A client's next message is expected after as long as its last one was, up to this.
+const LONGEST_MESSAGE: Duration = Duration::from_secs(30);
 
 #[derive(Deserialize)]
 #[serde(tag = "type")]
 enum Command {
     KeepAlive,
-    Finalize { channel: Option<usize> },
+    Finalize {
+        channel: Option<usize>,
+    },
     CloseStream,
-    Configure { keyterms: Option<Vec<String>>, features: Option<BTreeMap<String, bool>> },
+    Configure {
+        keyterms: Option<Vec<String>>,
+        features: Option<Map<String, Value>>,
+    },
+    #[serde(other)]
+    Unknown,
 }
 
 pub(super) struct Listener {
@@ -68,8 +75,10 @@ impl Listener {
             terms,
         };
         // Raw audio takes all its slots now, while a refusal can still be a status.
-        if let Some(packet) = listener.raw.as_mut().map(|raw| raw.decode(&[])) {
-            listener.play(packet).await?;
+        if let Some(RawFormat { sample_rate, channels, .. }) =
+            listener.raw.as_ref().map(|raw| raw.format)
+        {
+            listener.open(sample_rate, if listener.options.multichannel { channels } else { 1 })?;
         }
         Ok(listener)
     }
@@ -134,7 +143,7 @@ impl Listener {
             Incoming::Gone => return Ok(false),
         };
         match serde_json::from_str(&text).map_err(|error| Code::BadMessage.because(error))? {
-            Command::KeepAlive => {}
+            Command::KeepAlive | Command::Unknown => {}
             Command::Finalize { channel } => self.finalize(channel, socket).await?,
             Command::CloseStream => return Ok(false),
             Command::Configure { keyterms, features } => {
@@ -187,32 +196,36 @@ impl Listener {
 
     async fn play(&mut self, Packet { sample_rate, sides }: Packet) -> Result<Duration, Refusal> {
         if !self.call.is_open() {
-            self.call.open(
-                &self.server,
-                &self.terms,
-                (sample_rate, sides.len()),
-                self.slot.take(),
-            )?;
-            self.turns = (0..sides.len()).map(|side| Turns::new(side, sides.len())).collect();
-            for side in &mut self.call.sides {
-                side.live.wants_extra_partials &= self.options.interim_results;
-            }
+            self.open(sample_rate, sides.len())?;
         }
         self.call.hear(&sides).await?;
         Ok(Duration::from_secs(sides[0].len() as u64) / sample_rate)
     }
 
+    fn open(&mut self, sample_rate: u32, sides: usize) -> Result<(), Refusal> {
+        self.call.open(&self.server, &self.terms, (sample_rate, sides), self.slot.take())?;
+        self.turns = (0..sides).map(|side| Turns::new(side, sides)).collect();
+        for side in &mut self.call.sides {
+            side.live.wants_extra_partials &= self.options.interim_results;
+        }
+        Ok(())
+    }
+
     async fn configure(
         &mut self,
         keyterms: Option<&[String]>,
-        features: BTreeMap<String, bool>,
+        features: Map<String, Value>,
     ) -> Result<(), Refusal> {
-        if let Some(name) = UNSUPPORTED.iter().find(|&&name| features.get(name) == Some(&true)) {
+        if let Some(name) =
+            UNSUPPORTED.iter().find(|&&name| features.get(name).is_some_and(|value| value != false))
+        {
             return Err(unsupported(name));
         }
         let Some(keyterms) = keyterms else { return Ok(()) };
-        let (language, all) =
-            (&self.terms.setup.language, [keyterms, &self.options.keywords].concat());
+        let (language, all) = (
+            &self.terms.setup.language,
+            Vec::from_iter(phrases(keyterms).chain(self.options.keywords.clone())),
+        );
         self.terms.phrases = self.server.phrases(language, &all, &mut Vec::new()).await?;
         for side in &mut self.call.sides {
             side.live.stream.phrases = self.terms.phrases.clone();
@@ -222,6 +235,7 @@ impl Listener {
 
     /// Each side that is meant gets one result with the mark, if need be an empty one.
     async fn finalize(&mut self, only: Option<usize>, socket: &Socket) -> Result<(), Refusal> {
+        let only = only.filter(|&side| side < self.turns.len());
         self.call.settle(only).await?;
         let out = Out { options: &self.options, receipt: &self.receipt, socket };
         for (side, turns) in self.turns.iter_mut().enumerate() {

@@ -5,14 +5,12 @@ use std::str::FromStr;
 
 use crate::capture::Encoding;
 use crate::server::Server;
-use crate::server::adapters::Wishes;
 use crate::server::adapters::decoder::{RawDecoder, RawFormat};
+use crate::server::adapters::{Wishes, phrase, phrases};
 use crate::server::protocol::{Code, Refusal};
 
 /// A shorter silence is often within a word or a phrase.
 const ENDPOINTS_MS: RangeInclusive<u32> = 300..=10_000;
-/// A heavier phrase is heard where it is not said.
-const MOST_WEIGHT: f32 = 2.0;
 /// If these were passed over, a client would trust a result that is not what it asked for.
 pub(super) const UNSUPPORTED: [&str; 14] = [
     "callback",
@@ -55,6 +53,12 @@ impl Options {
         for (name, value) in pairs {
             options.set(server, &name.to_ascii_lowercase(), value.trim())?;
         }
+        // The end of an utterance needs its final, and then ends the turn before an endpoint can.
+        let endpoint_ms = options.wishes.endpoint_ms.unwrap_or(server.endpoint.as_millis() as u32);
+        if let Some(ms) = options.utterance_end_ms.filter(|&ms| ms < endpoint_ms) {
+            options.wishes.endpoint_ms = Some(ms.max(*ENDPOINTS_MS.start()));
+            options.no_endpointing = true;
+        }
         options.wishes.phrases.extend(options.keywords.clone());
         Ok(options)
     }
@@ -73,8 +77,8 @@ impl Options {
         let is_on = !matches!(&lower[..], "" | "false" | "0");
         match name {
             "model" => self.wishes.model = value.into(),
-            "language" => server.check_language(value)?,
-            "keyterm" => self.wishes.phrases.push(value.into()),
+            "language" => _ = server.check_language(value)?,
+            "keyterm" => self.wishes.phrases.extend(phrases([value])),
             "keywords" => self.keywords.extend(weighted(value)),
             "alternatives" => self.wishes.alternatives = number(name, value)?,
             "encoding" => self.encoding = encoding(&lower)?,
@@ -125,9 +129,9 @@ fn encoding(name: &str) -> Result<Option<Encoding>, Refusal> {
     })
 }
 
-/// `word:weight` as a phrase. A weight that suppresses the word gives none.
+/// `word:weight` as a phrase.
 fn weighted(keyword: &str) -> Option<String> {
     let parts = keyword.rsplit_once(':').and_then(|(word, it)| Some((word, it.parse().ok()?)));
     let (word, weight): (_, f32) = parts.unwrap_or((keyword, 1.0));
-    (weight > 0.0).then(|| format!("{word}:{:.1}", weight.min(MOST_WEIGHT)))
+    phrase(word, weight)
 }

@@ -56,7 +56,6 @@ impl Turns {
                 self.begin(out, &segment.words)?;
                 self.last_word_end =
                     segment.words.last().map(|word| word.end).or(self.last_word_end);
-                // The step may have a second final, which begins where this one ends.
                 let ends_turn = answered.is_endpoint && !out.options.no_endpointing;
                 self.fix(out, slice::from_ref(&segment), segment.end, ends_turn, from_finalize)
             }
