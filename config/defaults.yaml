@@ -16,14 +16,17 @@ threads: 0
 # A batch is full at this many frames of 80 ms. More is faster up to a point, and takes more memory.
 # 0 chooses for the device.
 batch_frames: 0
+# Whether a GPU from Ada on takes the largest products in FP8. Without it they are bf16, which is
+# slower and closer to the original model.
+fp8: true
 
 # The silence after speech that ends a segment, from 100 to 10000. Less gives finals sooner, and
 # cuts more sentences in two.
 endpoint_ms: 500
 
 # Each step encodes chunk_frames + right_frames, commits the chunk, and attends to left_frames of
-# saved ones. A shorter chunk gives partials more often, at more work. Below 19 right frames, words
-# begin to come out doubled.
+# saved ones. A shorter chunk gives partials more often, at more work. 19 right frames are a fifth
+# less work live, for 0.3 points more word errors; with fewer, words begin to come out doubled.
 file_window: {left_frames: 125, chunk_frames: 375, right_frames: 25}
 live_window: {left_frames: 125, chunk_frames: 7, right_frames: 25}
 # A live window also takes commit_frames: steps only give a partial until that many frames are due.

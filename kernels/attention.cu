@@ -25,19 +25,21 @@ struct Tiles {
 };
 static_assert(sizeof(Tiles) == ATTENTION_SHARED_BYTES);
 
-INLINE u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
+// Eight values, to shared memory.
+INLINE void start_copy(bf16* to, const bf16* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from)
+               : "memory");
+}
 
-// Starts to copy `count` rows to shared memory, with the whole block.
-template <class To, class From>
-INLINE void copy_rows(int count, To to, From from) {
-  constexpr int PARTS = HEAD_WIDTH / 8;
-  for (int i = threadIdx.x; i < count * PARTS; i += WARPS * WARP) {
-    const int row = i / PARTS, column = i % PARTS * 8;
-    asm volatile(
-        "cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to(row) + column)),
-        "l"(from(row) + column)
-        : "memory");
-  }
+INLINE void start_copy(float* to, const float* from) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(to)), "l"(from)
+               : "memory");
+}
+
+// Those of the whole block.
+INLINE void finish_copies() {
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  __syncthreads();
 }
 
 INLINE void multiply_add(float (&sums)[4], const u32 (&a)[4], u32 b0, u32 b1) {
@@ -148,14 +150,16 @@ struct Queries {
     }
   }
 
-  // Takes in one tile, of which the first `keys` keys exist.
-  INLINE void attend(Tiles& tiles, int first_position, int keys) {
-    float scores[KEY_TILE / 8][4];
+  INLINE void score(Tiles& tiles, int first_position, float (&scores)[KEY_TILE / 8][4]) {
     score_positions(tiles, first_position, scores);
 #pragma unroll
     for (int i = 0; i < KEY_TILE / 8; i += 2) {
       add_scores(scores[i], scores[i + 1], queries, tiles.keys + 8 * i);
     }
+  }
+
+  // Takes in one tile, of which the first `keys` keys exist.
+  INLINE void mix(Tiles& tiles, float (&scores)[KEY_TILE / 8][4], int keys) {
     exponentiate(scores, keys);
 #pragma unroll
     for (int i = 0; i < KEY_TILE / 8; i += 2) {
@@ -182,16 +186,15 @@ struct Queries {
 
 // projected: [rows, 3 * WIDTH] -> out: [rows, WIDTH]
 // positions: [position_rows, WIDTH]; shifts: [HEADS, position_rows]
-// Grid: (window, group of QUERY_TILE queries, head), a warp for each 16 queries.
-// Shared: `Tiles`, dynamic, 57 KB for heads of 128.
-extern "C" __global__ void __launch_bounds__(WARPS * WARP, 3) attend(const Window* windows, const Source* sources,
+// Grid: (head, part), a warp for each 16 queries. Shared: `Tiles`, dynamic, 57 KB for heads of 128.
+extern "C" __global__ void __launch_bounds__(WARPS* WARP, 3) attend(const Part* parts, const Source* sources,
                                                        u32 layer, const bf16* projected,
                                                        const bf16* positions, const float* shifts,
                                                        int position_rows, int zero_row, bf16* out) {
   extern __shared__ uint4 shared[];
   Tiles& tiles = *reinterpret_cast<Tiles*>(shared);
-  const Window window = windows[blockIdx.x];
-  const int first_query = blockIdx.y * QUERY_TILE, head_start = blockIdx.z * HEAD_WIDTH;
+  const Part window = parts[blockIdx.y];
+  const int first_query = window.first_frame, head_start = blockIdx.x * HEAD_WIDTH;
   if (first_query >= int(window.frames)) return;
 
   const int key_count = window.past_keys + window.frames, warp_start = threadIdx.x / WARP * 16;
@@ -207,33 +210,46 @@ extern "C" __global__ void __launch_bounds__(WARPS * WARP, 3) attend(const Windo
     return min(max(first_table_row + position, 0), position_rows - 1);
   };
 
+  // A tile's values lie beside its keys, so each thread finds its rows once for both.
+  constexpr int ROW_THREADS = WARPS * WARP / KEY_TILE;
+  const int own_row = threadIdx.x / ROW_THREADS;
+  const auto find = [&](int first_key) {
+    return visible[min(first_key + own_row, key_count - 1)] + head_start;
+  };
+  const auto copy_row = [&](TileRow& to, const bf16* from) {
+#pragma unroll
+    for (int i = 0; i < HEAD_WIDTH; i += 8 * ROW_THREADS) {
+      const int column = i + threadIdx.x % ROW_THREADS * 8;
+      if (column < HEAD_WIDTH) start_copy(to + column, from + column);
+    }
+  };
+  const auto copy_positions = [&](int first) {
+    const int slot = (first + own_row) % POSITION_RING, row = table_row(first + own_row);
+    copy_row(tiles.positions[slot], positions + row * WIDTH + head_start);
+    if (threadIdx.x % ROW_THREADS > 0) return;
+    start_copy(&tiles.shifts[slot], shifts + blockIdx.x * position_rows + row);
+  };
+
+  const bf16* key = find(0);
+  copy_row(tiles.keys[own_row], key);
+  for (int first = 0; first < POSITION_RING; first += KEY_TILE) copy_positions(first);
   Queries queries;
   if (warp_queries > 0) queries.load(projected + warp_row * 3 * WIDTH + head_start, warp_queries);
+
+  // Values arrive while the keys are scored, and the next keys while the values are mixed.
   for (int first_key = 0; first_key < key_count; first_key += KEY_TILE) {
-    const auto key = [&](int row) {
-      return visible[min(first_key + row, key_count - 1)] + head_start;
-    };
-    copy_rows(KEY_TILE, [&](int row) { return tiles.keys[row]; }, key);
-    copy_rows(
-        KEY_TILE, [&](int row) { return tiles.values[row]; },
-        [&](int row) { return key(row) + WIDTH; });
+    finish_copies();
+    copy_row(tiles.values[own_row], key + WIDTH);
+    key = find(first_key + KEY_TILE);
+    float scores[KEY_TILE / 8][4];
+    if (warp_queries > 0) queries.score(tiles, first_key + QUERY_TILE - 16 - warp_start, scores);
 
-    const int fresh = first_key == 0 ? POSITION_RING : KEY_TILE;
-    const int first_fresh = first_key + POSITION_RING - fresh;
-    copy_rows(
-        fresh, [&](int row) { return tiles.positions[(first_fresh + row) % POSITION_RING]; },
-        [&](int row) { return positions + table_row(first_fresh + row) * WIDTH + head_start; });
-    if (int(threadIdx.x) < fresh) {
-      const int position = first_fresh + threadIdx.x;
-      tiles.shifts[position % POSITION_RING] =
-          shifts[blockIdx.z * position_rows + table_row(position)];
+    finish_copies();
+    if (first_key + KEY_TILE < key_count) {
+      copy_row(tiles.keys[own_row], key);
+      copy_positions(first_key + POSITION_RING);
     }
-    asm volatile("cp.async.wait_all;" ::: "memory");
-    __syncthreads();
-
-    if (warp_queries > 0)
-      queries.attend(tiles, first_key + QUERY_TILE - 16 - warp_start, key_count - first_key);
-    __syncthreads();
+    if (warp_queries > 0) queries.mix(tiles, scores, key_count - first_key);
   }
   if (warp_queries > 0) queries.store(out + warp_row * WIDTH + head_start, warp_queries);
 }

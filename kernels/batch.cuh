@@ -13,10 +13,18 @@ struct Window {
   u32 first_quarter;
   u32 lead_frames, starts_afresh;
   u32 first_row, frames;
+  u32 padding;
+};
+
+// Up to QUERY_TILE frames of a window, from `first_frame`. The other fields are the whole window's.
+struct alignas(16) Part {
+  u32 first_frame;
+  u32 first_row, frames;
   // Its entries in the tables of `Source`s.
   u32 first_key, past_keys;
   u32 first_tap, past_taps;
-  u32 padding;
+  // Whether more audio follows.
+  u32 is_open;
 };
 
 struct Lane {
@@ -46,9 +54,4 @@ struct Visible {
     if (source & 1) return rows + (source >> 1) * row_stride;
     return reinterpret_cast<const bf16*>(source) + layer * SAVED_WIDTH;
   }
-};
-
-struct Save {
-  bf16* slot;
-  u64 row;
 };

@@ -26,6 +26,39 @@ INLINE float2 unpack_bf16(u32 pair) {
   return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xffff0000u)};
 }
 
+// Four values in 8 bits each (e4m3), which saturate at 448. Only cards from Ada on are asked to.
+INLINE u32 pack_fp8(float4 values) {
+#if __CUDA_ARCH__ >= 890
+  u16 low, high;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(low) : "f"(values.y), "f"(values.x));
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(high) : "f"(values.w), "f"(values.z));
+  return u32(high) << 16 | low;
+#else
+  __trap();
+  return 0;
+#endif
+}
+
+INLINE float4 scaled(float4 v, float gain) {
+  return {v.x * gain, v.y * gain, v.z * gain, v.w * gain};
+}
+
+INLINE float4 unpack_bf16(uint2 quad) {
+  const float2 low = unpack_bf16(quad.x), high = unpack_bf16(quad.y);
+  return {low.x, low.y, high.x, high.y};
+}
+
+INLINE uint2 pack_bf16(float4 v) { return {pack_bf16(v.x, v.y), pack_bf16(v.z, v.w)}; }
+
+// The sigmoid by way of tanh is one special instruction, not two, and off by 2^-11 at most.
+INLINE float gated(float value, float gate) {
+  float tanh;
+  asm("tanh.approx.f32 %0, %1;" : "=f"(tanh) : "f"(0.5f * gate));
+  return 0.5f * value * tanh + 0.5f * value;
+}
+
+INLINE u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
+
 struct f16 {
   u16 bits;
 

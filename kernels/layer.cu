@@ -2,8 +2,6 @@
 // by memory. CPU twin: `acoustic::cpu::layer`.
 #include "batch.cuh"
 
-INLINE float gated(float value, float gate) { return __fdividef(value, 1.0f + __expf(-gate)); }
-
 // A warp's row, four values to a lane at a time.
 struct Row {
   static constexpr u32 QUADS = WIDTH / 4, PER_LANE = (QUADS + WARP - 1) / WARP;
@@ -36,56 +34,86 @@ struct Row {
   }
 };
 
-// The seam between two modules: adds one's output to the residual stream, applies the norm that
-// closes a layer, if given, and writes the next module's input through its norm, if given.
+// The seam between two modules: applies the norm that closes a layer to the residual stream, if
+// given, and writes the next module's input through its norm, if given.
 //
-// frames: [rows, WIDTH] f32, read unless `is_first`; narrow: [rows, WIDTH] bf16, in and out
+// It also copies the last module's committed rows into their channels' rings, which every window
+// has read by now. `slots`, if given, has each row's place, or null.
+//
+// frames: [rows, WIDTH] bf16, in place -> out: [rows, WIDTH] bf16, or FP8 if `fp8_gain` is not 0
 // Grid: ROWS_PER_BLOCK rows to a block, a warp for each.
 KERNEL(ROWS_PER_BLOCK* WARP)
-add_and_normalise(u32 rows, u32 is_first, float4* __restrict__ frames, uint2* __restrict__ narrow,
-                  const float4* closing_gain, const float4* closing_bias, const float4* next_gain,
-                  const float4* next_bias) {
-  const u64 index = blockIdx.x * ROWS_PER_BLOCK + threadIdx.x / WARP;
+normalise(u32 rows, uint2* __restrict__ frames, const float4* closing_gain,
+          const float4* closing_bias, const float4* next_gain, const float4* next_bias,
+          float fp8_gain, void* __restrict__ out, bf16* const* slots, u32 layer, const bf16* saved,
+          u32 saved_stride) {
+  const u64 index = blockIdx.x * ROWS_PER_BLOCK + threadIdx.x / WARP, first = index * Row::QUADS;
   if (index >= rows) return;
-  frames += index * Row::QUADS;
-  narrow += index * Row::QUADS;
+  bf16* const slot = slots ? slots[index] : nullptr;
 
   Row row;
-  row.each([&](float4& v, u32 quad) { v = is_first ? float4{0, 0, 0, 0} : frames[quad]; });
-  row.each([&](float4& v, u32 quad) {
-    const uint2 added = narrow[quad];
-    const float2 low = unpack_bf16(added.x), high = unpack_bf16(added.y);
-    v = {v.x + low.x, v.y + low.y, v.z + high.x, v.w + high.y};
-  });
-  if (closing_gain) row.normalise(closing_gain, closing_bias);
-  row.each([&](float4& v, u32 quad) { frames[quad] = v; });
-  if (next_gain) row.normalise(next_gain, next_bias);
-  row.each([&](float4& v, u32 quad) { narrow[quad] = {pack_bf16(v.x, v.y), pack_bf16(v.z, v.w)}; });
+  row.each([&](float4& v, u32 quad) { v = unpack_bf16(frames[first + quad]); });
+  if (closing_gain) {
+    row.normalise(closing_gain, closing_bias);
+    row.each([&](float4& v, u32 quad) { frames[first + quad] = pack_bf16(v); });
+  }
+  if (!next_gain) return;
+  row.normalise(next_gain, next_bias);
+  if (fp8_gain > 0.0f) {
+    row.each([&](float4& v, u32 quad) {
+      static_cast<u32*>(out)[first + quad] = pack_fp8(scaled(v, fp8_gain));
+    });
+  } else {
+    row.each([&](float4& v, u32 quad) { static_cast<uint2*>(out)[first + quad] = pack_bf16(v); });
+  }
+
+  if (!slot) return;
+  static_assert(SAVED_WIDTH * sizeof(bf16) == WIDTH * sizeof(float));
+  const float4* from = reinterpret_cast<const float4*>(saved + index * saved_stride);
+  float4* to = reinterpret_cast<float4*>(slot + layer * SAVED_WIDTH);
+  row.each([&](float4& v, u32 quad) { v = from[quad]; });
+  row.each([&](float4& v, u32 quad) { to[quad] = v; });
 }
 
-// values: `octets` groups of 8 bf16, in place. Grid: a thread for each group.
+// values: `groups` groups of 16 bf16, in place
+// fp8: takes the output times `fp8_gain` instead, unless that is 0
+// Grid: a thread for each group.
 KERNEL(FLAT_THREADS)
-silu(u64 octets, uint4* values) {
-  const u64 index = u64(blockIdx.x) * FLAT_THREADS + threadIdx.x;
-  if (index >= octets) return;
-  const auto apply = [](u32 pair) {
-    const float2 x = unpack_bf16(pair);
-    return pack_bf16(gated(x.x, x.x), gated(x.y, x.y));
+silu(u64 groups, uint4* __restrict__ values, float fp8_gain, uint2* __restrict__ fp8) {
+  const auto apply = [](u32 low, u32 high) {
+    const float4 x = unpack_bf16(uint2{low, high});
+    return float4{gated(x.x, x.x), gated(x.y, x.y), gated(x.z, x.z), gated(x.w, x.w)};
   };
-  const uint4 octet = values[index];
-  values[index] = {apply(octet.x), apply(octet.y), apply(octet.z), apply(octet.w)};
+  // A group's halves lie apart, so that a warp's accesses lie together.
+  const u64 first = u64(blockIdx.x) * FLAT_THREADS + threadIdx.x;
+  if (first >= groups) return;
+  const uint4 octets[2] = {values[first], values[first + groups]};
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    const uint4 in = octets[half];
+    const float4 low = apply(in.x, in.y), high = apply(in.z, in.w);
+    if (fp8_gain > 0.0f) {
+      fp8[first + half * groups] = {pack_fp8(scaled(low, fp8_gain)),
+                                    pack_fp8(scaled(high, fp8_gain))};
+    } else {
+      const uint2 a = pack_bf16(low), b = pack_bf16(high);
+      values[first + half * groups] = {a.x, a.y, b.x, b.y};
+    }
+  }
 }
 
-// The gated linear unit, the depthwise convolution over time and its SiLU.
+// The gated linear unit, the depthwise convolution over time and its SiLU. Past an open window's
+// end it reads the window mirrored.
 //
 // in: [rows, 2 * WIDTH] -> out: [rows, WIDTH]; weights: [CONV_KERNEL, WIDTH]
-// Grid: (window, group of CONV_FRAMES frames, group of columns), a thread for each pair of columns.
+// Grid: (group of columns, group of CONV_FRAMES frames, part), a thread for each pair of columns.
 KERNEL(CONV_THREADS)
-convolve(const Window* windows, const Source* sources, u32 layer, const bf16* in,
-         const float2* weights, const float2* bias, u32* out) {
+convolve(const Part* parts, const Source* sources, u32 layer, const bf16* in, const float2* weights,
+         const float2* bias, u32* out) {
   constexpr int REACH = CONV_KERNEL / 2, PAIRS = WIDTH / 2, SPAN = CONV_FRAMES + 2 * REACH;
-  const Window window = windows[blockIdx.x];
-  const int first = blockIdx.y * CONV_FRAMES, pair = blockIdx.z * CONV_THREADS + threadIdx.x;
+  const Part window = parts[blockIdx.z];
+  const int first = window.first_frame + blockIdx.y * CONV_FRAMES;
+  const int pair = blockIdx.x * CONV_THREADS + threadIdx.x;
   if (first >= int(window.frames) || pair >= PAIRS) return;
   const Visible visible = {
       sources + window.first_tap, window.past_taps, in, SAVED_WIDTH, window.first_row, layer};
@@ -94,9 +122,11 @@ convolve(const Window* windows, const Source* sources, u32 layer, const bf16* in
   u32 values[SPAN], gates[SPAN];
 #pragma unroll
   for (int i = 0; i < SPAN; ++i) {
-    const int index = int(window.past_taps) + first - REACH + i;
+    int index = int(window.past_taps) + first - REACH + i;
+    const int last = int(window.past_taps + window.frames) - 1;
+    if (window.is_open && index > last) index = 2 * last + 1 - index;
     values[i] = gates[i] = 0;
-    if (index < 0 || index >= int(window.past_taps + window.frames)) continue;
+    if (index < 0 || index > last) continue;
     const u32* row = reinterpret_cast<const u32*>(visible[index]);
     values[i] = __ldg(row + pair);
     gates[i] = __ldg(row + PAIRS + pair);
@@ -122,13 +152,4 @@ convolve(const Window* windows, const Source* sources, u32 layer, const bf16* in
     out[u64(window.first_row + first + i) * PAIRS + pair] =
         pack_bf16(gated(sum.x, sum.x), gated(sum.y, sum.y));
   }
-}
-
-// Copies committed rows into their channels' rings. Grid: a block for each row.
-KERNEL(FLAT_THREADS)
-save_rows(const Save* saves, u32 layer, const bf16* rows, u32 row_stride) {
-  const Save save = saves[blockIdx.x];
-  const uint4* from = reinterpret_cast<const uint4*>(rows + save.row * row_stride);
-  uint4* to = reinterpret_cast<uint4*>(save.slot + layer * SAVED_WIDTH);
-  for (u32 i = threadIdx.x; i < SAVED_WIDTH / 8; i += FLAT_THREADS) to[i] = from[i];
 }

@@ -1,6 +1,9 @@
 // The search: one launch advances every lane through all its chunks. CPU twin: `search::cpu`.
 #include "history.cuh"
 
+// Of one run of a frame's labels over the run before.
+constexpr u32 GROWTH = 16;
+
 enum Then : u32 { WAIT, PEEK, FINISH };
 
 struct Chunk {
@@ -105,27 +108,44 @@ struct Walk {
     propose_for_all([](Key key) { return Moves::one({key, STAY}); });
   }
 
-  // Labels go best first, so the cutoff is tight from the start, and soon rules out the rest.
-  INLINE void propose_frame(u32 row) {
-    const Score* scores = launch.scores + launch.score_rows[row].start;
-    const u32 pairs = launch.score_rows[row].len * token_count;
+  // Proposes labels [first, end) to each token, as far as they can come within the beam. Good
+  // tokens get many more than bad ones, so the pairs are counted first, and then shared out evenly.
+  INLINE void propose_labels(const Score* scores, u32 first, u32 end) {
+    __shared__ u32 starts[SEARCH_THREADS];
     const int least_offset =
         space.least_weight + (phrases ? phrases->least_weight : 0) - scores[0].cost;
-    const auto least_cost = [&](u32 pair) {
-      return scores[pair / token_count].cost + least_offset;
-    };
-    heard_speech |= space.letters[scores[0].label].len > 0;
-    for (u32 pair = threadIdx.x;; pair += SEARCH_THREADS) {
-      // Each thread skips ahead by itself, so that a step's lookups are all for pairs that may
-      // stay.
-      while (pair < pairs && tokens[pair % token_count].cost + least_cost(pair) > round.cutoff()) {
-        pair = least_cost(pair) > round.cutoff() ? pairs : pair + SEARCH_THREADS;
+    FOR_EACH_IN_STEP(token, token_count) {
+      u32 low = first, high = token < token_count ? end : first, pairs = 0;
+      while (low < high) {
+        const u32 middle = (low + high) / 2;
+        if (tokens[token].cost + scores[middle].cost + least_offset > round.cutoff()) high = middle;
+        else low = middle + 1;
       }
-      if (!__syncthreads_or(pair < pairs)) break;
-      const u32 source = pair % token_count;
-      const Score score = scores[min(pair, pairs - 1) / token_count];
-      round.expand(pair < pairs ? space.consume(tokens[source].key, score.label, phrases) : Moves{},
-                   source, score.cost - scores[0].cost);
+      starts[threadIdx.x] = block_append(low - first, pairs);
+      __syncthreads();
+      FOR_EACH_IN_STEP(pair, pairs) {
+        u32 owner = 0;
+        for (u32 step = SEARCH_THREADS / 2; step > 0; step /= 2) {
+          if (starts[owner + step] <= pair) owner += step;
+        }
+        const u32 source = token - threadIdx.x + owner;
+        const Score score = scores[pair < pairs ? first + pair - starts[owner] : 0];
+        const bool may_stay =
+            pair < pairs && tokens[source].cost + score.cost + least_offset <= round.cutoff();
+        round.expand(may_stay ? space.consume(tokens[source].key, score.label, phrases) : Moves{},
+                     source, score.cost - scores[0].cost);
+      }
+    }
+  }
+
+  // Labels go best first, in growing runs, so that the cutoff is soon tight and rules out the rest.
+  INLINE void propose_frame(u32 row) {
+    const Score* scores = launch.scores + launch.score_rows[row].start;
+    const u32 labels = launch.score_rows[row].len;
+    heard_speech |= space.letters[scores[0].label].len > 0;
+    for (u32 first = 0, run = max(SEARCH_THREADS / token_count, 1); first < labels; run *= GROWTH) {
+      propose_labels(scores, first, min(first + run, labels));
+      first += run;
     }
     if (round.count == 0) {
       ++counts.dead_frames;

@@ -14,6 +14,35 @@ dequantise(u32 outputs, u32 inputs, const char4* panels, const float* scales, ui
   out[index] = {pack_bf16(w.x * scale, w.y * scale), pack_bf16(w.z * scale, w.w * scale)};
 }
 
+// For each output: its largest weight, and the largest magnitude that it can take after a norm with
+// this gain and bias. A normalised row has the length √inputs.
+//
+// weights: [outputs, inputs] bf16 -> out: [outputs]. Without `gains`, the second is meaningless.
+// Grid: ROWS_PER_BLOCK outputs to a block, a warp for each.
+KERNEL(ROWS_PER_BLOCK* WARP)
+measure_rows(u32 inputs, const bf16* weights, const float* bias, const float* gains,
+             const float* shifts, float2* out) {
+  const u32 output = blockIdx.x * ROWS_PER_BLOCK + threadIdx.x / WARP;
+  float largest = 0.0f, squares = 0.0f, offset = 0.0f;
+  for (u32 i = threadIdx.x % WARP; i < inputs; i += WARP) {
+    const float weight = unpack_bf16(u32(weights[u64(output) * inputs + i])).x;
+    largest = fmaxf(largest, fabsf(weight));
+    if (!gains) continue;
+    squares += weight * gains[i] * weight * gains[i];
+    offset += weight * shifts[i];
+  }
+  const float reach = sqrtf(inputs * warp_sum(squares)) + fabsf(warp_sum(offset) + bias[output]);
+  largest = warp_max(largest);
+  if (threadIdx.x % WARP == 0) out[output] = {largest, reach};
+}
+
+// Grid: a thread for each group of 4 weights.
+KERNEL(FLAT_THREADS)
+to_fp8(u32 groups, const uint2* weights, float gain, u32* out) {
+  const u32 index = blockIdx.x * FLAT_THREADS + threadIdx.x;
+  if (index < groups) out[index] = pack_fp8(scaled(unpack_bf16(weights[index]), gain));
+}
+
 // The part of an attention score that depends on the position alone.
 // CPU twin: `acoustic::cpu::attention::HeadPositions`.
 //

@@ -21,6 +21,12 @@ MEL_BINS = 80
 Batch = tuple[torch.Tensor, torch.Tensor]
 
 
+def make_model() -> ParakeetForCTC:
+    config = ParakeetCTCConfig(encoder_config={"hidden_size": 1024, "num_hidden_layers": 24})
+    with torch.device("cuda"):
+        return ParakeetForCTC(config).to(torch.bfloat16).eval()
+
+
 def make_batch(seconds: list[float]) -> Batch:
     hops = torch.tensor([round(HOPS_PER_SECOND * length) for length in seconds], device="cuda")
     mask = torch.arange(int(hops.max()), device="cuda") < hops[:, None]
@@ -44,9 +50,7 @@ def main() -> None:
     lines = args.manifest.read_text(encoding="utf-8-sig").splitlines()
     seconds = [json.loads(line)["duration"] for line in lines] * -(-args.clips // len(lines))
     seconds.sort()
-    config = ParakeetCTCConfig(encoder_config={"hidden_size": 1024, "num_hidden_layers": 24})
-    with torch.device("cuda"):
-        model = ParakeetForCTC(config).to(torch.bfloat16).eval()
+    model = make_model()
     for size in args.batch_sizes:
         batches = [make_batch(seconds[i : i + size]) for i in range(0, len(seconds), size)]
         name = f"transformers {transformers.__version__} bf16, batch {size}"

@@ -21,6 +21,9 @@ pub(crate) struct Layout {
 pub(crate) struct Placement {
     pub lane: usize,
     pub rows: Range<usize>,
+    /// Whether more audio follows. The convolution then reads the window mirrored past its end, as
+    /// the model takes zeros there for the end of speech, and hurries its last words.
+    pub is_open: bool,
 }
 
 #[derive(Default)]
@@ -29,6 +32,8 @@ pub(crate) struct Lookback {
     pub sources: Ragged<Source>,
     /// For each lane, what to copy into its ring once every window has read the ring.
     pub saves: Ragged<Save>,
+    /// For each lane, the size of its ring.
+    pub slots: Vec<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -57,7 +62,7 @@ impl Layout {
                 let rows = layout.rows..layout.rows + window.signal.frames();
                 committed_rows.extend(rows.clone().take(window.signal.committed_frames));
                 layout.rows = rows.end;
-                layout.windows.push(Placement { lane: index, rows });
+                layout.windows.push(Placement { lane: index, rows, is_open: !window.is_last });
             }
             layout.keys.add(lane, &committed_rows, lane.left_frames as u64);
             layout.taps.add(lane, &committed_rows, conv_reach as u64);
@@ -86,6 +91,7 @@ impl Lookback {
                 }
             }));
         }
+        self.slots.push(ring as usize);
         let end = first + committed_rows.len() as u64;
         let start = if lane.closes { end } else { first.max(end.saturating_sub(ring)) };
         self.saves

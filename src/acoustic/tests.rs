@@ -95,7 +95,7 @@ pub(crate) fn score_mixed_batches(
     logits
 }
 
-fn whole_clip(channel: usize, samples: &[f32]) -> Batch {
+pub(crate) fn whole_clip(channel: usize, samples: &[f32]) -> Batch {
     let windows = ungated_windows(&[samples], WHOLE, false);
     let (channel, left_frames) = (ChannelId(channel as u64), WHOLE.left_frames);
     Batch { lanes: vec![Lane { channel, left_frames, windows, closes: true }] }

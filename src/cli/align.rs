@@ -22,10 +22,8 @@ pub(super) struct Arguments {
 
 #[derive(Serialize)]
 struct Record<'a> {
-    audio: &'a str,
-    duration: f64,
-    text: String,
-    segments: &'a [Segment],
+    #[serde(flatten)]
+    transcript: output::Record<'a>,
     extra_speech: &'a [ExtraSpeech],
     #[serde(skip_serializing_if = "Option::is_none")]
     fit: Option<f32>,
@@ -60,8 +58,8 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
         Format::Text => table(&segments, &extra_speech),
         Format::Json => {
             let text = Vec::from_iter(text.split_whitespace()).join(" ");
-            let (audio, segments, extra_speech) = (&name[..], &segments[..], &extra_speech[..]);
-            output::json_line(&Record { audio, duration, text, segments, extra_speech, fit })
+            let transcript = output::Record { audio: &name, duration, text, segments: &segments };
+            output::json_line(&Record { transcript, extra_speech: &extra_speech, fit })
         }
         format => {
             segments.retain(|segment| !segment.words[0].unspoken);

@@ -33,6 +33,9 @@ pub struct Config {
     /// The most frames that one step encodes. More is faster up to a point, and takes more memory.
     /// 0 chooses for the device.
     pub batch_frames: usize,
+    /// Whether a GPU that has FP8 uses it for the largest products. Without it, the network is
+    /// slower and closer to the original.
+    pub fp8: bool,
     /// The silence after speech that ends a segment. Less gives finals sooner, and cuts more
     /// sentences in two.
     pub endpoint_ms: u32,
@@ -177,6 +180,7 @@ impl Default for Config {
             devices: Vec::new(),
             threads: 0,
             batch_frames: 0,
+            fp8: true,
             endpoint_ms: 500,
             file_window: WindowConfig {
                 left_frames: 125,

@@ -1,4 +1,4 @@
-//! Dense layers through cuBLASLt: bf16 operands, f32 sums, and the bias in the epilogue.
+//! Dense layers through cuBLASLt: bf16 or FP8 operands, f32 sums, and the bias in the epilogue.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -7,6 +7,7 @@ use std::ffi::c_void;
 use cudarc::cublaslt::result::{self, CublasError};
 use cudarc::cublaslt::sys::{self, cublasLtEpilogue_t, cudaDataType};
 
+use super::fp8::Gains;
 use super::queue::{Address, Buffer, Queue};
 use super::weights::Dense;
 use crate::{Error, Result};
@@ -18,15 +19,17 @@ const WORKSPACE_BYTES: usize = 32 << 20;
 pub(super) enum Output {
     Bf16,
     Bf16Relu,
+    /// To what the output holds.
+    Bf16Added,
     F32,
 }
 
 pub(super) struct Blas {
     handle: Owned<sys::cublasLtHandle_t>,
-    queue: Queue,
+    pub queue: Queue,
     workspace: Buffer,
-    /// By rounded rows, outputs and inputs. Choosing one takes longer than a small product.
-    algorithms: HashMap<([usize; 3], Output), sys::cublasLtMatmulAlgo_t>,
+    /// By rounded rows, outputs, inputs and FP8. Choosing one takes longer than a small product.
+    algorithms: HashMap<([usize; 3], bool, Output), sys::cublasLtMatmulAlgo_t>,
 }
 
 // SAFETY: a cuBLASLt handle is tied to a device, not to a thread.
@@ -51,7 +54,7 @@ impl Blas {
     }
 
     /// # Safety
-    /// `input` must hold `[rows, inputs]` of bf16, and `out` have room for `[rows, outputs]`.
+    /// `input` must hold `[rows, inputs]` in the layer's type, and `out` have room for `[rows, outputs]`.
     pub unsafe fn apply(
         &mut self,
         dense: &Dense,
@@ -63,23 +66,27 @@ impl Blas {
         let product = Product::new(dense, rows, output).map_err(failed)?;
         // Sizes within an eighth of each other share an algorithm.
         let rounded_rows = rows.next_multiple_of(rows.next_power_of_two().div_ceil(16));
-        let algorithm =
-            match self.algorithms.entry(([rounded_rows, dense.outputs, dense.inputs], output)) {
-                Entry::Occupied(entry) => entry.into_mut(),
-                Entry::Vacant(entry) => {
-                    let largest = Product::new(dense, rounded_rows, output).map_err(failed)?;
-                    entry.insert(largest.choose_algorithm(self.handle.0).map_err(failed)?)
-                }
-            };
-        let (one, zero) = (1.0_f32, 0.0_f32);
+        let algorithm = match self.algorithms.entry((
+            [rounded_rows, dense.outputs, dense.inputs],
+            dense.fp8.is_some(),
+            output,
+        )) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let largest = Product::new(dense, rounded_rows, output).map_err(failed)?;
+                entry.insert(largest.choose_algorithm(self.handle.0).map_err(failed)?)
+            }
+        };
+        let (scale, kept) =
+            (dense.fp8.map_or(1.0, Gains::of_sums), f32::from(output == Output::Bf16Added));
         let Product { operation, weights, input: input_layout, out: out_layout } = &product;
         // SAFETY: the layouts describe the dense layer's own buffers and those of the caller.
         unsafe {
             result::matmul(
                 self.handle.0,
                 operation.0,
-                (&raw const one).cast(),
-                (&raw const zero).cast(),
+                (&raw const scale).cast(),
+                (&raw const kept).cast(),
                 dense.weights.address as *const c_void,
                 weights.0,
                 input as *const c_void,
@@ -109,12 +116,14 @@ struct Product {
 impl Product {
     fn new(dense: &Dense, rows: usize, output: Output) -> Result<Self, CublasError> {
         use cublasLtEpilogue_t::{CUBLASLT_EPILOGUE_BIAS, CUBLASLT_EPILOGUE_RELU_BIAS};
-        use cudaDataType::{CUDA_R_16BF, CUDA_R_32F};
+        use cudaDataType::{CUDA_R_8F_E4M3, CUDA_R_16BF, CUDA_R_32F};
         use sys::cublasLtMatmulDescAttributes_t::*;
 
         // The bias must have the output's type.
         let (out_type, bias, epilogue) = match output {
-            Output::Bf16 => (CUDA_R_16BF, &dense.bias_bf16, CUBLASLT_EPILOGUE_BIAS),
+            Output::Bf16 | Output::Bf16Added => {
+                (CUDA_R_16BF, &dense.bias_bf16, CUBLASLT_EPILOGUE_BIAS)
+            }
             Output::Bf16Relu => (CUDA_R_16BF, &dense.bias_bf16, CUBLASLT_EPILOGUE_RELU_BIAS),
             Output::F32 => (CUDA_R_32F, &dense.bias_f32, CUBLASLT_EPILOGUE_BIAS),
         };
@@ -136,7 +145,9 @@ impl Product {
         set(CUBLASLT_MATMUL_DESC_TRANSA, &TRANSPOSE.to_ne_bytes())?;
         set(CUBLASLT_MATMUL_DESC_EPILOGUE, &(epilogue as u32).to_ne_bytes())?;
         set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias.address.to_ne_bytes())?;
+        set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, &[dense.fp8.is_some().into()])?;
 
+        let operands = if dense.fp8.is_some() { CUDA_R_8F_E4M3 } else { CUDA_R_16BF };
         let layout = |kind, width: usize, rows: usize| {
             let layout =
                 result::create_matrix_layout(kind, width as u64, rows as u64, width as i64)?;
@@ -144,8 +155,8 @@ impl Product {
         };
         Ok(Self {
             operation,
-            weights: layout(CUDA_R_16BF, dense.inputs, dense.outputs)?,
-            input: layout(CUDA_R_16BF, dense.inputs, rows)?,
+            weights: layout(operands, dense.inputs, dense.outputs)?,
+            input: layout(operands, dense.inputs, rows)?,
             out: layout(out_type, dense.outputs, rows)?,
         })
     }

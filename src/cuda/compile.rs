@@ -23,6 +23,7 @@ pub(super) const SOURCES: &[(&str, &str)] = sources![
     "block.cuh",
     "common.cuh",
     "ctc.cu",
+    "expand.cu",
     "features.cu",
     "history.cuh",
     "layer.cu",
@@ -62,7 +63,9 @@ impl Program {
     }
 
     pub fn load(&self, gpu: &Gpu) -> Result<Module> {
-        let architecture = format!("sm_{}{}", gpu.capability.0, gpu.capability.1);
+        // The letter allows instructions that later cards lack.
+        let ((major, minor), letter) = (gpu.capability, if gpu.is_hopper() { "a" } else { "" });
+        let architecture = format!("sm_{major}{minor}{letter}");
         let key = cache::key(&format!("{}{SOURCES:?}", self.source));
         let path = cache::folder().join("kernels").join(format!("{key}.{architecture}.cubin"));
         let load = |cubin| gpu.context.load_module(Ptx::from_binary(cubin)).map(Module);

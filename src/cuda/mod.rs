@@ -6,11 +6,13 @@
 mod blas;
 mod compile;
 mod encoder;
+mod fp8;
 pub(crate) mod operations;
 mod queue;
 mod scores;
 mod search;
 mod spaces;
+mod staging;
 mod state;
 mod tables;
 #[cfg(test)]
@@ -36,6 +38,8 @@ pub(crate) const WARP: usize = 32;
 
 /// Ampere: the first with bf16 tensor cores.
 const OLDEST_CAPABILITY: (i32, i32) = (8, 0);
+/// Ada.
+const FP8_CAPABILITY: (i32, i32) = (8, 9);
 const OLDEST_DRIVER: i32 = 12_000;
 
 /// A library that the back end needs.
@@ -138,6 +142,14 @@ impl Gpu {
     /// Free and total, in bytes.
     pub fn memory(&self) -> Result<(usize, usize)> {
         self.context.mem_get_info().or_device()
+    }
+
+    pub fn has_fp8(&self) -> bool {
+        self.capability >= FP8_CAPABILITY
+    }
+
+    fn is_hopper(&self) -> bool {
+        self.capability == (9, 0)
     }
 
     fn multiprocessors(&self) -> Result<usize> {

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use cudarc::driver::{
-    CudaEvent, CudaFunction, CudaSlice, CudaStream, DevicePtr, DriverError, PinnedHostSlice,
-    result, sys,
+    CudaEvent, CudaFunction, CudaGraph, CudaSlice, CudaStream, DevicePtr, DriverError, result, sys,
 };
 
 use super::{Gpu, OrDevice};
@@ -17,13 +16,19 @@ pub(crate) type Address = u64;
 /// Work on one queue runs in order, so a buffer may be dropped as soon as its last use is queued.
 #[derive(Clone)]
 pub(crate) struct Queue {
-    stream: Arc<CudaStream>,
+    pub(super) stream: Arc<CudaStream>,
 }
 
 pub(crate) struct Buffer {
-    bytes: CudaSlice<u8>,
+    pub(super) bytes: CudaSlice<u8>,
     pub address: Address,
 }
+
+/// Launches that are queued again as one, without the host's time for each.
+pub(super) struct Recording(CudaGraph);
+
+// SAFETY: a graph is tied to a device. It must not be used from two threads at once, and is not `Sync`.
+unsafe impl Send for Recording {}
 
 /// Blocks in x, y and z; threads in a block; bytes of dynamic shared memory.
 #[derive(Clone, Copy)]
@@ -112,6 +117,34 @@ impl Queue {
         self.synchronize().map(|()| values)
     }
 
+    /// The first `bytes`.
+    pub(super) fn copy(&self, from: &Buffer, to: &mut Buffer, bytes: usize) -> Result<()> {
+        self.stream
+            .memcpy_dtod(&from.bytes.slice(..bytes), &mut to.bytes.slice_mut(..bytes))
+            .or_device()
+    }
+
+    /// Records what `work` queues, without running it. It must launch something, and not allocate.
+    /// What other threads queue or free meanwhile would be recorded too, so they must not know this queue.
+    pub(super) fn record(&self, work: impl FnOnce() -> Result<()>) -> Result<Recording> {
+        self.stream.context().bind_to_thread().or_device()?;
+        self.stream
+            .begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)
+            .or_device()?;
+        let worked = work();
+        let flags = sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
+        let graph = self.stream.end_capture(flags).or_device();
+        worked.and(graph).map(|graph| Recording(graph.expect("something was launched")))
+    }
+
+    /// # Safety
+    /// The buffers of the recorded launches must still be there.
+    pub(super) unsafe fn replay(&self, recording: &Recording) -> Result<()> {
+        self.stream.context().bind_to_thread().or_device()?;
+        // SAFETY: both handles are live.
+        unsafe { result::graph::launch(recording.0.cu_graph_exec(), self.raw()) }.or_device()
+    }
+
     pub fn synchronize(&self) -> Result<()> {
         self.stream.synchronize().or_device()
     }
@@ -158,60 +191,5 @@ impl Queue {
             )
         }
         .or_device()
-    }
-}
-
-/// Pinned host memory, from which a copy does not hold up the thread that queues it.
-#[derive(Default)]
-pub(super) struct Staging {
-    // Before the memory, so that it is dropped first.
-    in_flight: Option<Copying>,
-    memory: Option<PinnedHostSlice<u8>>,
-}
-
-/// Waits for a copy when it is dropped.
-struct Copying(CudaEvent);
-
-impl Drop for Copying {
-    fn drop(&mut self) {
-        // A failed device is reported by the next call that is made to it.
-        self.0.synchronize().ok();
-    }
-}
-
-impl Staging {
-    /// Waits for the queue, and returns the first `len` values of the buffer.
-    pub fn download<T: Pod>(&mut self, queue: &Queue, buffer: &Buffer, len: usize) -> Result<&[T]> {
-        let bytes = self.room(queue, len * size_of::<T>())?;
-        queue.stream.memcpy_dtoh(&buffer.bytes.slice(..bytes.len()), bytes).or_device()?;
-        queue.synchronize().map(|()| bytemuck::cast_slice(bytes))
-    }
-
-    fn room(&mut self, queue: &Queue, len: usize) -> Result<&mut [u8]> {
-        self.in_flight = None;
-        let memory = match self.memory.take().filter(|memory| memory.len() >= len) {
-            Some(memory) => memory,
-            // SAFETY: any bytes are valid. Without flags the memory is cached, so it is quick to read.
-            None => unsafe {
-                queue.stream.context().alloc_pinned_with_flags(len.next_power_of_two(), 0)
-            }
-            .or_device()?,
-        };
-        Ok(&mut self.memory.insert(memory).as_mut_slice().or_device()?[..len])
-    }
-
-    /// Uploads `parts` end to end, after waiting for the copy before to finish.
-    pub fn upload(&mut self, queue: &Queue, parts: &[&[u8]]) -> Result<Buffer> {
-        let len: usize = parts.iter().map(|part| part.len()).sum();
-        let bytes = self.room(queue, len)?;
-        let mut rest = &mut *bytes;
-        for part in parts {
-            rest.split_off_mut(..part.len()).expect("the parts fit").copy_from_slice(part);
-        }
-        let buffer = queue.scratch::<u8>(len)?;
-        // SAFETY: the buffer is long enough, and `in_flight` guards the bytes until they are copied.
-        unsafe { result::memcpy_htod_async(buffer.address, bytes, queue.raw()) }.or_device()?;
-        self.in_flight = Some(Copying(queue.mark()?));
-        Ok(buffer)
     }
 }

@@ -1,5 +1,6 @@
 //! The host's side of `kernels/search.cu`: one launch and one copy of results for each step.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -9,8 +10,9 @@ use rustc_hash::FxHashMap;
 use tracing::trace;
 
 use super::compile::Program;
-use super::queue::{Address, Buffer, Geometry, Queue, Staging};
+use super::queue::{Address, Buffer, Geometry, Queue};
 use super::spaces::{DeviceSpace, Resident};
+use super::staging::Staging;
 use super::{Gpu, OrDevice, Scores};
 use crate::Result;
 use crate::ragged::Ragged;
@@ -21,8 +23,13 @@ use crate::search::{
 };
 use crate::units::ChannelId;
 
-const THREADS: usize = 64;
-const BLOCKS_PER_SM: usize = 8;
+/// In a block. Few get the most done when lanes are many. With few lanes a launch lasts as long as
+/// its hardest one, and holds up the encoder's products meanwhile, so that one gets more.
+pub(super) const THREADS: [usize; 2] = [64, 256];
+/// As many as there are registers for.
+const THREADS_PER_SM: usize = 512;
+/// Up to this many lanes for each multiprocessor are few.
+const FEW_LANES: usize = 4;
 const SHARED_SLOTS: usize = 1024;
 const TOKEN_BYTES: usize = size_of::<Token>();
 const CANDIDATE_BYTES: usize = 48;
@@ -31,10 +38,10 @@ const SAVED_HEADER_BYTES: usize = size_of::<[u32; 4]>();
 /// The share of the device's memory that the blocks' workspaces may take.
 const WORKSPACE_SHARE: usize = 8;
 
-pub(super) fn program() -> Program {
+pub(super) fn program(threads: usize) -> Program {
     let constants = [
-        ("SEARCH_THREADS", THREADS),
-        ("SEARCH_BLOCKS_PER_SM", BLOCKS_PER_SM),
+        ("SEARCH_THREADS", threads),
+        ("SEARCH_BLOCKS_PER_SM", THREADS_PER_SM / threads),
         ("SHARED_SLOTS", SHARED_SLOTS),
         ("TOKEN_BYTES", TOKEN_BYTES),
         ("CANDIDATE_BYTES", CANDIDATE_BYTES),
@@ -95,10 +102,11 @@ struct Launch {
 
 pub(crate) struct Search {
     queue: Queue,
-    kernel: CudaFunction,
+    /// For each of [`THREADS`].
+    kernels: [CudaFunction; 2],
     spaces: Resident<Space>,
     phrases: Resident<PhraseTrie>,
-    most_blocks: usize,
+    multiprocessors: usize,
     most_workspace_bytes: usize,
     /// Grows to the most that a step has needed.
     record_capacity: usize,
@@ -120,7 +128,7 @@ struct Saved {
 impl Workspace {
     fn new(limits: &Limits) -> Self {
         let tokens = limits.max_active as usize;
-        let candidates = 2 * limits.max_candidates as usize + THREADS;
+        let candidates = 2 * limits.max_candidates as usize + 2 * THREADS[1];
         let links = (limits.history + limits.max_candidates) as usize;
         let mut end = 0;
         let mut place = |bytes: usize| {
@@ -141,12 +149,13 @@ impl Workspace {
 
 impl Search {
     pub fn new(gpu: &Gpu) -> Result<Self> {
+        let [narrow, wide] = THREADS.map(|threads| program(threads).load(gpu)?.kernel("search"));
         Ok(Self {
             queue: Queue::urgent(gpu)?,
-            kernel: program().load(gpu)?.kernel("search")?,
+            kernels: [narrow?, wide?],
             spaces: Resident::default(),
             phrases: Resident::default(),
-            most_blocks: gpu.multiprocessors()? * BLOCKS_PER_SM,
+            multiprocessors: gpu.multiprocessors()?,
             most_workspace_bytes: gpu.memory()?.1 / WORKSPACE_SHARE,
             record_capacity: 256,
             records: Staging::default(),
@@ -190,6 +199,12 @@ impl Search {
             }
             states.push((lane, old, new));
         }
+        // The longest start first, so that none is left to run alone.
+        let rows = |lane: &DeviceLane| {
+            let own = &chunks[lane.first_chunk as usize..][..lane.chunks as usize];
+            own[own.len() - 1].end_row - own[0].first_row
+        };
+        device_lanes.sort_by_cached_key(|lane| Reverse(rows(lane)));
         let outcomes = self.run(&device_lanes, &chunks, layout, scores)?;
 
         for (lane, old, mut new) in states {
@@ -287,8 +302,10 @@ impl Search {
         scores: &Scores,
     ) -> Result<Vec<Outcome>> {
         let queue = &self.queue;
-        let most_blocks =
-            (self.most_workspace_bytes / layout.bytes as usize).clamp(1, self.most_blocks);
+        let variant = usize::from(lanes.len() <= FEW_LANES * self.multiprocessors);
+        let (kernel, threads) = (&self.kernels[variant], THREADS[variant]);
+        let at_once = self.multiprocessors * THREADS_PER_SM / threads;
+        let most_blocks = (self.most_workspace_bytes / layout.bytes as usize).clamp(1, at_once);
         let blocks = lanes.len().min(most_blocks);
         let workspace = queue
             .allocate::<u8>(blocks.next_power_of_two().min(most_blocks) * layout.bytes as usize)?;
@@ -316,8 +333,8 @@ impl Search {
             // are sized from the limits that the kernel keeps, and it bounds its own output.
             unsafe {
                 queue.launch(
-                    &self.kernel,
-                    Geometry::new([blocks, 1, 1], THREADS),
+                    kernel,
+                    Geometry::new([blocks, 1, 1], threads),
                     bytemuck::cast_slice(&[launch]),
                 )?
             };

@@ -4,7 +4,7 @@
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Weak};
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, bytes_of, cast_slice};
 use rustc_hash::FxHashMap;
 
 use super::queue::{Address, Buffer, Queue};
@@ -12,10 +12,13 @@ use crate::Result;
 use crate::search::ngrams::NgramWeights;
 use crate::search::{Base, Cost, Limits, PhraseTrie, Space};
 
+/// Of the widest load that a kernel makes.
+const ALIGNMENT: usize = 16;
+
 /// The copies of values that are still in use on the host. Each is made when it is first needed.
 pub(super) struct Resident<T>(FxHashMap<usize, (Weak<T>, Buffers)>);
 
-/// The buffers of one value. The last describes the others.
+/// The buffers of one value. The last begins with what describes the others.
 #[derive(Default)]
 pub(super) struct Buffers(Vec<Buffer>);
 
@@ -46,10 +49,13 @@ impl<T: Upload> Resident<T> {
 
 impl Buffers {
     fn add<T: Pod>(&mut self, queue: &Queue, values: &[T]) -> Result<Address> {
-        let buffer = queue.upload(values)?;
+        Ok(self.keep(queue.upload(values)?))
+    }
+
+    fn keep(&mut self, buffer: Buffer) -> Address {
         let address = buffer.address;
         self.0.push(buffer);
-        Ok(address)
+        address
     }
 }
 
@@ -137,12 +143,23 @@ impl Upload for Space {
 
 impl Upload for PhraseTrie {
     fn upload(&self, queue: &Queue, copy: &mut Buffers) -> Result<Address> {
-        let phrases = DevicePhrases {
-            hashes: copy.add(queue, &self.hashes)?,
-            nodes: copy.add(queue, &self.nodes)?,
+        // Each stream may bring its own, so it takes one buffer and one copy, with the root first.
+        let [hashes, nodes]: [&[u8]; 2] = [cast_slice(&self.hashes), cast_slice(&self.nodes)];
+        let hashes_at = size_of::<DevicePhrases>().next_multiple_of(ALIGNMENT);
+        let nodes_at = (hashes_at + hashes.len()).next_multiple_of(ALIGNMENT);
+        let mut buffer = queue.scratch::<u8>(nodes_at + nodes.len())?;
+        let root = DevicePhrases {
+            hashes: buffer.address + hashes_at as u64,
+            nodes: buffer.address + nodes_at as u64,
             slots: self.hashes.len() as u32,
             least_weight: self.least_weight,
         };
-        copy.add(queue, &[phrases])
+        let mut bytes = Vec::with_capacity(nodes_at + nodes.len());
+        for (at, part) in [(0, bytes_of(&root)), (hashes_at, hashes), (nodes_at, nodes)] {
+            bytes.resize(at, 0);
+            bytes.extend_from_slice(part);
+        }
+        queue.write(&mut buffer, 0, &bytes)?;
+        Ok(copy.keep(buffer))
     }
 }

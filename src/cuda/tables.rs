@@ -1,12 +1,13 @@
-//! Describes a batch to the kernels, and uploads it in one copy. The twin is `kernels/batch.cuh`.
+//! Describes a batch to the kernels. The twin is `kernels/batch.cuh`.
 
 use bytemuck::{Pod, Zeroable, cast_slice};
 
-use super::queue::{Address, Buffer, Queue, Staging};
+use super::encoder::kernels::QUERY_TILE;
+use super::queue::Address;
 use super::state::StateLayout;
-use crate::Result;
 use crate::acoustic::{Layout, Lookback, Source};
 use crate::batch::Batch;
+use crate::model::Dimensions;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -20,11 +21,20 @@ struct Window {
     starts_afresh: u32,
     first_row: u32,
     frames: u32,
+    padding: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Part {
+    first_frame: u32,
+    first_row: u32,
+    frames: u32,
     first_key: u32,
     past_keys: u32,
     first_tap: u32,
     past_taps: u32,
-    padding: u32,
+    is_open: u32,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -35,25 +45,46 @@ struct Lane {
     windows: u32,
 }
 
-/// A [`Lookback`] on the device.
-pub(super) struct Ring {
-    pub sources: Address,
-    pub saves: Address,
-    pub save_count: usize,
+/// What the layers' launches depend on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Shape {
+    pub rows: usize,
+    /// Of windows, each of up to [`QUERY_TILE`] frames.
+    pub parts: usize,
 }
 
+/// A batch's tables on the host. Those of the layers come first, and are padded to `shape`, so that
+/// where they begin depends on nothing else.
 pub(super) struct Tables {
-    _buffer: Buffer,
-    pub windows: Address,
-    pub lanes: Address,
-    pub keys: Ring,
-    pub taps: Ring,
-    pub samples: Address,
+    parts: Vec<Part>,
+    key_slots: Vec<Address>,
+    tap_slots: Vec<Address>,
+    tap_sources: Vec<u64>,
+    key_sources: Vec<u64>,
+    windows: Vec<Window>,
+    lanes: Vec<Lane>,
+    pub shape: Shape,
     pub totals: Extent,
     /// The most that one window has.
     pub longest: Extent,
-    pub window_count: usize,
-    pub lane_count: usize,
+}
+
+/// Where they are on the device.
+pub(super) struct Places {
+    pub parts: Address,
+    pub keys: Ring,
+    pub taps: Ring,
+    /// The layers' tables end here.
+    pub windows: Address,
+    pub lanes: Address,
+    pub samples: Address,
+}
+
+/// A [`Lookback`] on the device.
+pub(super) struct Ring {
+    pub sources: Address,
+    /// For each row, where it is saved, or 0.
+    pub slots: Address,
 }
 
 /// A length of audio at each resolution.
@@ -66,62 +97,107 @@ pub(super) struct Extent {
 
 impl Tables {
     /// `states` has each lane's state, or 0 for a lane that neither reads nor saves any.
-    pub fn upload(
-        queue: &Queue,
-        staging: &mut Staging,
+    pub fn new(
         batch: &Batch,
         layout: &Layout,
-        state: StateLayout,
+        size: &Dimensions,
         states: &[Address],
-    ) -> Result<Self> {
-        let (windows, totals, longest) = describe_windows(batch, layout);
+        pad: impl FnOnce(Shape) -> Shape,
+    ) -> Self {
+        let (state, (windows, totals, longest)) = (StateLayout::new(size), describe_windows(batch));
+        let mut parts = describe_parts(layout);
+        let shape = pad(Shape { rows: layout.rows, parts: parts.len() });
+        let (key_sources, key_slots) = resolve(&layout.keys, layout, shape, |lane, slot| {
+            states[lane] + state.key(slot) as u64
+        });
+        let (mut tap_sources, tap_slots) = resolve(&layout.taps, layout, shape, |lane, slot| {
+            states[lane] + state.tap(slot) as u64
+        });
+        parts.resize(shape.parts, Part::zeroed());
+        tap_sources.resize(shape.parts * size.conv_reach(), 0);
         let lanes = describe_lanes(batch, state, states);
-        let (key_sources, key_saves) =
-            resolve(&layout.keys, layout, |lane, slot| states[lane] + state.key(slot) as u64);
-        let (tap_sources, tap_saves) =
-            resolve(&layout.taps, layout, |lane, slot| states[lane] + state.tap(slot) as u64);
-
-        // Each table's entries are multiples of 8 bytes long, which keeps all of them aligned.
-        let tables: [&[u8]; 6] = [
-            cast_slice(&windows),
-            cast_slice(&lanes),
-            cast_slice(&key_sources),
-            cast_slice(&key_saves),
-            cast_slice(&tap_sources),
-            cast_slice(&tap_saves),
-        ];
-        let samples = batch.windows().map(|window| cast_slice(&window.signal.samples));
-        let buffer =
-            staging.upload(queue, &tables.into_iter().chain(samples).collect::<Vec<_>>())?;
-        let at = |table: usize| {
-            buffer.address + tables[..table].iter().map(|bytes| bytes.len() as u64).sum::<u64>()
-        };
-        Ok(Self {
-            windows: at(0),
-            lanes: at(1),
-            keys: Ring { sources: at(2), saves: at(3), save_count: key_saves.len() },
-            taps: Ring { sources: at(4), saves: at(5), save_count: tap_saves.len() },
-            samples: at(6),
+        Self {
+            parts,
+            windows,
+            key_slots,
+            tap_slots,
+            tap_sources,
+            key_sources,
+            lanes,
+            shape,
             totals,
             longest,
-            window_count: windows.len(),
-            lane_count: lanes.len(),
-            _buffer: buffer,
-        })
+        }
+    }
+
+    pub fn window_count(&self) -> usize {
+        self.windows.len()
+    }
+
+    pub fn lane_count(&self) -> usize {
+        self.lanes.len()
+    }
+
+    /// Each table's entries are multiples of 8 bytes long, which keeps all of them aligned.
+    pub fn bytes(&self) -> [&[u8]; 7] {
+        [
+            cast_slice(&self.parts),
+            cast_slice(&self.key_slots),
+            cast_slice(&self.tap_slots),
+            cast_slice(&self.tap_sources),
+            cast_slice(&self.key_sources),
+            cast_slice(&self.windows),
+            cast_slice(&self.lanes),
+        ]
+    }
+
+    /// Of [`Self::bytes`] end to end from `start`, with the samples after them.
+    pub fn places(&self, start: Address) -> Places {
+        let tables = self.bytes();
+        let at = |table: usize| {
+            start + tables[..table].iter().map(|bytes| bytes.len() as u64).sum::<u64>()
+        };
+        Places {
+            parts: at(0),
+            keys: Ring { slots: at(1), sources: at(4) },
+            taps: Ring { slots: at(2), sources: at(3) },
+            windows: at(5),
+            lanes: at(6),
+            samples: at(7),
+        }
     }
 }
 
+/// Those with the most keys come first, so that no long one is left to run alone.
+fn describe_parts(layout: &Layout) -> Vec<Part> {
+    let mut parts = Vec::new();
+    for (index, window) in layout.windows.iter().enumerate() {
+        let (keys, taps) = (layout.keys.sources.range(index), layout.taps.sources.range(index));
+        parts.extend((0..window.rows.len()).step_by(QUERY_TILE).map(|first_frame| Part {
+            first_frame: first_frame as u32,
+            first_row: window.rows.start as u32,
+            frames: window.rows.len() as u32,
+            first_key: keys.start as u32,
+            past_keys: keys.len() as u32,
+            first_tap: taps.start as u32,
+            past_taps: taps.len() as u32,
+            is_open: window.is_open.into(),
+        }));
+    }
+    parts.sort_by_key(|part| std::cmp::Reverse(part.past_keys + part.frames));
+    parts
+}
+
 /// Also returns the windows' total extent and their longest.
-fn describe_windows(batch: &Batch, layout: &Layout) -> (Vec<Window>, Extent, Extent) {
+fn describe_windows(batch: &Batch) -> (Vec<Window>, Extent, Extent) {
     let (mut samples, mut totals, mut longest) = (0, Extent::default(), Extent::default());
     let mut windows = Vec::new();
-    for (index, signal) in batch.windows().map(|window| &window.signal).enumerate() {
+    for signal in batch.windows().map(|window| &window.signal) {
         let own = Extent {
             hops: signal.hops(),
             quarters: signal.hops().div_ceil(4),
             frames: signal.frames(),
         };
-        let (keys, taps) = (layout.keys.sources.range(index), layout.taps.sources.range(index));
         windows.push(Window {
             first_sample: samples as u32,
             first_hop: totals.hops as u32,
@@ -132,10 +208,6 @@ fn describe_windows(batch: &Batch, layout: &Layout) -> (Vec<Window>, Extent, Ext
             starts_afresh: signal.starts_afresh.into(),
             first_row: totals.frames as u32,
             frames: own.frames as u32,
-            first_key: keys.start as u32,
-            past_keys: keys.len() as u32,
-            first_tap: taps.start as u32,
-            past_taps: taps.len() as u32,
             padding: 0,
         });
         samples += signal.samples.len();
@@ -173,13 +245,14 @@ fn describe_lanes(batch: &Batch, state: StateLayout, states: &[Address]) -> Vec<
     lanes.collect()
 }
 
-/// The kernels' `Source`s and `Save`s, given the address of a lane's slot.
+/// The kernels' `Source`s and each row's slot, given the address of a lane's slot.
 fn resolve(
     lookback: &Lookback,
     layout: &Layout,
+    shape: Shape,
     address: impl Fn(usize, usize) -> Address,
-) -> (Vec<u64>, Vec<[u64; 2]>) {
-    let (mut sources, mut saves) = (Vec::new(), Vec::new());
+) -> (Vec<u64>, Vec<Address>) {
+    let (mut sources, mut slots) = (Vec::new(), vec![0; shape.rows]);
     for (index, window) in layout.windows.iter().enumerate() {
         sources.extend(lookback.sources[index].iter().map(|source| match *source {
             Source::Row(row) => 2 * row as u64 + 1,
@@ -187,9 +260,7 @@ fn resolve(
         }));
     }
     for lane in 0..lookback.saves.rows() {
-        saves.extend(
-            lookback.saves[lane].iter().map(|save| [address(lane, save.slot), save.row as u64]),
-        );
+        lookback.saves[lane].iter().for_each(|save| slots[save.row] = address(lane, save.slot));
     }
-    (sources, saves)
+    (sources, slots)
 }

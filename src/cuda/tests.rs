@@ -10,15 +10,15 @@ use crate::ragged::Ragged;
 use crate::search::cases::{Case, UNPRUNED, fingerprint, space_of};
 use crate::search::{Graph, Outcome, Score, SearchLane, Shortlist, select};
 use crate::testing::seeded::{Shape, TINY};
-use crate::testing::{real_model, seeded_model, skip};
+use crate::testing::{clip, real_model, seeded_model, skip};
 use crate::units::ChannelId;
 
 fn gpu() -> Option<Gpu> {
     Gpu::open(0).inspect_err(|why| skip("GPU", why)).ok()
 }
 
-fn gpu_scorer(gpu: &Gpu, model: &ModelFile) -> impl FnMut(&Batch) -> Vec<f32> + use<> {
-    let mut encoder = Encoder::new(gpu, model, positions()).unwrap();
+fn gpu_scorer(gpu: &Gpu, model: &ModelFile, fp8: bool) -> impl FnMut(&Batch) -> Vec<f32> + use<> {
+    let mut encoder = Encoder::new(gpu, model, positions(), fp8).unwrap();
     move |batch| {
         let logits = encoder.encode(batch).unwrap();
         logits.queue.download(&logits.buffer, logits.rows * logits.row_stride).unwrap()
@@ -45,14 +45,20 @@ fn every_kernel_compiles() {
     let programs = [
         encoder::kernels::program(&size),
         scores::program(),
-        search::program(),
+        search::program(search::THREADS[0]),
+        search::program(search::THREADS[1]),
         operations::program(),
         transducer::program(&joint, 8193),
     ];
-    for program in &programs {
-        let cubin = program.compile("sm_90").unwrap_or_else(|error| panic!("{error}"));
+    let architectures = ["sm_80", "sm_90", "sm_120"];
+    for (program, architecture) in programs.iter().flat_map(|it| architectures.map(|own| (it, own)))
+    {
+        let cubin = program.compile(architecture).unwrap_or_else(|error| panic!("{error}"));
         assert!(cubin.starts_with(b"\x7fELF"));
     }
+    let for_hopper = encoder::expand::program();
+    for_hopper.compile("sm_90a").unwrap_or_else(|error| panic!("{error}"));
+    let programs = Vec::from_iter(programs.into_iter().chain([for_hopper]));
     for file in std::fs::read_dir("kernels").unwrap() {
         let name = file.unwrap().file_name().into_string().unwrap();
         assert!(
@@ -71,14 +77,30 @@ fn the_encoder_agrees_with_the_cpu_in_any_batch() {
     {
         let model = seeded_model(shape, precision);
         let expected = score_mixed_batches(0, cpu_scorer(&model, Isa::available()[0], 0));
-        let mut score = gpu_scorer(&gpu, &model);
-        for seed in 1..3 {
+        for (seed, fp8, most) in [(1, false, 0.02), (2, false, 0.02), (3, gpu.has_fp8(), 0.08)] {
+            let mut score = gpu_scorer(&gpu, &model, fp8);
             for (found, expected) in score_mixed_batches(seed, &mut score).iter().zip(&expected) {
                 let error = relative_error(found, expected);
-                println!("width {}, {precision}: relative error {error}", shape.width);
-                assert!(error < 0.02);
+                println!("width {}, {precision}, FP8 {fp8}: relative error {error}", shape.width);
+                assert!(error < most);
             }
         }
+    }
+}
+
+#[test]
+fn a_batch_that_is_too_large_to_replay_agrees_with_the_cpu() {
+    let Some(gpu) = gpu() else { return };
+    let shape = Shape { width: 1024, heads: 8, channels: 256, ..TINY };
+    let (model, speech) =
+        (seeded_model(shape, Precision::Bf16), clip("samples/harbour.flac").repeat(5));
+    let lanes = (0..7).flat_map(|channel| whole_clip(channel, &speech[1000 * channel..]).lanes);
+    let batch = Batch { lanes: lanes.collect() };
+    let expected = cpu_scorer(&model, Isa::available()[0], 0)(&batch);
+    for (fp8, most) in [(false, 0.02), (gpu.has_fp8(), 0.08)] {
+        let error = relative_error(&gpu_scorer(&gpu, &model, fp8)(&batch), &expected);
+        println!("a large batch, FP8 {fp8}: relative error {error}");
+        assert!(error < most);
     }
 }
 
@@ -86,7 +108,9 @@ fn the_encoder_agrees_with_the_cpu_in_any_batch() {
 fn the_real_model_has_the_best_labels_of_transformers() {
     let Some(gpu) = gpu() else { return };
     let Some(model) = real_model(Precision::Bf16) else { return };
-    assert_best_labels_agree(&model, gpu_scorer(&gpu, &model));
+    for fp8 in [false, gpu.has_fp8()] {
+        assert_best_labels_agree(&model, gpu_scorer(&gpu, &model, fp8));
+    }
 }
 
 #[test]

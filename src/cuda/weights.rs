@@ -4,6 +4,7 @@ use cudarc::driver::CudaFunction;
 use half::bf16;
 
 use super::encoder::kernels::FLAT_THREADS;
+use super::fp8::Gains;
 use super::queue::{Buffer, Geometry, Queue};
 use crate::Result;
 use crate::model::{DEPTH_GROUP, Int8Weights, Loader, Matrix, ModelFile, Weights};
@@ -11,8 +12,9 @@ use crate::model::{DEPTH_GROUP, Int8Weights, Loader, Matrix, ModelFile, Weights}
 pub(super) struct Dense {
     pub outputs: usize,
     pub inputs: usize,
-    /// `[outputs, inputs]`
+    /// `[outputs, inputs]` of bf16, or of FP8.
     pub weights: Buffer,
+    pub fp8: Option<Gains>,
     pub bias_bf16: Buffer,
     pub bias_f32: Buffer,
 }
@@ -36,7 +38,7 @@ impl Loader for Uploader<'_> {
         };
         let (bias_bf16, bias_f32) =
             (self.queue.upload(&to_bf16(&bias))?, self.queue.upload(&bias)?);
-        Ok(Dense { outputs, inputs, weights, bias_bf16, bias_f32 })
+        Ok(Dense { outputs, inputs, weights, fp8: None, bias_bf16, bias_f32 })
     }
 
     fn vector(&self, name: &str, len: usize) -> Result<Buffer> {

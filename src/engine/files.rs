@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use crossbeam_channel::bounded;
+use crossbeam_channel::{Sender, bounded};
 
 use super::{Engine, Stream};
 use crate::capture::AudioFile;
@@ -43,23 +43,32 @@ impl Engine {
             let (to_taker, turns) = bounded(MOST_OPEN);
             scope.spawn(move || {
                 for input in inputs {
-                    let (fed, turn) = bounded(1);
-                    if to_taker.send(turn).is_err() || to_readers.send((input, fed)).is_err() {
+                    let (done, turn) = bounded(1);
+                    if to_taker.send(turn).is_err() || to_readers.send((input, done)).is_err() {
                         return;
                     }
                 }
             });
-            for tasks in std::iter::repeat_n(tasks, readers) {
+            // Writing hypotheses is too much for one thread, and a reader must not wait for them.
+            let (to_finishers, streams) = bounded::<(Result<Stream>, Sender<_>)>(MOST_OPEN);
+            for (tasks, fed) in std::iter::repeat_n((tasks, to_finishers), readers) {
                 let feed = &feed;
                 scope.spawn(move || {
-                    tasks.iter().try_for_each(|(input, fed)| fed.send(feed(input)).ok())
+                    tasks.iter().try_for_each(|(input, done)| fed.send((feed(input), done)).ok())
                 });
             }
-            // A turn closes unanswered only if its reader panicked, which the scope passes on.
-            for (input, stream) in
+            for streams in std::iter::repeat_n(streams, readers) {
+                scope.spawn(move || {
+                    streams.iter().try_for_each(|(stream, done)| {
+                        done.send(stream.and_then(Stream::finish)).ok()
+                    })
+                });
+            }
+            // A turn closes unanswered only if a thread panicked, which the scope passes on.
+            for (input, result) in
                 inputs.iter().zip(turns.into_iter().map_while(|turn| turn.recv().ok()))
             {
-                match stream.and_then(Stream::finish) {
+                match result {
                     result @ (Ok(_) | Err(Error::Input { .. })) => take(input, result)?,
                     Err(fatal) => return Err(fatal),
                 }

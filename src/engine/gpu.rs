@@ -20,11 +20,16 @@ use crate::search::Space;
 use crate::search::transducer::Beams;
 use crate::{Config, Result};
 
-/// 22 minutes of audio, whose activations take about 2 GB.
-const BATCH_FRAMES: usize = 16_000;
+/// 80 minutes of audio. The network needs only a quarter of that to run at full speed, but each
+/// batch's search lasts as long as its hardest utterance, and slows the next batch meanwhile.
+const MOST_BATCH_FRAMES: usize = 60_000;
+/// The share of the free memory that a batch may take.
+const BATCH_SHARE: usize = 12;
+/// A kernel that has begun is not interrupted, so those of the background must be short.
+const BACKGROUND_BATCH_FRAMES: usize = 2000;
 const QUEUED_JOBS: usize = 128;
 /// What is set aside for activations, for each frame of a batch.
-const BYTES_PER_FRAME: usize = 160_000;
+const BYTES_PER_FRAME: usize = 100_000;
 /// The search's two states for a channel, and its phrases.
 const SEARCH_BYTES_PER_CHANNEL: usize = 1 << 20;
 
@@ -41,17 +46,26 @@ pub(super) fn start(
     positions: Positions,
     space: &Space,
 ) -> Result<Pipeline> {
-    let mut encoder = Encoder::new(gpu, model, positions)?;
+    let fp8 = config.fp8 && gpu.has_fp8();
+    let mut encoder = Encoder::new(gpu, model, positions, fp8)?;
     let (shortlister, mut search) = (Shortlister::new(gpu)?, Search::new(gpu)?);
     let (mut predictor, mut beams) =
         (Predictor::new(gpu, model, &encoder, space)?, Beams::default());
     let is_transducer = predictor.is_some();
-    let batch_frames = if config.batch_frames == 0 { BATCH_FRAMES } else { config.batch_frames };
+    let free_bytes = gpu.memory()?.0;
+    let batch_frames = match config.batch_frames {
+        _ if gpu.gives_way => BACKGROUND_BATCH_FRAMES,
+        0 => (free_bytes / BATCH_SHARE / BYTES_PER_FRAME)
+            .clamp(BACKGROUND_BATCH_FRAMES, MOST_BATCH_FRAMES),
+        frames => frames,
+    };
 
-    let (mut pipeline, to_batcher) =
-        Pipeline::new(format!("cuda ({}, bf16)", gpu.name), QUEUED_JOBS);
+    let (mut pipeline, to_batcher) = Pipeline::new(
+        format!("cuda ({}, {})", gpu.name, if fp8 { "bf16 and fp8" } else { "bf16" }),
+        QUEUED_JOBS,
+    );
     // An eighth stays free for graphs and for the search's workspace.
-    let room = (gpu.memory()?.0 / 8 * 7).saturating_sub(batch_frames * BYTES_PER_FRAME);
+    let room = (free_bytes / 8 * 7).saturating_sub(batch_frames * BYTES_PER_FRAME);
     let channel_bytes = encoder.channel_bytes(config.live_window.left_frames);
     pipeline.most_streams = (room / (channel_bytes + SEARCH_BYTES_PER_CHANNEL)).max(1);
     pipeline.readers = available_parallelism().map_or(1, usize::from);

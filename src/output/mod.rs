@@ -18,11 +18,11 @@ pub(crate) use terminal::LiveLine;
 
 /// The object that `--format json` prints for each input.
 #[derive(Serialize)]
-struct Record<'a> {
-    audio: &'a str,
-    duration: f64,
-    text: String,
-    segments: &'a [Segment],
+pub(crate) struct Record<'a> {
+    pub audio: &'a str,
+    pub duration: f64,
+    pub text: String,
+    pub segments: &'a [Segment],
 }
 
 /// A whole file of the format, for the input called `audio`.

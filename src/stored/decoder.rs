@@ -16,7 +16,7 @@ use crate::units::{ChannelId, seconds};
 use crate::{Config, Event, Result, Segment, Transcript};
 
 /// One thread cannot put words together as fast as a GPU finds them.
-const GPU_WRITERS: usize = 2;
+const MOST_GPU_WRITERS: usize = 8;
 
 pub(crate) struct Decoder {
     language: Arc<Language>,
@@ -147,7 +147,9 @@ impl Decoder {
         };
         let mut transcripts: Vec<Transcript> = plan.utterances.iter().map(transcript).collect();
         let Self { language, style, backend, .. } = self;
-        let count = if matches!(backend, Backend::Cpu(_)) { 1 } else { GPU_WRITERS };
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let count =
+            if matches!(backend, Backend::Cpu(_)) { 1 } else { cores.min(MOST_GPU_WRITERS) };
         thread::scope(|scope| {
             let start = |_| {
                 let (sender, searched) = bounded(2);

@@ -39,7 +39,7 @@ impl Head<'_> {
     pub fn attend(&self, isa: Isa, out: &mut [&mut [f32]]) {
         let (count, key_count, width) = (self.queries.len(), self.keys.len(), self.keys[0].len());
         let keys = Panels::of_columns(width, self.keys.iter().copied());
-        let values = Panels::of_rows(width, self.values.iter().copied());
+        let values = Panels::of_rows(&self.values);
         // The column of the first key, seen from a query.
         let first_column = |query: usize| self.positions.zero_column - (key_count - count + query);
 

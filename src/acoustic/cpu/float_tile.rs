@@ -32,12 +32,17 @@ impl Panels {
         panels
     }
 
-    pub fn of_rows<'a>(columns: usize, rows: impl ExactSizeIterator<Item = &'a [f32]>) -> Self {
-        let mut panels = Self::zeros(rows.len(), columns);
-        for (index, row) in rows.enumerate() {
-            for (panel, part) in row.chunks(PANEL_WIDTH).enumerate() {
-                panels.rows[panel * panels.depth + index].0[..part.len()].copy_from_slice(part);
-            }
+    pub fn of_rows(rows: &[&[f32]]) -> Self {
+        let count = rows[0].len().div_ceil(PANEL_WIDTH);
+        let mut panels = Self { depth: rows.len(), rows: Vec::with_capacity(count * rows.len()) };
+        for first in (0..count).map(|panel| panel * PANEL_WIDTH) {
+            let padded = |part: &[f32]| std::array::from_fn(|at| *part.get(at).unwrap_or(&0.0));
+            let parts = rows.iter().map(|row| &row[first..]);
+            panels.rows.extend(
+                parts.map(|part| {
+                    PanelRow(part.first_chunk().copied().unwrap_or_else(|| padded(part)))
+                }),
+            );
         }
         panels
     }

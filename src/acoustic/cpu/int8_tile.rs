@@ -19,19 +19,21 @@ pub(super) fn activation_offset(isa: Isa) -> i32 {
 }
 
 /// `tile = rows × panel`, for at least the first `wanted` rows. Activations and weights are from
-/// -127 to 127, the former plus [`activation_offset`].
+/// -127 to 127, the former plus [`activation_offset`]. Meanwhile the weights `ahead` are fetched
+/// from memory, which would otherwise stand idle after a panel's first tile.
 pub(super) fn multiply(
     isa: Isa,
     rows: [&[Group]; TILE_ROWS],
     wanted: usize,
     panel: &[i8],
+    ahead: &[i8],
     tile: &mut Tile<i32>,
 ) {
     let panel = panel.as_chunks().0;
     match wanted {
-        ..=2 => multiply_rows::<2>(isa, rows, panel, tile),
-        3..=4 => multiply_rows::<4>(isa, rows, panel, tile),
-        _ => multiply_rows::<TILE_ROWS>(isa, rows, panel, tile),
+        ..=2 => multiply_rows::<2>(isa, rows, panel, ahead, tile),
+        3..=4 => multiply_rows::<4>(isa, rows, panel, ahead, tile),
+        _ => multiply_rows::<TILE_ROWS>(isa, rows, panel, ahead, tile),
     }
 }
 
@@ -39,13 +41,14 @@ fn multiply_rows<const ROWS: usize>(
     isa: Isa,
     rows: [&[Group]; TILE_ROWS],
     panel: &[PanelStep],
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))] ahead: &[i8],
     tile: &mut Tile<i32>,
 ) {
     let rows: [&[Group]; ROWS] = std::array::from_fn(|row| &rows[row][..panel.len()]);
     match isa.kind() {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: an `Isa` exists only if the processor has its instructions.
-        Kind::Avx512Vnni => unsafe { x86::vnni(rows, panel, tile) },
+        Kind::Avx512Vnni => unsafe { x86::vnni(rows, panel, ahead, tile) },
         #[cfg(target_arch = "x86_64")]
         // SAFETY: as above.
         Kind::Avx2 => unsafe { x86::avx2(rows, panel, tile) },
@@ -80,11 +83,14 @@ mod x86 {
     pub fn vnni<const ROWS: usize>(
         rows: [&[Group]; ROWS],
         panel: &[PanelStep],
+        ahead: &[i8],
         tile: &mut Tile<i32>,
     ) {
         assert!(rows.iter().all(|row| row.len() == panel.len()));
         let mut sums = [[_mm512_setzero_si512(); 4]; ROWS];
+        let stride = ahead.len().div_ceil(panel.len()).min(64);
         for (k, step) in panel.iter().enumerate() {
+            _mm_prefetch::<_MM_HINT_T1>(ahead.as_ptr().wrapping_add(k * stride));
             let weights: [__m512i; 4] = cast(*step);
             for row in 0..ROWS {
                 // SAFETY: each row is as long as the panel, as asserted above.

@@ -101,3 +101,13 @@ impl Isa {
         work()
     }
 }
+
+#[inline(always)]
+pub(super) fn prefetch<T>(_value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 has SSE, and a prefetch changes nothing.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(_value).cast()) };
+    }
+}

@@ -2,14 +2,12 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::attention::{Head, HeadPositions};
 use super::isa::Isa;
 use super::linear::{Finish, Linear, Quantised};
 use super::rings::Saved;
-use super::{ROWS_PER_TASK, column_strips, math};
-use crate::acoustic::{Layout, Lookback, Save, Source};
+use super::{ROWS_PER_TASK, column_strips, math, team};
+use crate::acoustic::{Layout, Lookback, Source};
 use crate::model::{Attention, Convolution, Dimensions, FeedForward, Layer, Norm, Tensor};
 
 type Vector = Tensor<f32>;
@@ -20,7 +18,10 @@ pub(super) struct Buffers {
     /// The residual stream, `[rows, width]`.
     pub frames: Vec<f32>,
     narrow: Vec<f32>,
-    wide: Vec<f32>,
+    /// What each kind of module expands to.
+    hidden: Vec<f32>,
+    projected: Vec<f32>,
+    paired: Vec<f32>,
     gated: Vec<f32>,
     pub quantised: Quantised,
 }
@@ -52,34 +53,29 @@ impl Pass<'_> {
         let (gain, bias) = (&*norm.gain, &*norm.bias);
         let Buffers { frames, narrow, .. } = self.buffers;
         narrow.resize(frames.len(), 0.0);
-        let rows = frames.par_chunks(width).zip(narrow.par_chunks_mut(width));
-        rows.with_min_len(ROWS_PER_TASK).for_each(|(row, out)| {
-            isa.vectorise(
-                #[inline(always)]
-                || math::layer_norm(row, gain, bias, out),
-            );
-        });
-    }
-
-    /// How each module begins: from `frames` to `wide`.
-    fn expand(&mut self, norm: &Norm<Vector>, linear: &Linear, finish: Finish) {
-        self.normalise(norm);
-        let Buffers { narrow, wide, quantised, .. } = self.buffers;
-        linear.apply(self.isa, narrow, finish, wide, quantised);
+        each_row(
+            isa,
+            (frames, width),
+            (narrow, width),
+            #[inline(always)]
+            |row, out| math::layer_norm(row, gain, bias, out),
+        );
     }
 
     fn feed_forward(&mut self, module: &FeedForward<Linear, Vector>) {
-        self.expand(&module.norm, &module.expand, Finish::Silu);
-        let Buffers { frames, wide, quantised, .. } = self.buffers;
-        module.contract.apply(self.isa, wide, Finish::Add, frames, quantised);
+        self.normalise(&module.norm);
+        let Buffers { frames, narrow, hidden, quantised, .. } = self.buffers;
+        module.expand.apply(self.isa, narrow, Finish::Silu, hidden, quantised);
+        module.contract.apply(self.isa, hidden, Finish::Add, frames, quantised);
     }
 
     fn attention(&mut self, module: &Attention<Linear, Vector>) {
-        self.expand(&module.norm, &module.project, Finish::Store);
+        self.normalise(&module.norm);
         let (isa, layout, width, head_width) =
             (self.isa, self.layout, self.size.width, self.size.head_width());
-        let Buffers { frames, narrow, wide, quantised, .. } = self.buffers;
-        let key_and_value = |row: usize| &wide[(3 * row + 1) * width..][..2 * width];
+        let Buffers { frames, narrow, projected, quantised, .. } = self.buffers;
+        module.project.apply(isa, narrow, Finish::Store, projected, quantised);
+        let key_and_value = |row: usize| &projected[(3 * row + 1) * width..][..2 * width];
 
         let mut tasks = Vec::new();
         for (window, out) in split_by_window(narrow, width, layout).enumerate() {
@@ -88,7 +84,7 @@ impl Pass<'_> {
                 heads.map(|(head, out)| (window, head * head_width..(head + 1) * head_width, out)),
             );
         }
-        tasks.into_par_iter().with_max_len(1).for_each(|(window, columns, mut out)| {
+        team::each(tasks.into_iter(), |(window, columns, mut out)| {
             let place = &layout.windows[window];
             let ring = &self.saved[place.lane].keys_and_values;
             let visible =
@@ -97,7 +93,7 @@ impl Pass<'_> {
                 queries: place
                     .rows
                     .clone()
-                    .map(|row| &wide[3 * row * width..][columns.clone()])
+                    .map(|row| &projected[3 * row * width..][columns.clone()])
                     .collect(),
                 keys: visible.iter().map(|row| &row[columns.clone()]).collect(),
                 values: visible.iter().map(|row| &row[width..][columns.clone()]).collect(),
@@ -105,47 +101,56 @@ impl Pass<'_> {
             };
             head.attend(isa, &mut out);
         });
-        for (lane, saved) in self.saved.iter_mut().enumerate() {
-            save(&layout.keys.saves[lane], key_and_value, &mut saved.keys_and_values);
-        }
+        save(
+            &layout.keys,
+            key_and_value,
+            self.saved.iter_mut().map(|saved| &mut saved.keys_and_values),
+        );
         module.output.apply(isa, narrow, Finish::Add, frames, quantised);
     }
 
     fn convolution(&mut self, module: &Convolution<Linear, Vector>) {
-        self.expand(&module.norm, &module.expand, Finish::Store);
+        self.normalise(&module.norm);
         let (isa, layout, width, reach) =
             (self.isa, self.layout, self.size.width, self.size.conv_reach());
-        let Buffers { frames, narrow, wide, gated, quantised } = self.buffers;
-        gate(isa, width, wide, gated);
+        let Buffers { frames, narrow, paired, gated, quantised, .. } = self.buffers;
+        module.expand.apply(isa, narrow, Finish::Store, paired, quantised);
+        gate(isa, width, paired, gated);
         let gated_row = |row: usize| &gated[row * width..][..width];
 
         let (weights, bias) = (&*module.depthwise.weights, &*module.depthwise.bias);
-        let windows: Vec<_> = split_by_window(narrow, width, layout).collect();
-        windows.into_par_iter().enumerate().for_each(|(window, out)| {
-            let place = &layout.windows[window];
+        let visible = layout.windows.iter().enumerate().map(|(window, place)| {
             let ring = &self.saved[place.lane].taps;
-            let visible = visible_rows(&layout.taps, window, &place.rows, gated_row, ring, width);
+            let mut visible =
+                visible_rows(&layout.taps, window, &place.rows, gated_row, ring, width);
             let past = visible.len() - place.rows.len();
-            out.par_chunks_mut(width).enumerate().with_min_len(ROWS_PER_TASK).for_each(
-                |(frame, out)| {
-                    let rows = &visible[(past + frame).saturating_sub(reach)..];
-                    let taps = weights.chunks_exact(width).skip(reach.saturating_sub(past + frame));
-                    out.copy_from_slice(bias);
-                    isa.vectorise(
-                        #[inline(always)]
-                        || {
-                            for (row, tap) in rows.iter().zip(taps) {
-                                math::accumulate(out, row, tap);
-                            }
-                            math::map(out, math::silu);
-                        },
-                    );
-                },
-            );
+            if place.is_open {
+                visible.extend(Vec::from_iter(visible.iter().rev().take(reach).copied()));
+            }
+            (visible, past)
         });
-        for (lane, saved) in self.saved.iter_mut().enumerate() {
-            save(&layout.taps.saves[lane], gated_row, &mut saved.taps);
+        let (visible, mut tasks) = (visible.collect::<Vec<_>>(), Vec::new());
+        for ((visible, past), out) in visible.iter().zip(split_by_window(narrow, width, layout)) {
+            let groups = out.chunks_mut(ROWS_PER_TASK * width).enumerate();
+            tasks.extend(groups.map(|(group, out)| (visible, past + group * ROWS_PER_TASK, out)));
         }
+        team::each(tasks.into_iter(), |(visible, first, out)| {
+            for (centre, out) in (first..).zip(out.chunks_exact_mut(width)) {
+                let rows = &visible[centre.saturating_sub(reach)..];
+                let taps = weights.chunks_exact(width).skip(reach.saturating_sub(centre));
+                out.copy_from_slice(bias);
+                isa.vectorise(
+                    #[inline(always)]
+                    || {
+                        for (row, tap) in rows.iter().zip(taps) {
+                            math::accumulate(out, row, tap);
+                        }
+                        math::map(out, math::silu);
+                    },
+                );
+            }
+        });
+        save(&layout.taps, gated_row, self.saved.iter_mut().map(|saved| &mut saved.taps));
         module.output.apply(isa, narrow, Finish::Add, frames, quantised);
     }
 }
@@ -153,17 +158,36 @@ impl Pass<'_> {
 /// The gated linear unit, from `[rows, 2 * width]` to `[rows, width]`.
 fn gate(isa: Isa, width: usize, input: &[f32], output: &mut Vec<f32>) {
     output.resize(input.len() / 2, 0.0);
-    let rows = input.par_chunks(2 * width).zip(output.par_chunks_mut(width));
-    rows.with_min_len(ROWS_PER_TASK).for_each(|(row, out)| {
-        let (values, gates) = row.split_at(width);
-        isa.vectorise(
-            #[inline(always)]
-            || {
-                for ((out, value), gate) in out.iter_mut().zip(values).zip(gates) {
-                    *out = math::gated(*value, *gate);
-                }
-            },
-        );
+    each_row(
+        isa,
+        (input, 2 * width),
+        (output, width),
+        #[inline(always)]
+        |row, out| {
+            let (values, gates) = row.split_at(width);
+            for ((out, value), gate) in out.iter_mut().zip(values).zip(gates) {
+                *out = math::gated(*value, *gate);
+            }
+        },
+    );
+}
+
+/// From one matrix to another, each given with its width.
+fn each_row(
+    isa: Isa,
+    (input, inputs): (&[f32], usize),
+    (output, outputs): (&mut [f32], usize),
+    work: impl Fn(&[f32], &mut [f32]) + Sync,
+) {
+    let tasks =
+        input.chunks(ROWS_PER_TASK * inputs).zip(output.chunks_mut(ROWS_PER_TASK * outputs));
+    team::each(tasks, |(input, output)| {
+        for (row, out) in input.chunks_exact(inputs).zip(output.chunks_exact_mut(outputs)) {
+            isa.vectorise(
+                #[inline(always)]
+                || work(row, out),
+            );
+        }
     });
 }
 
@@ -191,11 +215,19 @@ fn visible_rows<'a, 'batch: 'a>(
     past.chain(own.clone().map(|index| -> &'a [f32] { row(index) })).collect()
 }
 
-fn save<'a>(saves: &[Save], row: impl Fn(usize) -> &'a [f32], ring: &mut Vec<f32>) {
-    for save in saves {
-        let row = row(save.row);
-        let slot = save.slot * row.len()..(save.slot + 1) * row.len();
-        ring.resize(ring.len().max(slot.end), 0.0);
-        ring[slot].copy_from_slice(row);
-    }
+/// `rings` has one for each lane.
+fn save<'a, 'ring>(
+    lookback: &Lookback,
+    row: impl Fn(usize) -> &'a [f32] + Sync,
+    rings: impl ExactSizeIterator<Item = &'ring mut Vec<f32>>,
+) {
+    team::each(rings.enumerate(), |(lane, ring)| {
+        for save in &lookback.saves[lane] {
+            let row = row(save.row);
+            let slot = save.slot * row.len()..(save.slot + 1) * row.len();
+            ring.reserve_exact((lookback.slots[lane] * row.len()).saturating_sub(ring.len()));
+            ring.resize(ring.len().max(slot.end), 0.0);
+            ring[slot].copy_from_slice(row);
+        }
+    });
 }

@@ -1,17 +1,18 @@
 //! Dense layers. Each row's result depends on that row alone, so batching changes no bit of it.
 
+use std::ops::Range;
+
 use half::slice::HalfFloatSliceExt;
-use rayon::prelude::*;
 
 use super::float_tile::{self, Panels, TILE_ROWS, tile_rows};
 use super::int8_tile::{self, Group};
-use super::isa::Isa;
+use super::isa::{self, Isa};
 use super::math::{self, ROUNDER};
-use super::{ROWS_PER_TASK, column_strips};
+use super::{ROWS_PER_TASK, column_strips, team};
 use crate::model::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, Tensor, Weights};
 
-/// Enough tasks that a thread which is held up does not hold up the others for long.
-const STRIPS_PER_THREAD: usize = 8;
+/// Twelve tiles.
+const LEAST_ROWS_TO_HALVE: usize = 72;
 /// A cache line between quantised rows, so that those of a tile do not share a cache set.
 const ROW_GAP: usize = 64 / size_of::<Group>();
 
@@ -78,53 +79,46 @@ impl Linear {
         if let PackedWeights::Int8(_) = self.weights {
             scratch.fill(isa, input, self.inputs);
         }
-        // Threads divide the columns, so that each weight is read from memory once.
-        let panels_per_strip =
-            (outputs / PANEL_WIDTH).div_ceil(STRIPS_PER_THREAD * rayon::current_num_threads());
-        let strips = column_strips(output, outputs, panels_per_strip * PANEL_WIDTH);
-        strips.into_par_iter().enumerate().with_max_len(1).for_each(|(index, mut rows)| {
-            for offset in 0..rows.first().map_or(0, |row| row.len() / PANEL_WIDTH) {
-                let panel = index * panels_per_strip + offset;
-                let mut target = Target {
-                    rows: &mut rows,
-                    offset,
-                    bias: &self.bias.as_chunks().0[panel],
-                    finish,
-                };
-                match &self.weights {
-                    PackedWeights::Int8(weights) => {
-                        self.int8_panel(isa, scratch, weights, panel, &mut target)
-                    }
-                    PackedWeights::Float(weights) => {
-                        self.float_panel(isa, input, weights, panel, &mut target)
-                    }
-                }
-            }
+        // Threads divide the columns, so that each weight is read from memory once. With many rows
+        // they halve those too, as passing rows between cores then costs more than a second reading.
+        let rows = input.len() / self.inputs;
+        let halves = rows >= LEAST_ROWS_TO_HALVE && rayon::current_num_threads() > 1;
+        let block_rows =
+            if halves { rows.div_ceil(2).next_multiple_of(TILE_ROWS) } else { rows.max(1) };
+        let mut targets = Vec::new();
+        for (block, output) in output.chunks_mut(block_rows * outputs).enumerate() {
+            let strips = column_strips(output, outputs, PANEL_WIDTH).into_iter().enumerate();
+            targets.extend(strips.map(|(panel, rows)| {
+                let bias = &self.bias.as_chunks().0[panel];
+                Target { rows, first_row: block * block_rows, panel, bias, finish }
+            }));
+        }
+        team::each(targets.into_iter(), |mut target| match &self.weights {
+            PackedWeights::Int8(weights) => self.int8_panel(isa, scratch, weights, &mut target),
+            PackedWeights::Float(weights) => self.float_panel(isa, input, weights, &mut target),
         });
     }
 
-    fn int8_panel(
-        &self,
-        isa: Isa,
-        input: &Quantised,
-        weights: &Int8Weights,
-        panel: usize,
-        target: &mut Target,
-    ) {
-        let steps =
-            &weights.panels[panel * PANEL_WIDTH * self.inputs..][..PANEL_WIDTH * self.inputs];
+    fn int8_panel(&self, isa: Isa, input: &Quantised, weights: &Int8Weights, target: &mut Target) {
+        let (panel, grids) = (target.panel, &input.grids[target.first_row..]);
+        let mut panels = weights.panels.chunks_exact(PANEL_WIDTH * self.inputs).skip(panel);
+        let (steps, next) = (panels.next().unwrap_or_default(), panels.next().unwrap_or_default());
         let scales: &[f32; PANEL_WIDTH] = &weights.scales.as_chunks().0[panel];
         let sums: &[i32; PANEL_WIDTH] = &weights.sums.as_chunks().0[panel];
-        let (count, stride) = (input.grids.len(), self.inputs / DEPTH_GROUP + ROW_GAP);
+        let (count, stride) = (target.rows.len(), self.inputs / DEPTH_GROUP + ROW_GAP);
+        let groups = &input.groups[target.first_row * stride..];
         let mut tile = [[0; PANEL_WIDTH]; TILE_ROWS];
+        let mut ahead = next.chunks(steps.len().div_ceil(count.div_ceil(TILE_ROWS)));
         for first in (0..count).step_by(TILE_ROWS) {
-            let rows = tile_rows(first, count, |row| &input.groups[row * stride..]);
-            int8_tile::multiply(isa, rows, count - first, steps, &mut tile);
+            let rows = tile_rows(first, count, |row| &groups[row * stride..]);
+            target.prefetch(first..count.min(first + TILE_ROWS));
+            let ahead = ahead.next().unwrap_or(&steps[..0]);
+            int8_tile::multiply(isa, rows, count - first, steps, ahead, &mut tile);
             isa.vectorise(
                 #[inline(always)]
                 || {
                     for (row, products) in (first..count).zip(&tile) {
-                        let Grid { step, zero } = input.grids[row];
+                        let Grid { step, zero } = grids[row];
                         let mut values = [0.0; PANEL_WIDTH];
                         for i in 0..PANEL_WIDTH {
                             let centred = products[i].wrapping_sub(zero.wrapping_mul(sums[i]));
@@ -137,19 +131,12 @@ impl Linear {
         }
     }
 
-    fn float_panel(
-        &self,
-        isa: Isa,
-        input: &[f32],
-        weights: &Panels,
-        panel: usize,
-        target: &mut Target,
-    ) {
-        let count = input.len() / self.inputs;
+    fn float_panel(&self, isa: Isa, input: &[f32], weights: &Panels, target: &mut Target) {
+        let (count, input) = (target.rows.len(), &input[target.first_row * self.inputs..]);
         let mut tile = [[0.0; PANEL_WIDTH]; TILE_ROWS];
         for first in (0..count).step_by(TILE_ROWS) {
             let rows = tile_rows(first, count, |row| &input[row * self.inputs..]);
-            float_tile::multiply(isa, rows, weights.panel(panel), &mut tile);
+            float_tile::multiply(isa, rows, weights.panel(target.panel), &mut tile);
             isa.vectorise(
                 #[inline(always)]
                 || {
@@ -162,19 +149,24 @@ impl Linear {
     }
 }
 
-/// One panel's columns of the output.
-struct Target<'a, 'rows> {
-    rows: &'a mut [&'rows mut [f32]],
-    /// The panel's place within `rows`.
-    offset: usize,
+/// One panel's columns of some rows of the output.
+struct Target<'a> {
+    rows: Vec<&'a mut [f32]>,
+    first_row: usize,
+    panel: usize,
     bias: &'a [f32; PANEL_WIDTH],
     finish: Finish,
 }
 
-impl Target<'_, '_> {
+impl Target<'_> {
+    /// Rows lie too far apart for the processor to see them coming.
+    fn prefetch(&self, rows: Range<usize>) {
+        self.rows[rows].iter().flat_map(|row| row.iter().step_by(16)).for_each(isa::prefetch);
+    }
+
     #[inline(always)]
     fn write(&mut self, row: usize, products: &[f32; PANEL_WIDTH]) {
-        let out = &mut self.rows[row].as_chunks_mut::<PANEL_WIDTH>().0[self.offset];
+        let out = &mut self.rows[row].as_chunks_mut::<PANEL_WIDTH>().0[0];
         let mut values = *self.bias;
         for i in 0..PANEL_WIDTH {
             values[i] += products[i];
@@ -196,19 +188,24 @@ impl Target<'_, '_> {
 impl Quantised {
     fn fill(&mut self, isa: Isa, input: &[f32], width: usize) {
         let (rows, stride) = (input.len() / width, width / DEPTH_GROUP + ROW_GAP);
-        self.groups.resize(rows * stride, 0);
+        self.groups.resize(self.groups.len().max(rows * stride), 0);
         self.grids.resize(rows, Grid::default());
         let offset = int8_tile::activation_offset(isa);
-        (input.par_chunks(width), self.groups.par_chunks_mut(stride), &mut self.grids)
-            .into_par_iter()
-            .with_min_len(ROWS_PER_TASK)
-            .for_each(|(row, groups, grid)| {
+        let outputs = self
+            .groups
+            .chunks_mut(ROWS_PER_TASK * stride)
+            .zip(self.grids.chunks_mut(ROWS_PER_TASK));
+        team::each(input.chunks(ROWS_PER_TASK * width).zip(outputs), |(input, (groups, grids))| {
+            for ((row, groups), grid) in
+                input.chunks(width).zip(groups.chunks_mut(stride)).zip(grids)
+            {
                 let bytes = bytemuck::cast_slice_mut(groups);
                 *grid = isa.vectorise(
                     #[inline(always)]
                     || quantise(row, offset, bytes),
                 );
-            });
+            }
+        });
     }
 }
 

@@ -13,16 +13,29 @@ fn reduce(
     map: impl Fn(f32) -> f32,
     combine: impl Fn(f32, f32) -> f32,
 ) -> f32 {
-    let (chunks, rest) = values.as_chunks::<LANES>();
+    // Four vectors at a time, so that no instruction waits for the one before.
+    let (blocks, rest) = values.as_chunks::<{ 4 * LANES }>();
+    let mut wide = [start; 4 * LANES];
+    for block in blocks {
+        for lane in 0..4 * LANES {
+            wide[lane] = combine(wide[lane], map(block[lane]));
+        }
+    }
+    // Without the barriers, the compiler splits the lanes into scalars to serve the last loop.
+    let (wide, (chunks, rest)) = (std::hint::black_box(wide), rest.as_chunks::<LANES>());
     let mut lanes = [start; LANES];
+    for chunk in wide.as_chunks::<LANES>().0 {
+        for lane in 0..LANES {
+            lanes[lane] = combine(lanes[lane], chunk[lane]);
+        }
+    }
     for chunk in chunks {
         for lane in 0..LANES {
             lanes[lane] = combine(lanes[lane], map(chunk[lane]));
         }
     }
     let mut result = start;
-    // Without the barrier, the compiler splits the lanes into scalars to serve this last loop.
-    for &lane in std::hint::black_box(&lanes) {
+    for lane in std::hint::black_box(lanes) {
         result = combine(result, lane);
     }
     for &value in rest {

@@ -10,6 +10,7 @@ mod linear;
 mod math;
 mod rings;
 mod subsampling;
+mod team;
 mod transducer;
 
 use std::collections::HashMap;
@@ -30,8 +31,10 @@ use linear::{Finish, Linear, Quantised};
 use rings::Saved;
 pub(crate) use transducer::Predictor;
 
-/// Row-wise work on fewer rows than this is done before another thread would wake.
-const ROWS_PER_TASK: usize = 16;
+/// Row-wise work on fewer rows than this takes less time than sharing it out.
+const ROWS_PER_TASK: usize = 8;
+/// The memory of this many closed channels is kept, since fresh pages are slow to come by.
+const SPARE_CHANNELS: usize = 2;
 
 pub(crate) struct Encoder {
     isa: Isa,
@@ -42,6 +45,7 @@ pub(crate) struct Encoder {
     positions: Vec<Vec<HeadPositions>>,
     /// For each channel and layer.
     channels: HashMap<ChannelId, Vec<Saved>>,
+    spare: Vec<Vec<Saved>>,
     buffers: Buffers,
 }
 
@@ -84,6 +88,7 @@ impl Encoder {
             network,
             positions,
             channels: HashMap::new(),
+            spare: Vec::new(),
             buffers: Buffers::default(),
         })
     }
@@ -112,7 +117,8 @@ impl Encoder {
         let (isa, size) = (*isa, &*size);
         let layout = Layout::new(batch, size.conv_reach());
         let load = |channel| {
-            self.channels.remove(channel).unwrap_or_else(|| vec![Saved::default(); size.layers])
+            let own = self.channels.remove(channel).or_else(|| self.spare.pop());
+            own.unwrap_or_else(|| vec![Saved::default(); size.layers])
         };
         let mut lanes: Vec<Vec<Saved>> =
             batch.lanes.iter().map(|lane| &lane.channel).map(load).collect();
@@ -123,7 +129,7 @@ impl Encoder {
             .collect();
 
         let mut logits = Vec::new();
-        self.pool.install(|| {
+        team::awake(&self.pool, || {
             let subsampled = network.subsampling.convolve(isa, size, &windows);
             network.subsampling.projection.apply(
                 isa,
@@ -147,8 +153,14 @@ impl Encoder {
             );
         });
 
-        let open = batch.lanes.iter().zip(lanes).filter(|(lane, _)| !lane.closes);
-        self.channels.extend(open.map(|(lane, saved)| (lane.channel, saved)));
+        for (lane, mut saved) in batch.lanes.iter().zip(lanes) {
+            if !lane.closes {
+                self.channels.insert(lane.channel, saved);
+            } else if self.spare.len() < SPARE_CHANNELS {
+                saved.iter_mut().for_each(Saved::clear);
+                self.spare.push(saved);
+            }
+        }
         logits
     }
 }

@@ -16,6 +16,13 @@ pub(super) struct Saved {
     pub taps: Vec<f32>,
 }
 
+impl Saved {
+    pub fn clear(&mut self) {
+        self.keys_and_values.clear();
+        self.taps.clear();
+    }
+}
+
 pub(super) fn to_context(layers: &[Saved], width: usize) -> Context {
     let (mut keys, mut taps) = (Vec::new(), Vec::new());
     for slot in 0..layers[0].keys_and_values.len() / (2 * width) {

@@ -5,11 +5,9 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::isa::Isa;
 use super::linear::{Finish, Linear, Quantised};
-use super::math;
+use super::{math, team};
 use crate::features::Signal;
 use crate::model::{Dimensions, Filter, PANEL_WIDTH, Subsampling, Tensor};
 use crate::units::HOPS_PER_FRAME;
@@ -39,8 +37,11 @@ impl Subsampling<Linear, Tensor<f32>> {
                 tasks.push((features, start..end.min(start + FRAMES_PER_TASK)));
             }
         }
-        let run = |(features, frames)| self.convolve_frames(isa, size.mel_bins, features, frames);
-        tasks.into_par_iter().map(run).collect::<Vec<_>>().concat()
+        let mut parts = vec![Vec::new(); tasks.len()];
+        team::each(tasks.into_iter().zip(&mut parts), |((features, frames), part)| {
+            *part = self.convolve_frames(isa, size.mel_bins, features, frames);
+        });
+        parts.concat()
     }
 
     fn convolve_frames(

@@ -6,10 +6,12 @@ use crate::capture::{self, AudioFile, read_samples};
 use crate::units::SAMPLE_RATE;
 use crate::{Error, Result, corpus};
 
+#[derive(Default)]
 pub(super) struct Clip {
     /// At 16 kHz.
     pub samples: Vec<f32>,
     pub text: Option<String>,
+    pub phrases: Vec<String>,
 }
 
 /// From audio files and manifests, or else the built-in sample.
@@ -19,11 +21,11 @@ pub(super) fn read(inputs: &[PathBuf]) -> Result<Vec<Clip>> {
         if corpus::is_list(path) {
             clips.extend(read_list(path)?);
         } else {
-            clips.push(Clip { samples: read_samples(AudioFile::open(path)?)?, text: None });
+            clips.push(Clip { samples: read_samples(AudioFile::open(path)?)?, ..Clip::default() });
         }
     }
     match inputs.first() {
-        None => Ok(vec![Clip { samples: capture::sample()?, text: None }]),
+        None => Ok(vec![Clip { samples: capture::sample()?, ..Clip::default() }]),
         Some(path) if clips.iter().all(|clip| clip.samples.is_empty()) => {
             Err(Error::input(path.display(), "it holds no samples to time"))
         }
@@ -38,7 +40,8 @@ fn read_list(path: &Path) -> Result<Vec<Clip>> {
         for item in indices.iter().map(|&index| &items[index]) {
             let wanted = item.samples(SAMPLE_RATE);
             let [start, end] = [wanted.start, wanted.end].map(|at| whole.len().min(at as usize));
-            clips.push(Clip { samples: whole[start..end].into(), text: item.text.clone() });
+            let (text, phrases) = (item.text.clone(), item.phrases.clone());
+            clips.push(Clip { samples: whole[start..end].into(), text, phrases });
         }
     }
     Ok(clips)

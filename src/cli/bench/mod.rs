@@ -2,7 +2,9 @@
 
 mod clips;
 mod ops;
+mod percentiles;
 mod player;
+mod step;
 mod streams;
 
 use std::path::{Path, PathBuf};
@@ -17,9 +19,10 @@ use crate::config::Format;
 use crate::stored::Utterance;
 use crate::units::SAMPLE_RATE;
 use crate::{Config, Engine, Error, Mode, Result, output};
+use clips::Clip;
 
 /// So that filling the pipeline is a small part of a run.
-const SHORTEST_RUN_SECONDS: f64 = 2.0;
+const SHORTEST_RUN_SECONDS: f64 = 3.0;
 /// Each lane of the search alone takes this many utterances in turn.
 const UTTERANCES_PER_LANE: usize = 4;
 
@@ -48,6 +51,11 @@ pub(super) struct Arguments {
 enum Command {
     /// Play speech to a server at its own pace, and measure delays and word errors
     Streams(streams::Arguments),
+    /// Time the steps of one live stream, from its samples to its partial
+    Step {
+        /// Audio files, or manifests that end in .jsonl [default: a built-in clip]
+        inputs: Vec<PathBuf>,
+    },
     /// Time the library's CTC loss, top-k and packing
     Ops,
 }
@@ -66,6 +74,7 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     require_text_or_json(config, "bench")?;
     match &arguments.command {
         Some(Command::Streams(arguments)) => return streams::run(config, arguments),
+        Some(Command::Step { inputs }) => return step::run(config, inputs),
         Some(Command::Ops) => return ops::run(config),
         None => {}
     }
@@ -90,11 +99,14 @@ fn whole_engine(config: &Config, arguments: &Arguments) -> Result<Report> {
     let engine = Engine::new(config)?;
     let load_seconds = start.elapsed().as_secs_f64();
 
-    let mut clips: Vec<&[f32]> = clips.iter().map(|clip| &clip.samples[..]).collect();
-    while time(&engine, &clips, mode)? < SHORTEST_RUN_SECONDS {
-        clips.extend_from_within(..);
+    let mut clips = Vec::from_iter(&clips);
+    let mut taken = time(&engine, &clips, mode)?;
+    while taken < SHORTEST_RUN_SECONDS {
+        clips = clips.repeat(((1.2 * SHORTEST_RUN_SECONDS / taken) as usize + 1).min(16));
+        taken = time(&engine, &clips, mode)?;
     }
-    let seconds = clips.iter().map(|clip| clip.len() as f64).sum::<f64>() / f64::from(SAMPLE_RATE);
+    let seconds =
+        clips.iter().map(|clip| clip.samples.len() as f64).sum::<f64>() / f64::from(SAMPLE_RATE);
     let speed = |_| Ok(seconds / time(&engine, &clips, mode)?);
     Ok(Report::new(
         engine.device().into(),
@@ -145,10 +157,11 @@ impl Report {
 }
 
 /// In seconds.
-fn time(engine: &Engine, clips: &[&[f32]], mode: Mode) -> Result<f64> {
-    let feed = |clip: &&[f32]| {
+fn time(engine: &Engine, clips: &[&Clip], mode: Mode) -> Result<f64> {
+    let feed = |clip: &&Clip| {
         let mut stream = engine.stream(mode, SAMPLE_RATE)?;
-        stream.push(clip)?;
+        stream.set_phrases(&clip.phrases)?;
+        stream.push(&clip.samples)?;
         stream.close().map(|()| stream)
     };
     let start = Instant::now();

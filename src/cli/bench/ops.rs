@@ -98,8 +98,7 @@ impl Bench {
 }
 
 fn scattered(at: usize) -> u32 {
-    let bits = (at as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    ((bits ^ bits >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 32) as u32
+    (crate::random::scramble(at as u64) >> 32) as u32
 }
 
 /// From -4 to 4.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use serde::Deserialize;
+use serde_json::json;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_tungstenite::tungstenite::handshake::client::Request;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
@@ -13,11 +14,14 @@ use tokio_tungstenite::tungstenite::{Bytes, Message};
 use super::clips::Clip;
 use crate::capture::Capture;
 use crate::eval::Errors;
+use crate::features::FRAME_SAMPLES;
 use crate::units::{SAMPLE_RATE, SAMPLES_PER_HOP, duration_of, seconds};
 use crate::{Config, Partial, Segment};
 
 const SAMPLE_BYTES: usize = size_of::<i16>();
 const PATIENCE: Duration = Duration::from_secs(60);
+/// The samples that a step needs beyond those that it has `heard`.
+const LOOKAHEAD: usize = FRAME_SAMPLES / 2 - SAMPLES_PER_HOP;
 /// How far a word may move within a hypothesis, and still be the same.
 const SHIFT_WORDS: usize = 2;
 
@@ -25,6 +29,8 @@ const SHIFT_WORDS: usize = 2;
 pub(super) struct Track {
     pcm: Bytes,
     text: Option<String>,
+    /// The message that gives its phrases, if it has any.
+    configure: Option<String>,
     /// When the silence after each utterance has lasted `endpoint_ms`, in seconds.
     endpoints: Vec<f64>,
     /// From the first time that it was played whole, so that short clips count no more than others.
@@ -35,6 +41,7 @@ pub(super) struct Track {
 #[derive(Default)]
 pub(super) struct Tally {
     pub word_delays: Vec<(Instant, f64)>,
+    pub step_delays: Vec<f64>,
     pub final_delays: Vec<f64>,
     pub audio_seconds: f64,
     pub overloads: usize,
@@ -44,7 +51,11 @@ pub(super) struct Tally {
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Answer {
     Ready,
-    Partial(Partial),
+    Partial {
+        #[serde(flatten)]
+        partial: Partial,
+        heard: f64,
+    },
     Final(Segment),
     Overload {},
     Done,
@@ -57,7 +68,7 @@ enum Answer {
 }
 
 impl Track {
-    pub fn new(Clip { mut samples, text }: Clip, config: &Config) -> Self {
+    pub fn new(Clip { mut samples, text, phrases }: Clip, config: &Config) -> Self {
         let silence = (config.endpoint_ms + 50) * (SAMPLE_RATE / 1000);
         samples.resize(samples.len() + silence as usize, 0.0);
         let pcm: Vec<i16> =
@@ -75,6 +86,8 @@ impl Track {
         Self {
             pcm: pcm.into_iter().flat_map(i16::to_le_bytes).collect(),
             text,
+            configure: (!phrases.is_empty())
+                .then(|| json!({"type": "configure", "phrases": phrases}).to_string()),
             endpoints,
             errors: OnceLock::new(),
         }
@@ -104,6 +117,9 @@ impl Track {
             }
         };
         next_answer().await?;
+        if let Some(configure) = &self.configure {
+            sink.send(configure[..].into()).await.map_err(|error| error.to_string())?;
+        }
 
         let start = Instant::now();
         let most_samples = deadline.duration_since(start).as_secs_f64() * f64::from(SAMPLE_RATE);
@@ -122,8 +138,12 @@ impl Track {
             let (mut partials, mut text) = (Vec::new(), String::new());
             loop {
                 match next_answer().await? {
-                    Answer::Partial(partial) => {
-                        partials.push((start.elapsed().as_secs_f64(), partial))
+                    Answer::Partial { partial, heard } => {
+                        let last_sample = (heard * f64::from(SAMPLE_RATE)) as usize + LOOKAHEAD;
+                        let sent = samples.min(last_sample.next_multiple_of(packet_samples));
+                        let now = start.elapsed().as_secs_f64();
+                        tally.step_delays.push((now - seconds(sent as u64)).max(0.0));
+                        partials.push((now, partial));
                     }
                     Answer::Final(segment) => {
                         self.time(&segment, start.elapsed().as_secs_f64(), &mut partials, tally);

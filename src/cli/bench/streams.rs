@@ -15,6 +15,7 @@ use tokio_tungstenite::tungstenite::handshake::client::Request;
 use tokio_tungstenite::tungstenite::http::header::AUTHORIZATION;
 
 use super::clips;
+use super::percentiles::Percentiles;
 use super::player::{Tally, Track};
 use crate::cli::serve::{KEY_VARIABLE, cannot_start, runtime};
 use crate::cli::{Status, print};
@@ -59,6 +60,8 @@ struct Load {
 struct Report {
     streams: u32,
     audio_seconds: f64,
+    /// From a step's last sample to its partial.
+    step_delay: Option<Percentiles>,
     /// From a word's end to its first appearance.
     word_delay: Option<Percentiles>,
     /// The same in the last third of the run, where a growing backlog shows.
@@ -73,13 +76,6 @@ struct Report {
     overloads: usize,
     /// Streams that were refused or broke, by the reason.
     failures: BTreeMap<String, usize>,
-}
-
-#[derive(Serialize)]
-struct Percentiles {
-    p50: f64,
-    p90: f64,
-    p99: f64,
 }
 
 pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
@@ -147,6 +143,7 @@ async fn play(tracks: Vec<Track>, request: Request, arguments: &Arguments) -> Re
     let (mut total, mut failures) = (Tally::default(), BTreeMap::new());
     for (tally, reasons) in speakers.join_all().await {
         total.word_delays.extend(tally.word_delays);
+        total.step_delays.extend(tally.step_delays);
         total.final_delays.extend(tally.final_delays);
         total.audio_seconds += tally.audio_seconds;
         total.overloads += tally.overloads;
@@ -162,6 +159,7 @@ async fn play(tracks: Vec<Track>, request: Request, arguments: &Arguments) -> Re
     Report {
         streams: arguments.streams,
         audio_seconds: total.audio_seconds.round(),
+        step_delay: Percentiles::of(total.step_delays),
         word_delay: Percentiles::of(words_from(start).collect()),
         late_word_delay: Percentiles::of(words_from(start + length * 2 / 3).collect()),
         final_delay: Percentiles::of(total.final_delays),
@@ -189,26 +187,18 @@ async fn speak(load: Arc<Load>, begin: Instant) -> (Tally, Vec<String>) {
     (tally, failures)
 }
 
-impl Percentiles {
-    fn of(mut seconds: Vec<f64>) -> Option<Self> {
-        seconds.sort_by(f64::total_cmp);
-        let at =
-            |percent: usize| Some((seconds.get(seconds.len() * percent / 100)? * 1000.0).round());
-        Some(Self { p50: at(50)?, p90: at(90)?, p99: at(99)? })
-    }
-}
-
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { streams, audio_seconds, overloads, .. } = self;
         writeln!(f, "{streams} streams, {audio_seconds} s of audio, {overloads} overloads")?;
         for (name, delay) in [
+            ("a step, after its audio", &self.step_delay),
             ("a word, after its end", &self.word_delay),
             ("  in the last third", &self.late_word_delay),
             ("a final, after the silence", &self.final_delay),
         ] {
-            if let Some(Percentiles { p50, p90, p99 }) = delay {
-                writeln!(f, "{name:27} p50 {p50:4} ms, p90 {p90:4} ms, p99 {p99:4} ms")?;
+            if let Some(delay) = delay {
+                writeln!(f, "{name:27} {delay}")?;
             }
         }
         if self.wer.is_some() {

@@ -25,11 +25,10 @@ pub struct Kernels {
     pub normalise_features: CudaFunction,
     pub subsample_twice: CudaFunction,
     pub subsample_last: CudaFunction,
-    pub add_and_normalise: CudaFunction,
+    pub normalise: CudaFunction,
     pub silu: CudaFunction,
     pub attend: CudaFunction,
     pub convolve: CudaFunction,
-    pub save_rows: CudaFunction,
 }
 
 /// The size of `Tiles` in `kernels/attention.cu`, which asserts it.
@@ -83,11 +82,10 @@ impl Kernels {
             normalise_features: module.kernel("normalise_features")?,
             subsample_twice: module.kernel("subsample_twice")?,
             subsample_last: module.kernel("subsample_last")?,
-            add_and_normalise: module.kernel("add_and_normalise")?,
+            normalise: module.kernel("normalise")?,
             silu: module.kernel("silu")?,
             attend,
             convolve: module.kernel("convolve")?,
-            save_rows: module.kernel("save_rows")?,
         })
     }
 }

@@ -1,7 +1,10 @@
 //! Features and the encoder on the GPU: from samples to logits, which stay on the device.
 
+pub(super) mod expand;
+mod front;
 pub(super) mod kernels;
 mod pass;
+mod replay;
 
 use std::collections::HashMap;
 use std::f64::consts::TAU;
@@ -12,7 +15,9 @@ use half::bf16;
 use super::Gpu;
 use super::blas::{Blas, Output};
 use super::compile::Module;
-use super::queue::{Buffer, Geometry, Queue, Staging};
+use super::fp8::Converter;
+use super::queue::{Address, Buffer, Geometry, Queue};
+use super::staging::Inbox;
 use super::state::StateLayout;
 use super::tables::Tables;
 use super::weights::{Dense, Uploader, to_bf16};
@@ -22,15 +27,19 @@ use crate::batch::Batch;
 use crate::features::{FFT_LEN, MelFilters, Statistics, hann_window};
 use crate::model::{Dimensions, ModelFile, Network};
 use crate::units::ChannelId;
+use expand::Expander;
 use kernels::{FLAT_THREADS, Kernels};
-use pass::Pass;
+use pass::{Activations, Pass};
+use replay::Replays;
 
 pub(crate) struct Encoder {
     model: DeviceModel,
     blas: Blas,
     dequantise: CudaFunction,
-    /// Used in turn, so that one batch is copied in while the one before still waits its turn.
-    staging: [Staging; 2],
+    copies: Queue,
+    /// Used in turn, so that one batch is copied in while the one before runs.
+    inboxes: [Inbox; 2],
+    replays: Replays,
     channels: HashMap<ChannelId, Buffer>,
 }
 
@@ -38,6 +47,7 @@ pub(crate) struct Encoder {
 struct DeviceModel {
     queue: Queue,
     kernels: Kernels,
+    expander: Option<Expander>,
     size: Dimensions,
     network: Network<Dense, Buffer>,
     /// In the order of `log_mel`'s parameters.
@@ -63,7 +73,8 @@ impl Logits {
 }
 
 impl Encoder {
-    pub fn new(gpu: &Gpu, file: &ModelFile, positions: Positions) -> Result<Self> {
+    /// The card must have FP8 if that is asked for.
+    pub fn new(gpu: &Gpu, file: &ModelFile, positions: Positions, fp8: bool) -> Result<Self> {
         let (queue, size) = (Queue::new(gpu)?, file.dimensions());
         let module = kernels::program(&size).load(gpu)?;
         let uploader =
@@ -71,6 +82,7 @@ impl Encoder {
         let mut blas = Blas::new(&queue)?;
         let mut model = DeviceModel {
             kernels: Kernels::new(&module, &size)?,
+            expander: if fp8 { Expander::new(gpu, &size)? } else { None },
             network: Network::load(&size, &uploader)?,
             mel_tables: mel_tables(&queue, size.mel_bins)?,
             position_tables: Vec::new(),
@@ -79,8 +91,19 @@ impl Encoder {
             queue,
         };
         model.position_tables = model.project_positions(&module, &mut blas)?;
-        let dequantise = module.kernel("dequantise")?;
-        Ok(Self { model, blas, dequantise, staging: Default::default(), channels: HashMap::new() })
+        if fp8 {
+            let converter = Converter::new(&model.queue, &module)?;
+            model.network.layers.iter_mut().try_for_each(|layer| converter.layer(layer))?;
+        }
+        Ok(Self {
+            dequantise: module.kernel("dequantise")?,
+            copies: Queue::new(gpu)?,
+            inboxes: Default::default(),
+            replays: Replays::new(gpu, &model)?,
+            channels: HashMap::new(),
+            model,
+            blas,
+        })
     }
 
     /// For the model's other networks.
@@ -136,16 +159,57 @@ impl Encoder {
         let (rows, row_stride) = (layout.rows, size.output_width());
         let buffer = queue.scratch::<f32>(rows * row_stride)?;
         if rows > 0 {
-            self.staging.reverse();
-            let tables =
-                Tables::upload(queue, &mut self.staging[0], batch, &layout, state, &states)?;
-            Pass::new(&self.model, &mut self.blas, &tables)?.run(&buffer)?;
+            self.run(batch, &Tables::new(batch, &layout, size, &states, Replays::pad), &buffer)?;
         }
         for channel in batch.closed_channels() {
             self.channels.remove(&channel);
         }
-        Ok(Logits { queue: queue.clone(), buffer, rows, row_stride })
+        Ok(Logits { queue: self.model.queue.clone(), buffer, rows, row_stride })
     }
+
+    fn run(&mut self, batch: &Batch, tables: &Tables, logits: &Buffer) -> Result<()> {
+        let Self { model, blas, copies, inboxes, replays, .. } = self;
+        let samples = batch.windows().map(|window| bytemuck::cast_slice(&window.signal.samples));
+        let parts: Vec<&[u8]> = tables.bytes().into_iter().chain(samples).collect();
+        inboxes.reverse();
+        let uploaded = inboxes[0].fill(copies, &model.queue, &parts)?;
+        let (places, shape) = (&tables.places(uploaded.address), tables.shape);
+
+        let own =
+            (!Replays::serves(shape)).then(|| Activations::new(model, shape.rows)).transpose()?;
+        model.subsample(blas, tables, places, &own.as_ref().unwrap_or(&replays.buffers).frames)?;
+        match &own {
+            Some(buffers) => Pass { model, blas, shape, places, buffers }.run()?,
+            None => replays.run(model, blas, tables, uploaded)?,
+        }
+        let (frames, rows) =
+            (&own.as_ref().unwrap_or(&replays.buffers).frames, tables.totals.frames);
+        dense(blas, &model.network.head, rows, frames.address, logits.address, Output::F32)?;
+        inboxes[0].release(&model.queue)
+    }
+}
+
+fn dense(
+    blas: &mut Blas,
+    layer: &Dense,
+    rows: usize,
+    input: Address,
+    out: Address,
+    output: Output,
+) -> Result<()> {
+    // SAFETY: this module sizes every buffer from the tables and dimensions that give `rows`.
+    unsafe { blas.apply(layer, rows, input, out, output) }
+}
+
+fn launch(
+    queue: &Queue,
+    kernel: &CudaFunction,
+    geometry: Geometry,
+    arguments: &[u64],
+) -> Result<()> {
+    // SAFETY: this module sizes every buffer from the tables that the kernels index by, and lists
+    // each kernel's arguments in the order of its declaration.
+    unsafe { queue.launch(kernel, geometry, arguments) }
 }
 
 impl DeviceModel {

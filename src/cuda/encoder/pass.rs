@@ -1,250 +1,181 @@
-//! The launches that take one batch through the network.
+//! The launches that take a batch's frames through the layers.
 
-use cudarc::driver::CudaFunction;
 use half::bf16;
 
-use super::DeviceModel;
+use super::expand::LEAST_ROWS;
 use super::kernels::*;
+use super::{DeviceModel, dense, launch};
 use crate::Result;
 use crate::cuda::WARP;
 use crate::cuda::blas::{Blas, Output};
 use crate::cuda::queue::{Address, Buffer, Geometry};
-use crate::cuda::tables::{Ring, Tables};
+use crate::cuda::tables::{Places, Shape};
 use crate::cuda::weights::Dense;
 use crate::model::{Attention, Convolution, FeedForward, Norm};
 
-pub(super) struct Pass<'a> {
-    model: &'a DeviceModel,
-    blas: &'a mut Blas,
-    tables: &'a Tables,
-    rows: usize,
-    /// The residual stream, `[rows, width]` of f32.
-    frames: Buffer,
-    /// `[rows, width]` of bf16: each module's input, and then its output.
+pub(super) struct Activations {
+    /// The residual stream, `[rows, width]` of bf16.
+    pub frames: Buffer,
+    /// The same shape: each module's input, in bf16 or FP8, and then that of its last product.
     narrow: Buffer,
-    /// The same shape, for what attention and the convolution give their last product.
-    mixed: Buffer,
     /// The widest that any module expands to.
     wide: Buffer,
+    /// A feed-forward module's, in FP8.
+    hidden: Buffer,
+}
+
+/// It allocates nothing, and its launches depend only on these, so it can be recorded.
+pub(super) struct Pass<'a> {
+    pub model: &'a DeviceModel,
+    /// The launches go on its queue.
+    pub blas: &'a mut Blas,
+    pub shape: Shape,
+    pub places: &'a Places,
+    pub buffers: &'a Activations,
+}
+
+/// What the kernel before a module has left to do for the one before.
+#[derive(Default)]
+struct Seam<'a> {
+    /// The norm that closes a layer.
+    closing: Option<&'a Norm<Buffer>>,
+    /// Each row's slot, the layer, the first of the rows to save, and their stride.
+    saves: [u64; 4],
+}
+
+impl Activations {
+    pub fn new(DeviceModel { queue, size, .. }: &DeviceModel, rows: usize) -> Result<Self> {
+        Ok(Self {
+            frames: queue.scratch::<bf16>(rows * size.width)?,
+            narrow: queue.scratch::<bf16>(rows * size.width)?,
+            wide: queue.scratch::<bf16>(rows * size.feed_forward_width.max(3 * size.width))?,
+            hidden: queue.scratch::<u8>(rows * size.feed_forward_width)?,
+        })
+    }
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(model: &'a DeviceModel, blas: &'a mut Blas, tables: &'a Tables) -> Result<Self> {
-        let DeviceModel { queue, size, .. } = model;
-        let rows = tables.totals.frames;
-        Ok(Self {
-            frames: queue.scratch::<f32>(rows * size.width)?,
-            narrow: queue.scratch::<bf16>(rows * size.width)?,
-            mixed: queue.scratch::<bf16>(rows * size.width)?,
-            wide: queue.scratch::<bf16>(rows * size.feed_forward_width.max(3 * size.width))?,
-            model,
-            blas,
-            tables,
-            rows,
-        })
-    }
-
-    /// `logits` has room for `[rows, padded labels]`.
-    pub fn run(mut self, logits: &Buffer) -> Result<()> {
-        let network = &self.model.network;
-        self.subsample(&self.features()?)?;
-        let mut closing_norm = None;
-        for (index, layer) in network.layers.iter().enumerate() {
-            self.seam(index == 0, closing_norm, Some(&layer.first_feed_forward.norm))?;
-            self.feed_forward(&layer.first_feed_forward)?;
-            self.seam(false, None, Some(&layer.attention.norm))?;
-            self.attention(index, &layer.attention)?;
-            self.seam(false, None, Some(&layer.convolution.norm))?;
-            self.convolution(index, &layer.convolution)?;
-            self.seam(false, None, Some(&layer.second_feed_forward.norm))?;
-            self.feed_forward(&layer.second_feed_forward)?;
-            closing_norm = Some(&layer.norm);
+    pub fn run(mut self) -> Result<()> {
+        let mut seam = Seam::default();
+        for (index, layer) in self.model.network.layers.iter().enumerate() {
+            self.feed_forward(seam, &layer.first_feed_forward)?;
+            seam = self.attention(index, &layer.attention)?;
+            seam = self.convolution(seam, index, &layer.convolution)?;
+            self.feed_forward(seam, &layer.second_feed_forward)?;
+            seam = Seam { closing: Some(&layer.norm), ..Seam::default() };
         }
-        self.seam(false, closing_norm, None)?;
-        self.dense(&network.head, self.rows, self.narrow.address, logits.address, Output::F32)
+        self.normalise(seam, None, 0)
     }
 
-    fn features(&self) -> Result<Buffer> {
-        let (DeviceModel { queue, kernels, size, mel_tables, .. }, tables) =
-            (self.model, self.tables);
-        let features = queue.scratch::<f32>(tables.totals.hops * size.mel_bins)?;
-        let [hann, twiddles, starts, offsets, weights] =
-            mel_tables.each_ref().map(|table| table.address);
-        self.launch(
-            &kernels.log_mel,
-            Geometry::new(
-                [tables.window_count, tables.longest.hops.div_ceil(HOPS_PER_BLOCK), 1],
-                HOPS_PER_BLOCK * WARP,
-            ),
-            &[
-                tables.windows,
-                tables.samples,
-                hann,
-                twiddles,
-                starts,
-                offsets,
-                weights,
-                features.address,
-            ],
-        )?;
-        self.launch(
-            &kernels.normalise_features,
-            Geometry::new([tables.lane_count, 1, 1], HOP_GROUPS * size.mel_bins),
-            &[tables.lanes, tables.windows, features.address],
-        )?;
-        Ok(features)
-    }
-
-    /// Leaves the frames in `narrow`.
-    fn subsample(&mut self, features: &Buffer) -> Result<()> {
-        let (DeviceModel { queue, kernels, size, network, .. }, tables) = (self.model, self.tables);
-        let (module, channels) = (&network.subsampling, size.subsampling_channels);
-        let points = [tables.totals.quarters * size.mel_bins / 4, self.rows * size.mel_bins / 8];
-        let planes = [
-            queue.scratch::<bf16>(points[0] * channels)?,
-            queue.scratch::<bf16>(points[0] * channels)?,
-        ];
-        let [spread, mixed] = planes.each_ref().map(|plane| plane.address);
-        let [first, second, third] = [&module.first, &module.depthwise[0], &module.depthwise[1]]
-            .map(|filter| [filter.weights.address, filter.bias.address]);
-
-        self.launch(
-            &kernels.subsample_twice,
-            Geometry::new([tables.window_count, tables.longest.quarters, 1], channels),
-            &[tables.windows, features.address, first[0], first[1], second[0], second[1], spread],
-        )?;
-        self.dense(&module.pointwise[0], points[0], spread, mixed, Output::Bf16Relu)?;
-        self.launch(
-            &kernels.subsample_last,
-            Geometry::new([tables.window_count, tables.longest.frames, 1], channels / 2),
-            &[tables.windows, mixed, third[0], third[1], spread],
-        )?;
-        self.dense(&module.pointwise[1], points[1], spread, mixed, Output::Bf16Relu)?;
-        self.dense(&module.projection, self.rows, mixed, self.narrow.address, Output::Bf16)
-    }
-
-    fn seam(
-        &self,
-        is_first: bool,
-        closing: Option<&Norm<Buffer>>,
-        next: Option<&Norm<Buffer>>,
-    ) -> Result<()> {
-        let [closing, next] = [closing, next]
+    /// From `frames` to `narrow`.
+    fn normalise(&self, seam: Seam, next: Option<&Norm<Buffer>>, fp8_gain: u64) -> Result<()> {
+        let (Activations { frames, narrow, .. }, rows) = (self.buffers, self.shape.rows);
+        let [closing, next] = [seam.closing, next]
             .map(|norm| norm.map_or([0; 2], |norm| [norm.gain.address, norm.bias.address]));
-        self.launch(
-            &self.model.kernels.add_and_normalise,
-            Geometry::new([self.rows.div_ceil(ROWS_PER_BLOCK), 1, 1], ROWS_PER_BLOCK * WARP),
+        launch(
+            &self.blas.queue,
+            &self.model.kernels.normalise,
+            Geometry::new([rows.div_ceil(ROWS_PER_BLOCK), 1, 1], ROWS_PER_BLOCK * WARP),
             &[
-                self.rows as u64,
-                is_first.into(),
-                self.frames.address,
-                self.narrow.address,
-                closing[0],
-                closing[1],
-                next[0],
-                next[1],
-            ],
+                &[rows as u64, frames.address][..],
+                &closing,
+                &next,
+                &[fp8_gain, narrow.address],
+                &seam.saves,
+            ]
+            .concat(),
         )
     }
 
-    fn feed_forward(&mut self, module: &FeedForward<Dense, Buffer>) -> Result<()> {
-        let wide = self.expand(&module.expand)?;
-        let octets = self.rows * module.expand.outputs / 8;
-        let geometry = Geometry::new([octets.div_ceil(FLAT_THREADS), 1, 1], FLAT_THREADS);
-        self.launch(&self.model.kernels.silu, geometry, &[octets as u64, wide])?;
-        self.contract(&module.contract, wide)
+    fn feed_forward(&mut self, seam: Seam, module: &FeedForward<Dense, Buffer>) -> Result<()> {
+        let (FeedForward { norm, expand, contract }, rows) = (module, self.shape.rows);
+        let [narrow, hidden] = [&self.buffers.narrow, &self.buffers.hidden].map(|it| it.address);
+        if let Some(expander) = self.model.expander.as_ref().filter(|_| rows >= LEAST_ROWS)
+            && let Some(gains) = expand.fp8.zip(contract.fp8)
+        {
+            self.normalise(seam, Some(norm), fp8_gain(expand))?;
+            // SAFETY: the buffers are sized for these rows, and the norm has written FP8.
+            unsafe {
+                expander.apply(&self.blas.queue, expand, gains.into(), rows, [narrow, hidden])?
+            };
+            return self.contract(contract, hidden);
+        }
+        let (wide, groups) = (self.expand(seam, norm, expand)?, rows * expand.outputs / 16);
+        launch(
+            &self.blas.queue,
+            &self.model.kernels.silu,
+            Geometry::new([groups.div_ceil(FLAT_THREADS), 1, 1], FLAT_THREADS),
+            &[groups as u64, wide, fp8_gain(contract), hidden],
+        )?;
+        self.contract(contract, if contract.fp8.is_some() { hidden } else { wide })
     }
 
-    fn attention(&mut self, layer: usize, module: &Attention<Dense, Buffer>) -> Result<()> {
-        let (DeviceModel { kernels, size, positions, position_tables, .. }, tables) =
-            (self.model, self.tables);
-        let wide = self.expand(&module.project)?;
+    fn attention(&mut self, layer: usize, module: &Attention<Dense, Buffer>) -> Result<Seam<'a>> {
+        let DeviceModel { kernels, size, positions, position_tables, .. } = self.model;
+        let (Places { parts, keys, .. }, mixed) = (self.places, self.buffers.narrow.address);
+        let wide = self.expand(Seam::default(), &module.norm, &module.project)?;
         let [projected, shifts] = position_tables[layer].each_ref().map(|table| table.address);
-        let [position_rows, zero_row] = [positions.rows as u64, positions.zero_row as u64];
-        self.launch(
+        let [layer, position_rows, zero_row] =
+            [layer, positions.rows, positions.zero_row].map(|it| it as u64);
+        launch(
+            &self.blas.queue,
             &kernels.attend,
             Geometry {
-                grid: [tables.window_count, tables.longest.frames.div_ceil(QUERY_TILE), size.heads],
+                grid: [size.heads, self.shape.parts, 1],
                 threads: QUERY_TILE / 16 * WARP,
                 shared_bytes: attention_shared_bytes(size),
             },
-            &[
-                tables.windows,
-                tables.keys.sources,
-                layer as u64,
-                wide,
-                projected,
-                shifts,
-                position_rows,
-                zero_row,
-                self.mixed.address,
-            ],
+            &[*parts, keys.sources, layer, wide, projected, shifts, position_rows, zero_row, mixed],
         )?;
-        let keys = wide + (size.width * size_of::<bf16>()) as u64;
-        self.save(&tables.keys, layer, keys, 3 * size.width)?;
-        self.contract(&module.output, self.mixed.address)
+        self.contract(&module.output, mixed)?;
+        let first_key = wide + (size.width * size_of::<bf16>()) as u64;
+        Ok(Seam { saves: [keys.slots, layer, first_key, 3 * size.width as u64], ..Seam::default() })
     }
 
-    fn convolution(&mut self, layer: usize, module: &Convolution<Dense, Buffer>) -> Result<()> {
-        let (DeviceModel { kernels, size, .. }, tables) = (self.model, self.tables);
-        let wide = self.expand(&module.expand)?;
+    fn convolution(
+        &mut self,
+        seam: Seam,
+        layer: usize,
+        module: &Convolution<Dense, Buffer>,
+    ) -> Result<Seam<'a>> {
+        let (DeviceModel { kernels, size, .. }, layer) = (self.model, layer as u64);
+        let (Places { parts, taps, .. }, mixed) = (self.places, self.buffers.narrow.address);
+        let wide = self.expand(seam, &module.norm, &module.expand)?;
         let (weights, bias) = (module.depthwise.weights.address, module.depthwise.bias.address);
-        let grid = [
-            tables.window_count,
-            tables.longest.frames.div_ceil(CONV_FRAMES),
-            (size.width / 2).div_ceil(CONV_THREADS),
-        ];
-        self.launch(
+        let grid =
+            [(size.width / 2).div_ceil(CONV_THREADS), QUERY_TILE / CONV_FRAMES, self.shape.parts];
+        launch(
+            &self.blas.queue,
             &kernels.convolve,
             Geometry::new(grid, CONV_THREADS),
-            &[
-                tables.windows,
-                tables.taps.sources,
-                layer as u64,
-                wide,
-                weights,
-                bias,
-                self.mixed.address,
-            ],
+            &[*parts, taps.sources, layer, wide, weights, bias, mixed],
         )?;
-        self.save(&tables.taps, layer, wide, 2 * size.width)?;
-        self.contract(&module.output, self.mixed.address)
+        self.contract(&module.output, mixed)?;
+        Ok(Seam { saves: [taps.slots, layer, wide, 2 * size.width as u64], ..Seam::default() })
     }
 
-    fn save(&self, ring: &Ring, layer: usize, rows: Address, row_stride: usize) -> Result<()> {
-        let geometry = Geometry::new([ring.save_count, 1, 1], FLAT_THREADS);
-        self.launch(
-            &self.model.kernels.save_rows,
-            geometry,
-            &[ring.saves, layer as u64, rows, row_stride as u64],
+    /// How each module begins: through its seam to `wide`, whose address it returns.
+    fn expand(&mut self, seam: Seam, norm: &Norm<Buffer>, layer: &Dense) -> Result<Address> {
+        let Activations { narrow, wide, .. } = self.buffers;
+        self.normalise(seam, Some(norm), fp8_gain(layer))?;
+        dense(self.blas, layer, self.shape.rows, narrow.address, wide.address, Output::Bf16)?;
+        Ok(wide.address)
+    }
+
+    /// How each module ends: by adding to `frames`.
+    fn contract(&mut self, layer: &Dense, input: Address) -> Result<()> {
+        dense(
+            self.blas,
+            layer,
+            self.shape.rows,
+            input,
+            self.buffers.frames.address,
+            Output::Bf16Added,
         )
     }
+}
 
-    /// From `narrow` to `wide`, whose address it returns.
-    fn expand(&mut self, dense: &Dense) -> Result<Address> {
-        self.dense(dense, self.rows, self.narrow.address, self.wide.address, Output::Bf16)?;
-        Ok(self.wide.address)
-    }
-
-    fn contract(&mut self, dense: &Dense, input: Address) -> Result<()> {
-        self.dense(dense, self.rows, input, self.narrow.address, Output::Bf16)
-    }
-
-    fn dense(
-        &mut self,
-        dense: &Dense,
-        rows: usize,
-        input: Address,
-        out: Address,
-        output: Output,
-    ) -> Result<()> {
-        // SAFETY: this file sizes every buffer from the tables and dimensions that give `rows`.
-        unsafe { self.blas.apply(dense, rows, input, out, output) }
-    }
-
-    fn launch(&self, kernel: &CudaFunction, geometry: Geometry, arguments: &[u64]) -> Result<()> {
-        // SAFETY: this file sizes every buffer from the tables that the kernels index by, and
-        // lists each kernel's arguments in the order of its declaration.
-        unsafe { self.model.queue.launch(kernel, geometry, arguments) }
-    }
+/// The argument for the kernel that writes a layer's input.
+fn fp8_gain(layer: &Dense) -> u64 {
+    layer.fp8.map_or(0, |gains| gains.input.to_bits().into())
 }

@@ -1,0 +1,67 @@
+"""Measure the delay of live steps against the number of streams on a GPU, and plot it.
+
+`streams.py measure MANIFEST > runs.jsonl`, then `streams.py plot runs.jsonl latency.svg`.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+SAYSO = os.environ.get("SAYSO", str(Path(__file__).parent / "../target/release/sayso"))
+# The left and chunk frames, and the numbers of streams.
+SERIES = {
+    "560 ms": (125, 7, [1, 1000, 2000, 4000]),
+    "560 ms, left_frames 64": (64, 7, [6000, 8000, 10_000]),
+    "160 ms": (125, 2, [1, 600, 1200, 2000, 3000]),
+}
+
+
+def measure(manifest: Path) -> None:
+    for series, (left, chunk, counts) in SERIES.items():
+        window = {"left_frames": left, "chunk_frames": chunk, "right_frames": 25}
+        for streams in counts:
+            with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
+                json.dump({"live_window": window, "serve": {"max_streams": 2 * streams}}, config)
+                config.flush()
+                options = [f"--streams={streams}", f"--config={config.name}", "--device=cuda"]
+                options += ["--seconds=15", "--packet-ms=80", "--format=json"]
+                command = [SAYSO, "bench", "streams", str(manifest), *options]
+                report = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
+            print(json.dumps({"series": series} | json.loads(report)), flush=True)
+
+
+def plot(runs: Path, target: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    reports = [json.loads(line) for line in runs.read_text().splitlines()]
+    plt.rcParams["svg.fonttype"] = "none"
+    figure, axes = plt.subplots(figsize=(7, 4), layout="constrained")
+    for index, series in enumerate(SERIES):
+        own = [report for report in reports if report["series"] == series]
+        for percentile, style, label in [("p99", "o-", series), ("p50", ".:", None)]:
+            delays = [report["step_delay"][percentile] for report in own]
+            axes.plot([it["streams"] for it in own], delays, style, color=f"C{index}", label=label)
+    axes.set(xlabel="Live streams", ylabel="Delay of a step in ms: p99, and p50 dotted")
+    axes.set_yscale("log")
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.grid(alpha=0.3, which="both")
+    axes.legend(title="Updates every")
+    figure.savefig(target, metadata={"Date": None, "Creator": None})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", choices=["measure", "plot"])
+    parser.add_argument("files", type=Path, nargs="+")
+    args = parser.parse_args()
+    if args.work == "measure":
+        measure(*args.files)
+    else:
+        plot(*args.files)
+
+
+if __name__ == "__main__":
+    main()

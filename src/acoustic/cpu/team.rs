@@ -1,0 +1,89 @@
+//! Sharing a step's work among threads that do not sleep.
+//!
+//! A step is some 600 short parallel sections. A thread that sleeps between them wakes too late to
+//! help, above all in a virtual machine, whose idle core is lent to others.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use crossbeam_utils::CachePadded;
+use rayon::{ThreadPool, Yield};
+
+/// Longer than a task. After this, the thread that is waited for probably needs the core.
+const PATIENCE: Duration = Duration::from_millis(1);
+
+/// Runs `work` in the pool, whose other threads stay awake for [`each`] until it is done.
+pub(super) fn awake(pool: &ThreadPool, work: impl FnOnce() + Send) {
+    /// Sets the flag even if the work panics.
+    struct Done<'a>(&'a AtomicBool);
+    impl Drop for Done<'_> {
+        fn drop(&mut self) {
+            self.0.store(true, Relaxed);
+        }
+    }
+
+    let is_done = &AtomicBool::new(false);
+    pool.scope(|scope| {
+        let (leader, _done) = (rayon::current_thread_index(), Done(is_done));
+        scope.spawn_broadcast(move |_, helper| {
+            while Some(helper.index()) != leader && !is_done.load(Relaxed) {
+                spin_until(|| is_done.load(Relaxed) || rayon::yield_now() == Some(Yield::Executed));
+            }
+        });
+        work();
+    });
+}
+
+/// Each thread begins with its own run of the tasks, and then helps the others from the end of
+/// theirs. So from one section to the next, the same rows mostly stay in the same core's cache.
+pub(super) fn each<T: Send>(mut tasks: impl ExactSizeIterator<Item = T>, work: impl Fn(T) + Sync) {
+    let (count, threads) = (tasks.len(), tasks.len().min(rayon::current_num_threads()));
+    let run = |thread| {
+        let len = count * (thread + 1) / threads - count * thread / threads;
+        CachePadded::new(Mutex::new(VecDeque::from_iter(tasks.by_ref().take(len))))
+    };
+    let (runs, busy) = (Vec::from_iter((0..threads).map(run)), AtomicUsize::new(0));
+    let take_turns = || {
+        let own = rayon::current_thread_index().unwrap_or(0);
+        for offset in 0..threads {
+            let take = if offset == 0 { VecDeque::pop_front } else { VecDeque::pop_back };
+            let run = &runs[(own + offset) % threads];
+            std::iter::from_fn(|| take(&mut run.lock().expect("no holder panics"))).for_each(&work);
+        }
+    };
+    rayon::in_place_scope(|scope| {
+        for _ in 1..threads {
+            scope.spawn(|_| {
+                busy.fetch_add(1, Relaxed);
+                take_turns();
+                busy.fetch_sub(1, Release);
+            });
+        }
+        take_turns();
+        // The scope waits as well, but asleep.
+        spin(|| busy.load(Acquire) == 0);
+    });
+}
+
+fn spin_until(is_over: impl Fn() -> bool) {
+    if !spin(&is_over) {
+        while !is_over() {
+            std::thread::yield_now();
+        }
+    }
+}
+
+/// Returns whether the wait was over within [`PATIENCE`].
+fn spin(is_over: impl Fn() -> bool) -> bool {
+    let start = Instant::now();
+    while !is_over() {
+        if start.elapsed() > PATIENCE {
+            return false;
+        }
+        std::hint::spin_loop();
+    }
+    true
+}

@@ -1,0 +1,39 @@
+//! `sayso bench step`: one live stream on an idle engine.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::clips;
+use super::percentiles::Percentiles;
+use crate::cli::{Status, print};
+use crate::config::Format;
+use crate::units::{SAMPLE_RATE, SAMPLES_PER_HOP};
+use crate::{Config, Engine, Error, Event, Mode, Result, output};
+
+const RUN: Duration = Duration::from_secs(4);
+
+pub(super) fn run(config: &Config, inputs: &[PathBuf]) -> Result<Status> {
+    let (clips, engine) = (clips::read(inputs)?, Engine::new(config)?);
+    engine.warm_up()?;
+    let (start, mut steps) = (Instant::now(), Vec::new());
+    for clip in clips.iter().cycle().take_while(|_| start.elapsed() < RUN) {
+        let mut stream = engine.stream(Mode::Live, SAMPLE_RATE)?;
+        stream.set_phrases(&clip.phrases)?;
+        for hop in clip.samples.chunks(SAMPLES_PER_HOP) {
+            let pushed = Instant::now();
+            stream.push(hop)?;
+            while let Some(event) = stream.wait_next()? {
+                steps.extend(
+                    matches!(event, Event::Partial(_)).then(|| pushed.elapsed().as_secs_f64()),
+                );
+            }
+        }
+    }
+    let steps =
+        Percentiles::of(steps).ok_or(Error::input("the audio", "it gives no partial to time"))?;
+    print(&match config.format {
+        Format::Json => output::json_line(&steps),
+        _ => format!("one step on {}: {steps}\n", engine.device()),
+    })?;
+    Ok(Status::Success)
+}

@@ -1,0 +1,78 @@
+//! Copies through pinned host memory, which do not hold up the thread that queues them.
+
+use bytemuck::Pod;
+use cudarc::driver::{CudaEvent, PinnedHostSlice, result};
+
+use super::OrDevice;
+use super::queue::{Buffer, Queue};
+use crate::Result;
+
+#[derive(Default)]
+pub(super) struct Staging(Option<PinnedHostSlice<u8>>);
+
+/// Where a batch arrives on the device, while other work runs there.
+#[derive(Default)]
+pub(super) struct Inbox {
+    // These come before the memory, so that they are dropped first.
+    copied: Option<Pending>,
+    used: Option<Pending>,
+    staging: Staging,
+    buffer: Option<Buffer>,
+}
+
+/// Waits for its work when it is dropped.
+struct Pending(CudaEvent);
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        // A failed device is reported by the next call that is made to it.
+        self.0.synchronize().ok();
+    }
+}
+
+impl Staging {
+    /// Waits for the queue, and returns the first `len` values of the buffer.
+    pub fn download<T: Pod>(&mut self, queue: &Queue, buffer: &Buffer, len: usize) -> Result<&[T]> {
+        let bytes = self.room(queue, len * size_of::<T>())?;
+        queue.stream.memcpy_dtoh(&buffer.bytes.slice(..bytes.len()), bytes).or_device()?;
+        queue.synchronize().map(|()| bytemuck::cast_slice(bytes))
+    }
+
+    fn room(&mut self, queue: &Queue, len: usize) -> Result<&mut [u8]> {
+        let memory = match self.0.take().filter(|memory| memory.len() >= len) {
+            Some(memory) => memory,
+            // SAFETY: any bytes are valid. Without flags the memory is cached, so it is quick to read.
+            None => unsafe {
+                queue.stream.context().alloc_pinned_with_flags(len.next_power_of_two(), 0)
+            }
+            .or_device()?,
+        };
+        Ok(&mut self.0.insert(memory).as_mut_slice().or_device()?[..len])
+    }
+}
+
+impl Inbox {
+    /// Copies `parts` end to end on the queue `copies`, for the work to come on `user`.
+    pub fn fill(&mut self, copies: &Queue, user: &Queue, parts: &[&[u8]]) -> Result<&Buffer> {
+        self.copied = None;
+        let len: usize = parts.iter().map(|part| part.len()).sum();
+        let bytes = self.staging.room(copies, len)?;
+        let mut rest = &mut *bytes;
+        for part in parts {
+            rest.split_off_mut(..part.len()).expect("the parts fit").copy_from_slice(part);
+        }
+        self.used.as_ref().map_or(Ok(()), |used| copies.wait_for(&used.0))?;
+        let buffer = self.buffer.take().filter(|buffer| buffer.bytes.len() >= len);
+        let buffer = self.buffer.insert(buffer.map_or_else(|| copies.scratch::<u8>(len), Ok)?);
+        // SAFETY: the buffer is long enough, and `copied` guards the bytes until they are copied.
+        unsafe { result::memcpy_htod_async(buffer.address, bytes, copies.raw()) }.or_device()?;
+        user.wait_for(&self.copied.insert(Pending(copies.mark()?)).0)?;
+        Ok(buffer)
+    }
+
+    /// Says that `user` has been given all its work on the content.
+    pub fn release(&mut self, user: &Queue) -> Result<()> {
+        self.used = Some(Pending(user.mark()?));
+        Ok(())
+    }
+}
