@@ -14,7 +14,7 @@ SAYSO = os.environ.get("SAYSO", str(Path(__file__).parent / "../target/release/s
 # The left and chunk frames, and the numbers of streams.
 SERIES = {
     "560 ms": (125, 7, [1, 1000, 2000, 4000]),
-    "560 ms, left_frames 64": (64, 7, [6000, 8000, 10_000]),
+    "560 ms, left_frames 64": (64, 7, [6000, 8000]),
     "160 ms": (125, 2, [1, 600, 1200, 2000, 3000]),
 }
 
@@ -24,10 +24,10 @@ def measure(manifest: Path) -> None:
         window = {"left_frames": left, "chunk_frames": chunk, "right_frames": 25}
         for streams in counts:
             with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
-                json.dump({"live_window": window, "serve": {"max_streams": 2 * streams}}, config)
+                json.dump({"live_window": window}, config)
                 config.flush()
                 options = [f"--streams={streams}", f"--config={config.name}", "--device=cuda"]
-                options += ["--seconds=15", "--packet-ms=80", "--format=json"]
+                options += ["--seconds=12", "--packet-ms=80", "--format=json"]
                 command = [SAYSO, "bench", "streams", str(manifest), *options]
                 report = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
             print(json.dumps({"series": series} | json.loads(report)), flush=True)

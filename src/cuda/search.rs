@@ -23,13 +23,11 @@ use crate::search::{
 };
 use crate::units::ChannelId;
 
-/// In a block. Few get the most done when lanes are many. With few lanes a launch lasts as long as
-/// its hardest one, and holds up the encoder's products meanwhile, so that one gets more.
+/// In a block. Few get the most done when lanes are many. If all run at once, a launch lasts as
+/// long as its hardest lane, and holds up the encoder's products meanwhile. Then each gets more.
 pub(super) const THREADS: [usize; 2] = [64, 256];
 /// As many as there are registers for.
 const THREADS_PER_SM: usize = 512;
-/// Up to this many lanes for each multiprocessor are few.
-const FEW_LANES: usize = 4;
 const SHARED_SLOTS: usize = 1024;
 const TOKEN_BYTES: usize = size_of::<Token>();
 const CANDIDATE_BYTES: usize = 48;
@@ -302,10 +300,11 @@ impl Search {
         scores: &Scores,
     ) -> Result<Vec<Outcome>> {
         let queue = &self.queue;
-        let variant = usize::from(lanes.len() <= FEW_LANES * self.multiprocessors);
+        let all_threads = self.multiprocessors * THREADS_PER_SM;
+        let variant = usize::from(lanes.len() * THREADS[0] <= all_threads);
         let (kernel, threads) = (&self.kernels[variant], THREADS[variant]);
-        let at_once = self.multiprocessors * THREADS_PER_SM / threads;
-        let most_blocks = (self.most_workspace_bytes / layout.bytes as usize).clamp(1, at_once);
+        let most_blocks =
+            (self.most_workspace_bytes / layout.bytes as usize).clamp(1, all_threads / threads);
         let blocks = lanes.len().min(most_blocks);
         let workspace = queue
             .allocate::<u8>(blocks.next_power_of_two().min(most_blocks) * layout.bytes as usize)?;
