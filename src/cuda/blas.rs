@@ -193,6 +193,6 @@ impl Product {
 }
 
 fn failed(error: CublasError) -> Error {
-    let remedy = "check that its CUDA version is not newer than the driver's, or use --device cpu";
+    let remedy = "check its CUDA version against the driver's, set fp8: false, or use --device cpu";
     Error::Device(format!("cuBLASLt failed ({:?}); {remedy}", error.0))
 }
