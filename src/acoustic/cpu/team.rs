@@ -14,6 +14,9 @@ use rayon::{ThreadPool, Yield};
 
 /// Longer than a task. After this, the thread that is waited for probably needs the core.
 const PATIENCE: Duration = Duration::from_millis(1);
+/// A helper may be called to stay awake while it waits within a task, which the step then waits for.
+/// So it must give up some time.
+const LONGEST_IDLE: Duration = Duration::from_millis(50);
 
 /// Runs `work` in the pool, whose other threads stay awake for [`each`] until it is done.
 pub(super) fn awake(pool: &ThreadPool, work: impl FnOnce() + Send) {
@@ -29,9 +32,8 @@ pub(super) fn awake(pool: &ThreadPool, work: impl FnOnce() + Send) {
     pool.scope(|scope| {
         let (leader, _done) = (rayon::current_thread_index(), Done(is_done));
         scope.spawn_broadcast(move |_, helper| {
-            while Some(helper.index()) != leader && !is_done.load(Relaxed) {
-                spin_until(|| is_done.load(Relaxed) || rayon::yield_now() == Some(Yield::Executed));
-            }
+            let has_news = || is_done.load(Relaxed) || rayon::yield_now() == Some(Yield::Executed);
+            while Some(helper.index()) != leader && !is_done.load(Relaxed) && linger(has_news) {}
         });
         work();
     });
@@ -68,12 +70,15 @@ pub(super) fn each<T: Send>(mut tasks: impl ExactSizeIterator<Item = T>, work: i
     });
 }
 
-fn spin_until(is_over: impl Fn() -> bool) {
-    if !spin(&is_over) {
-        while !is_over() {
-            std::thread::yield_now();
-        }
+/// Returns whether the wait was over within [`LONGEST_IDLE`].
+fn linger(is_over: impl Fn() -> bool) -> bool {
+    let start = Instant::now();
+    let mut is_done = spin(&is_over);
+    while !is_done && start.elapsed() < LONGEST_IDLE {
+        std::thread::yield_now();
+        is_done = is_over();
     }
+    is_done
 }
 
 /// Returns whether the wait was over within [`PATIENCE`].
