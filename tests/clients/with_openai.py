@@ -23,7 +23,9 @@ assert transcribe(response_format="srt").startswith("1\n00:00:00,")
 assert transcribe(response_format="vtt").startswith("WEBVTT\n\n00:00:00.")
 assert transcribe(keywords=["Kettle"]).text == TEXT.replace("kettle", "Kettle")
 
-verbose = transcribe(language="en-US", response_format="verbose_json", timestamp_granularities=["word", "segment"])
+verbose = transcribe(
+    language="en-US", response_format="verbose_json", timestamp_granularities=["word", "segment"]
+)
 type(verbose).model_validate(verbose.to_dict())
 check_words([(word.word, word.start, word.end) for word in verbose.words])
 assert [segment.text for segment in verbose.segments] == SENTENCES

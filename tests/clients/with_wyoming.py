@@ -29,7 +29,11 @@ async def main() -> None:
         for request, pcm, text in [
             (Transcribe(language="en"), PCM, TEXT),
             (Transcribe(), b"", ""),
-            (Transcribe(transcript_names=["Kettle", "Lamp:20", "x" * 300]), PCM, TEXT.replace("kettle", "Kettle")),
+            (
+                Transcribe(transcript_names=["Kettle", "Lamp:20", "x" * 300]),
+                PCM,
+                TEXT.replace("kettle", "Kettle"),
+            ),
         ]:
             assert Transcript.from_event(await ask(client, request, pcm)).text == text
         assert "only en" in Error.from_event(await ask(client, Transcribe(language="ja"), PCM)).text
