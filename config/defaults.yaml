@@ -106,7 +106,7 @@ output:
   formats: []
 # mix, split, or a label for each channel, such as [agent, customer].
 channels: mix
-# Whether a line of wav.scp that ends in | is run by the shell, in `batch` and `eval`.
+# Whether a line of wav.scp that ends in | is run by the shell, in `batch`, `eval` and `bench`.
 allow_commands: false
 # A reference whose fit to its audio is below this, from 0 to 1, is marked as suspect.
 min_fit: 0.6

@@ -9,4 +9,4 @@ serve:
   # A client asks for this with ?grammar=digits.
   grammars: {digits: digits.gram}
   # Give every replica the same folder, so that a restart loses no stream.
-  snapshot_dir: /var/tmp/sayso-streams
+  snapshot_dir: /var/lib/sayso/streams

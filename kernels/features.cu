@@ -21,7 +21,7 @@ log_mel(const Window* windows, const float* samples, const float* hann, const fl
   float2* points = transforms[warp];
   const float* frame = samples + window.first_sample + hop * SAMPLES_PER_HOP;
   for (u32 i = lane; i < FFT_LEN; i += WARP) {
-    points[i] = {i < FRAME_SAMPLES ? frame[i] * hann[i] : 0.0f, 0.0f};
+    points[i] = {i < ANALYSIS_SAMPLES ? frame[i] * hann[i] : 0.0f, 0.0f};
   }
   __syncwarp();
 #pragma unroll

@@ -1,6 +1,7 @@
 //! The crate's errors, sorted by what the caller can do about them.
 
 use std::fmt::Display;
+use std::path::Path;
 
 /// What went wrong. Each error prints as one line that names its subject and the remedy.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -8,6 +9,7 @@ use std::fmt::Display;
 pub enum Error {
     /// A setting is wrong. Nothing works until it is corrected.
     #[error("{0}")]
+    #[non_exhaustive]
     Config(String),
 
     /// One input cannot be used. The engine and the other inputs are unaffected.
@@ -32,6 +34,7 @@ pub enum Error {
 
     /// The compute device is missing or has failed. The engine is of no further use.
     #[error("{0}")]
+    #[non_exhaustive]
     Device(String),
 }
 
@@ -41,6 +44,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     pub(crate) fn input(name: impl Display, problem: impl Display) -> Self {
         Self::Input { name: name.to_string(), problem: problem.to_string() }
+    }
+
+    pub(crate) fn unwritable(path: &Path, cause: impl Display) -> Self {
+        let problem =
+            format!("it cannot be written ({cause}); free space, or choose another place");
+        Self::input(path.display(), problem)
     }
 
     /// For a message that names the input by itself.

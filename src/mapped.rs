@@ -28,6 +28,11 @@ pub(crate) struct Format {
     pub version: u32,
 }
 
+/// Why a stored file of this `version` is refused.
+pub(crate) fn too_new(version: u32) -> String {
+    format!("it has format {version}, from a later sayso; upgrade sayso")
+}
+
 #[derive(Serialize, Deserialize)]
 struct Index<H> {
     #[serde(flatten)]

@@ -40,7 +40,7 @@ impl<T, Values> Ragged<T, Values> {
         Self { values, offsets, element: PhantomData }
     }
 
-    /// How many there are.
+    /// The number of rows.
     pub fn rows(&self) -> usize {
         self.offsets.len() - 1
     }
@@ -50,12 +50,12 @@ impl<T, Values> Ragged<T, Values> {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
     }
 
-    /// Those of all the rows.
+    /// All the rows' values, end to end.
     pub fn values(&self) -> &Values {
         &self.values
     }
 
-    /// One more than there are rows.
+    /// Where each row begins, and then where the last ends.
     pub fn offsets(&self) -> &[u32] {
         &self.offsets
     }

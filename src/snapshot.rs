@@ -11,7 +11,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::mapped::Format;
+use crate::mapped::{Format, too_new};
 
 pub(crate) const DAMAGED: &str = "it is damaged or cut short";
 
@@ -27,7 +27,7 @@ pub(crate) fn open<T: DeserializeOwned>(format: &Format, bytes: &[u8]) -> Result
     let (&version, rest) = rest.split_first_chunk().ok_or(DAMAGED)?;
     let version = u32::from_le_bytes(version);
     if version > format.version {
-        return Err(format!("it has format {version}, from a later sayso; upgrade sayso"));
+        return Err(too_new(version));
     }
     let (content, checksum) = rest.split_last_chunk().ok_or(DAMAGED)?;
     if crc32fast::hash(&bytes[..bytes.len() - checksum.len()]) != u32::from_le_bytes(*checksum) {

@@ -13,6 +13,13 @@ use crate::capture::{AudioFile, read_samples};
 use crate::model::{ModelFile, Precision, Source};
 pub(crate) use skip::skip;
 
+pub(crate) const FORMATS: &str = "tests/fixtures/formats";
+
+/// Of a very small model, `ctc` or `transducer`, that needs no converting.
+pub(crate) fn stored_config(name: &str) -> Config {
+    Config::from_file(format!("{FORMATS}/{name}.yaml")).unwrap()
+}
+
 pub(crate) fn clip(path: &str) -> Vec<f32> {
     read_samples(AudioFile::open(path.as_ref()).unwrap()).unwrap()
 }

@@ -7,6 +7,8 @@ use std::time::Duration;
 pub(crate) const SAMPLE_RATE: u32 = 16_000;
 /// 10 ms.
 pub(crate) const SAMPLES_PER_HOP: usize = 160;
+/// 25 ms: what one log-mel vector is taken from.
+pub(crate) const ANALYSIS_SAMPLES: usize = 400;
 /// 80 ms.
 pub(crate) const HOPS_PER_FRAME: usize = 8;
 pub(crate) const SAMPLES_PER_FRAME: usize = SAMPLES_PER_HOP * HOPS_PER_FRAME;

@@ -42,7 +42,7 @@ impl Fill {
 }
 
 impl Context {
-    pub fn is_sound(&self, size: &Dimensions, fill: Fill) -> bool {
+    pub fn is_valid(&self, size: &Dimensions, fill: Fill) -> bool {
         let len = |values: &Values| match values {
             Values::F32(values) => values.iter().filter(|value| value.is_finite()).count(),
             Values::Bf16(values) => values.iter().filter(|value| value.is_finite()).count(),

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
-use super::evidence::Evidence;
 use super::script::{Kind, Script, Spellings};
 use crate::edits::{self, Edit};
+use crate::hypothesis::Evidence;
 
 /// This many words in a row seldom agree by chance.
 const RUN_WORDS: usize = 4;

@@ -5,7 +5,6 @@
 //! ```
 
 mod anchors;
-mod evidence;
 mod script;
 #[cfg(test)]
 mod tests;
@@ -14,9 +13,10 @@ mod trellis;
 
 use serde::Serialize;
 
+use crate::hypothesis::Evidence;
+use crate::model::join_bytes;
 use crate::units::{SAMPLE_RATE, seconds};
 use crate::{Segment, Word};
-pub(crate) use evidence::Evidence;
 pub(crate) use script::{Script, Spellings};
 use timing::{Fate, Timing};
 
@@ -72,10 +72,9 @@ pub(crate) fn align(
     };
     let is_moot = script.letters.is_empty() && timing.numeral_letters > 0;
 
-    let extra = |extra: timing::Extra| ExtraSpeech {
-        start: seconds(extra.samples.start),
-        end: seconds(extra.samples.end),
-        text: extra.text,
+    let extra = |timing::Extra { samples, mut text, .. }| {
+        join_bytes(&mut text);
+        ExtraSpeech { start: seconds(samples.start), end: seconds(samples.end), text }
     };
     Alignment {
         segments: segments(script, &timing.fates),

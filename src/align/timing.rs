@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::evidence::Evidence;
 use super::script::{Kind, Script, Spellings, Written};
 use super::trellis::Step;
+use crate::hypothesis::Evidence;
 use crate::search::COST_PER_NAT;
 use crate::units::SAMPLE_RATE;
 

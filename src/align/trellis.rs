@@ -8,8 +8,8 @@
 use std::ops::Range;
 
 use super::anchors::Stretch;
-use super::evidence::Evidence;
 use super::script::{Script, Spellings};
+use crate::hypothesis::Evidence;
 use crate::search::{COST_PER_NAT, Cost};
 use crate::units::SAMPLE_RATE;
 

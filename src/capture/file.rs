@@ -13,6 +13,7 @@ use symphonia::core::errors::Error as MediaError;
 use symphonia::core::io::{MediaSource, ReadOnlySource};
 use tracing::warn;
 
+use super::Downmix;
 use super::container::{Container, OpenError};
 use crate::{Error, Result};
 
@@ -38,12 +39,16 @@ pub(crate) struct AudioFile {
 }
 
 impl AudioFile {
-    /// Opens a file, or standard input for `-`.
+    /// As a command line names it, where `-` is standard input.
+    pub fn from_argument(path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            return Self::new("-".into(), Box::new(ReadOnlySource::new(io::stdin())));
+        }
+        Self::open(path)
+    }
+
     pub fn open(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
-        if path == Path::new("-") {
-            return Self::new(name, Box::new(ReadOnlySource::new(io::stdin())));
-        }
         let file = File::open(path).map_err(|error| Self::unreadable(&name, &error))?;
         Self::new(name, Box::new(file))
     }
@@ -199,35 +204,4 @@ fn codec_name(codec: AudioCodecId) -> String {
         _ => return format!("with the id {codec}"),
     };
     name.into()
-}
-
-/// Averages the channels. A stereo pair that is wired in opposite phase would cancel, so it is
-/// subtracted instead.
-#[derive(Default)]
-pub(crate) struct Downmix {
-    /// The energies of the pair's sum and of its difference so far.
-    in_phase: f64,
-    opposed: f64,
-}
-
-impl Downmix {
-    /// Into the first plane.
-    pub fn mix(&mut self, planes: &mut [Vec<f32>]) {
-        let gain = 1.0 / planes.len() as f32;
-        let mut sign = 1.0;
-        if let [left, right] = planes {
-            for (left, right) in left.iter().zip(right.iter()) {
-                self.in_phase += f64::from(left + right).powi(2);
-                self.opposed += f64::from(left - right).powi(2);
-            }
-            if self.opposed > 10.0 * self.in_phase {
-                sign = -1.0;
-            }
-        }
-        let [mono, others @ ..] = planes else { return };
-        for plane in others {
-            mono.iter_mut().zip(plane).for_each(|(sum, sample)| *sum += sign * *sample);
-        }
-        mono.iter_mut().for_each(|sum| *sum *= gain);
-    }
 }

@@ -88,7 +88,7 @@ impl Gate {
         }
     }
 
-    pub fn is_sound(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         let hops = self.position / SAMPLES_PER_HOP as u64;
         self.remainder.len() < SAMPLES_PER_HOP
             && match &self.state {

@@ -4,6 +4,7 @@
 //! of when they arrived. That is what makes results repeatable.
 
 mod container;
+mod downmix;
 mod file;
 mod gate;
 mod level;
@@ -12,13 +13,16 @@ pub(crate) mod microphone;
 mod pcm;
 mod recall;
 mod resample;
+mod signal;
 mod voice;
 mod wav;
 mod window;
 
-pub(crate) use file::{AudioFile, Downmix};
+pub(crate) use downmix::Downmix;
+pub(crate) use file::AudioFile;
 pub(crate) use pcm::{Encoding, PcmDecoder};
 pub(crate) use recall::Recall;
+pub(crate) use signal::Signal;
 pub(crate) use window::Window;
 
 use serde::{Deserialize, Serialize};
@@ -97,9 +101,9 @@ impl Capture {
     }
 
     /// For one that comes from a snapshot.
-    pub fn is_sound(&self) -> bool {
-        self.gate.is_sound()
-            && self.windower.is_sound()
+    pub fn is_valid(&self) -> bool {
+        self.gate.is_valid()
+            && self.windower.is_valid()
             && self.gate.quiet_hops().is_some() == self.windower.is_open()
     }
 

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Window;
-use crate::features::Signal;
+use super::{Signal, Window};
 use crate::snapshot;
 use crate::units::SAMPLES_PER_FRAME;
 
@@ -20,7 +19,7 @@ pub(crate) struct Recall {
 }
 
 impl Recall {
-    pub fn is_sound(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         self.samples.iter().all(|sample| sample.is_finite())
     }
 

@@ -101,12 +101,12 @@ impl Resampler {
         let Self::Filtered(mut filter) = Self::new(progress.rate).ok()? else { return None };
         let (block_len, output_len) = (filter.fft.input_frames_next(), filter.output.len());
         let due = progress.taken.checked_mul(SAMPLE_RATE.into())? / u64::from(progress.rate);
-        let is_sound = progress.block.len() < block_len
+        let is_valid = progress.block.len() < block_len
             && progress.delay <= filter.fft.output_delay()
             && due.checked_sub(progress.given)? <= 2 * output_len as u64;
         filter.progress = progress;
         filter.convolve_block_before();
-        is_sound.then_some(Self::Filtered(filter))
+        is_valid.then_some(Self::Filtered(filter))
     }
 }
 

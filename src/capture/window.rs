@@ -13,11 +13,13 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::Signal;
 use super::gate::Utterances;
 use crate::config::WindowConfig;
-use crate::features::{FRAME_SAMPLES, PREEMPHASIS, Signal};
 use crate::snapshot;
-use crate::units::{HOPS_PER_FRAME, SAMPLES_PER_FRAME, SAMPLES_PER_HOP};
+use crate::units::{ANALYSIS_SAMPLES, HOPS_PER_FRAME, SAMPLES_PER_FRAME, SAMPLES_PER_HOP};
+
+const PREEMPHASIS: f32 = 0.97;
 
 /// The audio of one step of one channel.
 #[derive(Debug, Clone, PartialEq)]
@@ -117,7 +119,7 @@ impl Windower {
 
     /// Whether the windows to come will be no longer than configured, and look back only on frames
     /// that exist.
-    pub fn is_sound(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         let Utterance { len, first_hop, committed_frames, next_end_frame, .. } = self.utterance;
         let (utterance, ahead) = (&self.utterance, next_end_frame.checked_sub(committed_frames));
         let is_in_step = || {
@@ -131,7 +133,7 @@ impl Windower {
                 && first_hop == committed_frames.saturating_sub(1) * HOPS_PER_FRAME
                 && len
                     == (utterance.samples.len() + first_hop * SAMPLES_PER_HOP)
-                        .wrapping_sub(FRAME_SAMPLES / 2)
+                        .wrapping_sub(ANALYSIS_SAMPLES / 2)
                 && utterance.samples.len() < utterance.samples_up_to(utterance.next_end_hop())
                 && utterance.samples.iter().all(|sample| sample.is_finite())
         };
@@ -147,7 +149,7 @@ impl Utterances for Windower {
             position,
             past_frames: self.utterance.past_frames,
             context_frames: self.utterance.context_frames,
-            samples: vec![0.0; FRAME_SAMPLES / 2],
+            samples: vec![0.0; ANALYSIS_SAMPLES / 2],
             next_end_frame: if self.partials {
                 self.config.chunk_frames
             } else {
@@ -212,7 +214,7 @@ impl Utterance {
 
     /// How many of `samples` the hops before `end_hop` read.
     fn samples_up_to(&self, end_hop: usize) -> usize {
-        (end_hop - self.first_hop - 1) * SAMPLES_PER_HOP + FRAME_SAMPLES
+        (end_hop - self.first_hop - 1) * SAMPLES_PER_HOP + ANALYSIS_SAMPLES
     }
 
     fn window(&self, end_hop: usize, commit_to: usize, is_last: bool) -> Window {

@@ -9,6 +9,7 @@ use super::{Status, print};
 use crate::align::{self, Alignment, ExtraSpeech, MOST_WORDS, Script, Spellings};
 use crate::capture::AudioFile;
 use crate::config::Format;
+use crate::hypothesis::{Evidence, joined};
 use crate::model::Source;
 use crate::{Config, Engine, Error, Mode, Result, Segment, Transcript, output, text_file};
 
@@ -21,7 +22,7 @@ pub(super) struct Arguments {
 }
 
 #[derive(Serialize)]
-struct Record<'a> {
+struct Aligned<'a> {
     #[serde(flatten)]
     transcript: output::Record<'a>,
     extra_speech: &'a [ExtraSpeech],
@@ -32,7 +33,7 @@ struct Record<'a> {
 pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     let wrong = |problem: String| Error::input(arguments.text_file.display(), problem);
     let text = text_file::read(&arguments.text_file).map_err(|error| wrong(error.to_string()))?;
-    let audio = AudioFile::open(&arguments.audio)?;
+    let audio = AudioFile::from_argument(&arguments.audio)?;
     let spellings =
         Spellings::new(&Source::find(&config.model)?.vocabulary()?.for_ctc("alignments")?);
     let script = Script::new(&text, &spellings);
@@ -57,9 +58,9 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     print(&match config.format {
         Format::Text => table(&segments, &extra_speech),
         Format::Json => {
-            let text = Vec::from_iter(text.split_whitespace()).join(" ");
+            let text = joined(text.split_whitespace());
             let transcript = output::Record { audio: &name, duration, text, segments: &segments };
-            output::json_line(&Record { transcript, extra_speech: &extra_speech, fit })
+            output::json_line(&Aligned { transcript, extra_speech: &extra_speech, fit })
         }
         format => {
             segments.retain(|segment| !segment.words[0].unspoken);
@@ -70,11 +71,9 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
 }
 
 /// Also returns the duration.
-fn listen(config: &Config, mut audio: AudioFile) -> Result<(align::Evidence, f64)> {
+fn listen(config: &Config, mut audio: AudioFile) -> Result<(Evidence, f64)> {
     // The text is all that is known about the words.
-    let (phrases, lm, grammar, graph, words) = Default::default();
-    let engine =
-        Engine::new(&Config { phrases, lm, grammar, graph, words, nbest: 0, ..config.clone() })?;
+    let engine = Engine::new(&Config { phrases: None, nbest: 0, ..config.with_open_vocabulary() })?;
     let mut stream = engine.named_stream(audio.name(), Mode::File, audio.sample_rate())?;
     stream.gather_evidence();
     while let Some(samples) = audio.read()? {

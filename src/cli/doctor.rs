@@ -8,7 +8,7 @@ use crate::acoustic::cpu::Isa;
 use crate::cuda::{Gpu, LIBRARIES};
 use crate::engine::precision_for;
 use crate::model::{ModelFile, Source};
-use crate::{Config, Device, Result, cache};
+use crate::{Config, Device, Result, cache, whole_file};
 
 enum Finding {
     Found(String),
@@ -100,7 +100,7 @@ fn device(device: Device) -> (Finding, Option<Gpu>) {
 
 fn cache_folder() -> Finding {
     let folder = cache::folder();
-    match cache::begin(&folder.join("probe")) {
+    match whole_file::begin(&folder.join("probe")) {
         Ok(_) => Finding::Found(folder.display().to_string()),
         Err(error) => Finding::Missing(format!(
             "{} cannot be written ({error}); set SAYSO_CACHE_DIR",

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use tracing::error;
 
-use super::decode::{LabelOptions, read_all};
+use super::labels::{LabelOptions, read_all};
 use super::options::{ModeOption, require_text_or_json};
 use super::progress::Meter;
 use super::{Status, print};
@@ -48,9 +48,7 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     let is_json = config.format == Format::Json;
     print(&if is_json { output::json_line(&summary) } else { summary.to_string() })?;
     if let Some(path) = &arguments.report {
-        let unwritable =
-            |why| Error::input(path.display(), format!("it cannot be written ({why})"));
-        std::fs::write(path, summary.html()).map_err(unwritable)?;
+        std::fs::write(path, summary.html()).map_err(|error| Error::unwritable(path, error))?;
     }
     Ok(if summary.failed == 0 { Status::Success } else { Status::Failure })
 }

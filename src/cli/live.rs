@@ -4,7 +4,7 @@ use console::Term;
 
 use super::print;
 use crate::config::Format;
-use crate::engine::LiveEvent;
+use crate::hypothesis::LiveEvent;
 use crate::output::{LiveFormat, LiveLine};
 use crate::{Event, Result};
 

@@ -22,7 +22,7 @@ pub(super) enum Command {
     },
     /// Turn an ARPA model into a file that --lm opens at once
     Compile {
-        /// Plain or gzip
+        /// The ARPA file, plain or gzip
         arpa: PathBuf,
         /// The file to write
         #[arg(long, short, value_name = "FILE")]

@@ -6,6 +6,7 @@ mod bench;
 mod decode;
 mod doctor;
 mod eval;
+mod labels;
 #[cfg(feature = "mic")]
 mod listen;
 mod live;
@@ -20,18 +21,31 @@ mod transcribe;
 use std::io::{self, Write};
 use std::process::{self, ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use tracing::error;
 
 use crate::{Error, Result};
 use options::Options;
 
+const AFTER_HELP: &str = "\
+Examples:
+  sayso transcribe talk.mp3 --format srt
+  sayso listen --phrases names.txt
+  sayso serve
+
+Environment:
+  SAYSO_CACHE_DIR  Where converted models and compiled kernels go
+  SAYSO_LOG        Which messages to print, such as error or sayso=debug
+  HF_TOKEN         For a private model on the hub
+
+Exit status: 0 on success, 1 if an input failed, 2 for wrong usage or configuration, or a model or \
+device that cannot be used.";
+
 /// Speech to text, live or from files, on a GPU or a CPU.
 #[derive(Parser)]
 #[command(name = "sayso", version, max_term_width = 100)]
-#[command(
-    after_help = "Exit status: 0 on success, 1 if an input failed, 2 for wrong usage or configuration."
-)]
+#[command(after_help = AFTER_HELP)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -72,6 +86,15 @@ enum Command {
     Model(model::Command),
     /// Show what this machine has, what is missing, and how to fix it
     Doctor,
+    /// Print the script that completes sayso's commands in a shell
+    #[command(
+        after_help = "Add `source <(sayso completions bash)` to ~/.bashrc, or the like for zsh."
+    )]
+    Completions {
+        /// The shell to write it for
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
 }
 
 /// How a command ended that ran to its end.
@@ -116,7 +139,14 @@ fn run(Arguments { command, options }: Arguments) -> Result<Status> {
         Command::Bench(arguments) => bench::run(&config, &arguments),
         Command::Model(command) => model::run(&config, command),
         Command::Doctor => doctor::run(&config),
+        Command::Completions { shell } => print_completions(shell),
     }
+}
+
+fn print_completions(shell: Shell) -> Result<Status> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "sayso", &mut script);
+    print(&String::from_utf8_lossy(&script)).map(|()| Status::Success)
 }
 
 impl Status {

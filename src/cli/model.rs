@@ -14,7 +14,7 @@ pub(super) enum Command {
     List,
     /// Download a model and convert it for this machine, so that no network is needed later
     Pull {
-        /// [default: the configured model]
+        /// A name from `sayso model list` or the hub, or a folder [default: that of --model]
         name: Option<String>,
         /// Download and convert again, whatever is cached
         #[arg(long)]
@@ -23,11 +23,11 @@ pub(super) enum Command {
     /// Write a self-contained folder that --model accepts on any device
     #[command(allow_missing_positional = true)]
     Convert {
-        /// [default: the configured model]
+        /// A name from `sayso model list` or the hub, or a folder [default: that of --model]
         name: Option<String>,
         /// The folder to write
         folder: PathBuf,
-        /// How the weights are stored
+        /// How the weights are stored. int8 suits a CPU, and bf16 a GPU
         #[arg(long, default_value = "int8", ignore_case = true)]
         precision: Precision,
     },

@@ -25,10 +25,11 @@ pub(super) struct Options {
     /// How to print results [default: text]
     #[arg(long, global = true, ignore_case = true)]
     format: Option<Format>,
-    /// Keep the output in this language's script, such as de or uk
+    /// Keep parakeet-tdt in this language's script, such as de or uk
     #[arg(long, global = true, value_name = "CODE")]
     language: Option<String>,
-    /// The most hypotheses that the search keeps. With 1, a transducer is greedy
+    /// The most hypotheses that the search keeps (search.max_active). More is slower and misses
+    /// less. A transducer takes 1, which is greedy, to 16
     #[arg(long, global = true, value_name = "N")]
     beam_size: Option<usize>,
     /// Words and phrases to listen for, one on each line, written as they should come out
@@ -37,10 +38,10 @@ pub(super) struct Options {
     /// A word n-gram model: ARPA, plain or gzip, or from `sayso lm compile`
     #[arg(long, global = true, value_name = "FILE")]
     lm: Option<PathBuf>,
-    /// All that may be said: JSGF, or a sentence on each line
+    /// All that may be said: JSGF, or a sentence on each line. For CTC
     #[arg(long, global = true, value_name = "FILE")]
     grammar: Option<PathBuf>,
-    /// An OpenFst TLG graph
+    /// An OpenFst TLG graph. For CTC
     #[arg(long, global = true, value_name = "FILE")]
     graph: Option<PathBuf>,
     /// The graph's words [default: its own symbols, or words.txt beside it]
@@ -82,7 +83,7 @@ impl Options {
 
 #[derive(clap::Args)]
 pub(super) struct ModeOption {
-    /// Take the live path, with its short windows and partials, as fast as it goes
+    /// Use the short windows of live audio, which give results as they come
     #[arg(long)]
     stream: bool,
 }

@@ -14,7 +14,9 @@ use crate::{Config, Error, Result};
 pub(super) const KEY_VARIABLE: &str = "SAYSO_API_KEY";
 
 #[derive(clap::Args)]
-#[command(after_help = "An address that other machines can reach needs a key in SAYSO_API_KEY.")]
+#[command(
+    after_help = "An address that other machines can reach needs a key, in SAYSO_API_KEY or serve.api_keys."
+)]
 pub(super) struct Arguments {
     /// Where to listen [default: 127.0.0.1:8750]
     #[arg(long, value_name = "HOST:PORT")]

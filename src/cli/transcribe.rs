@@ -10,7 +10,7 @@ use super::options::{LatticeOption, ModeOption};
 use super::{Status, print};
 use crate::capture::AudioFile;
 use crate::config::Format;
-use crate::engine::LiveEvent;
+use crate::hypothesis::LiveEvent;
 use crate::{Config, Engine, Error, Event, Mode, Result, Segment, output};
 
 const QUEUED_PACKETS: usize = 64;
@@ -61,7 +61,7 @@ pub(super) fn run(
             }
         }
     } else {
-        let feed = |path: &PathBuf| engine.feed(AudioFile::open(path)?);
+        let feed = |path: &PathBuf| engine.feed(AudioFile::from_argument(path)?);
         engine.transcribe_each(audio, feed, |path, result| {
             let (Ok(transcript), name) =
                 (result.map_err(|error| status.fail(&error)), path.to_string_lossy())
@@ -88,7 +88,7 @@ fn stream(
     mut printer: LivePrinter,
     mut keep: impl FnMut(Segment) -> Result<()>,
 ) -> Result<()> {
-    let mut file = AudioFile::open(path)?;
+    let mut file = AudioFile::from_argument(path)?;
     let mut stream = engine.named_stream(file.name(), Mode::Live, file.sample_rate())?;
     let (sender, packets) = bounded(QUEUED_PACKETS);
     thread::spawn(move || {

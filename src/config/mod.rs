@@ -15,6 +15,9 @@ use crate::{Error, Result};
 pub(crate) use job::{Channels, OutputConfig, OutputFormat};
 pub(crate) use serve::{ApiKey, ServeConfig};
 
+/// In one list.
+pub(crate) const MOST_PHRASES: usize = 20_000;
+
 /// Everything that can be set, with the same names as in a YAML file.
 ///
 /// Start from [`Config::default`] or [`Config::from_file`], and change the fields that you need.
@@ -22,7 +25,8 @@ pub(crate) use serve::{ApiKey, ServeConfig};
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Config {
-    /// A name on the Hugging Face hub, or a folder with a checkpoint or a converted model.
+    /// `parakeet-ctc`, `parakeet-tdt`, a name on the Hugging Face hub, or a folder with a checkpoint
+    /// or a converted model.
     pub model: String,
     /// Where to compute.
     pub device: Device,
@@ -30,7 +34,7 @@ pub struct Config {
     pub devices: Vec<Device>,
     /// Threads for the network on the CPU. 0 takes every core.
     pub threads: usize,
-    /// The most frames that one step encodes. More is faster up to a point, and takes more memory.
+    /// A batch is full once it has this many frames. More is faster up to a point, and takes more memory.
     /// 0 chooses for the device.
     pub batch_frames: usize,
     /// Whether a GPU that has FP8 uses it for the largest products. Without it, the network is
@@ -43,7 +47,7 @@ pub struct Config {
     pub file_window: WindowConfig,
     /// The window of [`Mode::Live`].
     pub live_window: WindowConfig,
-    /// A code such as `de`. The output then keeps to that language's script.
+    /// A code such as `de`, to keep a transducer in that language's script. CTC has only `en`.
     pub language: Option<String>,
     /// A file of words and phrases to listen for, which come out as they are written there.
     pub phrases: Option<PathBuf>,
@@ -89,7 +93,7 @@ pub struct WindowConfig {
     /// begin to come out doubled.
     pub right_frames: usize,
     /// A live step commits only once this many frames are due, and otherwise just gives a partial.
-    /// `None` takes 25 for a transducer, which loses speech with fewer, and 1 for CTC.
+    /// `None` takes 1, but 25 in a transducer's live window, since it loses speech with fewer.
     #[serde(default)]
     pub commit_frames: Option<usize>,
 }
@@ -111,16 +115,16 @@ pub struct SearchConfig {
     pub shortlist: Option<usize>,
     /// Labels that cost this much more than the frame's best are not considered.
     pub label_beam: Option<f32>,
-    /// For each of a phrase's first ten letters, and for two more. More finds phrases that are said
-    /// less clearly, and more that were not said.
+    /// The bonus for each letter of a phrase, counting at most ten, plus two. More finds phrases that
+    /// are said less clearly, and more that were not said.
     pub phrase_bonus: f32,
     /// How much the language model counts against the sound.
     pub lm_weight: f32,
-    /// For each word under a language model, which would otherwise favour fewer words.
+    /// The bonus for each word under a language model, which would otherwise favour fewer words.
     pub word_bonus: f32,
-    /// For a word that the language model lacks. More keeps closer to its vocabulary.
+    /// The cost of a word that the language model lacks. More keeps closer to its vocabulary.
     pub unknown_word_cost: f32,
-    /// For each letter of such a word.
+    /// The cost of each letter of such a word.
     pub unknown_letter_cost: f32,
     /// How much a graph's weights count against the sound: 1 over Kaldi's acoustic scale.
     pub graph_weight: f32,
@@ -242,6 +246,11 @@ impl Default for SearchConfig {
 impl Config {
     pub(crate) fn all_devices(&self) -> &[Device] {
         if self.devices.is_empty() { std::slice::from_ref(&self.device) } else { &self.devices }
+    }
+
+    /// Without a language model, grammar or graph.
+    pub(crate) fn with_open_vocabulary(&self) -> Self {
+        Self { lm: None, grammar: None, graph: None, words: None, ..self.clone() }
     }
 
     pub(crate) fn window(&self, mode: Mode) -> WindowConfig {

@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::within;
-use crate::language::MOST_PHRASES;
+use super::{MOST_PHRASES, within};
 use crate::{Error, Result};
 
 const SHORTEST_KEY: usize = 8;

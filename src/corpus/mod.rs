@@ -177,7 +177,8 @@ impl Excerpt {
 
 /// Calls `parse` for each line of a list that is not empty.
 fn for_each_line(path: &Path, mut parse: impl FnMut(&str) -> Result<(), String>) -> Result<()> {
-    let text = crate::text_file::read(path).map_err(|error| Error::input(path.display(), error))?;
+    let text =
+        crate::text_file::read_list(path).map_err(|error| Error::input(path.display(), error))?;
     for (line, number) in crate::text_file::lines(&text).map(str::trim).zip(1..) {
         if !line.is_empty() {
             let place = |problem| Error::input(format!("{}:{number}", path.display()), problem);

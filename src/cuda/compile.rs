@@ -11,7 +11,7 @@ use cudarc::nvrtc::{Ptx, result, sys};
 use tracing::{debug, info};
 
 use super::{Gpu, OrDevice};
-use crate::{Error, Result, cache};
+use crate::{Error, Result, cache, digest, whole_file};
 
 macro_rules! sources {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../kernels/", $name)))),*] };
@@ -66,7 +66,7 @@ impl Program {
         // The letter allows instructions that later cards lack.
         let ((major, minor), letter) = (gpu.capability, if gpu.is_hopper() { "a" } else { "" });
         let architecture = format!("sm_{major}{minor}{letter}");
-        let key = cache::key(&format!("{}{SOURCES:?}", self.source));
+        let key = digest::key(&format!("{}{SOURCES:?}", self.source));
         let path = cache::folder().join("kernels").join(format!("{key}.{architecture}.cubin"));
         let load = |cubin| gpu.context.load_module(Ptx::from_binary(cubin)).map(Module);
         if let Some(module) = fs::read(&path).ok().and_then(|cubin| load(cubin).ok()) {
@@ -75,11 +75,7 @@ impl Program {
 
         info!("compiling kernels for the {}", gpu.name);
         let cubin = self.compile(&architecture)?;
-        let saved = cache::begin(&path).and_then(|mut file| {
-            file.write_all(&cubin)?;
-            cache::finish(file, &path)
-        });
-        if let Err(error) = saved {
+        if let Err(error) = whole_file::write(&path, |file| file.write_all(&cubin)) {
             debug!("{} is not cached: {error}", path.display());
         }
         load(cubin).or_device()

@@ -205,7 +205,7 @@ fn a_search_moves_between_the_gpu_and_the_cpu_at_any_step() {
                     on_cpu.close(channel);
                 } else {
                     let frontier = on_gpu.save(channel).unwrap();
-                    assert!(frontier.fits(space) && frontier.is_sound(space), "seed {seed}");
+                    assert!(frontier.fits(space) && frontier.is_valid(space), "seed {seed}");
                     on_cpu.load(channel, frontier);
                     on_gpu.close(channel);
                 }

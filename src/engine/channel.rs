@@ -158,7 +158,7 @@ impl Channel {
         select.recv(&self.pipeline.actors.stopped);
     }
 
-    /// The same for a task, but for the engine's failure.
+    /// As [`Self::watch`], for an async task. It does not wake if the engine fails.
     pub fn poll_reply(&self, context: &Context) -> Poll<()> {
         self.reply_to.waker.register(context.waker());
         if self.replies.is_empty() { Poll::Pending } else { Poll::Ready(()) }

@@ -19,9 +19,12 @@ mod pipeline;
 mod saved;
 mod second;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod ticket;
 mod transfer;
 
+use std::fmt::{self, Debug};
 use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::Arc;
@@ -38,7 +41,7 @@ use crate::model::{Dimensions, Precision, Source};
 use crate::units::SAMPLE_RATE;
 use crate::{Config, Device, Error, Mode, Result, Transcript};
 pub(crate) use files::MOST_OPEN;
-pub(crate) use paced::{Answered, LiveEvent, PacedStream};
+pub(crate) use paced::{Answered, PacedStream};
 use pipeline::Pipeline;
 pub use stream::Stream;
 
@@ -68,6 +71,16 @@ pub(crate) struct Setup {
     pub nbest: usize,
     /// Whether partials come with their words' times.
     pub times_partials: bool,
+}
+
+impl Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Shared { config, device, .. } = &*self.0;
+        f.debug_struct("Engine")
+            .field("model", &config.model)
+            .field("device", device)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Shared {
@@ -150,7 +163,7 @@ impl Engine {
         self.named_stream("the stream", mode, sample_rate)
     }
 
-    /// Transcribes an audio file, or standard input for `-`. The file is read as it is needed.
+    /// Transcribes an audio file, which is read as it is needed.
     ///
     /// # Errors
     /// [`Input`](crate::Error::Input) if the file cannot be read or decoded, and

@@ -9,14 +9,14 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
-
 use super::Stream;
 use super::pipeline::Turn;
 use crate::capture::{self, Window};
+use crate::hypothesis::LiveEvent;
 use crate::language::Phrases;
+use crate::search::is_same_list;
 use crate::units::{SAMPLES_PER_FRAME, duration_of, seconds};
-use crate::{Error, Event, Mode, Result};
+use crate::{Error, Mode, Result};
 
 /// A shorter delay passes without changing the result.
 const BEHIND: Duration = Duration::from_secs(1);
@@ -24,19 +24,6 @@ const BEHIND: Duration = Duration::from_secs(1);
 const EPISODE: Duration = Duration::from_secs(10);
 /// 9 s at the default chunk.
 const MOST_WAITING: usize = 16;
-
-/// What a live source's reader is told.
-#[derive(Debug, Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub(crate) enum LiveEvent {
-    /// Audio that was lost.
-    #[cfg(feature = "mic")]
-    Gap { start: f64, end: f64, reason: String },
-    /// From `start`, steps are larger, as results are `delay` seconds late.
-    Overload { start: f64, delay: f64 },
-    #[serde(untagged)]
-    Text(Event),
-}
 
 pub(crate) struct PacedStream {
     pub stream: Stream,
@@ -189,8 +176,7 @@ impl PacedStream {
             let committed = first.window.signal.committed_frames;
             // Leaving out a window that commits nothing changes no final.
             let joins = !first.window.is_last
-                && first.phrases.as_ref().map(Arc::as_ptr)
-                    == next.phrases.as_ref().map(Arc::as_ptr)
+                && is_same_list(first.phrases.as_ref(), next.phrases.as_ref())
                 && (committed == 0
                     || (delay > BEHIND && committed + next.window.signal.frames() <= most_frames));
             if !joins {
@@ -212,7 +198,8 @@ impl PacedStream {
         }
     }
 
-    /// Two between steps or one, if the device could give as many to every stream in time.
+    /// An extra window that only refreshes the partial. There are two between steps, or one, if the
+    /// device could give as many to every stream in time.
     fn glance(&self) -> Option<Waiting> {
         let Stream { capture, channel, .. } = &self.stream;
         let has_time = |parts: &usize| {

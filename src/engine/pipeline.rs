@@ -1,6 +1,7 @@
 //! The threads of the actors, what they pass on, and how their failure reaches the streams.
 
 use std::convert::Infallible;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
@@ -45,6 +46,7 @@ impl Drop for Seat {
 
 /// One device's actors. Each ends when its input closes, so dropping this stops them all in turn.
 pub(super) struct Pipeline {
+    /// It has no limit of its own: see [`Turn`].
     jobs: Sender<Job>,
     /// Holds something for each seat that is taken.
     seats: (Sender<()>, Receiver<()>),
@@ -93,7 +95,7 @@ impl Pipeline {
         self.jobs.send(job).map_err(|_| self.actors.failure())
     }
 
-    /// Each holds a reference, as the engine does.
+    /// The open streams, counted by their references, less the engine's own.
     pub fn streams(self: &Arc<Self>) -> usize {
         Arc::strong_count(self) - 1
     }
@@ -125,14 +127,17 @@ impl Actors {
     /// open until its error is on record.
     pub fn spawn(
         &mut self,
-        name: &str,
+        name: &'static str,
         mut work: impl FnMut() -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let (running, stopped) = bounded(0);
         let failure = self.failure.clone();
         let thread = thread::Builder::new().name(format!("sayso-{name}")).spawn(move || {
             let _running = running;
-            if let Err(error) = work() {
+            let crashed =
+                |_| Err(Error::Device(format!("the {name} actor has crashed; please report this")));
+            // Nothing that it has touched is used again.
+            if let Err(error) = catch_unwind(AssertUnwindSafe(&mut work)).unwrap_or_else(crashed) {
                 failure.set(error).ok();
             }
         });
@@ -145,8 +150,8 @@ impl Actors {
 
     /// Why a queue to or from the actors has closed.
     pub fn failure(&self) -> Error {
-        let panicked = || Error::Device("the engine has crashed; please report this".into());
-        self.failure.get().cloned().unwrap_or_else(panicked)
+        let unexplained = || Error::Device("the engine has stopped; please report this".into());
+        self.failure.get().cloned().unwrap_or_else(unexplained)
     }
 }
 
@@ -154,7 +159,6 @@ impl Drop for Pipeline {
     fn drop(&mut self) {
         self.jobs = bounded(0).0;
         for thread in self.actors.threads.drain(..) {
-            // A panic has been printed, and reported to the streams.
             thread.join().ok();
         }
     }

@@ -39,6 +39,17 @@ impl Stream {
     /// With the default model it takes up to 13 MB from a GPU and 26 MB from a CPU. It holds the last
     /// seconds of audio and text, so keep it as you would keep those.
     ///
+    /// ```
+    /// # let config = sayso::Config::from_file("tests/fixtures/formats/ctc.yaml")?;
+    /// # let (engine, other_engine) = (sayso::Engine::new(&config)?, sayso::Engine::new(&config)?);
+    /// let mut stream = engine.stream(sayso::Mode::Live, 16_000)?;
+    /// stream.push(&[0.0; 16_000])?;
+    /// let mut moved = other_engine.restore(&stream.snapshot()?)?;
+    /// moved.push(&[0.0; 8_000])?;
+    /// assert_eq!(moved.finish()?.duration, 1.5);
+    /// # Ok::<(), sayso::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// [`Error::Device`] if the engine has failed.
     pub fn snapshot(&mut self) -> Result<Vec<u8>> {
@@ -67,7 +78,7 @@ impl Engine {
     ///
     /// # Errors
     /// [`Error::Input`] if the snapshot is damaged, or was taken with another model, language model,
-    /// grammar or graph.
+    /// grammar or graph, or with wider windows or a wider search than this engine has.
     pub fn restore(&self, snapshot: &[u8]) -> Result<Stream> {
         self.restore_in(self.0.language.clone(), "the stream", snapshot)
     }
@@ -100,7 +111,7 @@ impl Engine {
             saved.language_checksum == language.checksum(),
             "it was taken with another language model, grammar or graph; restore it with that one",
         )?;
-        require(capture.is_sound() && saved.recall.is_sound(), DAMAGED)?;
+        require(capture.is_valid() && saved.recall.is_valid(), DAMAGED)?;
         require(
             window.frames() <= shared.positions.most_frames(window.left_frames)
                 && state.frontier.fits(&language.space),
@@ -117,10 +128,10 @@ impl Engine {
         state.frontier.phrases = stream.writer.latest_phrases().map(|list| list.trie.clone());
         state.beam.trail.phrases = state.frontier.phrases.clone();
         require(
-            state.statistics.is_sound(shared.size.mel_bins, committed_frames)
-                && state.context.is_sound(&shared.size, fill)
-                && state.frontier.is_sound(&stream.language.space)
-                && state.beam.is_sound(&stream.language.space)
+            state.statistics.is_valid(shared.size.mel_bins, committed_frames)
+                && state.context.is_valid(&shared.size, fill)
+                && state.frontier.is_valid(&stream.language.space)
+                && state.beam.is_valid(&stream.language.space)
                 && stream.writer.can_name(&state.frontier.history.links),
             DAMAGED,
         )?;

@@ -1,6 +1,7 @@
 //! One channel, as its owner sees it: samples in, events out.
 
 use std::collections::VecDeque;
+use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use crossbeam_channel::Select;
@@ -9,9 +10,8 @@ use super::channel::Channel;
 use super::pipeline::Turn;
 use super::second::SecondHearing;
 use super::{Setup, Shared};
-use crate::align::Evidence;
 use crate::capture::{self, Capture, Recall, Window};
-use crate::hypothesis::{Step, Style, Writer};
+use crate::hypothesis::{Evidence, Step, Style, Writer};
 use crate::language::{Language, Phrase, Phrases};
 use crate::search::Outcome;
 use crate::units::seconds;
@@ -43,6 +43,15 @@ pub struct Stream {
     closed: bool,
 }
 
+impl Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stream")
+            .field("mode", &self.mode)
+            .field("duration", &self.duration())
+            .finish_non_exhaustive()
+    }
+}
+
 impl Stream {
     pub(super) fn new(engine: Arc<Shared>, setup: Setup, name: &str, capture: Capture) -> Self {
         let Setup { language, mode, nbest, times_partials, .. } = setup;
@@ -65,11 +74,12 @@ impl Stream {
         }
     }
 
-    /// Takes mono samples from -1 to 1. It waits only if the engine is behind.
+    /// Takes mono samples from -1 to 1. It waits only if the engine is behind. Finals stay in
+    /// memory until they are taken.
     ///
     /// # Errors
-    /// [`Error::Input`] for NaN or infinite samples; the packet is then left out, and the stream
-    /// can go on. [`Error::Device`] if the engine has failed.
+    /// [`Error::Input`] for samples that are NaN or beyond ±100,000; the packet is then left out,
+    /// and the stream can go on. [`Error::Device`] if the engine has failed.
     pub fn push(&mut self, samples: &[f32]) -> Result<()> {
         capture::check(samples).map_err(|problem| Error::input(&self.name, problem))?;
         for part in samples.chunks(SAMPLES_AT_ONCE) {
@@ -82,6 +92,14 @@ impl Stream {
     /// Replaces this stream's own phrases, which it listens for beside those of the configuration.
     /// Each is like a line of a phrases file. They apply to all speech that has not settled yet.
     /// One that the model cannot spell is left out with a warning.
+    ///
+    /// ```
+    /// # let config = sayso::Config::from_file("tests/fixtures/formats/ctc.yaml")?;
+    /// # let mut stream = sayso::Engine::new(&config)?.stream(sayso::Mode::Live, 16_000)?;
+    /// stream.set_phrases(&["Kubernetes", "O'Neill:2", "C++ = c plus plus"])?;
+    /// stream.set_phrases(&[] as &[&str])?;
+    /// # Ok::<(), sayso::Error>(())
+    /// ```
     ///
     /// # Errors
     /// [`Error::Input`] for more than 20,000 phrases, one of over 200 bytes, or a weight that is not

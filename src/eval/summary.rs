@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::report::Report;
 use super::wer::{Errors, misses, normalised_words};
 use crate::corpus::Item;
+use crate::hypothesis::joined;
 use crate::{Segment, edits};
 
 /// What was made of one item.
@@ -39,7 +40,7 @@ impl Hypothesis {
     pub fn of(segments: &[Segment]) -> Self {
         let words = segments.iter().flat_map(|segment| &segment.words);
         Self {
-            text: Vec::from_iter(words.map(|word| &word.word[..])).join(" "),
+            text: joined(words.map(|word| &word.word[..])),
             has_no_match: segments.iter().any(|segment| segment.no_match),
         }
     }

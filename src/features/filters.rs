@@ -2,14 +2,15 @@
 
 use std::f64::consts::TAU;
 
-use super::{FFT_LEN, FRAME_SAMPLES};
+use super::FFT_LEN;
 use crate::ragged::Ragged;
+use crate::units::ANALYSIS_SAMPLES;
 use crate::units::SAMPLE_RATE;
 
 /// Symmetric, so that both ends are zero.
-pub(crate) fn hann_window() -> [f32; FRAME_SAMPLES] {
+pub(crate) fn hann_window() -> [f32; ANALYSIS_SAMPLES] {
     std::array::from_fn(|i| {
-        (0.5 - 0.5 * (TAU * i as f64 / (FRAME_SAMPLES - 1) as f64).cos()) as f32
+        (0.5 - 0.5 * (TAU * i as f64 / (ANALYSIS_SAMPLES - 1) as f64).cos()) as f32
     })
 }
 

@@ -8,53 +8,17 @@ use rustfft::num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 use serde::{Deserialize, Serialize};
 
-use crate::units::{HOPS_PER_FRAME, SAMPLES_PER_HOP};
+use crate::capture::Signal;
+use crate::units::{ANALYSIS_SAMPLES, SAMPLES_PER_HOP};
 pub(crate) use filters::{MelFilters, hann_window};
 
-/// The samples that one log-mel vector is taken from: 25 ms.
-pub(crate) const FRAME_SAMPLES: usize = 400;
 pub(crate) const FFT_LEN: usize = 512;
-pub(crate) const PREEMPHASIS: f32 = 0.97;
 /// Keeps the logarithm of silence finite.
 pub(crate) const LOG_GUARD: f32 = 1.0 / (1 << 24) as f32;
 /// Keeps the division by a constant bin's deviation finite.
 pub(crate) const DEVIATION_GUARD: f32 = 1e-5;
 /// The weight that the past has in the statistics: that of 30 s.
 pub(crate) const PAST_HOPS: usize = 3000;
-
-/// The samples of one window, and how its frames divide.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Signal {
-    /// Pre-emphasised. Hop `i` reads [`FRAME_SAMPLES`] of them from `i * SAMPLES_PER_HOP`.
-    pub samples: Vec<f32>,
-    /// 1 if the first frame belongs to the window before, and is here only as context; else 0.
-    pub lead_frames: usize,
-    /// How many frames after the lead are committed. The rest are provisional.
-    pub committed_frames: usize,
-    /// Whether the channel's past is left out. It is forgotten if this window commits any frames.
-    pub starts_afresh: bool,
-}
-
-impl Signal {
-    /// Log-mel vectors, with those of the lead.
-    pub fn hops(&self) -> usize {
-        (self.samples.len() - FRAME_SAMPLES) / SAMPLES_PER_HOP + 1
-    }
-
-    /// Encoder frames, without the lead.
-    pub fn frames(&self) -> usize {
-        self.hops().div_ceil(HOPS_PER_FRAME) - self.lead_frames
-    }
-
-    pub fn lead_hops(&self) -> usize {
-        self.lead_frames * HOPS_PER_FRAME
-    }
-
-    /// The hop at which the committed frames end.
-    pub fn committed_end_hop(&self) -> usize {
-        self.hops().min(self.lead_hops() + self.committed_frames * HOPS_PER_FRAME)
-    }
-}
 
 /// A channel's saved state: the moments of each bin over its committed hops.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -65,7 +29,7 @@ pub(crate) struct Statistics {
 }
 
 impl Statistics {
-    pub fn is_sound(&self, bins: usize, committed_frames: u64) -> bool {
+    pub fn is_valid(&self, bins: usize, committed_frames: u64) -> bool {
         self.sums.len() == if committed_frames == 0 { 0 } else { bins }
             && (0.0..=2.0 * PAST_HOPS as f64).contains(&self.hops)
             && self.sums.as_flattened().iter().all(|sum| sum.is_finite())
@@ -106,7 +70,7 @@ impl Statistics {
 
 pub(crate) struct FeatureExtractor {
     fft: Arc<dyn Fft<f32>>,
-    window: [f32; FRAME_SAMPLES],
+    window: [f32; ANALYSIS_SAMPLES],
     filters: MelFilters,
 }
 
@@ -139,7 +103,7 @@ impl FeatureExtractor {
     fn log_mel(&self, signal: &Signal) -> Vec<f32> {
         let mut features = Vec::with_capacity(signal.hops() * self.filters.bins());
         let mut scratch = vec![Complex32::ZERO; self.fft.get_inplace_scratch_len()];
-        for samples in signal.samples.windows(FRAME_SAMPLES).step_by(SAMPLES_PER_HOP) {
+        for samples in signal.samples.windows(ANALYSIS_SAMPLES).step_by(SAMPLES_PER_HOP) {
             // Where the frame lies within the transform changes only the phase.
             let mut frame = [Complex32::ZERO; FFT_LEN];
             for ((out, sample), weight) in frame.iter_mut().zip(samples).zip(&self.window) {

@@ -1,6 +1,8 @@
 //! From the lattices that the search settles to partials and finals.
 
 mod confidence;
+mod evidence;
+mod live;
 mod nbest;
 mod saved;
 mod stable;
@@ -20,6 +22,8 @@ use crate::model::Vocabulary;
 use crate::search::{COST_PER_NAT, Counts, Kind, Lattice, Link, Outcome, ROOT};
 use crate::units::{SAMPLES_PER_FRAME, seconds};
 use crate::{Config, Mode};
+pub(crate) use evidence::Evidence;
+pub(crate) use live::LiveEvent;
 pub(crate) use saved::{PhraseLists, SavedWriter};
 use stable::Stable;
 pub use transcript::{Alternative, Event, Partial, Segment, Transcript, Word};

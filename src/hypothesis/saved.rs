@@ -63,11 +63,11 @@ impl Writer {
         }
     }
 
-    /// Returns whether `saved` is sound.
+    /// Returns whether `saved` is valid.
     #[must_use]
     pub fn restore(&mut self, saved: SavedWriter, lists: &PhraseLists) -> bool {
         let labels = self.wording.language.vocabulary.pieces.len();
-        if !(saved.lattice.is_sound(labels) && self.can_name(&saved.lattice.links)) {
+        if !(saved.lattice.is_valid(labels) && self.can_name(&saved.lattice.links)) {
             return false;
         }
         (self.utterance, self.shown, self.events) = (saved.utterance, saved.shown, saved.events);

@@ -1,4 +1,6 @@
 //! Results. Times are seconds from the start of the audio, and confidences are from 0 to 1.
+//!
+//! Their serialised form is at once that of the JSON output, of the websocket, and of what is stored.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +8,7 @@ use super::WordLattice;
 use super::words::joined;
 
 /// Everything that was said in one recording.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Transcript {
     /// The length of the audio, in seconds.

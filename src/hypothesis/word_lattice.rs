@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::language::{Language, Words};
+use crate::model::join_bytes;
 use crate::search::{Cost, Lattice, Link, ROOT};
 
 /// The unfinished words at one node. More arise only in noise, and are left out.
@@ -186,6 +187,7 @@ impl<'a> Builder<'a> {
             |arc: &WordArc| Some(WordArc { from: number(arc.from)?, to: number(arc.to)?, ..*arc });
         let mut arcs: Vec<WordArc> = self.arcs.iter().filter_map(renumbered).collect();
         arcs.sort_by_key(|arc| arc.from);
+        self.texts.iter_mut().for_each(join_bytes);
         WordLattice { arcs, states, words: self.texts }
     }
 }

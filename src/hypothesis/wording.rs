@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::words::{self, Spelled};
 use crate::language::{Language, Phrases, Respellings, Words};
-use crate::search::Link;
+use crate::model::join_bytes;
+use crate::search::{Link, is_same_list};
 
 pub(super) struct Wording {
     pub language: Arc<Language>,
@@ -20,7 +21,7 @@ impl Wording {
     pub fn use_phrases(&mut self, frame: u32, phrases: &Option<Arc<Phrases>>) {
         self.lists.retain(|list| list.0 < frame);
         let current = self.lists.last().and_then(|list| list.1.as_ref());
-        if current.map(Arc::as_ptr) != phrases.as_ref().map(Arc::as_ptr) {
+        if !is_same_list(current, phrases.as_ref()) {
             self.lists.push((frame, phrases.clone()));
         }
     }
@@ -40,6 +41,7 @@ impl Wording {
     /// In the user's spelling. Also returns how many of them can no longer change, given that the
     /// first `settled` of `spelled` cannot.
     pub fn written(&self, mut spelled: Vec<Spelled>, settled: usize) -> (Vec<Spelled>, usize) {
+        spelled.iter_mut().for_each(|word| join_bytes(&mut word.text));
         if self.lists.is_empty() && !matches!(self.language.words, Words::Grammar { .. }) {
             return (spelled, settled);
         }

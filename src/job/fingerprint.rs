@@ -5,17 +5,15 @@
 //! so that a job can move between machines.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
 
 use crate::config::Channels;
 use crate::corpus::Item;
 use crate::model::Source;
-use crate::{Config, Error, Result, cache};
+use crate::{Config, Error, Result, digest};
 
 /// The part that all items share.
 pub(super) struct Settings(String);
@@ -45,15 +43,11 @@ impl Settings {
     /// A recording is known by its path, size and time of change, since reading an archive takes
     /// hours.
     pub fn fingerprint(&self, item: &Item, folder: &Path) -> String {
-        let file = item.source.metadata(folder).map(|metadata| {
-            let changed =
-                metadata.modified().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-            (metadata.len(), changed.map(|time| (time.as_secs(), time.subsec_nanos())))
-        });
+        let file = item.source.metadata(folder).map(|metadata| digest::stamp(&metadata));
         let excerpt = item.excerpt.map(|excerpt| (excerpt.start, excerpt.end));
         let names = item.utterance().map(|it| (&it.id, &it.recording, &it.side));
         let own = json!([item.source.to_string(), file, excerpt, names, item.phrases, item.text]);
-        cache::key(&format!("{} {own}", self.0))
+        digest::key(&format!("{} {own}", self.0))
     }
 }
 
@@ -81,16 +75,11 @@ fn values(config: &Config) -> BTreeMap<String, Value> {
 /// The length and the CRC-32.
 fn checksum(path: &Path) -> io::Result<(u64, u32)> {
     // Checked first, as a pipe's content would be gone before the engine reads it.
-    if !path.metadata()?.is_file() {
+    let metadata = path.metadata()?;
+    if !metadata.is_file() {
         return Err(io::Error::other("it is not a plain file"));
     }
-    let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
-    let (mut total, mut hasher) = (0, crc32fast::Hasher::new());
-    while let bytes @ [_, ..] = file.fill_buf()? {
-        let len = bytes.len();
-        hasher.update(bytes);
-        total += len as u64;
-        file.consume(len);
-    }
-    Ok((total, hasher.finalize()))
+    let mut hasher = crc32fast::Hasher::new();
+    digest::feed(path, |bytes| hasher.update(bytes))?;
+    Ok((metadata.len(), hasher.finalize()))
 }

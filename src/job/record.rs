@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::corpus::{Heard, Item};
+use crate::hypothesis::joined;
 use crate::{Segment, Transcript};
 
 #[derive(Serialize, Deserialize)]
@@ -58,7 +59,7 @@ impl Record {
         }
         segments.sort_by(|a, b| a.segment.start.total_cmp(&b.segment.start));
         let texts = segments.iter().map(|spoken| &spoken.segment.text[..]);
-        let text = Vec::from_iter(texts.filter(|text| !text.is_empty())).join(" ");
+        let text = joined(texts.filter(|text| !text.is_empty()));
         let Heard { duration, warnings, fit, .. } = heard;
         Self { subject: Subject::of(item), duration, text, fit, channels, segments, warnings }
     }

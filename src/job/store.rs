@@ -11,7 +11,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Task;
-use crate::{Error, Result, cache};
+use crate::mapped::too_new;
+use crate::{Error, Result, digest};
 
 pub(super) const VERSION: u32 = 1;
 pub(super) const OWN_FOLDER: &str = ".sayso";
@@ -59,7 +60,7 @@ impl Store {
 
     /// Within the output folder.
     pub fn record_file(name: &str, kind: Kind) -> String {
-        let key = cache::key(name);
+        let key = digest::key(name);
         let extension = if matches!(kind, Kind::Done) { "done" } else { "failed" };
         format!("{OWN_FOLDER}/records/{}/{}.{extension}", &key[..2], &key[2..])
     }
@@ -94,9 +95,9 @@ impl Store {
         };
         match read() {
             Ok((header, _)) if header.version > VERSION => Err(Error::Config(format!(
-                "{}: it has format {}, from a later sayso; upgrade sayso",
+                "{}: {}",
                 self.folder.display(),
-                header.version
+                too_new(header.version)
             ))),
             Ok(opened) => Ok(Some(opened)),
             Err(error)

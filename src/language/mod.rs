@@ -21,7 +21,7 @@ use crate::search::ngrams::{NgramWeights, Ngrams};
 use crate::search::prefixes::Letters;
 use crate::search::{Base, Cost, Graph, Limits, Shortlist, Space, cost};
 use crate::{Config, Error, Result, SearchConfig};
-pub(crate) use phrases::{Form, LONGEST_PHRASE_BYTES, MOST_PHRASES, Phrase, Phrases};
+pub(crate) use phrases::{Form, LONGEST_PHRASE_BYTES, Phrase, Phrases};
 pub(crate) use respelling::Respellings;
 pub(crate) use script::{code_of, codes};
 use spelling::Alphabet;
@@ -153,7 +153,7 @@ impl Language {
     /// A list again, from its forms in a snapshot.
     pub fn restore_phrases(&self, forms: Vec<Form>) -> Option<Arc<Phrases>> {
         let own = self.phrases.clone().filter(|own| own.forms == forms);
-        own.or_else(|| forms.iter().all(Form::is_sound).then(|| self.list(forms)))
+        own.or_else(|| forms.iter().all(Form::is_valid).then(|| self.list(forms)))
     }
 
     /// Of the language model, grammar or graph.

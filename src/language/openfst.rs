@@ -84,7 +84,7 @@ fn read_words(path: &Path) -> Result<Vec<String>> {
     let unreadable = |error| {
         Flaw::whole(format!("{error}; name the graph's words file with --words")).in_file(path)
     };
-    let (text, mut names) = (text_file::read(path).map_err(unreadable)?, Vec::new());
+    let (text, mut names) = (text_file::read_list(path).map_err(unreadable)?, Vec::new());
     for (entry, line) in text_file::lines(&text).zip(1..) {
         let added = match entry.split_whitespace().collect::<Vec<_>>()[..] {
             [] => Some(()),
@@ -211,6 +211,11 @@ impl<'a> Bytes<'a> {
         let states = self.array::<ConstState>(count)?.chunks_exact(size_of::<ConstState>());
         self.at = self.at.next_multiple_of(alignment);
         let arcs = self.array::<StoredArc>(arc_count)?;
+        let states = states.map(bytemuck::pod_read_unaligned::<ConstState>);
+        // States that shared their arcs could make a small file into any amount of memory.
+        if states.clone().map(|state| i64::from(state.arcs)).sum::<i64>() > arc_count {
+            return Err("its states have arcs that do not exist".into());
+        }
         let with_arcs = |(index, state): (usize, ConstState)| {
             let [first, len] =
                 [state.first_arc, state.arcs].map(|count| count as usize * size_of::<StoredArc>());
@@ -220,7 +225,7 @@ impl<'a> Bytes<'a> {
                     .ok_or_else(|| format!("state {index} has arcs that do not exist"))?,
             ))
         };
-        states.map(bytemuck::pod_read_unaligned).enumerate().map(with_arcs).collect()
+        states.enumerate().map(with_arcs).collect()
     }
 
     fn symbols(&mut self) -> Result<Vec<String>, String> {

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::spelling::Alphabet;
 use super::{Flaw, Respellings};
+use crate::config::MOST_PHRASES;
 use crate::search::{Cost, PhraseTrie, cost};
 use crate::{Error, Result, text_file};
 
-pub(crate) const MOST_PHRASES: usize = 20_000;
 pub(crate) const LONGEST_PHRASE_BYTES: usize = 200;
 const MOST_WEIGHT: f32 = 10.0;
 /// Up to this many phrases get their whole bonus.
@@ -36,7 +36,7 @@ pub(crate) struct Form {
 
 impl Form {
     /// For one that comes from a snapshot.
-    pub(super) fn is_sound(&self) -> bool {
+    pub(super) fn is_valid(&self) -> bool {
         let is_words = |text: &str| text.split(' ').all(|word| !word.is_empty());
         (0.0..=MOST_WEIGHT).contains(&self.weight) && is_words(&self.spoken)
     }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{Dimensions, TransducerSize};
-use crate::{Error, Result, cache, text_file};
+use crate::{Error, Result, digest, text_file};
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const TOKENIZER: &str = "tokenizer.json";
@@ -202,15 +202,14 @@ pub(super) fn read_config(path: &Path, name: &str) -> Result<(Dimensions, bool)>
     Ok((dimensions, encoder.scale_input))
 }
 
-/// Changes whenever a file of the checkpoint in `folder` does.
+/// Changes whenever a file of the checkpoint in `folder` does, but not if the folder moves.
 pub(super) fn fingerprint(folder: &Path) -> Result<String> {
-    let mut identity = format!("{:?}", folder.canonicalize().ok());
-    for file in [CONFIG, TOKENIZER, WEIGHTS] {
-        let metadata = fs::metadata(folder.join(file))
-            .map_err(|error| missing(folder.display(), file, error))?;
-        identity += &format!(" {} {:?}", metadata.len(), metadata.modified().ok());
-    }
-    Ok(cache::key(&identity))
+    let stamp = |file| match fs::metadata(folder.join(file)) {
+        Ok(metadata) => Ok(digest::stamp(&metadata)),
+        Err(error) => Err(missing(folder.display(), file, error)),
+    };
+    let stamps = [stamp(CONFIG)?, stamp(TOKENIZER)?, stamp(WEIGHTS)?];
+    Ok(digest::key(&serde_json::json!(stamps).to_string()))
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path, name: &str) -> Result<T> {

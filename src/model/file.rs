@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::{Dimensions, Precision, Vocabulary};
-use crate::mapped::{Format, MappedFile, MappedWriter, OpenError, Tensor};
-use crate::{Error, Result, cache};
+use crate::mapped::{Format, MappedFile, MappedWriter, OpenError, Tensor, too_new};
+use crate::{Error, Result, whole_file};
 
 const FORMAT: Format = Format { magic: b"SAYSOMDL", version: 1 };
 
@@ -36,10 +36,7 @@ impl ModelFile {
             OpenError::Unreadable(error) => {
                 Error::model(path.display(), format!("{error}; check the path"))
             }
-            OpenError::Newer(version) => Error::model(
-                path.display(),
-                format!("it has format {version}, from a later sayso; upgrade sayso"),
-            ),
+            OpenError::Newer(version) => Error::model(path.display(), too_new(version)),
             OpenError::Damaged => damaged(path),
         })?;
         if header.dimensions.validate().is_err()
@@ -103,7 +100,7 @@ impl ModelWriter {
         dimensions: Dimensions,
         pieces: Vec<String>,
     ) -> Result<Self> {
-        let file = cache::begin(target).and_then(|file| MappedWriter::new(file, &FORMAT));
+        let file = whole_file::begin(target).and_then(|file| MappedWriter::new(file, &FORMAT));
         let file = file.map_err(|error| unwritable(target, error))?;
         Ok(Self { target: target.into(), file, header: Header { precision, dimensions, pieces } })
     }
@@ -114,7 +111,7 @@ impl ModelWriter {
 
     pub fn finish(self) -> Result<()> {
         let finished =
-            self.file.finish(self.header).and_then(|file| cache::finish(file, &self.target));
+            self.file.finish(self.header).and_then(|file| whole_file::finish(file, &self.target));
         finished.map_err(|error| unwritable(&self.target, error))
     }
 }

@@ -1,7 +1,6 @@
 //! Downloads checkpoints into the Hugging Face cache, which Python's libraries share.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use hf_hub::progress::{DownloadEvent, Progress, ProgressEvent, ProgressHandler};
@@ -12,7 +11,7 @@ use tracing::info;
 
 use super::catalogue;
 use super::checkpoint::{self, Checkpoint};
-use crate::{Error, Result, cache};
+use crate::{Error, Result, digest};
 
 pub(crate) struct Repository {
     pub name: String,
@@ -98,14 +97,9 @@ fn explain(file: &str, error: &HFError) -> String {
 }
 
 fn sha256(path: &Path) -> io::Result<String> {
-    let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
     let mut hash = Sha256::new();
-    while let bytes @ [_, ..] = file.fill_buf()? {
-        let len = bytes.len();
-        hash.update(bytes);
-        file.consume(len);
-    }
-    Ok(cache::hex(&hash.finalize()))
+    digest::feed(path, |bytes| hash.update(bytes))?;
+    Ok(digest::hex(&hash.finalize()))
 }
 
 /// Drawn on standard error, if that is a terminal.

@@ -16,16 +16,17 @@ mod vocabulary;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use tempfile::NamedTempFile;
 use tracing::info;
 
 pub(crate) use crate::mapped::Tensor;
-use crate::{Error, Result, cache};
+use crate::{Error, Result, cache, digest, whole_file};
 use checkpoint::Checkpoint;
 pub(crate) use file::ModelFile;
 pub(crate) use matrix::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, Precision, Weights};
 pub(crate) use network::*;
 pub(crate) use transducer::{Transducer, TransducerSize};
-pub(crate) use vocabulary::Vocabulary;
+pub(crate) use vocabulary::{Vocabulary, join_bytes};
 
 /// The converted model's name within a folder.
 const FILE_NAME: &str = "model.sayso";
@@ -62,7 +63,7 @@ impl Source {
         ModelFile::open(&path)
     }
 
-    /// The same for the same weights, in any precision. This needs no network.
+    /// What a batch job knows it by, in any precision and on any machine. This needs no network.
     pub fn identity(&self) -> Result<String> {
         match self {
             Self::Hub(repository) => Ok(format!("{}@{}", repository.name, repository.revision)),
@@ -104,9 +105,8 @@ impl Source {
         let (cached, target) = (self.converted_path(precision)?, folder.join(FILE_NAME));
         let unwritable = |error| file::unwritable(&target, error);
         if ModelFile::open(&cached).is_ok() {
-            let copy = cache::begin(&target).map_err(unwritable)?;
-            fs::copy(&cached, copy.path()).map_err(unwritable)?;
-            cache::finish(copy, &target).map_err(unwritable)?;
+            let copy = |file: &mut NamedTempFile| fs::copy(&cached, file.path()).map(drop);
+            whole_file::write(&target, copy).map_err(unwritable)?;
         } else {
             self.convert(precision, &target, false)?;
         }
@@ -134,7 +134,11 @@ impl Source {
             Self::Hub(repository) => {
                 format!("{}--{}", repository.name.replace('/', "--"), repository.revision)
             }
-            Self::Checkpoint(folder) => format!("folder--{}", checkpoint::fingerprint(folder)?),
+            Self::Checkpoint(folder) => {
+                // Some file systems give every file the same time.
+                let place = digest::key(&format!("{:?}", folder.canonicalize().ok()));
+                format!("folder--{place}--{}", checkpoint::fingerprint(folder)?)
+            }
         };
         Ok(cache::folder().join("models").join(format!("{stem}.{precision}.sayso")))
     }

@@ -7,6 +7,9 @@ use crate::{Error, Result};
 const WORD_START: char = '▁';
 /// What models of single letters put between words.
 const SEPARATORS: [&str; 3] = ["|", " ", "<space>"];
+/// A piece such as `<0xC3>` is one byte of a character. Until its word is whole, it is spelled as
+/// the private-use character that lies this far above it.
+const BYTE_MARKS: u32 = 0x10_FF00;
 
 #[derive(Clone)]
 pub(crate) struct Vocabulary {
@@ -28,6 +31,9 @@ impl Vocabulary {
     /// The blank is one of `names`, or comes right after them.
     pub fn new(names: &[impl AsRef<str>], blank: u32) -> Self {
         let parse = |name: &str| {
+            if let Some(byte) = byte_of(name) {
+                return Piece::of_byte(byte);
+            }
             let is_between =
                 |open, close| name.len() > 2 && name.starts_with(open) && name.ends_with(close);
             let is_silent =
@@ -64,4 +70,28 @@ impl Vocabulary {
     pub fn piece(&self, label: u32) -> &Piece {
         &self.pieces[label as usize]
     }
+}
+
+impl Piece {
+    fn of_byte(byte: u8) -> Self {
+        let sign = match byte {
+            0x80.. => char::from_u32(BYTE_MARKS + u32::from(byte)),
+            _ => byte.is_ascii_graphic().then_some(byte.into()),
+        };
+        Self { starts_word: byte.is_ascii_whitespace(), text: sign.into_iter().collect() }
+    }
+}
+
+fn byte_of(name: &str) -> Option<u8> {
+    u8::from_str_radix(name.strip_prefix("<0x")?.strip_suffix('>')?, 16).ok()
+}
+
+/// Puts together the characters of `text` that pieces have spelled byte by byte.
+pub(crate) fn join_bytes(text: &mut String) {
+    let byte = |sign: char| u32::from(sign).checked_sub(BYTE_MARKS).map(|byte| byte as u8);
+    if text.is_ascii() || !text.contains(|sign| byte(sign).is_some()) {
+        return;
+    }
+    let bytes = |sign: char| byte(sign).map_or_else(|| sign.to_string().into(), |byte| vec![byte]);
+    *text = String::from_utf8_lossy(&Vec::from_iter(text.chars().flat_map(bytes))).into();
 }

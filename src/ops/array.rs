@@ -14,14 +14,15 @@ mod sealed {
 
     pub trait Float: Into<f32> {
         /// As the names of kernels have it.
+        #[doc(hidden)]
         const NAME: &str;
     }
 }
 
-/// What an [`Array`] can hold: an integer of 8 to 64 bits, or a float of 16 to 64.
+/// What an [`Array`] can hold: an integer of 8 to 64 bits, or a float of 16 to 64. It is sealed.
 pub trait Element: sealed::Element {}
 
-/// What logits can be: `f32` or [`f16`](struct@f16).
+/// What logits can be: `f32` or [`f16`](struct@f16). It is sealed.
 pub trait Float: Element + sealed::Float {}
 
 macro_rules! elements {

@@ -11,18 +11,15 @@
 //! gives the same bits for the same arguments on the same device.
 //!
 //! ```
-//! use sayso::ops::{Activations, CtcBatch, CtcWorkspace, Ops, Ragged};
+//! use sayso::ops::{Activations, CtcBatch, CtcLoss, CtcWorkspace, Ops, Ragged};
 //!
 //! let ops = Ops::new(sayso::Device::Auto)?;
 //! // Two items of two frames, with a blank and one label that are equally likely.
 //! let values = ops.upload(&[0.0_f32; 8])?;
-//! let batch = CtcBatch {
-//!     activations: Activations::BatchMajor { values: &values, lengths: &[2, 2] },
-//!     labels: &Ragged::from_iter([vec![1], vec![1, 1]]),
-//!     classes: 2,
-//!     blank: 0,
-//! };
-//! let (losses, gradient) = ops.ctc_loss(&batch, &mut CtcWorkspace::default())?;
+//! let activations = Activations::BatchMajor { values: &values, lengths: &[2, 2] };
+//! let labels = Ragged::from_iter([vec![1], vec![1, 1]]);
+//! let batch = CtcBatch::new(activations, &labels, 2, 0);
+//! let CtcLoss { losses, gradient, .. } = ops.ctc_loss(&batch, &mut CtcWorkspace::default())?;
 //! assert!((losses[0].unwrap() + 0.75_f64.ln()).abs() < 1e-6);
 //! // A repeated label needs a blank between its two, and so three frames.
 //! assert!(losses[1].is_err() && gradient.to_vec()?[4..] == [0.0; 4]);
@@ -31,7 +28,7 @@
 //!
 //! # Errors
 //! Every method gives [`Error::Input`] with the requirement that its arguments fail, or with the
-//! memory that it would need. [`Error::Device`] means that the GPU has failed.
+//! memory that it would need. [`Error::Device`] means that the GPU is missing or has failed.
 
 mod array;
 mod ctc;
@@ -40,17 +37,16 @@ mod rank;
 mod sample;
 mod top_k;
 
-use std::fmt::Display;
+use std::fmt::{self, Debug, Display};
 use std::sync::Arc;
 
 pub use half::f16;
 
-use crate::cuda::Gpu;
-use crate::cuda::Operations;
+use crate::cuda::{Gpu, Operations};
 pub use crate::ragged::Ragged;
 use crate::{Device, Error, Result};
 pub use array::{Array, Element, Float};
-pub use ctc::{Activations, CtcBatch, CtcFailure, CtcWorkspace};
+pub use ctc::{Activations, CtcBatch, CtcFailure, CtcLoss, CtcWorkspace};
 pub use pack::Padded;
 pub use sample::Sampling;
 pub use top_k::{BeamStep, Beams, TopK};
@@ -64,6 +60,12 @@ const MOST: usize = i32::MAX as usize;
 #[derive(Clone)]
 pub struct Ops {
     cuda: Option<Arc<Operations>>,
+}
+
+impl Debug for Ops {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ops").field("device", &self.device()).finish_non_exhaustive()
+    }
 }
 
 impl Ops {
@@ -85,7 +87,7 @@ impl Ops {
     /// The rows of `classes` values that an array of this device holds.
     fn rows_of<T: Element>(&self, name: &str, array: &Array<T>, classes: usize) -> Result<usize> {
         self.check_owns(name, array)?;
-        require((1..=MOST).contains(&classes), "classes", "it must be from 1 to 2^31 - 1")?;
+        require((1..=MOST).contains(&classes), name, "its width must be from 1 to 2^31 - 1")?;
         let (len, rows) = (array.len(), array.len() / classes);
         require(len % classes == 0, name, format_args!("{len} values are not rows of {classes}"))?;
         require(rows <= MOST, name, "there must be fewer than 2^31 rows")?;

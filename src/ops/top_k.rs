@@ -20,6 +20,7 @@ pub struct TopK {
 
 /// The hypotheses of a beam search before a step. Each has a row of logits.
 #[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
 pub struct Beams<'a> {
     /// How many consecutive rows belong to one item.
     pub per_item: usize,
@@ -30,6 +31,13 @@ pub struct Beams<'a> {
     pub finished: Option<(&'a Array<u8>, u32)>,
     /// Added to every row's logits before the softmax: `[classes]`.
     pub bias: Option<&'a Array<f32>>,
+}
+
+impl<'a> Beams<'a> {
+    /// None has ended, and there is no bias.
+    pub fn new(per_item: usize, scores: &'a Array<f32>) -> Self {
+        Self { per_item, scores, finished: None, bias: None }
+    }
 }
 
 /// The best continuations of each item, best first. All arrays are `[items, k]`.

@@ -3,6 +3,7 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
+use crate::hypothesis::joined;
 use crate::{Transcript, Word};
 
 const LINE_GRAPHEMES: usize = 42;
@@ -18,8 +19,8 @@ const LINKING_WORDS: [&str; 24] = [
     "in", "on", "at", "to", "for", "with", "from", "by", "about", "into", "than",
 ];
 /// These stay with the word after them.
-const DETERMINERS: [&str; 12] =
-    ["a", "an", "the", "my", "your", "his", "its", "our", "their", "mr", "mrs", "dr"];
+const DETERMINERS: [&str; 14] =
+    ["a", "an", "the", "my", "your", "his", "its", "our", "their", "mr", "mrs", "ms", "dr", "prof"];
 
 #[derive(Debug)]
 pub(super) struct Cue {
@@ -63,8 +64,7 @@ fn divide_run(words: &[&Word]) -> Vec<Cue> {
         best.push(options.min_by(|a, b| a.0.total_cmp(&b.0)).expect("one word always fits"));
     }
 
-    let line =
-        |words: &[&Word]| words.iter().map(|word| &word.word[..]).collect::<Vec<_>>().join(" ");
+    let line = |words: &[&Word]| joined(words.iter().map(|word| &word.word[..]));
     let (mut cues, mut end) = (Vec::new(), words.len());
     while end > 0 {
         let (_, start, split) = best[end];

@@ -87,7 +87,7 @@ impl Display for WordTable {
 
 impl LatticeArchive {
     pub fn create(path: &Path, words: WordTable) -> Result<Self> {
-        let file = File::create(path).map_err(|error| unwritable(path, error))?;
+        let file = File::create(path).map_err(|error| Error::unwritable(path, error))?;
         Ok(Self { path: path.into(), file, words })
     }
 
@@ -97,7 +97,9 @@ impl LatticeArchive {
             let Some(lattice) = &segment.lattice else { continue };
             let key = if is_timed { timed_key(id, segment, 0.0) } else { id.into() };
             let entry = self.words.entry(&key, lattice);
-            self.file.write_all(entry.as_bytes()).map_err(|error| unwritable(&self.path, error))?;
+            self.file
+                .write_all(entry.as_bytes())
+                .map_err(|error| Error::unwritable(&self.path, error))?;
         }
         Ok(())
     }
@@ -106,7 +108,7 @@ impl LatticeArchive {
     pub fn finish(mut self) -> Result<()> {
         self.path.as_mut_os_string().push(".words.txt");
         let table = self.words.to_string();
-        std::fs::write(&self.path, table).map_err(|error| unwritable(&self.path, error))
+        std::fs::write(&self.path, table).map_err(|error| Error::unwritable(&self.path, error))
     }
 }
 
@@ -139,8 +141,4 @@ impl LatticeSpool {
 fn timed_key(id: &str, segment: &Segment, offset: f64) -> String {
     let [start, end] = [segment.start, segment.end].map(|seconds| (seconds + offset) * 1e3);
     format!("{id}-{start:08.0}-{end:08.0}")
-}
-
-fn unwritable(path: &Path, error: io::Error) -> Error {
-    Error::input(path.display(), format!("it cannot be written ({error})"))
 }

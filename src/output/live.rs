@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{ctm, json_line, recording_id, render};
 use crate::config::Format;
-use crate::engine::LiveEvent;
+use crate::hypothesis::LiveEvent;
 use crate::{Event, Transcript};
 
 pub(crate) struct LiveFormat {

@@ -32,20 +32,20 @@ impl Frontier {
     }
 
     /// Whether every index is in bounds, and no cost can overflow. The kernels check none of that.
-    pub fn is_sound(&self, space: &Space) -> bool {
+    pub fn is_valid(&self, space: &Space) -> bool {
         let mut keys: Vec<_> = self.tokens.iter().map(|token| token.key).collect();
         keys.sort_unstable();
-        keys.is_sorted_by(|a, b| a < b) && self.has_sound_paths(space)
+        keys.is_sorted_by(|a, b| a < b) && self.has_valid_paths(space)
     }
 
-    pub(super) fn has_sound_paths(&self, space: &Space) -> bool {
+    pub(super) fn has_valid_paths(&self, space: &Space) -> bool {
         let links = &self.history.links;
         let is_token = |&Token { key, cost, node }: &Token| {
             self.can_hold(space, key, cost)
                 && (node == ROOT || links.get(node as usize).is_some_and(|link| link.to == node))
         };
         self.tokens.iter().all(is_token)
-            && lattice::are_sound(links, space.letters.len())
+            && lattice::are_valid(links, space.letters.len())
             && links.last().is_none_or(|last| last.frames == self.frames)
     }
 

@@ -62,7 +62,7 @@ pub(crate) struct Lattice {
 }
 
 /// Whether links that come from outside are in order, and name nodes and labels that exist.
-pub(super) fn are_sound(links: &[Link], labels: usize) -> bool {
+pub(super) fn are_valid(links: &[Link], labels: usize) -> bool {
     let is_node = |node: u32| links.get(node as usize).is_some_and(|link| link.to == node);
     let is_link = |(link, index): (&Link, u32)| {
         (link.from == ROOT || (link.from < index && is_node(link.from)))
@@ -77,8 +77,8 @@ pub(super) fn are_sound(links: &[Link], labels: usize) -> bool {
 }
 
 impl Lattice {
-    pub fn is_sound(&self, labels: usize) -> bool {
-        are_sound(&self.links, labels)
+    pub fn is_valid(&self, labels: usize) -> bool {
+        are_valid(&self.links, labels)
     }
 
     pub fn end(&self) -> u32 {

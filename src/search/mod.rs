@@ -109,8 +109,13 @@ pub(crate) struct Chunk {
 
 impl Chunk {
     pub fn has_phrases(&self, phrases: &Option<Arc<PhraseTrie>>) -> bool {
-        self.phrases.as_ref().map(Arc::as_ptr) == phrases.as_ref().map(Arc::as_ptr)
+        is_same_list(self.phrases.as_ref(), phrases.as_ref())
     }
+}
+
+/// Lists of phrases are told apart by their address, since tokens point into them.
+pub(crate) fn is_same_list<T>(a: Option<&Arc<T>>, b: Option<&Arc<T>>) -> bool {
+    a.map(Arc::as_ptr) == b.map(Arc::as_ptr)
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -60,6 +60,7 @@ enum Probe {
 pub(super) async fn serve(server: Arc<Server>, socket: Socket, query: StreamQuery) {
     let finals = if query.resume.is_some() { query.finals } else { 0 };
     let session = match &query.resume {
+        Some(_) if server.is_stopping() && server.snapshots.is_some() => Err(Refusal::suspended()),
         _ if server.is_stopping() => Err(Refusal::shutting_down()),
         Some(token) => resume::claim(&server, token).await,
         None => Session::open(&server, query),
@@ -102,9 +103,7 @@ async fn attend(mut session: Session, mut socket: Socket, finals: u64) {
         }
         Parting::Suspended => {
             drop(session);
-            let refusal =
-                Code::Suspended.because("the server is stopping; resume the stream at another");
-            server.refuse(socket, refusal).await;
+            server.refuse(socket, Refusal::suspended()).await;
         }
     }
 }

@@ -1,13 +1,14 @@
 //! `sayso serve`: live streams over websockets, rooms that follow them, the caption page, and other
 //! services' protocols.
 //!
-//! Each stream is one task, which does its own capture and writes its own hypotheses. No task ever
-//! waits for the engine or for a client, so a slow one holds up only itself.
+//! Each stream is one task, which does its own capture and writes its own hypotheses. No task holds
+//! a thread while it waits for the engine or a client, so a slow one holds up only itself.
 
 mod access;
 mod adapters;
 mod admission;
 mod conversation;
+mod http;
 mod metrics;
 mod page;
 mod ports;
@@ -25,11 +26,10 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tracing::{debug, info, warn};
+use tracing::{info, warn};
 
 use crate::config::ServeConfig;
 use crate::{Config, Engine, Error, Result};
@@ -67,7 +67,7 @@ pub(crate) struct Server {
 }
 
 /// Tasks that are stopped together.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Group {
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -107,31 +107,33 @@ impl Server {
 
     /// Serves until `stop` or a device's failure, and then lets the streams end.
     pub async fn run(self: Arc<Self>, ports: Ports, stop: impl Future<Output = ()>) -> Result<()> {
-        let listener = ports.http.tap_io(|connection| {
-            // A partial is a small packet, which must not wait for the next.
-            connection.set_nodelay(true).inspect_err(|error| debug!("{error}")).ok();
-        });
-        let (closing, http) = (CancellationToken::new(), routes::router(self.clone()));
-        let http =
-            axum::serve(listener, http).with_graceful_shutdown(closing.clone().cancelled_owned());
-        let http = tokio::spawn(http.into_future());
+        let (http, router) = (Group::default(), routes::router(self.clone()));
+        http.tasks.spawn(http::accept(
+            ports.http,
+            router,
+            self.config.idle_timeout(),
+            http.clone(),
+        ));
         if let Some(listener) = ports.wyoming {
             tokio::spawn(adapters::wyoming::accept(self.clone(), listener));
         }
         self.watch(&self.engine);
 
+        let sweeping = async { Some(self.snapshots.as_ref()?.keep_sweeping().await) };
         tokio::select! {
             () = stop => {}
             () = self.failed.cancelled() => {}
-            Some(never) = async { Some(self.snapshots.as_ref()?.keep_sweeping().await) } => match never {},
+            Some(never) = sweeping => match never {},
+        }
+        if let Some(failure) = self.failure.get() {
+            warn!("the server is no longer ready, as {failure}");
         }
         info!("stopping, with {} to end", self.describe_work());
         let timeout = Duration::from_millis(self.config.shutdown_timeout_ms);
         let stopped = tokio::time::timeout(timeout, async {
             self.streams.stop().await;
             self.viewers.stop().await;
-            closing.cancel();
-            http.await
+            http.stop().await;
         });
         if stopped.await.is_err() {
             warn!("{} are cut off; raise serve.shutdown_timeout_ms", self.describe_work());
@@ -158,7 +160,7 @@ impl Server {
     }
 
     /// Runs work that takes too long for an async task.
-    async fn block_on<T>(&self, work: impl FnOnce() -> T) -> T {
+    async fn run_blocking<T>(&self, work: impl FnOnce() -> T) -> T {
         let _turn = self.blocking.acquire().await;
         tokio::task::block_in_place(work)
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 use crate::capture::Encoding;
 use crate::config::ServeConfig;
-use crate::engine::LiveEvent;
+use crate::hypothesis::LiveEvent;
 use crate::units::SAMPLE_RATE;
 
 /// The query of `/v1/stream`.
@@ -156,6 +156,10 @@ impl Refusal {
 
     pub fn idle(config: &ServeConfig, remedy: &str) -> Self {
         Code::Idle.because(format_args!("nothing came for {} ms; {remedy}", config.idle_timeout_ms))
+    }
+
+    pub fn suspended() -> Self {
+        Code::Suspended.because("the server is stopping; resume the stream at another")
     }
 
     pub fn shutting_down() -> Self {

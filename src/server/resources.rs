@@ -30,11 +30,10 @@ pub(super) struct Names {
 impl Resources {
     pub fn load(config: &Config, engine: &Engine) -> Result<Self> {
         let default = engine.language().clone();
-        let bare = Config { lm: None, grammar: None, graph: None, words: None, ..config.clone() };
         let load = |files: &BTreeMap<String, PathBuf>,
                     field: fn(&mut Config) -> &mut Option<PathBuf>| {
             let one = |(name, path): (&String, &PathBuf)| {
-                let mut config = bare.clone();
+                let mut config = config.with_open_vocabulary();
                 *field(&mut config) = Some(path.clone());
                 Ok((name.clone(), Arc::new(Language::new(&config, default.vocabulary.clone())?)))
             };

@@ -15,7 +15,7 @@ use tracing::{debug, error};
 use super::Server;
 use super::protocol::{Code, Refusal};
 use super::session::Session;
-use crate::cache;
+use crate::digest;
 
 /// Where to send the session.
 pub(super) type Claim = oneshot::Sender<Session>;
@@ -41,7 +41,7 @@ impl Claims {
     pub fn with_new_token(server: &Arc<Server>) -> Result<Self, Refusal> {
         let mut secret = [0; 16];
         getrandom::fill(&mut secret).map_err(|error| Code::Internal.because(error))?;
-        Ok(Self::new(server, cache::hex(&secret)))
+        Ok(Self::new(server, digest::hex(&secret)))
     }
 
     pub fn new(server: &Arc<Server>, token: String) -> Self {
@@ -84,7 +84,7 @@ pub(super) async fn claim(server: &Arc<Server>, token: &str) -> Result<Session, 
     } else if let Some(snapshots) = &server.snapshots {
         let slot = server.admission.streams.take()?;
         let restore = |bytes: &[u8]| Session::restore(server, token, bytes, slot);
-        server.block_on(|| snapshots.take(token, restore)).await?
+        server.run_blocking(|| snapshots.take(token, restore)).await?
     } else {
         None
     };
@@ -107,7 +107,7 @@ pub(super) async fn suspend(session: &mut Session) -> bool {
         return false;
     };
     let token = token.clone();
-    match server.block_on(|| snapshots.put(&token, &session.save()?)).await {
+    match server.run_blocking(|| snapshots.put(&token, &session.save()?)).await {
         Ok(()) => {
             debug!("suspended");
             server.metrics.suspensions.inc();

@@ -38,6 +38,7 @@ async fn stream(
     query: Result<Query<StreamQuery>, QueryRejection>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Refusal> {
+    server.pass_back_to_proxy(&headers)?;
     access::check_origin(&server.config, &headers)?;
     let query = access::check_key(&server.config, &headers)
         .and_then(|()| query.map_err(|rejection| Code::BadRequest.because(rejection.body_text())));
@@ -57,6 +58,7 @@ async fn room(
     Path(name): Path<String>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Refusal> {
+    server.pass_back_to_proxy(&headers)?;
     access::check_origin(&server.config, &headers)?;
     let (key, task) = (access::check_key(&server.config, &headers), server.viewers.tasks.token());
     Ok(limited(&server, upgrade).on_upgrade(async move |socket| {
@@ -89,6 +91,14 @@ async fn report(State(server): Shared, headers: HeaderMap) -> Result<impl IntoRe
 }
 
 impl Server {
+    /// A proxy can take a request to another replica, but only if it sees a status.
+    fn pass_back_to_proxy(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        if self.is_stopping() && headers.contains_key("x-forwarded-for") {
+            return Err(Refusal::shutting_down());
+        }
+        Ok(())
+    }
+
     /// Browsers hide the response to a failed upgrade, so a refusal is an event on the websocket.
     pub(super) async fn refuse(&self, socket: Socket, refusal: Refusal) {
         self.count(&refusal);

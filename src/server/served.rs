@@ -10,7 +10,8 @@ use tracing::{Span, debug, info_span};
 use super::Server;
 use super::admission::Slot;
 use super::protocol::{Code, Refusal};
-use crate::engine::{LiveEvent, PacedStream, Setup};
+use crate::engine::{PacedStream, Setup};
+use crate::hypothesis::LiveEvent;
 use crate::language::{Language, Phrase, Phrases};
 use crate::{Event, Stream};
 
@@ -131,6 +132,6 @@ impl Server {
             let phrases = Phrase::parse_all(NAME, phrases)?;
             language.with_phrases_warning(NAME, phrases, |warning| warnings.push(warning))
         };
-        self.block_on(prepare).await.map_err(|error| Refusal::of(error, Code::BadMessage))
+        self.run_blocking(prepare).await.map_err(|error| Refusal::of(error, Code::BadMessage))
     }
 }

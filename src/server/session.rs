@@ -16,7 +16,8 @@ use super::rooms::Speaker;
 use super::served::{NAME, Served};
 use super::socket::Socket;
 use crate::capture::PcmDecoder;
-use crate::engine::{LiveEvent, Setup};
+use crate::engine::Setup;
+use crate::hypothesis::LiveEvent;
 use crate::mapped::Format;
 use crate::{Event, Mode, snapshot};
 

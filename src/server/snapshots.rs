@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 use tracing::warn;
 
 use super::protocol::{Code, Refusal};
-use crate::{Error, Result, cache};
+use crate::{Error, Result, digest, whole_file};
 
 /// Of all our files, also those being written or read. No others are ever removed.
 const PREFIX: &str = "sayso-stream-";
@@ -34,7 +34,7 @@ impl SnapshotDir {
     pub fn put(&self, token: &str, bytes: &[u8]) -> Result<()> {
         let write = |mut file: NamedTempFile| {
             file.write_all(bytes)?;
-            cache::finish(file, &self.path(token))
+            whole_file::finish(file, &self.path(token))
         };
         self.begin().and_then(write).map_err(|error| self.unwritable(error))
     }
@@ -88,7 +88,7 @@ impl SnapshotDir {
 
     /// Listing the folder does not give the tokens away.
     fn path(&self, token: &str) -> PathBuf {
-        self.folder.join(PREFIX.to_owned() + &cache::hex(&Sha256::digest(token)))
+        self.folder.join(PREFIX.to_owned() + &digest::hex(&Sha256::digest(token)))
     }
 
     /// Only its owner can read it.

@@ -30,12 +30,13 @@ fn a_client_that_never_reads_holds_up_nobody_and_is_ended() {
     let (mut deaf, expected) = (server.stream(""), offline(&[HARBOUR]));
     // Each of these is answered with a warning, which fills the network far sooner than finals do.
     let command = json!({"type": "configure", "phrases": vec!["9".repeat(200); 100]});
-    while server.metric(r#"errors_total{code="slow_reader"}"#) == 0.0 {
+    eventually(|| {
         (0..50).for_each(|_| deaf.say(command.clone()));
         let mut other = server.stream("");
         other.play(&clip(HARBOUR));
         assert_eq!(other.end(), expected);
-    }
+        (server.metric(r#"errors_total{code="slow_reader"}"#) > 0.0).then_some(())
+    });
     server.wait_for_metric("streams", 0.0);
 }
 
@@ -50,7 +51,12 @@ fn a_server_that_was_stalled_catches_up() {
     server.process.signal("CONT");
     client.play(&samples[2 * RATE..]);
     server.wait_for_metric("audio_seconds_total", samples.len() as f64 / RATE as f64);
-    assert_eq!(client.end().len(), 2);
+    let (found, expected) = (client.end(), offline_samples(&samples));
+    assert_eq!(found.len(), 2);
+    for (found, expected) in found.iter().zip(&expected) {
+        let apart = |key: &str| found[key].as_f64().unwrap() - expected[key].as_f64().unwrap();
+        assert!(apart("start").abs() < 0.5 && apart("end").abs() < 0.5, "{found} {expected}");
+    }
 }
 
 #[test]

@@ -5,6 +5,8 @@ mod access;
 mod adapters;
 mod browser;
 mod clients;
+#[cfg(target_os = "linux")]
+mod failures;
 #[allow(dead_code, reason = "the product's other tests use the rest")]
 #[path = "../support/harness.rs"]
 mod harness;
@@ -13,6 +15,7 @@ mod load;
 mod microphone;
 mod page;
 mod process;
+mod proxy;
 mod resuming;
 mod rooms;
 #[path = "../support/seeded.rs"]

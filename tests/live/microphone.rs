@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -164,4 +165,72 @@ fn inputs_are_listed_and_a_wrong_name_or_file_is_refused() {
     let old = scratch.write("old.txt", "keep");
     listen(&["--input", "DESK", "--transcript", &old]).failure(2, &["old.txt", "exists"]);
     assert_eq!(fs::read_to_string(old).unwrap(), "keep");
+}
+
+#[test]
+fn a_listener_that_was_stalled_catches_up_or_accounts_for_the_loss() {
+    let (_turn, Some(studio)) = (alone(), Studio::open()) else { return };
+    let recording = studio.folder.path("a.wav");
+    let mut listener = studio.listen(tiny(&["listen", "--record", &recording]), PLAIN);
+    let start = Instant::now();
+    // Long enough for two rounds of `Pace` before and after.
+    for signal in ["STOP", "CONT", "INT"] {
+        std::thread::sleep(Duration::from_secs(5));
+        listener.signal(signal);
+    }
+    let sent = start.elapsed().as_secs_f64();
+    listener.wait().success();
+    // The recording has zeros for each gap that was reported, and for no other.
+    let accounted = fs::metadata(recording).unwrap().len() as f64 / (2 * RATE) as f64;
+    assert!((accounted - sent).abs() < 1.5, "{accounted} s of {sent} s");
+}
+
+#[test]
+fn zeros_are_warned_of_and_a_device_that_stalled_is_opened_again() {
+    let (_turn, Some(studio)) = (alone(), Studio::open()) else { return };
+    let listener = studio.listen(tiny(&["listen", "--format", "json"]), PLAIN);
+    assert!(listener.stderr.after("muted").contains("permission"));
+    let daemon = studio.daemon.as_ref().unwrap();
+    daemon.signal("STOP");
+    listener.stderr.after("stalled");
+    daemon.signal("CONT");
+    listener.stdout.after("\"gap\"");
+    studio.play(KETTLE);
+    listener.stdout.after("\"final\"");
+}
+
+#[test]
+fn a_device_with_only_one_rate_is_resampled() {
+    let (_turn, Some(studio)) = (alone(), Studio::open()) else { return };
+    let source = r#"#define _GNU_SOURCE
+        #include <alsa/asoundlib.h>
+        #include <dlfcn.h>
+        int snd_pcm_hw_params_any(snd_pcm_t* pcm, snd_pcm_hw_params_t* all) {
+          int (*any)(snd_pcm_t*, snd_pcm_hw_params_t*) = dlsym(RTLD_NEXT, "snd_pcm_hw_params_any");
+          int error = any(pcm, all);
+          return error < 0 ? error : snd_pcm_hw_params_set_rate(pcm, all, RATE, 0);
+        }"#;
+    let source = studio.folder.write("one_rate.c", source);
+    for rate in [44_100, 96_000] {
+        let (Some(mut cc), Some(mut command)) = (tool("cc"), real(&["listen"])) else { return };
+        let (shim, define) = (studio.folder.path(&format!("{rate}.so")), format!("-DRATE={rate}"));
+        run(cc.args(["-shared", "-fPIC", &define, &source, "-o", &shim, "-lasound"])).success();
+        command.env("LD_PRELOAD", shim);
+        let listener = studio.listen(command, PLAIN);
+        studio.play(KETTLE);
+        assert_eq!(format!("please{}", listener.stdout.after("please")), KETTLE_TEXT);
+    }
+}
+
+#[test]
+#[ignore = "a benchmark: run it with --ignored --nocapture"]
+fn time_ctrl_c_while_the_device_is_stalled() {
+    let (_turn, Some(studio)) = (alone(), Studio::open()) else { return };
+    let mut listener = studio.listen(tiny(&["listen"]), PLAIN);
+    studio.daemon.as_ref().unwrap().signal("STOP");
+    listener.stderr.after("stalled");
+    let start = Instant::now();
+    listener.signal("INT");
+    listener.wait().success();
+    println!("Ctrl-C took {:?}, and may take 1 s", start.elapsed());
 }

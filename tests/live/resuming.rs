@@ -74,6 +74,8 @@ fn on_sigterm_another_replica_takes_up_the_stream() {
     client.play(&samples[..7 * RATE]);
     old.wait_for_metric("finals_total", 1.0);
     old.process.signal("TERM");
+    old.process.stderr.after("stopping");
+    assert_eq!(refusal(&old, &token, 0), "suspended");
     let mut finals = client.fail("suspended");
     old.process.wait().success();
     assert!(files(&folder).len() == 1 && !files(&folder)[0].contains(&token));
@@ -111,4 +113,39 @@ fn a_damaged_snapshot_is_refused_and_kept() {
     fs::write(path, &whole[..whole.len() / 2]).unwrap();
     assert_eq!(refusal(&server, &token, 0), "cannot_resume");
     assert_eq!(files(&folder), [&path[..]]);
+}
+
+#[test]
+fn a_saved_stream_of_version_1_is_taken_up() {
+    // The SHA-256 of the token `a`.
+    const NAME: &str =
+        "sayso-stream-ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb";
+    let (folder, samples, config) =
+        (Scratch::new(), two_sentences(), format!("{FORMATS}/ctc.yaml"));
+    let mut command = sayso();
+    command.args([
+        "--model",
+        &format!("{FORMATS}/ctc-1"),
+        "--lm",
+        &format!("{FORMATS}/words-1.lm"),
+    ]);
+    let config = fs::read_to_string(config).unwrap()
+        + &format!("serve: {{snapshot_dir: {}}}", folder.path(""));
+    let server = Server::start(command, &config);
+    let stored = fixture("session-1.snapshot", |path| {
+        let mut client = open(&server).0;
+        client.play(&samples[..6 * RATE]);
+        server.wait_for_metric("audio_seconds_total", 6.0);
+        client.next_of("final");
+        drop(client);
+        server.wait_for_metric("suspensions_total", 1.0);
+        fs::copy(&files(&folder)[0], path).unwrap();
+    });
+    folder.write(NAME, fs::read(stored).unwrap());
+
+    let ((mut resumed, received), mut unbroken) = (resume(&server, "a", 0), server.stream(""));
+    assert_eq!(received, size_of::<f32>() * 6 * RATE);
+    resumed.play(&samples[6 * RATE..]);
+    unbroken.play(&samples);
+    assert_eq!(texts(&resumed.end()), texts(&unbroken.end()));
 }

@@ -1,10 +1,13 @@
 //! `/v1/stream`: the same finals as from a file, and faults that stay with their own stream.
 
 use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 
 use serde_json::json;
 
 use crate::harness::*;
+use crate::process::PATIENCE;
 use crate::server::*;
 
 #[test]
@@ -132,7 +135,21 @@ fn streams_are_limited_in_number_and_idle_time() {
     assert_eq!(full.try_stream("").1["code"], "overloaded");
     first.end();
     full.stream("");
-    Server::tiny("idle_timeout_ms: 200").stream("").fail("idle");
+    Server::tiny("idle_timeout_ms: 1000").stream("").fail("idle");
+}
+
+#[test]
+fn a_connection_that_never_finishes_its_request_is_closed() {
+    let server = Server::tiny("idle_timeout_ms: 200");
+    let headers = "HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n";
+    for start in ["", "GET / HTTP/1.1\r\n", &format!("POST /v1/subtitles {headers}")] {
+        let mut connection = TcpStream::connect(&server.address).unwrap();
+        connection
+            .set_read_timeout(Some(PATIENCE))
+            .and(connection.write_all(start.as_bytes()))
+            .unwrap();
+        assert!(connection.read_to_end(&mut Vec::new()).is_ok(), "{start}");
+    }
 }
 
 #[test]

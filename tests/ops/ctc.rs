@@ -1,6 +1,6 @@
 //! CTC against PyTorch, brute force and finite differences.
 
-use sayso::ops::{Activations, CtcBatch, CtcFailure, CtcWorkspace, Ops, Ragged};
+use sayso::ops::{Activations, CtcBatch, CtcFailure, CtcLoss, CtcWorkspace, Ops, Ragged};
 use serde::Deserialize;
 
 use crate::*;
@@ -31,13 +31,13 @@ impl Case {
     }
 
     fn batch<'a>(&'a self, activations: Activations<'a>) -> CtcBatch<'a> {
-        CtcBatch { activations, labels: &self.labels, classes: self.classes, blank: self.blank }
+        CtcBatch::new(activations, &self.labels, self.classes, self.blank)
     }
 
     fn try_loss(&self, ops: &Ops) -> sayso::Result<(Losses, Vec<f32>)> {
         let (values, workspace) = (&ops.upload(&self.logits)?, &mut CtcWorkspace::default());
         let batch = self.batch(Activations::TimeMajor { values, lengths: &self.frames });
-        let (losses, gradient) = ops.ctc_loss(&batch, workspace)?;
+        let CtcLoss { losses, gradient, .. } = ops.ctc_loss(&batch, workspace)?;
         let scores = ops.ctc_score(&batch, workspace)?;
         assert!(scores.iter().map(|score| score.map(|score| -score)).eq(losses.iter().copied()));
         Ok((losses, gradient.to_vec()?))
@@ -152,14 +152,15 @@ fn every_layout_gives_the_same_in_one_workspace() {
         let found = ops
             .ctc_loss(&case.batch(Activations::BatchMajor { values, lengths }), &mut workspace)
             .unwrap();
-        assert!(found.0 == losses && found.1.to_vec().unwrap() == by_item(&gradient));
+        assert!(found.losses == losses && found.gradient.to_vec().unwrap() == by_item(&gradient));
 
         let pack = |padded| ops.pack(padded, lengths, case.classes).unwrap();
         let ragged =
             ops.ctc_loss(&case.batch(Activations::Ragged(&pack(values))), &mut workspace).unwrap();
         assert!(
-            ragged.0 == losses
-                && ragged.1.to_vec().unwrap() == pack(&found.1).values().to_vec().unwrap()
+            ragged.losses == losses
+                && ragged.gradient.to_vec().unwrap()
+                    == pack(&found.gradient).values().to_vec().unwrap()
         );
         assert_eq!(Case::new(3, 0, &[], &[], 0).loss(&ops), (vec![], vec![]));
     }

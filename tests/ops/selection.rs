@@ -27,12 +27,8 @@ fn top_k_and_a_beam_step_are_those_of_pytorch() {
         let (scores, places): (Vec<f64>, Vec<u32>) = reference("/selection/beam_step");
         let finished = ops.upload(&[0_u8, 1, 0].repeat(4)).unwrap();
         let (earned, bias) = (upload(5, 12), upload(4, classes));
-        let beams = Beams {
-            per_item: 4,
-            scores: &earned,
-            finished: Some((&finished, 7)),
-            bias: Some(&bias),
-        };
+        let mut beams = Beams::new(4, &earned);
+        (beams.finished, beams.bias) = (Some((&finished, 7)), Some(&bias));
         let step = ops.beam_step(&logits, classes, k, &beams).unwrap();
         let found = step.parents.to_vec().unwrap().into_iter().zip(step.labels.to_vec().unwrap());
         assert!(found.map(|(parent, label)| parent * classes as u32 + label).eq(places));
@@ -74,8 +70,8 @@ fn equal_beams_go_by_the_lower_parent_and_finished_ones_offer_one_label() {
         let (logits, scores) =
             (ops.upload(&[0.0_f32; 40 * 64]).unwrap(), ops.upload(&[0.0; 40]).unwrap());
         let finished = ops.upload(&Vec::from_iter((0..40).map(|row| u8::from(row == 9)))).unwrap();
-        let beams =
-            Beams { per_item: 40, scores: &scores, finished: Some((&finished, 5)), bias: None };
+        let mut beams = Beams::new(40, &scores);
+        beams.finished = Some((&finished, 5));
         let step = ops.beam_step(&logits, 64, 64, &beams).unwrap();
         assert_eq!(step.parents.to_vec().unwrap(), [&[9][..], &[0; 63]].concat());
         assert!(step.labels.to_vec().unwrap().into_iter().eq([5].into_iter().chain(0..63)));
@@ -150,8 +146,8 @@ fn a_wrong_request_names_its_requirement() {
     for ops in devices() {
         let (logits, scores) = (ops.upload(&[0.0_f32; 200]).unwrap(), ops.upload(&[0.0]).unwrap());
         assert_refused(ops.top_k(&logits, 100, 65), "from 1 to 64");
-        assert_refused(ops.top_k(&logits, 0, 1), "classes");
-        let beams = Beams { per_item: 2, scores: &scores, finished: None, bias: None };
+        assert_refused(ops.top_k(&logits, 0, 1), "width");
+        let beams = Beams::new(2, &scores);
         assert_refused(ops.beam_step(&logits, 100, 2, &beams), "one value for each row");
         let mut sampling = Sampling::default();
         sampling.top_p = 0.0;

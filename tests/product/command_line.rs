@@ -175,3 +175,74 @@ fn bench_reports_what_it_ran() {
     assert!(report["device"].as_str().unwrap().starts_with("cpu (1 thread"));
     assert!(report["speed"] == report["slowest"]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_narrow_terminal_is_left_with_one_copy() {
+    let Some(mut script) = tool("script") else { return };
+    let (binary, model) = (env!("CARGO_BIN_EXE_sayso"), &*TINY_MODEL);
+    let line = format!(
+        "stty cols 20 rows 9; '{binary}' --model '{model}' --device cpu transcribe --stream {HARBOUR}"
+    );
+    let shown =
+        run(script.args(["-qec", &line, "/dev/null"]).stdin(Stdio::null())).success().stdout;
+    let (mut screen, mut partials) = (Vec::new(), 0);
+    for line in shown.split("\r\n") {
+        let mut drafts = Vec::from_iter(line.split("\r\x1b[2K"));
+        screen.push(drafts.pop().unwrap());
+        assert!(drafts.iter().all(|draft| console::measure_text_width(draft) < 20), "{line:?}");
+        partials += drafts.len();
+    }
+    assert!(partials > 1, "{shown:?}");
+    assert_eq!(screen.join("\n"), run(&mut tiny(&["transcribe", "--stream", HARBOUR])).stdout);
+}
+
+#[test]
+fn a_shell_completes_commands_and_their_options() {
+    let Some(mut bash) = tool("bash") else { return };
+    let script = run(sayso().args(["completions", "bash"])).success().stdout;
+    let ask =
+        "COMP_WORDS=(sayso batch --dr); COMP_CWORD=2; _sayso sayso --dr batch; echo $COMPREPLY";
+    let scratch = Scratch::new();
+    assert_eq!(
+        run(bash.arg(scratch.write("ask.sh", script + ask))).success().stdout,
+        "--dry-run\n"
+    );
+}
+
+#[test]
+fn markup_in_phrases_and_names_passes_other_programs_parsers() {
+    const MARKUP: &str = "<b>é&\"q\"-->";
+    let scratch = Scratch::new();
+    let plain = run(&mut tiny(&["transcribe", KETTLE])).success().stdout;
+    let word = plain.split_whitespace().min_by_key(|word| word.len()).unwrap();
+    let phrases = scratch.write("phrases.txt", format!("{MARKUP} = {word}:0"));
+    let audio = scratch.write(&format!("{MARKUP}.flac"), fs::read(KETTLE).unwrap());
+    let written = |format: &str| {
+        let arguments = ["transcribe", "--phrases", &phrases, "--format", format, &audio];
+        scratch.write(&format!("a.{format}"), run(&mut tiny(&arguments)).success().stdout)
+    };
+    let text = fs::read_to_string(written("text")).unwrap();
+    assert!(text.contains(MARKUP), "{text}");
+
+    for format in ["srt", "vtt"] {
+        let Some(mut ffmpeg) = tool("ffmpeg") else { return };
+        let read = run(ffmpeg.args(["-i", &written(format), "-c:s", "text", "-f", "srt", "-"]));
+        let read = read.success().stdout.replace('\u{2060}', "");
+        assert_eq!(read.matches(MARKUP).count(), text.matches(MARKUP).count(), "{read}");
+    }
+
+    let (Some(mut python), Some(mut sctk)) = (tool("python3"), tool("sctk")) else { return };
+    let script =
+        "import json, sys; it = json.load(open(sys.argv[1])); print(it['audio'], it['text'])";
+    let read = run(python.args(["-X", "utf8", "-c", script, &written("json")])).success().stdout;
+    assert_eq!(read, format!("{audio} {text}"));
+
+    let stm = scratch.write("a.stm", format!("{MARKUP} 1 s 0 9 <O> {text}"));
+    sctk.args(["sclite", "-e", "utf-8", "-r", &stm, "stm", "-h", &written("ctm"), "ctm"]);
+    let report = run(sctk.args(["-o", "sum", "stdout"])).success().stdout;
+    assert!(
+        report.lines().any(|line| line.contains("Sum/Avg") && line.contains("|100.0")),
+        "{report}"
+    );
+}

@@ -6,9 +6,11 @@ mod align;
 mod audio_files;
 mod batch;
 mod command_line;
+mod formats;
 #[path = "../support/harness.rs"]
 mod harness;
 mod knowledge;
+mod limits;
 mod models;
 #[path = "../support/seeded.rs"]
 mod seeded;

@@ -132,3 +132,31 @@ fn a_minute_of_zeros_hiss_hum_or_offset_has_no_words() {
         }
     }
 }
+
+#[test]
+fn a_few_samples_give_no_words_and_leave_their_neighbours_alone() {
+    let (scratch, speech) = (Scratch::new(), clip(KETTLE));
+    let Some(mut command) = real(&["transcribe", "--format", "json", KETTLE]) else { return };
+    for len in [0, 1, 159, 160, 399, 1279] {
+        command.arg(scratch.write(&format!("{len}.wav"), wav(&speech[..len], 1, 16_000)));
+    }
+    let records = run(command.arg(HARBOUR)).success().json();
+    let texts = Vec::from_iter(records.iter().map(|record| record["text"].as_str().unwrap()));
+    assert_eq!(texts, [KETTLE_TEXT, "", "", "", "", "", "", HARBOUR_TEXT]);
+}
+
+#[test]
+fn a_flush_gives_the_last_word_at_each_offset_within_a_chunk() {
+    let Some(engine) = real_engine() else { return };
+    let speech = clip(KETTLE);
+    let end = speech.iter().rposition(|sample| sample.abs() > 0.01).unwrap();
+    for start in (0..7).map(|frame| frame * 1300) {
+        let mut stream = engine.stream(Mode::Live, 16_000).unwrap();
+        stream.push(&speech[start..=end]).and_then(|()| stream.flush()).unwrap();
+        let last = std::iter::from_fn(|| stream.wait_next().unwrap()).last();
+        assert!(
+            matches!(&last, Some(sayso::Event::Final(it)) if it.text.ends_with("guests arrive")),
+            "{last:?}"
+        );
+    }
+}

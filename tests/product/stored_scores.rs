@@ -227,3 +227,33 @@ fn phrases_and_grammars_serve_any_model_and_wrong_ones_are_named() {
         files.decode("--phrases list.txt").failure(2, &[problem]);
     }
 }
+
+#[test]
+fn a_character_that_is_split_over_byte_pieces_comes_out_whole() {
+    let files = Files::new();
+    files.0.write("tokens.txt", "<blk> 0\n▁caf 1\n<0xC3> 2\n<0xA9> 3\n");
+    let frame = |best: usize| (0..4).map(move |label| if label == best { 0.0 } else { -9.0 });
+    let scores: Vec<f32> = [1, 2, 0, 3].into_iter().flat_map(frame).collect();
+    files.0.write("scores.ark", binary_archive("one", 4, &scores));
+    for options in ["", "--stream"] {
+        assert_eq!(files.decode(options).success().stdout, "one café\n");
+    }
+    let segment =
+        files.decode("--nbest 2 --format json").success().json()[0]["segments"][0].clone();
+    assert!(
+        segment["confidence"].as_f64() > Some(0.9) && segment["alternatives"][0]["text"] == "café"
+    );
+}
+
+#[test]
+fn a_lattice_that_outgrows_its_room_keeps_the_best_path_and_says_so() {
+    let files = Files::new();
+    let frame = |best: usize| (0..6).map(move |label| if label == best { 0.0 } else { -0.5 });
+    let scores: Vec<f32> = [1, 2].repeat(500).into_iter().flat_map(frame).collect();
+    files.0.write("scores.ark", binary_archive("one", 6, &scores));
+    let mut command = sayso();
+    command.current_dir(files.0.path("")).env("SAYSO_LOG", "sayso=debug");
+    let ran = run(command.args(["decode", "scores.ark", "--tokens", "tokens.txt"])).success();
+    assert_eq!(ran.stdout, format!("one{}\n", " A".repeat(500)));
+    assert!(ran.stderr.contains("outgrew its room"), "{}", ran.stderr);
+}

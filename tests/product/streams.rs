@@ -35,7 +35,7 @@ fn a_stream_is_the_same_alone_beside_others_and_after_dropped_ones() {
         .flat_map(|seconds| MODES.map(|mode| (mode, &speech[..seconds * RATE])))
         .collect();
     let alone: Vec<Transcript> =
-        cases.iter().map(|&(mode, samples)| transcribe(&engine, mode, samples)).collect();
+        cases.iter().map(|&(mode, samples)| transcribe(&self::engine(), mode, samples)).collect();
     thread::scope(|scope| {
         for (&(mode, samples), expected) in cases.iter().zip(&alone) {
             let engine = engine.clone();
@@ -92,9 +92,9 @@ fn partials_come_before_the_final_and_a_flush_brings_it() {
 }
 
 #[test]
-fn times_do_not_drift_over_an_hour_at_other_rates() {
+fn times_do_not_drift_over_hours_at_any_rate_or_past_2_to_the_32_samples() {
     let (engine, speech) = (engine(), clip(KETTLE));
-    for rate in [8000, 44_100] {
+    for (rate, hours) in [(8000, 2), (44_100, 2), (48_000, 2), (16_000, 75)] {
         let start_after = |seconds: usize| {
             let mut stream = engine.stream(Mode::File, rate as u32).unwrap();
             let silence = vec![0.0; rate];
@@ -102,6 +102,32 @@ fn times_do_not_drift_over_an_hour_at_other_rates() {
             stream.push(&speech).unwrap();
             stream.finish().unwrap().segments[0].start - seconds as f64
         };
-        assert!((start_after(3600) - start_after(1)).abs() < 0.002);
+        assert!((start_after(3600 * hours) - start_after(1)).abs() < 0.002, "{rate} Hz");
+    }
+}
+
+#[test]
+fn the_final_needs_no_more_silence_than_the_endpoint() {
+    let mut stream = engine().stream(Mode::Live, 16_000).unwrap();
+    stream.push(&clip(KETTLE)).unwrap();
+    stream.push(&[0.0; RATE * 520 / 1000]).unwrap();
+    let mut events = std::iter::from_fn(|| stream.wait_next().unwrap());
+    assert!(events.any(|event| matches!(event, Event::Final(_))));
+}
+
+#[test]
+fn zeros_in_small_steps_only_move_the_times() {
+    let (engine, speech) = (engine(), clip(KETTLE));
+    for mode in MODES {
+        let plain = transcribe(&engine, mode, &speech);
+        assert!(!plain.segments.is_empty());
+        for before in (0..=5 * RATE).step_by(797) {
+            let padded = [vec![0.0; before], speech.clone(), vec![0.0; 5 * RATE - before]].concat();
+            let (found, lead_in) =
+                (transcribe(&engine, mode, &padded), before as f64 / RATE as f64);
+            assert_eq!(found.text(), plain.text(), "{before}");
+            let mut pairs = found.words().zip(plain.words());
+            assert!(pairs.all(|(a, b)| (a.start - lead_in - b.start).abs() < 0.002), "{before}");
+        }
     }
 }

@@ -136,3 +136,30 @@ fn an_option_that_a_model_cannot_serve_is_a_clear_error() {
         run(tiny(&["transcribe", KETTLE]).args(option)).failure(2, &["--model parakeet-tdt"]);
     }
 }
+
+#[test]
+fn a_beam_with_phrases_that_are_not_spoken_gives_the_greedy_text() {
+    let phrases = ["Kubernetes", "please hold the line", "morning star", "guesthouse", "severance"];
+    let with = |max_active| engine(|config| config.search.max_active = max_active);
+    let Some((greedy, wide)) = with(Some(1)).zip(with(None)) else { return };
+    for samples in [clip(KETTLE), clip("tests/fixtures/seven.flac")] {
+        let mut stream = wide.stream(Mode::File, 16_000).unwrap();
+        stream.set_phrases(&phrases).unwrap();
+        stream.push(&samples).unwrap();
+        let expected = transcribe(&greedy, Mode::File, &samples).text();
+        assert!(!expected.is_empty());
+        assert_eq!(stream.finish().unwrap().text(), expected);
+    }
+}
+
+#[test]
+fn a_word_that_is_said_three_times_is_written_three_times() {
+    for beam_size in [1, 4] {
+        let Some(engine) = engine(|config| config.search.max_active = Some(beam_size)) else {
+            return;
+        };
+        let samples = clip("tests/fixtures/seven.flac").repeat(3);
+        let text = transcribe(&engine, Mode::File, &samples).text().to_lowercase();
+        assert_eq!(text.matches("seven").count() + text.matches('7').count(), 3, "{text}");
+    }
+}

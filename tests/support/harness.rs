@@ -16,6 +16,7 @@ pub const KETTLE: &str = "tests/fixtures/kettle.flac";
 pub const KETTLE_TEXT: &str = "please put the kettle on before the guests arrive";
 pub const HARBOUR: &str = "samples/harbour.flac";
 pub const HARBOUR_TEXT: &str = "the morning ferry left the island ten minutes late and nobody on board seemed to mind the delay";
+pub const FORMATS: &str = "tests/fixtures/formats";
 pub const RATE: usize = 16_000;
 
 /// A converted folder.
@@ -25,6 +26,16 @@ pub static TINY_MODEL: LazyLock<String> = LazyLock::new(|| {
     run(sayso().args(["model", "convert", &checkpoint.path(""), &folder])).success();
     folder
 });
+
+/// The path of a stored format's fixture. `make` is how it was made.
+pub fn fixture(name: &str, make: impl FnOnce(&str)) -> String {
+    let path = format!("{FORMATS}/{name}");
+    if !Path::new(&path).exists() {
+        assert!(env::var_os("SAYSO_NEW_FIXTURES").is_some(), "{path} is missing");
+        make(&path);
+    }
+    path
+}
 
 pub fn tiny_config() -> Config {
     let mut config = Config::default();

@@ -8,8 +8,6 @@ use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde_json::json;
 
-const LAYERS: usize = 2;
-const MEL_BINS: usize = 80;
 const CONV_KERNEL: usize = 9;
 const PIECES: usize = 32;
 
@@ -18,13 +16,16 @@ pub struct Shape {
     pub width: usize,
     pub heads: usize,
     pub channels: usize,
+    pub layers: usize,
+    pub mel_bins: usize,
     pub is_transducer: bool,
 }
 
-pub const TINY: Shape = Shape { width: 64, heads: 2, channels: 64, is_transducer: false };
+pub const TINY: Shape =
+    Shape { width: 64, heads: 2, channels: 64, layers: 2, mel_bins: 80, is_transducer: false };
 
 pub fn write_checkpoint(folder: &Path, shape: Shape) {
-    let Shape { width, heads, channels, is_transducer } = shape;
+    let Shape { width, heads, channels, layers, mel_bins, is_transducer } = shape;
     let config = json!({
         "model_type": if is_transducer { "parakeet_tdt" } else { "parakeet_ctc" },
         "blank_token_id": PIECES,
@@ -36,10 +37,10 @@ pub fn write_checkpoint(folder: &Path, shape: Shape) {
         "vocab_size": PIECES + 1,
         "pad_token_id": PIECES,
         "encoder_config": {
-            "num_mel_bins": MEL_BINS,
+            "num_mel_bins": mel_bins,
             "hidden_size": width,
             "intermediate_size": 2 * width,
-            "num_hidden_layers": LAYERS,
+            "num_hidden_layers": layers,
             "num_attention_heads": heads,
             "conv_kernel_size": CONV_KERNEL,
             "subsampling_conv_channels": channels,
@@ -71,7 +72,9 @@ struct Tensors {
 }
 
 impl Tensors {
-    fn of_network(Shape { width, heads, channels, is_transducer }: Shape) -> Self {
+    fn of_network(
+        Shape { width, heads, channels, layers, mel_bins, is_transducer }: Shape,
+    ) -> Self {
         let mut all = Self::default();
         for (index, shape) in [
             (0, [1, 3, 3]),
@@ -82,8 +85,8 @@ impl Tensors {
         ] {
             all.affine(&format!("encoder.subsampling.layers.{index}"), channels, &shape);
         }
-        all.affine("encoder.subsampling.linear", width, &[channels * MEL_BINS / 8]);
-        for layer in 0..LAYERS {
+        all.affine("encoder.subsampling.linear", width, &[channels * mel_bins / 8]);
+        for layer in 0..layers {
             let name = |part: &str| format!("encoder.layers.{layer}.{part}");
             for norm in [
                 "norm_feed_forward1",

@@ -11,7 +11,7 @@ use super::math::{self, ROUNDER};
 use super::{ROWS_PER_TASK, column_strips, team};
 use crate::model::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, Tensor, Weights};
 
-/// Twelve tiles.
+/// From this many rows on, threads also split the rows between them.
 const LEAST_ROWS_TO_HALVE: usize = 72;
 /// A cache line between quantised rows, so that those of a tile do not share a cache set.
 const ROW_GAP: usize = 64 / size_of::<Group>();

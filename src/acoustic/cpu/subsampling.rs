@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::isa::Isa;
 use super::linear::{Finish, Linear, Quantised};
 use super::{math, team};
-use crate::features::Signal;
+use crate::capture::Signal;
 use crate::model::{Dimensions, Filter, PANEL_WIDTH, Subsampling, Tensor};
 use crate::units::HOPS_PER_FRAME;
 

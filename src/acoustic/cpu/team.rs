@@ -14,8 +14,8 @@ use rayon::{ThreadPool, Yield};
 
 /// Longer than a task. After this, the thread that is waited for probably needs the core.
 const PATIENCE: Duration = Duration::from_millis(1);
-/// A helper may be called to stay awake while it waits within a task, which the step then waits for.
-/// So it must give up some time.
+/// A helper that waits within a task can pick up the job of staying awake. The step then waits for
+/// that task, so staying awake must end by itself.
 const LONGEST_IDLE: Duration = Duration::from_millis(50);
 
 /// Runs `work` in the pool, whose other threads stay awake for [`each`] until it is done.

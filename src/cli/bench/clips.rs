@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::capture::{self, AudioFile, read_samples};
 use crate::units::SAMPLE_RATE;
-use crate::{Error, Result, corpus};
+use crate::{Config, Error, Result, corpus};
 
 #[derive(Default)]
 pub(super) struct Clip {
@@ -15,13 +15,16 @@ pub(super) struct Clip {
 }
 
 /// From audio files and manifests, or else the built-in sample.
-pub(super) fn read(inputs: &[PathBuf]) -> Result<Vec<Clip>> {
+pub(super) fn read(inputs: &[PathBuf], config: &Config) -> Result<Vec<Clip>> {
     let mut clips = Vec::new();
     for path in inputs {
         if corpus::is_list(path) {
-            clips.extend(read_list(path)?);
+            clips.extend(read_list(path, config)?);
         } else {
-            clips.push(Clip { samples: read_samples(AudioFile::open(path)?)?, ..Clip::default() });
+            clips.push(Clip {
+                samples: read_samples(AudioFile::from_argument(path)?)?,
+                ..Clip::default()
+            });
         }
     }
     match inputs.first() {
@@ -33,8 +36,8 @@ pub(super) fn read(inputs: &[PathBuf]) -> Result<Vec<Clip>> {
     }
 }
 
-fn read_list(path: &Path) -> Result<Vec<Clip>> {
-    let (items, mut clips) = (corpus::read(path, false)?, Vec::new());
+fn read_list(path: &Path, config: &Config) -> Result<Vec<Clip>> {
+    let (items, mut clips) = (corpus::read(path, config.allow_commands)?, Vec::new());
     for indices in corpus::by_source(items.iter()) {
         let whole = read_samples(items[indices[0]].source.open(Path::new(""))?.0)?;
         for item in indices.iter().map(|&index| &items[index]) {

@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::decode::{LabelOptions, read_all};
+use super::labels::{LabelOptions, read_all};
 use super::options::{ModeOption, require_text_or_json};
 use super::{Status, print};
 use crate::config::Format;
@@ -30,7 +30,7 @@ const UTTERANCES_PER_LANE: usize = 4;
 pub(super) struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Audio files, or manifests that end in .jsonl [default: a built-in clip]
+    /// Audio files, manifests or wav.scp files [default: a built-in clip]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
     mode: ModeOption,
@@ -40,7 +40,7 @@ pub(super) struct Arguments {
     /// Time the search alone, on these stored scores
     #[arg(long, value_name = "FILE", conflicts_with = "inputs")]
     scores: Option<PathBuf>,
-    /// Utterances in each step of the search alone [default: 4000 on a GPU]
+    /// Utterances in each step of the search alone [default: 4000 on a GPU, 32 on the CPU]
     #[arg(long, requires = "scores", value_parser = clap::value_parser!(u16).range(1..))]
     lanes: Option<u16>,
     #[command(flatten)]
@@ -53,7 +53,7 @@ enum Command {
     Streams(streams::Arguments),
     /// Time the steps of one live stream, from its samples to its partial
     Step {
-        /// Audio files, or manifests that end in .jsonl [default: a built-in clip]
+        /// Audio files, manifests or wav.scp files [default: a built-in clip]
         inputs: Vec<PathBuf>,
     },
     /// Time the library's CTC loss, top-k and packing
@@ -94,7 +94,7 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
 }
 
 fn whole_engine(config: &Config, arguments: &Arguments) -> Result<Report> {
-    let (clips, mode) = (clips::read(&arguments.inputs)?, arguments.mode.mode());
+    let (clips, mode) = (clips::read(&arguments.inputs, config)?, arguments.mode.mode());
     let start = Instant::now();
     let engine = Engine::new(config)?;
     let load_seconds = start.elapsed().as_secs_f64();

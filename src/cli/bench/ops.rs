@@ -48,12 +48,7 @@ impl Bench {
         let label = |at: usize| 1 + scattered(at) % (classes as u32 - 1);
         let labels =
             &Ragged::from_iter((0..items).map(|item| (item * labels..).take(labels).map(label)));
-        let batch = CtcBatch {
-            activations: Activations::TimeMajor { values, lengths },
-            labels,
-            classes,
-            blank: 0,
-        };
+        let batch = CtcBatch::new(Activations::TimeMajor { values, lengths }, labels, classes, 0);
         let mut workspace = CtcWorkspace::default();
         self.time("ctc_loss", shape, || self.ops.ctc_loss(&batch, &mut workspace))
     }

@@ -14,14 +14,13 @@ use tokio_tungstenite::tungstenite::{Bytes, Message};
 use super::clips::Clip;
 use crate::capture::Capture;
 use crate::eval::Errors;
-use crate::features::FRAME_SAMPLES;
-use crate::units::{SAMPLE_RATE, SAMPLES_PER_HOP, duration_of, seconds};
+use crate::units::{ANALYSIS_SAMPLES, SAMPLE_RATE, SAMPLES_PER_HOP, duration_of, seconds};
 use crate::{Config, Partial, Segment};
 
 const SAMPLE_BYTES: usize = size_of::<i16>();
 const PATIENCE: Duration = Duration::from_secs(60);
 /// The samples that a step needs beyond those that it has `heard`.
-const LOOKAHEAD: usize = FRAME_SAMPLES / 2 - SAMPLES_PER_HOP;
+const LOOKAHEAD: usize = ANALYSIS_SAMPLES / 2 - SAMPLES_PER_HOP;
 /// How far a word may move within a hypothesis, and still be the same.
 const SHIFT_WORDS: usize = 2;
 

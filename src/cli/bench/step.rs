@@ -13,7 +13,7 @@ use crate::{Config, Engine, Error, Event, Mode, Result, output};
 const RUN: Duration = Duration::from_secs(4);
 
 pub(super) fn run(config: &Config, inputs: &[PathBuf]) -> Result<Status> {
-    let (clips, engine) = (clips::read(inputs)?, Engine::new(config)?);
+    let (clips, engine) = (clips::read(inputs, config)?, Engine::new(config)?);
     engine.warm_up()?;
     let (start, mut steps) = (Instant::now(), Vec::new());
     for clip in clips.iter().cycle().take_while(|_| start.elapsed() < RUN) {

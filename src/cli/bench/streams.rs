@@ -31,7 +31,7 @@ const AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// Audio files, or manifests that end in .jsonl [default: a built-in clip]
+    /// Audio files, manifests or wav.scp files [default: a built-in clip]
     inputs: Vec<PathBuf>,
     /// A server's stream, such as ws://127.0.0.1:8750/v1/stream [default: one in this process]
     #[arg(long)]
@@ -79,8 +79,10 @@ struct Report {
 }
 
 pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
-    let tracks =
-        clips::read(&arguments.inputs)?.into_iter().map(|clip| Track::new(clip, config)).collect();
+    let tracks = clips::read(&arguments.inputs, config)?
+        .into_iter()
+        .map(|clip| Track::new(clip, config))
+        .collect();
     rlimit::increase_nofile_limit(u64::MAX).map_err(cannot_start)?;
     let (for_server, for_clients) = (runtime()?, runtime()?);
     let url = match &arguments.url {

@@ -1,7 +1,6 @@
 //! The transcript and the recording. Both are kept readable as they grow, in case the process is
 //! killed. If one cannot be written, that is reported and listening goes on.
 
-use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -12,10 +11,10 @@ use hound::{SampleFormat, WavSpec, WavWriter};
 use super::NAME;
 use crate::cli::Status;
 use crate::config::Format;
-use crate::engine::LiveEvent;
+use crate::hypothesis::LiveEvent;
 use crate::output::LiveFormat;
 use crate::units::SAMPLE_RATE;
-use crate::{Error, Event, Result, cache};
+use crate::{Error, Event, Result, whole_file};
 
 /// Subtitles are written whole each time.
 const SUBTITLE_INTERVAL: Duration = Duration::from_secs(10);
@@ -63,7 +62,7 @@ impl Files {
             && !matches!(event, LiveEvent::Text(Event::Partial(_)))
             && let Err(error) = transcript.write(path, event, duration)
         {
-            self.status.fail(&unwritable(path, error));
+            self.status.fail(&Error::unwritable(path, error));
             self.transcript = None;
         }
     }
@@ -72,7 +71,7 @@ impl Files {
         if let Some((path, writer)) = &mut self.recording
             && let Err(error) = append(writer, samples)
         {
-            self.status.fail(&unwritable(path, error));
+            self.status.fail(&Error::unwritable(path, error));
             self.recording = None;
         }
     }
@@ -81,7 +80,7 @@ impl Files {
         if let Some((path, mut transcript)) = self.transcript
             && let Err(error) = transcript.write_subtitles(&path, duration)
         {
-            self.status.fail(&unwritable(&path, error));
+            self.status.fail(&Error::unwritable(&path, error));
         }
         self.status
     }
@@ -89,7 +88,7 @@ impl Files {
 
 impl Plan<'_> {
     pub fn create(self) -> Result<Files> {
-        let create = |path| File::create_new(path).map_err(|error| unwritable(path, error));
+        let create = |path| File::create_new(path).map_err(|error| Error::unwritable(path, error));
         let transcript = self.transcript.map(|(path, format)| {
             let format = LiveFormat::new(format, NAME, false);
             Ok((
@@ -101,7 +100,7 @@ impl Plan<'_> {
             let (sample_rate, sample_format) = (SAMPLE_RATE, SampleFormat::Int);
             let spec = WavSpec { channels: 1, sample_rate, bits_per_sample: 16, sample_format };
             let writer = WavWriter::new(BufWriter::new(create(path)?), spec);
-            Ok((path.into(), writer.map_err(|error| unwritable(path, error))?))
+            Ok((path.into(), writer.map_err(|error| Error::unwritable(path, error))?))
         });
         Ok(Files {
             transcript: transcript.transpose()?,
@@ -123,9 +122,7 @@ impl TranscriptFile {
 
     fn write_subtitles(&mut self, path: &Path, duration: f64) -> io::Result<()> {
         let Some(subtitles) = self.format.subtitles(duration) else { return Ok(()) };
-        let mut file = cache::begin(path)?;
-        file.write_all(subtitles.as_bytes())?;
-        cache::finish(file, path)
+        whole_file::write(path, |file| file.write_all(subtitles.as_bytes()))
     }
 }
 
@@ -135,8 +132,4 @@ fn append(writer: &mut WavWriter<BufWriter<File>>, samples: &[f32]) -> hound::Re
     }
     samples.iter().try_for_each(|sample| writer.write_sample((sample * 32768.0).round() as i16))?;
     writer.flush()
-}
-
-fn unwritable(path: &Path, error: impl Display) -> Error {
-    Error::input(path.display(), format!("it cannot be written ({error})"))
 }

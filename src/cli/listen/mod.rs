@@ -17,7 +17,8 @@ use super::options::require_text_or_json;
 use super::{Status, print};
 use crate::capture::microphone::{self, Heard, Input, Microphone};
 use crate::config::Format;
-use crate::engine::{LiveEvent, PacedStream};
+use crate::engine::PacedStream;
+use crate::hypothesis::LiveEvent;
 use crate::units::{SAMPLE_RATE, duration_of, seconds};
 use crate::{Config, Engine, Error, Mode, Result, output};
 use files::Files;
@@ -38,7 +39,7 @@ pub(super) struct Arguments {
     /// The input's id, or a part of its name [default: the system's]
     #[arg(long, value_name = "NAME")]
     input: Option<String>,
-    /// Also write the finals to this new file: .txt, .jsonl, .srt, .vtt or .ctm
+    /// Also write the finals to this new file: .jsonl, .srt, .vtt, .ctm, or else text
     #[arg(long, value_name = "FILE")]
     transcript: Option<PathBuf>,
     /// Also write the audio to this new WAV file

@@ -6,9 +6,9 @@ use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHA
 use crate::Result;
 use crate::cuda::OrDevice;
 use crate::cuda::compile::{Module, Program};
-use crate::features::{DEVIATION_GUARD, FFT_LEN, FRAME_SAMPLES, LOG_GUARD, PAST_HOPS};
+use crate::features::{DEVIATION_GUARD, FFT_LEN, LOG_GUARD, PAST_HOPS};
 use crate::model::{Dimensions, NORM_EPSILON, PANEL_WIDTH};
-use crate::units::{HOPS_PER_FRAME, SAMPLES_PER_HOP};
+use crate::units::{ANALYSIS_SAMPLES, HOPS_PER_FRAME, SAMPLES_PER_HOP};
 
 /// For kernels with a thread for each element.
 pub const FLAT_THREADS: usize = 256;
@@ -47,7 +47,7 @@ pub fn program(size: &Dimensions) -> Program {
             ("CONV_KERNEL", size.conv_kernel),
             ("SAMPLES_PER_HOP", SAMPLES_PER_HOP),
             ("HOPS_PER_FRAME", HOPS_PER_FRAME),
-            ("FRAME_SAMPLES", FRAME_SAMPLES),
+            ("ANALYSIS_SAMPLES", ANALYSIS_SAMPLES),
             ("FFT_LEN", FFT_LEN),
             ("PAST_HOPS", PAST_HOPS),
             ("PANEL_WIDTH", PANEL_WIDTH),

@@ -1,5 +1,7 @@
 //! Parses the Java Speech Grammar Format 1.0. Tags are skipped, and imports are refused.
 
+use std::collections::HashSet;
+
 use super::{Expansion, Rule};
 use crate::language::Flaw;
 use crate::search::cost;
@@ -17,6 +19,7 @@ pub(super) fn is_jsgf(text: &str) -> bool {
 
 pub(super) fn parse(text: &str) -> Result<Vec<Rule>, Flaw> {
     let (mut parser, mut rules) = (Parser { rest: text, line: 1 }, Vec::<Rule>::new());
+    let mut names = HashSet::new();
     while parser.peek()?.is_some() {
         let is_public = match &parser.word().to_ascii_lowercase()[..] {
             "#jsgf" | "grammar" => {
@@ -39,7 +42,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Rule>, Flaw> {
         };
         parser.expect('<')?;
         let name = parser.rule_name()?;
-        if rules.iter().any(|rule| rule.name == name) {
+        if !names.insert(name.clone()) {
             return Err(parser.flaw(format!("<{name}> is defined twice")));
         }
         parser.expect('=')?;

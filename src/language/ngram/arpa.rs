@@ -1,13 +1,15 @@
 //! Reads the ARPA text format.
 
 use std::f32::consts::LN_10;
-use std::io::BufRead;
+use std::fmt::Display;
+use std::io::{BufRead, Read};
 
 use crate::language::Flaw;
 use crate::search::ngrams::MOST_WORD_COST;
 use crate::search::{Cost, cost};
 
 const HIGHEST_ORDER: usize = 10;
+const LONGEST_LINE_BYTES: usize = 1 << 20;
 /// So that slots and contexts fit in 32 bits.
 const MOST_NGRAMS: u64 = 1_000_000_000;
 
@@ -25,11 +27,14 @@ pub(super) fn read(
     let (mut reader, mut buffer) = (Reader::default(), String::new());
     for line in 1.. {
         buffer.clear();
-        if text.read_line(&mut buffer).map_err(|error| {
-            Flaw::at(line, format!("{error}; is it ARPA text in UTF-8, and whole?"))
-        })? == 0
-        {
-            break;
+        let unreadable = |why: &dyn Display| {
+            Flaw::at(line, format!("{why}; is it ARPA text in UTF-8, and whole?"))
+        };
+        match text.by_ref().take(LONGEST_LINE_BYTES as u64).read_line(&mut buffer) {
+            Ok(0) => break,
+            Ok(LONGEST_LINE_BYTES) => return Err(unreadable(&"the line is 1 MiB or longer")),
+            Ok(_) => {}
+            Err(error) => return Err(unreadable(&error)),
         }
         if reader.line(buffer.trim(), &mut take).map_err(|problem| Flaw::at(line, problem))? {
             return Ok(());

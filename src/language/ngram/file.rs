@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compile::Tables;
 use crate::language::Flaw;
-use crate::mapped::{Format, MappedFile, MappedWriter, OpenError};
+use crate::mapped::{Format, MappedFile, MappedWriter, OpenError, too_new};
 use crate::search::ngrams::*;
 use crate::search::prefixes::FREE;
 
@@ -49,9 +49,7 @@ pub(super) fn open(file: &File) -> Result<NgramTables, Flaw> {
     });
     checked.map_err(|error| match error {
         OpenError::Unreadable(error) => Flaw::whole(error),
-        OpenError::Newer(version) => {
-            Flaw::whole(format!("it has format {version}, from a later sayso; upgrade sayso"))
-        }
+        OpenError::Newer(version) => Flaw::whole(too_new(version)),
         OpenError::Damaged => {
             Flaw::whole("it is damaged or cut short; run `sayso lm compile` again")
         }

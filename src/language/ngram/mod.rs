@@ -6,16 +6,15 @@ mod file;
 mod train;
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::write::GzEncoder;
-use tempfile::NamedTempFile;
 use tracing::info;
 
 use super::Flaw;
 use crate::search::ngrams::NgramTables;
-use crate::{Error, Result, cache, text_file};
+use crate::{Error, Result, text_file, whole_file};
 
 /// Compiling this many takes about a second.
 const MANY_NGRAMS: usize = 1_000_000;
@@ -42,7 +41,8 @@ pub(super) fn open(path: &Path) -> Result<NgramTables> {
 
 pub(crate) fn compile(arpa: &Path, target: &Path) -> Result<()> {
     let tables = read_arpa(arpa).map_err(|flaw| flaw.in_file(arpa))?;
-    write_whole(target, |out| file::write(&tables, out).map(drop))
+    whole_file::write(target, |out| file::write(&tables, out).map(drop))
+        .map_err(|error| Error::unwritable(target, error))
 }
 
 /// Writes ARPA, through gzip if the target's name ends in `.gz`.
@@ -56,7 +56,7 @@ pub(crate) fn train(texts: &[PathBuf], order: usize, target: &Path) -> Result<()
         return Err(Error::input(texts[0].display(), "it has no words to learn from"));
     }
     let model = corpus.estimate(order);
-    write_whole(target, |out| {
+    let written = whole_file::write(target, |out| {
         if target.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
             let mut out = BufWriter::new(GzEncoder::new(out, flate2::Compression::fast()));
             model.write_arpa(&mut out)?;
@@ -64,21 +64,12 @@ pub(crate) fn train(texts: &[PathBuf], order: usize, target: &Path) -> Result<()
         }
         let mut out = BufWriter::new(out);
         model.write_arpa(&mut out).and_then(|()| out.flush())
-    })
+    });
+    written.map_err(|error| Error::unwritable(target, error))
 }
 
 fn read_arpa(path: &Path) -> Result<compile::Tables, Flaw> {
     let mut builder = compile::Builder::new();
     arpa::read(text_file::open_large(path).map_err(Flaw::whole)?, |entry| builder.add(entry))?;
     Ok(builder.finish())
-}
-
-fn write_whole(
-    target: &Path,
-    write: impl FnOnce(&mut NamedTempFile) -> io::Result<()>,
-) -> Result<()> {
-    let written = cache::begin(target)
-        .and_then(|mut file| write(&mut file).and_then(|()| cache::finish(file, target)));
-    written
-        .map_err(|error| Error::input(target.display(), format!("it cannot be written ({error})")))
 }

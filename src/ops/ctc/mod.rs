@@ -32,6 +32,7 @@ pub enum Activations<'a> {
 
 /// Some items, and the labels to score each against.
 #[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
 pub struct CtcBatch<'a> {
     /// The softmax is taken here.
     pub activations: Activations<'a>,
@@ -41,6 +42,28 @@ pub struct CtcBatch<'a> {
     pub classes: usize,
     /// The blank's column.
     pub blank: u32,
+}
+
+impl<'a> CtcBatch<'a> {
+    /// Takes the fields in their order.
+    pub fn new(
+        activations: Activations<'a>,
+        labels: &'a Ragged<u32>,
+        classes: usize,
+        blank: u32,
+    ) -> Self {
+        Self { activations, labels, classes, blank }
+    }
+}
+
+/// What training needs of a batch.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct CtcLoss {
+    /// Minus each item's score.
+    pub losses: Vec<Result<f64, CtcFailure>>,
+    /// Of their sum, by the activations. It is laid out as they are, with zeros for padding.
+    pub gradient: Array<f32>,
 }
 
 /// Why an item has no score. Its gradient is zero, and the other items are unaffected.
@@ -56,7 +79,7 @@ pub enum CtcFailure {
 }
 
 /// Memory that grows to the largest batch and is kept between calls. A gradient needs 16 bytes for
-/// each label of each frame on a GPU, and 8 on the CPU. A score needs only 48 bytes a frame.
+/// each label of each frame on a GPU, and 8 on the CPU. A score needs at most 48 bytes a frame.
 #[derive(Debug, Default)]
 pub struct CtcWorkspace(Option<Array<f64>>);
 
@@ -95,18 +118,12 @@ impl Ops {
         self.ctc(&self.plan_ctc(batch)?, workspace, None)
     }
 
-    /// Each item's loss, which is minus its score, and the gradient of their sum by the activations.
-    /// That is laid out as they are, with zeros for padding.
-    #[expect(clippy::type_complexity, reason = "an alias would hide what is returned")]
-    pub fn ctc_loss(
-        &self,
-        batch: &CtcBatch,
-        workspace: &mut CtcWorkspace,
-    ) -> Result<(Vec<Result<f64, CtcFailure>>, Array<f32>)> {
+    /// Each item's loss, and their gradient.
+    pub fn ctc_loss(&self, batch: &CtcBatch, workspace: &mut CtcWorkspace) -> Result<CtcLoss> {
         let plan = self.plan_ctc(batch)?;
         let mut gradient = self.allocate("the gradient", plan.logits.len())?;
         let scores = self.ctc(&plan, workspace, Some(&mut gradient))?;
-        Ok((scores.into_iter().map(|score| Ok(-score?)).collect(), gradient))
+        Ok(CtcLoss { losses: scores.into_iter().map(|score| Ok(-score?)).collect(), gradient })
     }
 
     fn ctc(

@@ -33,7 +33,7 @@ impl Beam {
     }
 
     /// For one that comes from a snapshot. The kernels check nothing.
-    pub fn is_sound(&self, space: &Space) -> bool {
+    pub fn is_valid(&self, space: &Space) -> bool {
         let Some(Rules { size, .. }) = space.transducer else { return !self.is_open() };
         let (count, frames) = (self.hypotheses.len(), self.trail.frames);
         let is_hypothesis = |own: &Hypothesis| {
@@ -49,7 +49,7 @@ impl Beam {
             && (self.trail.tokens.len(), self.states.len()) == (count, count * size.state_len())
             && self.states.iter().all(|value| value.is_finite())
             && self.hypotheses.iter().all(is_hypothesis)
-            && self.trail.has_sound_paths(space)
+            && self.trail.has_valid_paths(space)
     }
 
     pub(super) fn start(space: &Space) -> Self {

@@ -48,7 +48,7 @@ fn search(space: &Arc<Space>, frames: usize, chunk: usize, network: &impl Networ
             Ok(())
         });
         lattice.append(outcomes.unwrap().remove(0).settled.links);
-        assert!(beams.save(channel).is_sound(space) && lattice.is_sound(4));
+        assert!(beams.save(channel).is_valid(space) && lattice.is_valid(4));
     }
     lattice
 }

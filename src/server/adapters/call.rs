@@ -9,7 +9,8 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Terms;
 use crate::Event;
-use crate::engine::{Answered, LiveEvent};
+use crate::engine::Answered;
+use crate::hypothesis::LiveEvent;
 use crate::server::Server;
 use crate::server::admission::Slot;
 use crate::server::protocol::Refusal;

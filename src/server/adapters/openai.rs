@@ -84,7 +84,7 @@ async fn answer(server: &Arc<Server>, request: Request) -> Result<Response, Refu
         return Ok(events(server.clone(), first, hearing).into_response());
     }
     let transcript = hearing.transcripts().await?.swap_remove(0);
-    Ok(server.block_on(|| form.render(server, &transcript)).await)
+    Ok(server.run_blocking(|| form.render(server, &transcript)).await)
 }
 
 impl Form {

@@ -87,7 +87,7 @@ impl Upload {
     ) -> Result<Hearing, Refusal> {
         let server = &self.server;
         let start =
-            || server.block_on(|| server.engine.in_background().inspect(|it| server.watch(it)));
+            || server.run_blocking(|| server.engine.in_background().inspect(|it| server.watch(it)));
         let engine = server.background.get_or_try_init(start).await?.clone();
         let (sender, receiver) = mpsc::channel(QUEUED_FINALS);
         let work = move || {

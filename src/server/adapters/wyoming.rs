@@ -16,7 +16,6 @@ use super::call::Call;
 use super::decoder::{RawDecoder, RawFormat};
 use super::{Wishes, phrases};
 use crate::capture::Encoding;
-use crate::hypothesis::joined;
 use crate::server::Server;
 use crate::server::protocol::{Code, Refusal};
 use crate::{Event, Mode};
@@ -61,6 +60,8 @@ struct Request {
     wishes: Wishes,
     decoder: Option<RawDecoder>,
     call: Call,
+    /// Each final so far, with a space after it.
+    text: String,
 }
 
 pub(in crate::server) async fn accept(server: Arc<Server>, listener: TcpListener) {
@@ -155,16 +156,29 @@ impl Request {
                 self.decoder.insert(RawDecoder::new(format, false)?)
             }
         };
-        self.call.hear(&decoder.decode(bytes).sides).await
+        self.call.hear(&decoder.decode(bytes).sides).await?;
+        self.take_news();
+        if self.text.len() > server.config.max_message_bytes {
+            return Err(
+                Code::TooLarge.because("the transcript is too long; send audio-stop sooner")
+            );
+        }
+        Ok(())
     }
 
     async fn finish(mut self) -> Result<String, Refusal> {
         self.call.settle(None).await?;
-        let words = self.call.news.iter().flat_map(|news| match &news.event {
-            Event::Final(segment) => &segment.words[..],
-            Event::Partial(_) => &[],
-        });
-        Ok(joined(words.map(|word| &word.word[..])))
+        self.take_news();
+        self.text.pop();
+        Ok(self.text)
+    }
+
+    fn take_news(&mut self) {
+        for news in self.call.news.drain(..) {
+            if let Event::Final(segment) = news.event {
+                self.text.extend(segment.words.iter().flat_map(|word| [&word.word, " "]));
+            }
+        }
     }
 }
 

@@ -11,6 +11,7 @@ use axum::http::header::{
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
+use tokio::time::timeout;
 
 use super::protocol::{Code, Refusal};
 use super::{Server, access};
@@ -72,8 +73,9 @@ async fn subtitles(State(server): State<Arc<Server>>, request: Request) -> Resul
         }
         _ => Code::BadRequest.because(rejection.body_text()),
     };
-    let Json(Subtitles { format, duration, segments }) =
-        Json::from_request(request, &()).await.map_err(refuse)?;
+    let body = timeout(server.config.idle_timeout(), Json::from_request(request, &())).await;
+    let body = body.map_err(|_| Refusal::idle(&server.config, "send the request again"))?;
+    let Json(Subtitles { format, duration, segments }) = body.map_err(refuse)?;
     let transcript = Transcript { duration, segments };
     if !matches!(format, Format::Srt | Format::Vtt) {
         return Err(Code::BadRequest.because("format must be srt or vtt"));
@@ -86,5 +88,5 @@ async fn subtitles(State(server): State<Arc<Server>>, request: Request) -> Resul
             Code::BadRequest.because("a word is empty or has a space; send finals as they came")
         );
     }
-    Ok(server.block_on(|| output::render(format, "", &transcript)).await)
+    Ok(server.run_blocking(|| output::render(format, "", &transcript)).await)
 }

@@ -71,7 +71,8 @@ export class Stream {
     let deadline = 0;
     for (;;) {
       const { token, finals } = this.#remote;
-      const query = token ? { resume: token, finals } : this.query;
+      // A proxy needs the room to choose a replica, also when resuming.
+      const query = { ...this.query, ...(token && { resume: token, finals }) };
       const ending = await converse("v1/stream", query, (event, socket) => {
         if (event.type === "ready") this.#begin(event, socket);
         if (event.type === "final") this.#keep(event);

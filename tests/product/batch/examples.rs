@@ -43,7 +43,7 @@ fn assert_shards_finish_a_job(indices: std::ops::Range<u64>, command: impl Fn(u6
 
 #[test]
 fn the_pods_of_the_kubernetes_job_finish_it() {
-    let job: Value = serde_yaml::from_str(&example("kubernetes.yaml")).unwrap();
+    let job: Value = serde_yaml::from_str(&example("kubernetes-batch.yaml")).unwrap();
     let container = &job["spec"]["template"]["spec"]["containers"][0];
     let variable = format!("$({})", container["env"][0]["name"].as_str().unwrap());
     assert_shards_finish_a_job(0..job["spec"]["completions"].as_u64().unwrap(), |index| {

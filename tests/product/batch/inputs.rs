@@ -172,3 +172,29 @@ fn a_job_overrides_the_shared_configuration() {
     assert_eq!(archive.results()[0]["segments"][0]["alternatives"].as_array().unwrap().len(), 1);
     assert!(archive.read("out/a.vtt").starts_with("WEBVTT"));
 }
+
+#[test]
+fn a_short_clip_keeps_its_words_and_name_on_either_side_of_a_long_one() {
+    let archive = Archive::new("inputs: ['*.wav']\noutput: {formats: text}");
+    let long = archive.0.write("b.wav", wav(&clip(HARBOUR).repeat(5), 1, 16_000));
+    let paths = [archive.clip("a.wav", 0), long, archive.clip("c.wav", 9)];
+    archive.run(&[]).success();
+    let mut expected = String::new();
+    for (name, path) in ["a", "b", "c"].iter().zip(&paths) {
+        let alone = transcribed(path, "text");
+        assert_eq!(archive.read(&format!("out/{name}.txt")), alone);
+        expected += &format!("{path}: {alone}");
+    }
+    assert_eq!(run(tiny(&["transcribe"]).args(&paths)).success().stdout, expected);
+}
+
+#[test]
+fn a_codec_that_is_not_supported_is_named_and_the_job_goes_on() {
+    let Some(mut ffmpeg) = tool("ffmpeg") else { return };
+    let archive = Archive::new("inputs: [a.mka, b.wav]");
+    let path = archive.0.path("a.mka");
+    run(ffmpeg.args(["-i", KETTLE, "-ar", "48000", "-c:a", "ac3", &path])).success();
+    archive.clip("b.wav", 0);
+    archive.run(&[]).failure(1, &["a.mka", "AC-3"]);
+    assert_eq!(archive.column("text")[1], text_of(&speech(0)));
+}

@@ -166,3 +166,20 @@ fn a_second_run_of_the_same_shard_is_refused() {
     assert!(first.wait().unwrap().success());
     second.failure(2, &["another run"]);
 }
+
+#[test]
+fn moving_a_checkpoint_s_folder_costs_no_work() {
+    let archive = Archive::new("inputs: a.wav");
+    archive.clip("a.wav", 0);
+    crate::seeded::write_checkpoint(archive.0.path("here").as_ref(), crate::seeded::TINY);
+    let transcribed_with = |folder: &str| {
+        let mut command = sayso();
+        command.current_dir(archive.0.path("")).env("SAYSO_CACHE_DIR", "cache");
+        command
+            .args(["batch", "job.yaml", "--device", "cpu", "--format", "json", "--model", folder]);
+        run(&mut command).success().json()[0]["transcribed"].clone()
+    };
+    assert_eq!(transcribed_with("here"), 1);
+    fs::rename(archive.0.path("here"), archive.0.path("there")).unwrap();
+    assert_eq!(transcribed_with("there"), 0);
+}

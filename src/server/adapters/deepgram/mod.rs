@@ -72,7 +72,9 @@ async fn answer(
     let body = request.into_body().into_data_stream();
     upload.receive(body.inspect_ok(|part| receipt.digest.update(part))).await?;
     let sides = upload.transcribe(terms, raw, options.multichannel).await?.transcripts().await?;
-    Ok(server.block_on(|| Json(results::of_file(&options, &receipt, &sides)).into_response()).await)
+    Ok(server
+        .run_blocking(|| Json(results::of_file(&options, &receipt, &sides)).into_response())
+        .await)
 }
 
 fn refuse(server: &Server, refusal: &Refusal) -> Response {

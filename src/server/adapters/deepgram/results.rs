@@ -8,7 +8,7 @@ use super::options::Options;
 use crate::hypothesis::joined;
 use crate::server::Server;
 use crate::server::adapters::rounded;
-use crate::{Segment, Transcript, Word, cache};
+use crate::{Segment, Transcript, Word, digest};
 
 /// What a request is known by.
 pub(super) struct Receipt {
@@ -37,7 +37,7 @@ impl Receipt {
     pub fn whole(&self, duration: f64, channels: usize) -> Value {
         json!({
             "transaction_key": "deprecated", "request_id": self.request_id, "created": self.created,
-            "sha256": cache::hex(&self.digest.clone().finalize()),
+            "sha256": digest::hex(&self.digest.clone().finalize()),
             "duration": duration, "channels": channels,
             "models": [self.model], "model_info": {&self.model: self.model_info()},
         })

@@ -13,14 +13,14 @@ const MOST_LABELS: usize = 8;
 /// Only the frames in which a piece may begin, which take about 2 MB for an hour of speech.
 #[derive(Default)]
 pub(crate) struct Evidence {
-    pub(super) frames: Vec<Frame>,
+    pub frames: Vec<Frame>,
     /// For each frame, with costs over that of its best label.
-    pub(super) pieces: Ragged<Score>,
+    pub pieces: Ragged<Score>,
     /// The best label of the last frame that was added, and where that frame ends.
     last: Option<(u32, u64)>,
 }
 
-pub(super) struct Frame {
+pub(crate) struct Frame {
     /// With the frames after it in which its best label goes on.
     pub samples: Range<u64>,
     /// Of beginning no piece here.
@@ -58,7 +58,7 @@ impl Evidence {
     }
 
     /// The label that greedy decoding writes in a frame.
-    pub(super) fn said(&self, frame: usize) -> Option<u32> {
+    pub fn said(&self, frame: usize) -> Option<u32> {
         self.frames[frame].is_said.then(|| self.pieces[frame][0].label)
     }
 }

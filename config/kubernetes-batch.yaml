@@ -1,4 +1,4 @@
-# One job over eight GPUs: `kubectl apply -f config/kubernetes.yaml`. It needs an image with sayso
+# One job over eight GPUs: `kubectl apply -f config/kubernetes-batch.yaml`. It needs an image with sayso
 # and CUDA, and a ReadWriteMany volume with job.yaml, the audio and room for the outputs.
 apiVersion: batch/v1
 kind: Job

@@ -1,0 +1,34 @@
+//! Short names for content.
+
+use std::fs::{File, Metadata};
+use std::io::{self, BufRead, BufReader};
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use sha2::{Digest, Sha256};
+
+pub(crate) fn hex(digest: &[u8]) -> String {
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A file name for whatever `identity` describes. Batch jobs store these.
+pub(crate) fn key(identity: &str) -> String {
+    hex(&Sha256::digest(identity)[..12])
+}
+
+/// A file's length and time of change, which stand for content that would take too long to read.
+pub(crate) fn stamp(file: &Metadata) -> (u64, Option<(u64, u32)>) {
+    let changed = file.modified().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+    (file.len(), changed.map(|time| (time.as_secs(), time.subsec_nanos())))
+}
+
+/// Gives all of a file to a hash's `update`.
+pub(crate) fn feed(path: &Path, mut update: impl FnMut(&[u8])) -> io::Result<()> {
+    let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
+    while let bytes @ [_, ..] = file.fill_buf()? {
+        let len = bytes.len();
+        update(bytes);
+        file.consume(len);
+    }
+    Ok(())
+}

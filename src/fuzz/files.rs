@@ -1,0 +1,93 @@
+//! Users' files: each is read, and then searched with.
+
+use std::fs;
+use std::io::Cursor;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::saved::split_index;
+use crate::capture::{AudioFile, read_samples};
+use crate::hypothesis::Style;
+use crate::language::Language;
+use crate::language::toy::{BLANK, PIECES};
+use crate::model::Vocabulary;
+use crate::stored::{self, Decoder, Utterance};
+use crate::{Config, Device, Mode};
+
+const SCORES: &str = "tests/fixtures/fuzz/scores/text";
+
+pub(super) fn arpa(data: &[u8]) {
+    search_with(data, |config| &mut config.lm);
+}
+
+/// The checksum is put right, or nearly nothing would get past it.
+pub(super) fn compiled_lm(data: &[u8]) {
+    let mended = || {
+        let (body, mut index) = split_index::<serde_json::Value>(data)?;
+        let mut checksum = crc32fast::Hasher::new();
+        for name in ["hashes", "prefixes", "ngrams", "backoffs"] {
+            let range = index.get("tensors")?.get(name)?.clone();
+            checksum
+                .update(body.get(serde_json::from_value::<std::ops::Range<usize>>(range).ok()?)?);
+        }
+        index["crc32"] = checksum.finalize().into();
+        Some([body, index.to_string().as_bytes(), &(body.len() as u64).to_le_bytes()].concat())
+    };
+    arpa(mended().as_deref().unwrap_or(data));
+}
+
+pub(super) fn grammar(data: &[u8]) {
+    search_with(data, |config| &mut config.grammar);
+}
+
+pub(super) fn graph(data: &[u8]) {
+    search_with(data, |config| &mut config.graph);
+}
+
+pub(super) fn phrases(data: &[u8]) {
+    search_with(data, |config| &mut config.phrases);
+}
+
+pub(super) fn scores(data: &[u8]) {
+    search(Config::default(), &saved(data).1);
+}
+
+pub(super) fn wav(data: &[u8]) {
+    // Other containers are Symphonia's.
+    if data.get(8..12) == Some(b"WAVE")
+        && [b"RI", b"RF"].iter().any(|start| data.starts_with(*start))
+    {
+        AudioFile::new(String::new(), Box::new(Cursor::new(data.to_vec())))
+            .and_then(read_samples)
+            .ok();
+    }
+}
+
+fn saved(data: &[u8]) -> (TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("input");
+    fs::write(&path, data).unwrap();
+    (folder, path)
+}
+
+fn search_with(data: &[u8], key: fn(&mut Config) -> &mut Option<PathBuf>) {
+    let ((_folder, path), mut config) = (saved(data), Config::default());
+    *key(&mut config) = Some(path);
+    search(config, SCORES.as_ref());
+}
+
+fn search(config: Config, scores: &Path) {
+    let config = Config { device: Device::Cpu, nbest: 3, ..config };
+    let language = Language::new(&config, Vocabulary::new(&PIECES, BLANK)).map(Arc::new);
+    let (Ok(language), Ok(matrices)) = (language, stored::read(scores, PIECES.len() + 1)) else {
+        return;
+    };
+    let mut decoder =
+        Decoder::new(&config, language.clone(), Style::new(&config, Mode::Live)).unwrap();
+    for scores in matrices.flatten() {
+        let utterance = [Utterance { scores: &scores, phrases: language.phrases.clone() }];
+        decoder.run(&decoder.plan(&utterance, 1).unwrap()).unwrap();
+    }
+}

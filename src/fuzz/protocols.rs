@@ -1,0 +1,94 @@
+//! Conversations with a server in this process.
+//!
+//! The first line is a websocket's path, and each later one a message: text if it begins with `{`,
+//! a word's audio if it is `speech`, and otherwise binary. After a first line of `wyoming` or of
+//! `POST PATH TYPE`, the rest is sent as it is.
+
+use std::io::{self, Write};
+use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use tokio::runtime::Runtime;
+use tokio_tungstenite::tungstenite::{self, Message};
+
+use crate::server::{Ports, Server};
+use crate::testing::{clip, stored_config};
+
+/// A server that has been silent for this long has probably answered.
+const LULL: Duration = Duration::from_millis(5);
+
+struct Running {
+    http: SocketAddr,
+    wyoming: SocketAddr,
+    _runtime: Runtime,
+}
+
+static SERVER: LazyLock<Running> = LazyLock::new(|| {
+    let (mut config, runtime) = (stored_config("ctc"), Runtime::new().unwrap());
+    let serve = &mut config.serve;
+    (serve.bind, serve.wyoming_bind) = ("127.0.0.1:0".into(), Some("127.0.0.1:0".into()));
+    (serve.max_streams, serve.resume_timeout_ms) = (1000, 100);
+    let ports = runtime.block_on(async { Ports::open(&config.serve) }).unwrap();
+    let [http, wyoming] =
+        [&ports.http, ports.wyoming.as_ref().unwrap()].map(|port| port.local_addr().unwrap());
+    runtime.spawn(Server::new(&config).unwrap().run(ports, std::future::pending()));
+    Running { http, wyoming, _runtime: runtime }
+});
+
+pub(super) fn converse(data: &[u8]) {
+    let mut parts = data.splitn(2, |&byte| byte == b'\n');
+    let (first, rest) =
+        (String::from_utf8_lossy(parts.next().unwrap()), parts.next().unwrap_or(&[]));
+    match first.splitn(3, ' ').collect::<Vec<_>>()[..] {
+        ["wyoming"] => send(SERVER.wyoming, rest, true),
+        ["POST", path, kind] => {
+            let head = format!(
+                "POST {path} HTTP/1.0\r\nContent-Type: {kind}\r\nContent-Length: {}\r\n\r\n",
+                rest.len()
+            );
+            send(SERVER.http, &[head.as_bytes(), rest].concat(), false);
+        }
+        _ => talk(&first, rest),
+    }
+}
+
+/// Returns when the server closes.
+fn send(address: SocketAddr, bytes: &[u8], then_hang_up: bool) {
+    let mut connection = TcpStream::connect(address).unwrap();
+    // It may have refused by now.
+    connection.write_all(bytes).ok();
+    if then_hang_up {
+        connection.shutdown(Shutdown::Write).ok();
+    }
+    io::copy(&mut connection, &mut io::sink()).ok();
+}
+
+fn talk(path: &str, messages: &[u8]) {
+    static SPEECH: LazyLock<Vec<i16>> = LazyLock::new(|| {
+        clip("tests/fixtures/seven.flac").iter().map(|sample| (sample * 32768.0) as i16).collect()
+    });
+
+    // The connection is made here, so the path cannot lead anywhere else.
+    let connection = TcpStream::connect(SERVER.http).unwrap();
+    connection.set_nodelay(true).unwrap();
+    let Ok((mut socket, _)) = tungstenite::client(format!("ws://localhost/{path}"), &connection)
+    else {
+        return;
+    };
+    for line in messages.split(|&byte| byte == b'\n') {
+        let message = match line {
+            b"speech" => Message::binary(bytemuck::cast_slice::<_, u8>(&SPEECH)),
+            [b'{', ..] => Message::text(&*String::from_utf8_lossy(line)),
+            _ => Message::binary(line.to_vec()),
+        };
+        socket.send(message).ok();
+    }
+    let mut hears_close = |timeout| {
+        connection.set_read_timeout(timeout).unwrap();
+        let is_closed = std::iter::from_fn(|| socket.read().ok()).any(|it| it.is_close());
+        socket.close(None).ok();
+        is_closed
+    };
+    assert!(hears_close(Some(LULL)) || hears_close(None), "the server has dropped the connection");
+}

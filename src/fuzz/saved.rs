@@ -1,0 +1,58 @@
+//! What sayso has stored itself. The input chooses a fixture, and edits it behind its checksum.
+
+use std::fs;
+use std::sync::LazyLock;
+
+use ciborium::Value;
+use serde::de::DeserializeOwned;
+
+use super::edits;
+use crate::mapped::Format;
+use crate::testing::{FORMATS, clip, stored_config};
+use crate::units::SAMPLE_RATE;
+use crate::{Config, Engine, Mode, Stream, snapshot};
+
+const MODELS: [&str; 2] = ["ctc", "transducer"];
+/// Each with its place in [`MODELS`].
+const SNAPSHOTS: [(&str, usize); 3] = [("speaking", 0), ("idle", 0), ("transducer", 1)];
+
+pub(super) fn model(data: &[u8]) {
+    let Some((&choice, script)) = data.split_first() else { return };
+    let name = MODELS[usize::from(choice) % MODELS.len()];
+    let file = fs::read(format!("{FORMATS}/{name}-1/model.sayso")).unwrap();
+    let ((body, mut index), folder) = (split_index(&file).unwrap(), tempfile::tempdir().unwrap());
+    edits::apply(&mut index, script);
+    let edited = [body, &serde_json::to_vec(&index).unwrap(), &(body.len() as u64).to_le_bytes()];
+    fs::write(folder.path().join("model.sayso"), edited.concat()).unwrap();
+    let config = Config { model: folder.path().display().to_string(), ..stored_config(name) };
+    if let Ok(engine) = Engine::new(&config) {
+        speak(engine.stream(Mode::Live, SAMPLE_RATE).unwrap());
+    }
+}
+
+pub(super) fn snapshot(data: &[u8]) {
+    const FORMAT: Format = Format { magic: b"SAYSOSNP", version: 1 };
+    static ENGINES: LazyLock<[Engine; 2]> =
+        LazyLock::new(|| MODELS.map(|name| Engine::new(&stored_config(name)).unwrap()));
+
+    let Some((&choice, script)) = data.split_first() else { return };
+    let (name, model) = SNAPSHOTS[usize::from(choice) % SNAPSHOTS.len()];
+    let file = fs::read(format!("{FORMATS}/{name}-1.snapshot")).unwrap();
+    let mut content: Value = snapshot::open(&FORMAT, &file).unwrap();
+    edits::apply(&mut content, script);
+    if let Ok(stream) = ENGINES[model].restore(&snapshot::seal(&FORMAT, &content)) {
+        speak(stream);
+    }
+}
+
+/// The arrays of a mapped file, and its index.
+pub(super) fn split_index<T: DeserializeOwned>(file: &[u8]) -> Option<(&[u8], T)> {
+    let (rest, &offset) = file.split_last_chunk()?;
+    let (body, index) = rest.split_at_checked(u64::from_le_bytes(offset) as usize)?;
+    Some((body, serde_json::from_slice(index).ok()?))
+}
+
+fn speak(mut stream: Stream) {
+    static SPEECH: LazyLock<Vec<f32>> = LazyLock::new(|| clip("tests/fixtures/seven.flac"));
+    stream.push(&SPEECH).and_then(|()| stream.finish()).unwrap();
+}

@@ -1,0 +1,35 @@
+//! HTTP connections. `axum::serve` would keep one that never sends a request for ever.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use axum::Router;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpListener;
+
+use super::Group;
+
+/// Once the `group` stops, each connection ends after its request in progress.
+pub(super) async fn accept(mut port: TcpListener, router: Router, idle: Duration, group: Group) {
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(idle);
+    while let Some((socket, _)) =
+        group.stopping.run_until_cancelled(Listener::accept(&mut port)).await
+    {
+        // A partial is a small packet, which must not wait for the next.
+        socket.set_nodelay(true).ok();
+        let service = TowerToHyperService::new(router.clone());
+        let connection = http.serve_connection(TokioIo::new(socket), service).with_upgrades();
+        let stopping = group.stopping.clone();
+        group.tasks.spawn(async move {
+            let mut connection = pin!(connection);
+            if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+                connection.as_mut().graceful_shutdown();
+                connection.await.ok();
+            }
+        });
+    }
+}

@@ -1,0 +1,29 @@
+//! Writing a file so that readers, and other processes that write it too, never see half of it.
+
+use std::path::Path;
+use std::{fs, io};
+
+use tempfile::NamedTempFile;
+
+pub(crate) fn write(
+    target: &Path,
+    fill: impl FnOnce(&mut NamedTempFile) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut file = begin(target)?;
+    fill(&mut file)?;
+    finish(file, target)
+}
+
+/// A file beside `target`, which takes its name at [`finish`] and is otherwise removed.
+pub(crate) fn begin(target: &Path) -> io::Result<NamedTempFile> {
+    let folder = target.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    // Opened like any file, so that the umask decides who can read it.
+    tempfile::Builder::new().suffix(".partial").make_in(folder, |path| fs::File::create_new(path))
+}
+
+pub(crate) fn finish(file: NamedTempFile, target: &Path) -> io::Result<()> {
+    file.as_file().sync_all()?;
+    file.persist(target)?;
+    Ok(())
+}
