@@ -10,7 +10,7 @@ use flate2::bufread::MultiGzDecoder;
 /// More than any settings, phrases, grammar, tokenizer or book take.
 const MOST_BYTES: u64 = 32 << 20;
 /// Of a manifest, or of a graph's words.
-const MOST_LIST_BYTES: u64 = 2 << 30;
+const MOST_LIST_BYTES: u64 = 1 << 30;
 
 /// The text of a file in UTF-8, or in the encoding that its byte order mark names.
 pub(crate) fn read(path: &Path) -> io::Result<String> {
@@ -22,9 +22,11 @@ pub(crate) fn read_list(path: &Path) -> io::Result<String> {
 }
 
 fn read_up_to(path: &Path, most: u64) -> io::Result<String> {
-    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let file = File::open(path)?;
     // A pipe has no length.
-    if file.metadata()?.len() > most || file.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
+    let len = file.metadata()?.len();
+    let mut bytes = Vec::with_capacity(len.min(most) as usize);
+    if len > most || file.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
         return Err(io::Error::other(format!("it is past the limit of {} MiB", most >> 20)));
     }
     match encoding_rs::UTF_8.decode(&bytes) {

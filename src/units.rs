@@ -13,6 +13,9 @@ pub(crate) const ANALYSIS_SAMPLES: usize = 400;
 pub(crate) const HOPS_PER_FRAME: usize = 8;
 pub(crate) const SAMPLES_PER_FRAME: usize = SAMPLES_PER_HOP * HOPS_PER_FRAME;
 
+/// Centuries of samples. No count in a snapshot is larger, so none can overflow.
+pub(crate) const LATEST_POSITION: u64 = 1 << 48;
+
 /// A position at [`SAMPLE_RATE`] in seconds, rounded down to the millisecond.
 pub(crate) fn seconds(samples: u64) -> f64 {
     (samples / u64::from(SAMPLE_RATE / 1000)) as f64 / 1000.0

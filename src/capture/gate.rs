@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::level::Levels;
 use super::voice::{Power, VoiceDetector};
 use crate::snapshot;
-use crate::units::SAMPLES_PER_HOP;
+use crate::units::{LATEST_POSITION, SAMPLES_PER_HOP};
 
 /// Kept before the first hop of speech, for soft onsets.
 const LEAD_IN_HOPS: usize = 40;
@@ -90,10 +90,14 @@ impl Gate {
 
     pub fn is_valid(&self) -> bool {
         let hops = self.position / SAMPLES_PER_HOP as u64;
-        self.remainder.len() < SAMPLES_PER_HOP
+        self.position <= LATEST_POSITION
+            && self.detector.is_valid(hops)
+            && self.remainder.len() < SAMPLES_PER_HOP
             && match &self.state {
                 State::Idle { held } => held.len() as u64 <= hops.min(HELD_HOPS as u64),
-                State::Speaking { zeros, .. } => *zeros <= MOST_ZEROS,
+                State::Speaking { zeros, quiet_hops } => {
+                    *zeros <= MOST_ZEROS && *quiet_hops < self.endpoint_hops.min(MOST_ZEROS)
+                }
             }
     }
 

@@ -87,6 +87,11 @@ impl Capture {
         self.windower.is_open()
     }
 
+    /// See [`Windower::utterance`].
+    pub fn utterance(&self) -> Option<(u64, usize)> {
+        self.windower.utterance()
+    }
+
     pub fn sample_rate(&self) -> u32 {
         self.resampler.rate()
     }

@@ -8,7 +8,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::snapshot;
-use crate::units::SAMPLE_RATE;
+use crate::units::{LATEST_POSITION, SAMPLE_RATE};
 
 const RATES: RangeInclusive<u32> = 4_000..=768_000;
 /// The filter is one block long. 40 ms give a sharp cutoff and little latency.
@@ -102,11 +102,15 @@ impl Resampler {
         let (block_len, output_len) = (filter.fft.input_frames_next(), filter.output.len());
         let due = progress.taken.checked_mul(SAMPLE_RATE.into())? / u64::from(progress.rate);
         let is_valid = progress.block.len() < block_len
+            && super::check(&progress.block).and(super::check(&progress.block_before)).is_ok()
             && progress.delay <= filter.fft.output_delay()
+            && progress.taken <= LATEST_POSITION
             && due.checked_sub(progress.given)? <= 2 * output_len as u64;
-        filter.progress = progress;
-        filter.convolve_block_before();
-        is_valid.then_some(Self::Filtered(filter))
+        is_valid.then(|| {
+            filter.progress = progress;
+            filter.convolve_block_before();
+            Self::Filtered(filter)
+        })
     }
 }
 

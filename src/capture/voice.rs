@@ -76,6 +76,12 @@ impl VoiceDetector {
         }
     }
 
+    /// For one that comes from a snapshot, of a stream that has had so many `hops`.
+    pub fn is_valid(&self, hops: u64) -> bool {
+        self.run_hops.max(self.measured_hops) as u64 <= hops
+            && self.block_floors.len() <= FLOOR_BLOCKS
+    }
+
     /// Takes the next hop, and returns the power to give to [`Self::is_speech`].
     pub fn measure(&mut self, hop: &[f32]) -> Power {
         self.samples.copy_within(SAMPLES_PER_HOP.., 0);

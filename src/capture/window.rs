@@ -17,7 +17,9 @@ use super::Signal;
 use super::gate::Utterances;
 use crate::config::WindowConfig;
 use crate::snapshot;
-use crate::units::{ANALYSIS_SAMPLES, HOPS_PER_FRAME, SAMPLES_PER_FRAME, SAMPLES_PER_HOP};
+use crate::units::{
+    ANALYSIS_SAMPLES, HOPS_PER_FRAME, LATEST_POSITION, SAMPLES_PER_FRAME, SAMPLES_PER_HOP,
+};
 
 const PREEMPHASIS: f32 = 0.97;
 
@@ -113,6 +115,11 @@ impl Windower {
         self.utterance.past_frames + own as u64
     }
 
+    /// The sample at which the utterance in progress begins, and its committed frames.
+    pub fn utterance(&self) -> Option<(u64, usize)> {
+        self.is_open().then_some((self.utterance.position, self.utterance.committed_frames))
+    }
+
     pub fn is_open(&self) -> bool {
         !self.utterance.samples.is_empty()
     }
@@ -138,6 +145,7 @@ impl Windower {
                 && utterance.samples.iter().all(|sample| sample.is_finite())
         };
         self.config.validate("window").is_ok()
+            && utterance.position.max(utterance.past_frames) <= LATEST_POSITION
             && utterance.context_frames <= utterance.past_frames
             && (!self.is_open() || is_in_step())
     }

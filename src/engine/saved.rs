@@ -121,14 +121,19 @@ impl Engine {
         let committed_frames = capture.committed_frames();
         let fill = Fill { left_frames: window.left_frames, committed_frames };
         let lists = PhraseLists::restore(saved.phrase_lists, &language).ok_or(DAMAGED)?;
+        let (start, own_frames) = capture.utterance().unzip();
         let mode = if saved.is_live { Mode::Live } else { Mode::File };
         let mut stream =
             Stream::new(shared.clone(), Setup { language, ..self.setup(mode) }, name, capture);
         require(stream.writer.restore(saved.writer, &lists), DAMAGED)?;
         state.frontier.phrases = stream.writer.latest_phrases().map(|list| list.trie.clone());
         state.beam.trail.phrases = state.frontier.phrases.clone();
+        let is_transducer = stream.language.vocabulary.is_transducer();
+        let frontier = if is_transducer { &state.beam.trail } else { &state.frontier };
         require(
-            state.statistics.is_valid(shared.size.mel_bins, committed_frames)
+            frontier.frames as usize <= own_frames.unwrap_or(0)
+                && stream.writer.is_in_step(start, frontier)
+                && state.statistics.is_valid(shared.size.mel_bins, committed_frames)
                 && state.context.is_valid(&shared.size, fill)
                 && state.frontier.is_valid(&stream.language.space)
                 && state.beam.is_valid(&stream.language.space)

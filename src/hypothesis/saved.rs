@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Event, Partial, Writer, is_telling};
 use crate::language::{Form, Language, Phrases, Words};
-use crate::search::{Lattice, Link, ROOT};
+use crate::search::{Frontier, Lattice, Link, ROOT};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedWriter {
@@ -76,6 +76,15 @@ impl Writer {
         self.lattice = saved.lattice;
         self.lattice.extend_with_best_path(ROOT, is_telling, &mut self.path);
         true
+    }
+
+    /// Whether what it holds is of the utterance that begins at the sample `start`, and leads up to
+    /// the search's `frontier`.
+    pub fn is_in_step(&self, start: Option<u64>, frontier: &Frontier) -> bool {
+        let joint = frontier.history.links.first().map_or(frontier.frames, |link| link.frames);
+        let own = self.utterance.as_ref().map(|samples| samples.start);
+        (own.is_none() || own == start)
+            && self.lattice.links.last().is_none_or(|last| own.is_some() && last.frames <= joint)
     }
 
     /// Whether there is a word for each output of `links`.

@@ -47,7 +47,7 @@ pub(super) fn spell(path: &[Link], vocabulary: &Vocabulary) -> Vec<Spelled> {
                     // Its next piece may come in the last frame that this one sounds into.
                     let is_sounding = vocabulary.is_transducer() && !is_new;
                     word.frames.end = word.frames.end.max(link.frames - u32::from(is_sounding));
-                    word.doubt += if is_new { link.acoustic } else { 0 };
+                    word.doubt = word.doubt.saturating_add(if is_new { link.acoustic } else { 0 });
                 }
             }
             _ if is_new => words.push(Spelled {

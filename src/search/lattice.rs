@@ -71,6 +71,9 @@ pub(super) fn are_valid(links: &[Link], labels: usize) -> bool {
             && link.kind <= Kind::EMITTED
             && link.frames >= (link.kind >= Kind::BLANK).into()
             && (0..=MAX_COST).contains(&link.slack)
+            && [link.weight, link.acoustic]
+                .iter()
+                .all(|cost| cost.unsigned_abs() <= 4 * MAX_COST as u32)
     };
     links.iter().zip(0..).all(is_link)
         && links.is_sorted_by(|a, b| b.frames.checked_sub(a.frames).is_some_and(|step| step <= 1))

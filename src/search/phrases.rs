@@ -48,25 +48,27 @@ impl PhraseTrie {
         for &(spelling, bonus) in phrases {
             // What shorter phrases have earned on the way.
             let mut earned = 0;
-            for (len, index) in (1..).zip(trie.nodes_along(spelling)) {
+            // The nodes of the prefix's ends that begin with a later word, the longest first.
+            let mut suffixes: Vec<u32> = Vec::new();
+            for ((len, index), byte) in (1..).zip(trie.nodes_along(spelling)).zip(spelling.bytes())
+            {
                 let node = &mut nodes[index];
                 let share = (i64::from(bonus) * len as i64 / spelling.len() as i64) as Cost;
                 node.advanced = node.advanced.max((share - earned).min(most_advanced));
-                let Some(prefix) = spelling.get(..len) else { continue };
-                let suffixes = || prefix.match_indices(' ').map(|(space, _)| &prefix[space + 1..]);
-                if prefix.ends_with(' ') {
-                    node.after_word = index as u32;
-                    node.fallback =
-                        suffixes().find_map(|suffix| trie.find(suffix)).unwrap_or(BOUNDARY);
+                suffixes.retain_mut(|own| trie.after(*own, byte).map(|next| *own = next).is_some());
+                if !spelling.is_char_boundary(len) {
                     continue;
                 }
-                let continued =
-                    |words: &str| trie.step(trie.find(words)?, &Letters::new(" ", false));
-                node.after_word =
-                    [prefix].into_iter().chain(suffixes()).find_map(continued).unwrap_or(BOUNDARY);
-                node.fallback = suffixes().find_map(|suffix| trie.find(suffix)).unwrap_or(OUTSIDE);
-                let within =
-                    suffixes().filter_map(|suffix| Some(bonuses[trie.find(suffix)? as usize]));
+                if byte == b' ' {
+                    node.after_word = index as u32;
+                    node.fallback = suffixes.first().copied().unwrap_or(BOUNDARY);
+                    suffixes.push(BOUNDARY);
+                    continue;
+                }
+                let mut ends = [index as u32].into_iter().chain(suffixes.iter().copied());
+                node.after_word = ends.find_map(|end| trie.after(end, b' ')).unwrap_or(BOUNDARY);
+                node.fallback = suffixes.first().copied().unwrap_or(OUTSIDE);
+                let within = suffixes.iter().map(|&suffix| bonuses[suffix as usize]);
                 node.earned = within.fold((bonuses[index] - earned).max(0), Cost::max);
                 if spelling[len..].starts_with(' ') {
                     earned += node.earned;

@@ -74,6 +74,10 @@ impl Prefixes<'_> {
         )
     }
 
+    pub fn after(self, node: u32, byte: u8) -> Option<u32> {
+        self.node(with_byte(self.0[node as usize], byte))
+    }
+
     pub fn find(self, prefix: &str) -> Option<u32> {
         self.node(hashes_along(prefix).last()?)
     }

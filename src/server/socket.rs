@@ -112,15 +112,15 @@ impl Socket {
             sleep(LINGER).await;
             return false;
         }
-        let answered = async {
+        let mut is_answered = false;
+        // If the client has closed first, reading on is what sends the answer.
+        let read_to_end = async {
             while let Some(Ok(message)) = self.incoming.next().await {
-                if let Message::Close(_) = message {
-                    return true;
-                }
+                is_answered |= matches!(message, Message::Close(_));
             }
-            false
         };
-        timeout(CLOSING_TIME, answered).await.unwrap_or(false)
+        timeout(CLOSING_TIME, read_to_end).await.ok();
+        is_answered
     }
 
     fn enqueue(&self, message: Message) -> Result<(), Refusal> {

@@ -17,8 +17,8 @@ fn a_text_file_that_never_ends_or_is_too_long_is_refused() {
     }
     let scratch = Scratch::new();
     let manifest = scratch.path("set.jsonl");
-    File::create(&manifest).unwrap().set_len(3 << 30).unwrap();
-    run(&mut tiny(&["eval", &manifest])).failure(1, &["set.jsonl", "2048 MiB"]);
+    File::create(&manifest).unwrap().set_len(2 << 30).unwrap();
+    run(&mut tiny(&["eval", &manifest])).failure(1, &["set.jsonl", "1024 MiB"]);
 }
 
 #[test]
