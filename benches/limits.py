@@ -128,7 +128,9 @@ def subtitles(address: str, size: int) -> None:
 
 
 def configure(count: int) -> str:
-    return json.dumps({"type": "configure", "phrases": [" ".join(word * 16) for word in words(count)]})
+    return json.dumps(
+        {"type": "configure", "phrases": [" ".join(word * 16) for word in words(count)]}
+    )
 
 
 def given(option: str, content: Callable[[int], str | bytes]) -> Callable[[int], Outcome]:

@@ -59,6 +59,8 @@ class Clients:
         token, received = ready["token"], 0
         for _ in range(2):
             await socket.send(self.audio[received : random.randint(received, len(self.audio))])
+            # A network that has failed answers no ping.
+            socket.transport.pause_reading()
             await asyncio.sleep(random.random())
             socket.transport.abort()
             socket, ready = await self._open(f"resume={token}")
