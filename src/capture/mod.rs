@@ -130,10 +130,12 @@ pub(crate) fn check(samples: &[f32]) -> Result<(), &'static str> {
 
 /// Reads a whole file as mono samples at 16 kHz.
 pub(crate) fn read_samples(mut file: AudioFile) -> crate::Result<Vec<f32>> {
-    let mut resampler = Resampler::new(file.sample_rate())
-        .map_err(|problem| crate::Error::input(file.name(), problem))?;
+    let name = file.name().to_owned();
+    let unusable = |problem: &str| crate::Error::input(&name, problem);
+    let mut resampler = Resampler::new(file.sample_rate()).map_err(|why| unusable(&why))?;
     let mut samples = Vec::new();
     while let Some(packet) = file.read()? {
+        check(packet).map_err(unusable)?;
         resampler.push(packet, |resampled| samples.extend_from_slice(resampled));
     }
     resampler.flush(|resampled| samples.extend_from_slice(resampled));

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use tokio::runtime::Runtime;
-use tokio_tungstenite::tungstenite::{self, Message};
+use tokio_tungstenite::tungstenite::{self, Error, Message};
 
 use crate::server::{Ports, Server};
 use crate::testing::{clip, stored_config};
@@ -86,7 +86,15 @@ fn talk(path: &str, messages: &[u8]) {
     }
     let mut hears_close = |timeout| {
         connection.set_read_timeout(timeout).unwrap();
-        let is_closed = std::iter::from_fn(|| socket.read().ok()).any(|it| it.is_close());
+        let is_closed = loop {
+            match socket.read() {
+                Ok(Message::Close(_)) => break true,
+                Ok(_) => {}
+                // By libFuzzer's timer.
+                Err(Error::Io(error)) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(_) => break false,
+            }
+        };
         socket.close(None).ok();
         is_closed
     };
