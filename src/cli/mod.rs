@@ -6,6 +6,7 @@ mod bench;
 mod decode;
 mod doctor;
 mod eval;
+mod interrupt;
 mod labels;
 #[cfg(feature = "mic")]
 mod listen;

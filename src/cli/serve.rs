@@ -5,7 +5,7 @@ use std::env;
 use tokio::runtime::Runtime;
 use tracing::info;
 
-use super::Status;
+use super::{Status, interrupt};
 use crate::config::ApiKey;
 use crate::server::{Ports, Server};
 use crate::{Config, Error, Result};
@@ -46,7 +46,7 @@ pub(super) fn run(mut config: Config, arguments: Arguments) -> Result<Status> {
     let runtime = runtime()?;
     let served = runtime.block_on(async {
         let ports = Ports::open(&config.serve)?;
-        let (server, stop) = (Server::new(&config)?, stop_signal().map_err(cannot_start)?);
+        let (server, stop) = (Server::new(&config)?, interrupt::next().map_err(cannot_start)?);
         if let Some(wyoming) = &ports.wyoming {
             info!("speaking Wyoming on tcp://{}", wyoming.local_addr().map_err(cannot_start)?);
         }
@@ -64,23 +64,4 @@ pub(super) fn runtime() -> Result<Runtime> {
 
 pub(super) fn cannot_start(error: std::io::Error) -> Error {
     Error::Device(format!("the server cannot start ({error})"))
-}
-
-/// SIGTERM or Ctrl-C, which are caught from this call on.
-#[cfg(unix)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async { _ = tokio::signal::ctrl_c().await })
 }

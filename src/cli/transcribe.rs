@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::thread;
+use std::time::Duration;
 
 use crossbeam_channel::{Select, TryRecvError, bounded};
 
+use super::interrupt::Interrupt;
 use super::live::LivePrinter;
 use super::options::{LatticeOption, ModeOption};
 use super::{Status, print};
@@ -14,6 +16,8 @@ use crate::hypothesis::LiveEvent;
 use crate::{Config, Engine, Error, Event, Mode, Result, Segment, output};
 
 const QUEUED_PACKETS: usize = 64;
+/// Ctrl-C also reaches the program that feeds the pipe, which has this long to close it.
+const LAST_SAMPLES: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -55,7 +59,7 @@ pub(super) fn run(
     if mode.mode() == Mode::Live {
         for (path, name) in audio.iter().map(|path| (path, path.to_string_lossy())) {
             let printer = LivePrinter::new(format, &name, is_several);
-            match stream(&engine, path, printer, |segment| keep(&name, &[segment])) {
+            match stream(&engine, path, is_several, printer, |segment| keep(&name, &[segment])) {
                 Err(error @ Error::Input { .. }) => status.fail(&error),
                 other => other?,
             }
@@ -85,11 +89,16 @@ pub(super) fn run(
 fn stream(
     engine: &Engine,
     path: &Path,
+    is_one_of_several: bool,
     mut printer: LivePrinter,
     mut keep: impl FnMut(Segment) -> Result<()>,
 ) -> Result<()> {
     let mut file = AudioFile::from_argument(path)?;
     let mut stream = engine.named_stream(file.name(), Mode::Live, file.sample_rate())?;
+    let mut interrupt = match path == Path::new("-") && !is_one_of_several {
+        true => Interrupt::catch(LAST_SAMPLES)?,
+        false => Interrupt::uncaught(),
+    };
     let (sender, packets) = bounded(QUEUED_PACKETS);
     thread::spawn(move || {
         while let Some(packet) = file.read().transpose() {
@@ -108,6 +117,9 @@ fn stream(
         while let Some(event) = stream.try_next()? {
             show(event)?;
         }
+        if interrupt.is_overdue() {
+            break Err(Error::input(path.display(), "it was interrupted before its end"));
+        }
         match packets.try_recv().map(|packet| stream.push(&packet?)) {
             Ok(Ok(())) => {}
             Ok(failed) => break failed,
@@ -116,7 +128,7 @@ fn stream(
                 let mut select = Select::new();
                 select.recv(&packets);
                 stream.watch(&mut select);
-                select.ready();
+                interrupt.wait(select);
             }
         }
     };

@@ -10,6 +10,7 @@ mod failures;
 #[allow(dead_code, reason = "the product's other tests use the rest")]
 #[path = "../support/harness.rs"]
 mod harness;
+mod interrupts;
 mod load;
 #[cfg(feature = "mic")]
 mod microphone;

@@ -3,15 +3,12 @@
 mod files;
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Select, TryRecvError};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
 use tracing::{info, warn};
 
+use super::interrupt::Interrupt;
 use super::live::LivePrinter;
 use super::options::require_text_or_json;
 use super::{Status, print};
@@ -24,8 +21,6 @@ use crate::{Config, Engine, Error, Mode, Result, output};
 use files::Files;
 
 const NAME: &str = "microphone";
-/// How soon Ctrl-C is noticed while nothing else happens.
-const TICK: Duration = Duration::from_millis(100);
 /// How long the device has to give up its last samples.
 const LAST_SAMPLES: Duration = Duration::from_millis(300);
 /// No microphone that is on is silent to the bit for this long.
@@ -66,10 +61,10 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     let files = Files::plan(arguments.transcript.as_deref(), arguments.record.as_deref())?;
     let engine = Engine::new(config)?;
     engine.warm_up()?;
-    let is_interrupted = catch_interrupts()?;
+    let mut interrupt = Interrupt::catch(LAST_SAMPLES)?;
     let name = input.name.clone();
     let microphone = Microphone::start(input)?;
-    let Some(first) = first_samples(&microphone, &name, &is_interrupted)? else {
+    let Some(first) = first_samples(&microphone, &name, &mut interrupt)? else {
         return Ok(Status::Success);
     };
     info!("listening to {name}; Ctrl-C stops");
@@ -83,7 +78,7 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
         outage: None,
     };
     listener.take(first)?;
-    listener.listen(&microphone, &is_interrupted)?;
+    listener.listen(&microphone, &mut interrupt)?;
     listener.finish()
 }
 
@@ -105,25 +100,14 @@ fn list(config: &Config) -> Result<Status> {
     Ok(Status::Success)
 }
 
-/// The first signal sets the flag, and a second ends the process.
-fn catch_interrupts() -> Result<Arc<AtomicBool>> {
-    let is_interrupted = Arc::<AtomicBool>::default();
-    for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_default(signal, is_interrupted.clone())
-            .and_then(|_| flag::register(signal, is_interrupted.clone()))
-            .map_err(|error| Error::Device(format!("Ctrl-C cannot be caught ({error})")))?;
-    }
-    Ok(is_interrupted)
-}
-
 /// `None` if Ctrl-C comes first.
 fn first_samples(
     microphone: &Microphone,
     name: &str,
-    is_interrupted: &AtomicBool,
+    interrupt: &mut Interrupt,
 ) -> Result<Option<Heard>> {
-    while !is_interrupted.load(Relaxed) {
-        match microphone.heard.recv_timeout(TICK) {
+    while !interrupt.has_come() {
+        match microphone.heard.try_recv() {
             Ok(Heard::Lost { reason, .. }) => {
                 let reason = reason.trim_end_matches('.');
                 let problem =
@@ -131,36 +115,38 @@ fn first_samples(
                 return Err(Error::input(name, problem));
             }
             Ok(heard) => return Ok(Some(heard)),
-            Err(_) => {}
+            Err(TryRecvError::Disconnected) => break,
+            Err(TryRecvError::Empty) => {
+                let mut select = Select::new();
+                select.recv(&microphone.heard);
+                interrupt.wait(select);
+            }
         }
     }
     Ok(None)
 }
 
 impl Listener {
-    fn listen(&mut self, microphone: &Microphone, is_interrupted: &AtomicBool) -> Result<()> {
-        let mut deadline = None;
+    fn listen(&mut self, microphone: &Microphone, interrupt: &mut Interrupt) -> Result<()> {
         loop {
             self.show_events()?;
-            if deadline.is_none() && is_interrupted.load(Relaxed) {
+            if interrupt.has_come() {
                 microphone.stop();
-                deadline = Some(Instant::now() + LAST_SAMPLES);
             }
             let mut select = Select::new();
-            if self.live.wants_audio() {
-                match microphone.heard.try_recv() {
-                    Ok(heard) => {
-                        self.take(heard)?;
-                        continue;
-                    }
-                    Err(TryRecvError::Empty)
-                        if deadline.is_none_or(|time| Instant::now() < time) => {}
-                    Err(_) => return Ok(()),
-                }
-                select.recv(&microphone.heard);
-            }
             self.live.stream.watch(&mut select);
-            select.ready_timeout(TICK).ok();
+            if !self.live.wants_audio() {
+                select.ready();
+                continue;
+            }
+            match microphone.heard.try_recv() {
+                Ok(heard) => self.take(heard)?,
+                Err(TryRecvError::Empty) if !interrupt.is_overdue() => {
+                    select.recv(&microphone.heard);
+                    interrupt.wait(select);
+                }
+                Err(_) => return Ok(()),
+            }
         }
     }
 

@@ -1,0 +1,40 @@
+//! Ctrl-C, while `sayso transcribe --stream` reads a pipe.
+
+use std::io::{self, PipeWriter, Write};
+
+use crate::harness::*;
+use crate::process::{Process, alone};
+use crate::server::{finals, texts};
+
+/// It has heard a sentence that has not ended yet. The pipe's other end stays open.
+fn in_mid_speech() -> Option<(Process, PipeWriter)> {
+    let scratch = Scratch::new();
+    let config = scratch.write("sayso.yaml", "{endpoint_ms: 10000, format: json}");
+    let (reader, mut writer) = io::pipe().unwrap();
+    let mut command = real(&["transcribe", "--stream", "--config", &config, "-"])?;
+    let process = Process::start(command.stdin(reader));
+    let mut audio = wav(&[clip(KETTLE), clip(HARBOUR)].concat(), 1, RATE as u32);
+    // As a recorder writes it, which does not know the length.
+    audio[40..44].fill(0xff);
+    writer.write_all(&audio).unwrap();
+    process.stdout.after("seemed");
+    Some((process, writer))
+}
+
+#[test]
+fn the_last_words_come_when_the_recorder_stops_too_even_if_the_signal_comes_twice() {
+    let (_turn, Some((mut process, recorder))) = (alone(), in_mid_speech()) else { return };
+    process.signal("INT");
+    process.signal("INT");
+    drop(recorder);
+    let events = process.wait().success().json();
+    assert_eq!(texts(&finals(events)), [format!("{KETTLE_TEXT} {HARBOUR_TEXT}")]);
+}
+
+#[test]
+fn input_that_goes_on_is_cut_off_and_fails() {
+    let (_turn, Some((mut process, _recorder))) = (alone(), in_mid_speech()) else { return };
+    process.signal("TERM");
+    let events = process.wait().failure(1, &["interrupted"]).json();
+    assert!(texts(&finals(events))[0].starts_with(KETTLE_TEXT));
+}
