@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
-use serde_yaml::Mapping;
+use serde_yaml::{Location, Mapping};
 
 use crate::{Config, Error, Result, text_file};
 
@@ -61,7 +61,13 @@ impl Config {
 
 fn parse<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     let text = text_file::read(path).map_err(|error| in_file(path, error))?;
-    let parsed: Option<T> = serde_yaml::from_str(&text).map_err(|error| in_file(path, error))?;
+    let parsed: Option<T> = serde_yaml::from_str(&text).map_err(|error| {
+        let is_at_tab = |at: Location| text.as_bytes().get(at.index()) == Some(&b'\t');
+        match error.location().is_some_and(is_at_tab) {
+            true => in_file(path, format!("{error}; indent with spaces, not tabs")),
+            false => in_file(path, error),
+        }
+    })?;
     Ok(parsed.unwrap_or_default())
 }
 

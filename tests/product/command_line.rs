@@ -97,6 +97,7 @@ fn a_wrong_setting_is_named() {
     for (yaml, parts) in [
         ("device: cpu\nsearch:\n  beem: 3\n", ["beem", "line 3"]),
         ("\nthreads: many\n", ["threads", "line 2"]),
+        ("# Café\r\nsearch:\r\n\tbeam: 3\r\n", ["not tabs", "line 3"]),
         ("device: tpu\n", ["tpu", "cuda:N"]),
         ("endpoint_ms: 5\n", ["endpoint_ms", "100 to 10000"]),
         ("search: {beam: .nan}\n", ["search.beam", "NaN"]),
