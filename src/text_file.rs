@@ -42,7 +42,10 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// For files that may be too large to hold: their text, through gzip if they are compressed.
 pub(crate) fn open_large(path: &Path) -> io::Result<impl BufRead + use<>> {
-    let mut file = BufReader::new(File::open(path)?);
+    decode_large(BufReader::new(File::open(path)?))
+}
+
+pub(crate) fn decode_large(mut file: BufReader<File>) -> io::Result<impl BufRead> {
     let is_gzip = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
     let bytes: Box<dyn Read> =
         if is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };

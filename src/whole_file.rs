@@ -5,10 +5,15 @@ use std::{fs, io};
 
 use tempfile::NamedTempFile;
 
+/// A link is followed. A device or a pipe is refused, since a plain file would take its place.
 pub(crate) fn write(
     target: &Path,
     fill: impl FnOnce(&mut NamedTempFile) -> io::Result<()>,
 ) -> io::Result<()> {
+    if target.exists() && !target.is_file() {
+        return Err(io::Error::other("it is not a plain file"));
+    }
+    let target = &target.canonicalize().unwrap_or(target.into());
     let mut file = begin(target)?;
     fill(&mut file)?;
     finish(file, target)

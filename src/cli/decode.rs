@@ -30,6 +30,7 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
             "subtitles are for one recording; use --format text, json or ctm".into(),
         ));
     }
+    arguments.lattices.check(std::slice::from_ref(&arguments.scores))?;
     let config = &arguments.lattices.config(config);
     let (mut decoder, language) = arguments.labels.decoder(config, arguments.mode.mode())?;
     let mut archive = arguments.lattices.archive(&language)?;

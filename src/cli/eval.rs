@@ -7,9 +7,9 @@ use std::sync::{Mutex, PoisonError};
 use tracing::error;
 
 use super::labels::{LabelOptions, read_all};
-use super::options::{ModeOption, require_text_or_json};
+use super::options::{ModeOption, check_target, require_text_or_json};
 use super::progress::Meter;
-use super::{Status, print};
+use super::{Status, outlive_reader, print};
 use crate::config::{Channels, Format};
 use crate::corpus::{self, Item, Transcriber};
 use crate::eval::{Hypothesis, Summary};
@@ -35,6 +35,10 @@ pub(super) struct Arguments {
 
 pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     require_text_or_json(config, "eval")?;
+    if let Some(report) = &arguments.report {
+        check_target(report, arguments.scores.iter().chain([&arguments.manifest]))?;
+        outlive_reader();
+    }
     let items = corpus::read(&arguments.manifest, config.allow_commands)?;
     if let Some(item) = items.iter().find(|item| item.text.is_none()) {
         let problem = format!("{} has no `text` to compare with; add one", item.title());

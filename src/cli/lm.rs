@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::Status;
+use super::options::check_target;
 use crate::Result;
 use crate::language::ngram;
 
@@ -32,8 +33,14 @@ pub(super) enum Command {
 
 pub(super) fn run(command: Command) -> Result<Status> {
     match command {
-        Command::Train { text, output, order } => ngram::train(&text, order.into(), &output)?,
-        Command::Compile { arpa, output } => ngram::compile(&arpa, &output)?,
+        Command::Train { text, output, order } => {
+            check_target(&output, &text)?;
+            ngram::train(&text, order.into(), &output)?;
+        }
+        Command::Compile { arpa, output } => {
+            check_target(&output, [&arpa])?;
+            ngram::compile(&arpa, &output)?;
+        }
     }
     Ok(Status::Success)
 }

@@ -1,16 +1,19 @@
 //! Messages on standard error, one line each.
 
-use std::fmt;
 use std::io::{self, Write};
+use std::{env, fmt};
 
 use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::{EnvFilter, LevelFilter};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, FormattedFields};
 use tracing_subscriber::registry::{LookupSpan, Scope};
 
 pub(super) fn start() {
-    let filter = EnvFilter::try_from_env("SAYSO_LOG").unwrap_or_else(|_| "sayso=info".into());
+    let wish = env::var("SAYSO_LOG").unwrap_or_default();
+    // A filter takes any other word for a module's name, which alone would hide even errors.
+    let is_level = !wish.is_empty() && wish.parse::<LevelFilter>().is_ok();
+    let filter = EnvFilter::new(if is_level { wish } else { format!("sayso=info,{wish}") });
     let logger = tracing_subscriber::fmt().with_ansi(false).log_internal_errors(false);
     logger.with_env_filter(filter).with_writer(|| AboveProgress).event_format(Plain).init();
 }

@@ -21,6 +21,7 @@ mod transcribe;
 
 use std::io::{self, Write};
 use std::process::{self, ExitCode};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
@@ -158,11 +159,20 @@ impl Status {
     }
 }
 
+static OUTLIVES_READER: AtomicBool = AtomicBool::new(false);
+
+/// For a command that also writes files, and must finish them whether or not its output is read.
+fn outlive_reader() {
+    OUTLIVES_READER.store(true, Relaxed);
+}
+
 /// Writes to standard output at once. A reader that has gone, as `head` does, wanted no more.
 fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => process::exit(0),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            if OUTLIVES_READER.load(Relaxed) { Ok(()) } else { process::exit(0) }
+        }
         written => written.map_err(|error| Error::input("standard output", error)),
     }
 }

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use super::outlive_reader;
 use crate::config::Format;
+use crate::corpus::is_named_like_audio;
 use crate::language::Language;
 use crate::output::{LatticeArchive, WordTable};
 use crate::{Config, Device, Error, Mode, Result};
@@ -102,14 +104,41 @@ pub(super) struct LatticeOption {
 }
 
 impl LatticeOption {
+    pub fn is_given(&self) -> bool {
+        self.lattices.is_some()
+    }
+
+    pub fn check(&self, inputs: &[PathBuf]) -> Result<()> {
+        self.lattices.iter().try_for_each(|target| check_target(target, inputs))
+    }
+
     pub fn config(&self, config: &Config) -> Config {
-        Config { keeps_lattices: self.lattices.is_some(), ..config.clone() }
+        Config { keeps_lattices: self.is_given(), ..config.clone() }
     }
 
     pub fn archive(&self, language: &Language) -> Result<Option<LatticeArchive>> {
-        let create = |path| LatticeArchive::create(path, WordTable::of(language));
-        self.lattices.as_deref().map(create).transpose()
+        let Some(path) = &self.lattices else { return Ok(None) };
+        outlive_reader();
+        LatticeArchive::create(path, WordTable::of(language)).map(Some)
     }
+}
+
+/// Refuses a name for an output that must be a slip, as in `--lattices *.wav`.
+pub(super) fn check_target<'a>(
+    target: &Path,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let is_input = |real| inputs.into_iter().any(|it| it.canonicalize().is_ok_and(|it| it == real));
+    let problem = if target == Path::new("-") {
+        "this output cannot go to standard output"
+    } else if is_named_like_audio(target) {
+        "it is named like audio, and is not written over"
+    } else if target.canonicalize().is_ok_and(is_input) {
+        "it is also an input, and is not written over"
+    } else {
+        return Ok(());
+    };
+    Err(Error::Config(format!("{}: {problem}; give another name", target.display())))
 }
 
 /// For commands that print a report and no transcript.

@@ -52,7 +52,7 @@ pub(super) fn run(mut config: Config, arguments: Arguments) -> Result<Status> {
         }
         let address = ports.http.local_addr().map_err(cannot_start)?;
         info!("listening on http://{address}, for {}", server.describe());
-        server.run(ports, stop).await
+        server.run(ports, async { _ = stop.await }).await
     });
     runtime.shutdown_background();
     served.map(|()| Status::Success)

@@ -1,10 +1,12 @@
 //! `sayso transcribe`
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
 use crossbeam_channel::{Select, TryRecvError, bounded};
+use tracing::warn;
 
 use super::interrupt::Interrupt;
 use super::live::LivePrinter;
@@ -49,6 +51,11 @@ pub(super) fn run(
         AudioFile::open(path)?;
     }
 
+    lattices.check(audio)?;
+    if format == Format::Ctm || lattices.is_given() {
+        warn_of_shared_id(audio);
+    }
+
     let engine = Engine::new(&lattices.config(config))?;
     let (mut status, mut archive) = (Status::Success, lattices.archive(engine.language())?);
     let mut keep = |name: &str, segments: &[Segment]| {
@@ -56,12 +63,17 @@ pub(super) fn run(
             .as_mut()
             .map_or(Ok(()), |archive| archive.add(&output::recording_id(name), segments, true))
     };
+    let mut interrupt = Interrupt::new(LAST_SAMPLES);
     if mode.mode() == Mode::Live {
         for (path, name) in audio.iter().map(|path| (path, path.to_string_lossy())) {
             let printer = LivePrinter::new(format, &name, is_several);
-            match stream(&engine, path, is_several, printer, |segment| keep(&name, &[segment])) {
+            let keep = |segment| keep(&name, &[segment]);
+            match stream(&engine, path, &mut interrupt, printer, keep) {
                 Err(error @ Error::Input { .. }) => status.fail(&error),
                 other => other?,
+            }
+            if interrupt.has_come() {
+                break;
             }
         }
     } else {
@@ -82,23 +94,30 @@ pub(super) fn run(
         })?;
     }
     archive.map(output::LatticeArchive::finish).transpose()?;
+    interrupt.pass_on();
     Ok(status)
+}
+
+fn warn_of_shared_id(audio: &[PathBuf]) {
+    let mut seen = HashSet::new();
+    let mut ids = audio.iter().map(|path| output::recording_id(&path.to_string_lossy()));
+    if let Some(id) = ids.find(|id| !seen.insert(id.clone())) {
+        warn!("several inputs have the id {id}; `sayso batch` gives each its own file");
+    }
 }
 
 /// The file is read on another thread, so that results do not wait for a slow pipe.
 fn stream(
     engine: &Engine,
     path: &Path,
-    is_one_of_several: bool,
+    interrupt: &mut Interrupt,
     mut printer: LivePrinter,
     mut keep: impl FnMut(Segment) -> Result<()>,
 ) -> Result<()> {
     let mut file = AudioFile::from_argument(path)?;
     let mut stream = engine.named_stream(file.name(), Mode::Live, file.sample_rate())?;
-    let mut interrupt = match path == Path::new("-") && !is_one_of_several {
-        true => Interrupt::catch(LAST_SAMPLES)?,
-        false => Interrupt::uncaught(),
-    };
+    // Not before, since the wait for a header cannot be cut short.
+    interrupt.catch()?;
     let (sender, packets) = bounded(QUEUED_PACKETS);
     thread::spawn(move || {
         while let Some(packet) = file.read().transpose() {
@@ -118,7 +137,7 @@ fn stream(
             show(event)?;
         }
         if interrupt.is_overdue() {
-            break Err(Error::input(path.display(), "it was interrupted before its end"));
+            break Ok(());
         }
         match packets.try_recv().map(|packet| stream.push(&packet?)) {
             Ok(Ok(())) => {}

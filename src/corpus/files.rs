@@ -51,6 +51,10 @@ pub(super) fn find(folder: &Path, input: &str, output: &Path) -> Result<Vec<Path
     Ok(finder.found)
 }
 
+pub(crate) fn is_named_like_audio(path: &Path) -> bool {
+    has_extension(path, AUDIO_EXTENSIONS)
+}
+
 impl Finder<'_> {
     fn add(&mut self, path: PathBuf) -> Result<()> {
         if !self.folder.join(&path).is_dir() {
@@ -64,7 +68,7 @@ impl Finder<'_> {
     }
 
     fn add_if_audio(&mut self, path: PathBuf) {
-        if has_extension(&path, AUDIO_EXTENSIONS) {
+        if is_named_like_audio(&path) {
             self.found.push(path);
         } else {
             let extension = path.extension().map(|own| format!(".{}", own.to_string_lossy()));

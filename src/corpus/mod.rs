@@ -15,6 +15,7 @@ use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 
 use crate::{Error, Result, output};
+pub(crate) use files::is_named_like_audio;
 pub(crate) use listener::Heard;
 pub(crate) use manifest::OWN_KEYS as MANIFEST_KEYS;
 pub(crate) use source::Source;

@@ -27,14 +27,16 @@ fn the_last_words_come_when_the_recorder_stops_too_even_if_the_signal_comes_twic
     process.signal("INT");
     process.signal("INT");
     drop(recorder);
-    let events = process.wait().success().json();
-    assert_eq!(texts(&finals(events)), [format!("{KETTLE_TEXT} {HARBOUR_TEXT}")]);
+    let ran = process.wait();
+    assert_eq!(ran.code, None, "the signal must end it: {ran:?}");
+    assert_eq!(texts(&finals(ran.json())), [format!("{KETTLE_TEXT} {HARBOUR_TEXT}")]);
 }
 
 #[test]
-fn input_that_goes_on_is_cut_off_and_fails() {
+fn input_that_goes_on_is_cut_off() {
     let (_turn, Some((mut process, _recorder))) = (alone(), in_mid_speech()) else { return };
     process.signal("TERM");
-    let events = process.wait().failure(1, &["interrupted"]).json();
-    assert!(texts(&finals(events))[0].starts_with(KETTLE_TEXT));
+    let ran = process.wait();
+    assert_eq!(ran.code, None, "the signal must end it: {ran:?}");
+    assert!(texts(&finals(ran.json()))[0].starts_with(KETTLE_TEXT));
 }

@@ -165,6 +165,22 @@ fn inputs_are_listed_and_a_wrong_name_or_file_is_refused() {
     let old = scratch.write("old.txt", "keep");
     listen(&["--input", "DESK", "--transcript", &old]).failure(2, &["old.txt", "exists"]);
     assert_eq!(fs::read_to_string(old).unwrap(), "keep");
+    let (new, nowhere) = (scratch.path("new.srt"), scratch.path("none/a.wav"));
+    listen(&["--input", "desk", "--transcript", &new, "--record", &nowhere]).failure(1, &["a.wav"]);
+    assert!(!fs::exists(new).unwrap());
+}
+
+#[test]
+fn subtitles_have_each_final_at_once() {
+    let (_turn, Some(studio)) = (alone(), Studio::open()) else { return };
+    let transcript = studio.folder.path("talk.srt");
+    let Some(command) = real(&["listen", "--transcript", &transcript]) else { return };
+    let listener = studio.listen(command, PLAIN);
+    for (clip, word) in [(HARBOUR, "delay"), (KETTLE, "guests")] {
+        studio.play(clip);
+        listener.stdout.after(word);
+        assert!(fs::read_to_string(&transcript).unwrap().contains(word));
+    }
 }
 
 #[test]

@@ -109,6 +109,15 @@ fn a_wrong_setting_is_named() {
 }
 
 #[test]
+fn only_a_log_level_of_off_hides_errors() {
+    let with = |level| run(tiny(&["transcribe", "gone.wav"]).env("SAYSO_LOG", level));
+    for level in ["", "warning", "hyper=debug", "ERROR", "sayso=error"] {
+        with(level).failure(1, &["gone.wav"]);
+    }
+    assert_eq!(with("off").stderr + &with("sayso=off").stderr, "");
+}
+
+#[test]
 fn the_example_of_settings_shows_the_defaults() {
     assert_eq!(sayso::Config::from_file("config/defaults.yaml").unwrap(), sayso::Config::default());
 }

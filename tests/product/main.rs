@@ -12,6 +12,7 @@ mod harness;
 mod knowledge;
 mod limits;
 mod models;
+mod named_files;
 #[path = "../support/seeded.rs"]
 mod seeded;
 #[path = "../support/skip.rs"]

@@ -1,23 +1,20 @@
 //! The transcript and the recording. Both are kept readable as they grow, in case the process is
 //! killed. If one cannot be written, that is reported and listening goes on.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use hound::{SampleFormat, WavSpec, WavWriter};
 
 use super::NAME;
-use crate::cli::Status;
+use crate::cli::{Status, outlive_reader};
 use crate::config::Format;
 use crate::hypothesis::LiveEvent;
 use crate::output::LiveFormat;
 use crate::units::SAMPLE_RATE;
 use crate::{Error, Event, Result, whole_file};
 
-/// Subtitles are written whole each time.
-const SUBTITLE_INTERVAL: Duration = Duration::from_secs(10);
 /// 37 hours, which is all that a WAV file can hold.
 const MOST_SAMPLES: u32 = 37 * 3600 * SAMPLE_RATE;
 
@@ -36,7 +33,6 @@ pub(super) struct Files {
 struct TranscriptFile {
     file: File,
     format: LiveFormat,
-    subtitles_due: Instant,
 }
 
 impl Files {
@@ -88,38 +84,36 @@ impl Files {
 
 impl Plan<'_> {
     pub fn create(self) -> Result<Files> {
-        let create = |path| File::create_new(path).map_err(|error| Error::unwritable(path, error));
+        let create = |path| {
+            outlive_reader();
+            File::create_new(path).map_err(|error| Error::unwritable(path, error))
+        };
         let transcript = self.transcript.map(|(path, format)| {
             let format = LiveFormat::new(format, NAME, false);
-            Ok((
-                path.into(),
-                TranscriptFile { file: create(path)?, format, subtitles_due: Instant::now() },
-            ))
+            Ok((path.into(), TranscriptFile { file: create(path)?, format }))
         });
+        let transcript = transcript.transpose()?;
         let recording = self.recording.map(|path| {
             let (sample_rate, sample_format) = (SAMPLE_RATE, SampleFormat::Int);
             let spec = WavSpec { channels: 1, sample_rate, bits_per_sample: 16, sample_format };
             let writer = WavWriter::new(BufWriter::new(create(path)?), spec);
             Ok((path.into(), writer.map_err(|error| Error::unwritable(path, error))?))
         });
-        Ok(Files {
-            transcript: transcript.transpose()?,
-            recording: recording.transpose()?,
-            status: Status::Success,
-        })
+        if let (Some((path, _)), Some(Err(_))) = (&transcript, &recording) {
+            // It would be in the way of the next try.
+            fs::remove_file(path).ok();
+        }
+        Ok(Files { transcript, recording: recording.transpose()?, status: Status::Success })
     }
 }
 
 impl TranscriptFile {
     fn write(&mut self, path: &Path, event: &LiveEvent, duration: f64) -> io::Result<()> {
         self.file.write_all(self.format.render(event).as_bytes())?;
-        if Instant::now() < self.subtitles_due {
-            return Ok(());
-        }
-        self.subtitles_due = Instant::now() + SUBTITLE_INTERVAL;
         self.write_subtitles(path, duration)
     }
 
+    /// Whole each time, since a cue depends on what follows it.
     fn write_subtitles(&mut self, path: &Path, duration: f64) -> io::Result<()> {
         let Some(subtitles) = self.format.subtitles(duration) else { return Ok(()) };
         whole_file::write(path, |file| file.write_all(subtitles.as_bytes()))

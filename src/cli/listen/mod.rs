@@ -61,7 +61,8 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     let files = Files::plan(arguments.transcript.as_deref(), arguments.record.as_deref())?;
     let engine = Engine::new(config)?;
     engine.warm_up()?;
-    let mut interrupt = Interrupt::catch(LAST_SAMPLES)?;
+    let mut interrupt = Interrupt::new(LAST_SAMPLES);
+    interrupt.catch()?;
     let name = input.name.clone();
     let microphone = Microphone::start(input)?;
     let Some(first) = first_samples(&microphone, &name, &mut interrupt)? else {

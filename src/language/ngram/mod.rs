@@ -6,7 +6,7 @@ mod file;
 mod train;
 
 use std::fs::File;
-use std::io::{BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::write::GzEncoder;
@@ -22,12 +22,12 @@ const MANY_NGRAMS: usize = 1_000_000;
 /// Opens a compiled model, or an ARPA file.
 pub(super) fn open(path: &Path) -> Result<NgramTables> {
     let opened = || {
-        let (file, mut magic) = (File::open(path).map_err(Flaw::whole)?, Vec::new());
-        (&file).take(8).read_to_end(&mut magic).map_err(Flaw::whole)?;
-        if magic == file::FORMAT.magic {
-            return file::open(&file);
+        // It may be a pipe, which can be opened only once.
+        let mut file = BufReader::new(File::open(path).map_err(Flaw::whole)?);
+        if file.fill_buf().map_err(Flaw::whole)?.starts_with(file::FORMAT.magic) {
+            return file::open(file.get_ref());
         }
-        let tables = read_arpa(path)?;
+        let tables = read_arpa(text_file::decode_large(file))?;
         if tables.ngrams.len() > MANY_NGRAMS {
             info!("{} would open at once after `sayso lm compile`", path.display());
         }
@@ -40,7 +40,7 @@ pub(super) fn open(path: &Path) -> Result<NgramTables> {
 }
 
 pub(crate) fn compile(arpa: &Path, target: &Path) -> Result<()> {
-    let tables = read_arpa(arpa).map_err(|flaw| flaw.in_file(arpa))?;
+    let tables = read_arpa(text_file::open_large(arpa)).map_err(|flaw| flaw.in_file(arpa))?;
     whole_file::write(target, |out| file::write(&tables, out).map(drop))
         .map_err(|error| Error::unwritable(target, error))
 }
@@ -68,8 +68,8 @@ pub(crate) fn train(texts: &[PathBuf], order: usize, target: &Path) -> Result<()
     written.map_err(|error| Error::unwritable(target, error))
 }
 
-fn read_arpa(path: &Path) -> Result<compile::Tables, Flaw> {
+fn read_arpa(text: io::Result<impl BufRead>) -> Result<compile::Tables, Flaw> {
     let mut builder = compile::Builder::new();
-    arpa::read(text_file::open_large(path).map_err(Flaw::whole)?, |entry| builder.add(entry))?;
+    arpa::read(text.map_err(Flaw::whole)?, |entry| builder.add(entry))?;
     Ok(builder.finish())
 }

@@ -47,8 +47,11 @@ impl Corpus {
 
     /// A sentence ends with its line, or with a full stop, question mark or exclamation mark.
     pub fn add(&mut self, text: impl BufRead) -> io::Result<()> {
-        for line in text.lines() {
-            for token in line?.split_inclusive(char::is_whitespace) {
+        for (line, number) in text.lines().zip(1u64..) {
+            let unreadable = |why| {
+                io::Error::other(format!("line {number}: {why}; is it text in UTF-8, and whole?"))
+            };
+            for token in line.map_err(unreadable)?.split_inclusive(char::is_whitespace) {
                 if !MARKS.contains(&token.trim_end()) {
                     folded_words(token).for_each(|word| self.push(word));
                 }
