@@ -4,6 +4,10 @@ use std::pin::pin;
 use std::time::Duration;
 
 use axum::Router;
+use axum::http::header::CONNECTION;
+use axum::http::{HeaderValue, Method};
+use axum::middleware::map_response;
+use axum::response::Response;
 use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -14,6 +18,7 @@ use super::Group;
 
 /// Once the `group` stops, each connection ends after its request in progress.
 pub(super) async fn accept(mut port: TcpListener, router: Router, idle: Duration, group: Group) {
+    let router = router.layer(map_response(close_after_refusal));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(idle);
     while let Some((socket, _)) =
@@ -32,4 +37,13 @@ pub(super) async fn accept(mut port: TcpListener, router: Router, idle: Duration
             }
         });
     }
+}
+
+/// A body that is refused may be left unread, which ends its connection. A client that is not told
+/// so sends its next request there.
+async fn close_after_refusal(method: Method, mut response: Response) -> Response {
+    if method == Method::POST && !response.status().is_success() {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }

@@ -185,3 +185,18 @@ fn a_final_comes_when_audio_stops_and_when_the_server_does() {
     paused.rest();
     server.process.wait().success();
 }
+
+#[test]
+fn a_refusal_that_leaves_its_upload_unread_says_that_the_connection_closes() {
+    let server = Server::tiny("");
+    for path in ["/v1/listen?redact=pci", "/v1/audio/transcriptions"] {
+        let (mut socket, mut response) =
+            (TcpStream::connect(&server.address).unwrap(), String::new());
+        let host = &server.address;
+        write!(socket, "POST {path} HTTP/1.1\r\nHost: {host}\r\nContent-Length: 99999\r\n\r\n")
+            .unwrap();
+        socket.read_to_string(&mut response).unwrap();
+        assert!(response.starts_with("HTTP/1.1 400"), "{response}");
+        assert!(response.contains("\r\nconnection: close\r\n"), "{response}");
+    }
+}
