@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::options::require_text_or_json;
 use super::progress::Meter;
-use super::{Status, print};
+use super::{Status, print, print_report};
 use crate::config::Format;
 use crate::job::{Action, Job, Plan, Results, Shard, Tally};
 use crate::{Config, Error, Result, output};
@@ -59,8 +59,7 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     let (audio_seconds, time) = meter.finish();
     let status = if tally.failed == 0 { Status::Success } else { Status::Failure };
     let closing = Closing { tally, audio_seconds, seconds: time.as_secs_f64(), results };
-    let is_json = config.format == Format::Json;
-    print(&if is_json { output::json_line(&closing) } else { closing.to_string() })?;
+    print_report(config, &closing)?;
     Ok(status)
 }
 

@@ -1,9 +1,12 @@
 //! `sayso doctor`. It downloads nothing, and fails only for what would stop the configured device
 //! and model from working.
 
+use std::fmt;
 use std::thread::available_parallelism;
 
-use super::{Status, print};
+use serde::Serialize;
+
+use super::{Status, print_report};
 use crate::acoustic::cpu::Isa;
 use crate::cuda::{Gpu, LIBRARIES};
 use crate::engine::precision_for;
@@ -17,6 +20,29 @@ enum Finding {
     Broken(String),
 }
 
+#[derive(Serialize)]
+struct Report {
+    version: &'static str,
+    checks: Vec<Check>,
+}
+
+#[derive(Serialize)]
+struct Check {
+    subject: &'static str,
+    verdict: &'static str,
+    message: String,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "sayso {}", self.version)?;
+        for Check { subject, verdict, message } in &self.checks {
+            writeln!(f, "{verdict:8} {subject:7} {message}")?;
+        }
+        Ok(())
+    }
+}
+
 pub(super) fn run(config: &Config) -> Result<Status> {
     let mut findings = vec![("cpu", processor())];
     findings.extend(cuda().into_iter().map(|finding| ("cuda", finding)));
@@ -26,10 +52,9 @@ pub(super) fn run(config: &Config) -> Result<Status> {
     findings.push(("cache", cache_folder()));
     findings.push(("model", model(&config.model, gpus[0].as_ref()).unwrap_or_else(broken)));
 
-    print(&format!("sayso {}\n", env!("CARGO_PKG_VERSION")))?;
-    let mut status = Status::Success;
+    let (mut checks, mut status) = (Vec::new(), Status::Success);
     for (subject, finding) in findings {
-        let (verdict, text) = match finding {
+        let (verdict, message) = match finding {
             Finding::Found(text) => ("ok", text),
             Finding::Missing(text) => ("missing", text),
             Finding::Broken(text) => {
@@ -37,8 +62,9 @@ pub(super) fn run(config: &Config) -> Result<Status> {
                 ("broken", text)
             }
         };
-        print(&format!("{verdict:8} {subject:7} {text}\n"))?;
+        checks.push(Check { subject, verdict, message });
     }
+    print_report(config, &Report { version: env!("CARGO_PKG_VERSION"), checks })?;
     Ok(status)
 }
 

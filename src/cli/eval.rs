@@ -9,8 +9,8 @@ use tracing::error;
 use super::labels::{LabelOptions, read_all};
 use super::options::{ModeOption, check_target, require_text_or_json};
 use super::progress::Meter;
-use super::{Status, outlive_reader, print};
-use crate::config::{Channels, Format};
+use super::{Status, outlive_reader, print_report};
+use crate::config::Channels;
 use crate::corpus::{self, Item, Transcriber};
 use crate::eval::{Hypothesis, Summary};
 use crate::language::Phrase;
@@ -49,8 +49,7 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
         Some(path) => decode(config, arguments, path, &items)?,
         None => transcribe(config, arguments.mode.mode(), &items)?,
     };
-    let is_json = config.format == Format::Json;
-    print(&if is_json { output::json_line(&summary) } else { summary.to_string() })?;
+    print_report(config, &summary)?;
     if let Some(path) = &arguments.report {
         std::fs::write(path, summary.html()).map_err(|error| Error::unwritable(path, error))?;
     }

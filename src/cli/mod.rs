@@ -19,15 +19,18 @@ mod progress;
 mod serve;
 mod transcribe;
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::{self, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
+use serde::Serialize;
 use tracing::error;
 
-use crate::{Error, Result};
+use crate::config::Format;
+use crate::{Config, Error, Result, output};
 use options::Options;
 
 const AFTER_HELP: &str = "\
@@ -164,6 +167,14 @@ static OUTLIVES_READER: AtomicBool = AtomicBool::new(false);
 /// For a command that also writes files, and must finish them whether or not its output is read.
 fn outlive_reader() {
     OUTLIVES_READER.store(true, Relaxed);
+}
+
+/// Prints what is no transcript, and so has only its text and its JSON.
+fn print_report(config: &Config, report: &(impl Display + Serialize)) -> Result<()> {
+    print(&match config.format {
+        Format::Json => output::json_line(report),
+        _ => report.to_string(),
+    })
 }
 
 /// Writes to standard output at once. A reader that has gone, as `head` does, wanted no more.

@@ -1,8 +1,11 @@
 //! `sayso model`
 
-use std::path::PathBuf;
+use std::fmt;
+use std::path::{Path, PathBuf};
 
-use super::{Status, print};
+use serde::Serialize;
+
+use super::{Status, print_report};
 use crate::cuda::Gpu;
 use crate::engine::precision_for;
 use crate::model::{Precision, Source, catalogue};
@@ -36,7 +39,7 @@ pub(super) enum Command {
 pub(super) fn run(config: &Config, command: Command) -> Result<Status> {
     let source = |name: Option<String>| Source::find(name.as_ref().unwrap_or(&config.model));
     match command {
-        Command::List => list()?,
+        Command::List => list(config)?,
         Command::Pull { name, force } => {
             let (source, mut precisions) = (source(name)?, Vec::new());
             for &device in config.all_devices() {
@@ -48,28 +51,54 @@ pub(super) fn run(config: &Config, command: Command) -> Result<Status> {
                     source.refresh(precision)?;
                 }
                 source.open(precision)?;
-                print(&format!("{}\n", source.converted_path(precision)?.display()))?;
+                print_path(config, &source.converted_path(precision)?)?;
             }
         }
         Command::Convert { name, folder, precision } => {
             source(name)?.export(precision, &folder)?;
-            print(&format!("{}\n", folder.display()))?;
+            print_path(config, &folder)?;
         }
     }
     Ok(Status::Success)
 }
 
-fn list() -> Result<()> {
+fn print_path(config: &Config, path: &Path) -> Result<()> {
+    print_report(config, &Written { path: path.display().to_string() })
+}
+
+fn list(config: &Config) -> Result<()> {
     for entry in catalogue::ENTRIES.iter() {
         let ready = Source::find(&entry.name)?.ready_precisions()?;
-        let state = match ready.iter().map(Precision::to_string).collect::<Vec<_>>().join(", ") {
-            none if none.is_empty() => "not pulled".into(),
-            precisions => format!("ready in {precisions}"),
-        };
-        let catalogue::Entry { name, short_name, description, licence, publisher, .. } = entry;
-        print(&format!(
-            "{name} ({state})\n    {short_name}: {description}. By {publisher}, {licence}.\n"
-        ))?;
+        print_report(config, &Listed { entry, ready })?;
     }
     Ok(())
+}
+
+#[derive(Serialize)]
+struct Written {
+    path: String,
+}
+
+impl fmt::Display for Written {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.path)
+    }
+}
+
+#[derive(Serialize)]
+struct Listed {
+    #[serde(flatten)]
+    entry: &'static catalogue::Entry,
+    ready: Vec<Precision>,
+}
+
+impl fmt::Display for Listed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let catalogue::Entry { name, short_name, description, licence, publisher, .. } = self.entry;
+        match Vec::from_iter(self.ready.iter().map(Precision::to_string)).join(", ") {
+            none if none.is_empty() => writeln!(f, "{name} (not pulled)")?,
+            precisions => writeln!(f, "{name} (ready in {precisions})")?,
+        }
+        writeln!(f, "    {short_name}: {description}. By {publisher}, {licence}.")
+    }
 }

@@ -143,6 +143,11 @@ fn without_a_gpu_auto_says_why_and_cuda_fails_in_one_line() {
     assert!(on("auto", &["doctor"]).success().stdout.contains("auto uses the CPU"));
     let doctor = on("cuda", &["doctor"]);
     assert!(doctor.code == Some(1) && doctor.stdout.contains("broken"));
+    let report = on("cuda", &["doctor", "--format", "json"]).json().remove(0);
+    let checks = report["checks"].as_array().unwrap();
+    let broken = checks.iter().find(|check| check["verdict"] == "broken").unwrap();
+    assert_eq!(broken["subject"], "device");
+    assert!(doctor.stdout.contains(broken["message"].as_str().unwrap()));
 }
 
 #[test]

@@ -143,3 +143,13 @@ fn the_list_shows_each_model_with_its_licence() {
     let list = run(&mut Hub::start().sayso(&["model", "list"])).success().stdout;
     assert!(list.contains("nvidia/parakeet-ctc-0.6b (not pulled)") && list.contains("CC BY 4.0"));
 }
+
+#[test]
+fn the_list_and_the_path_of_a_pulled_model_come_as_json() {
+    let hub = Hub::start();
+    let json = |arguments| run(hub.sayso(arguments).args(["--format", "json"])).success().json();
+    let listed = &json(&["model", "list"])[1];
+    assert!(listed["short_name"] == "parakeet-tdt" && listed["ready"] == serde_json::json!([]));
+    let pulled = &json(&["model", "pull", "test/tiny"])[0];
+    assert!(fs::read(pulled["path"].as_str().unwrap()).unwrap().starts_with(b"SAYSOMDL"));
+}

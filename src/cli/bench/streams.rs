@@ -18,12 +18,12 @@ use super::clips;
 use super::percentiles::Percentiles;
 use super::player::{Tally, Track};
 use crate::cli::serve::{KEY_VARIABLE, cannot_start, runtime};
-use crate::cli::{Status, print};
-use crate::config::{Format, ServeConfig};
+use crate::cli::{Status, print_report};
+use crate::config::ServeConfig;
 use crate::eval::Errors;
 use crate::server::{Ports, Server};
 use crate::units::SAMPLE_RATE;
-use crate::{Config, Error, Result, output};
+use crate::{Config, Error, Result};
 
 /// Speakers begin at even intervals over this, so that their steps do not fall together.
 const RAMP: Duration = Duration::from_secs(3);
@@ -92,11 +92,7 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     let request = request(&url)?;
     let report = for_clients.block_on(play(tracks, request, arguments));
     for_server.shutdown_background();
-    print(&if config.format == Format::Json {
-        output::json_line(&report)
-    } else {
-        report.to_string()
-    })?;
+    print_report(config, &report)?;
     Ok(if report.failures.is_empty() { Status::Success } else { Status::Failure })
 }
 
