@@ -60,6 +60,19 @@ impl Studio {
     fn play(&self, path: &str) {
         run(self.enter(Command::new("paplay").arg(path))).success();
     }
+
+    /// Makes `command` use a C `function` in place of ALSA's own, which is `REAL(name)` there.
+    fn preload(&self, command: &mut Command, function: &str) -> Option<()> {
+        let prelude = "#define _GNU_SOURCE
+            #include <alsa/asoundlib.h>
+            #include <dlfcn.h>
+            #define REAL(name) ((__typeof__(name)*)dlsym(RTLD_NEXT, #name))\n";
+        let source = self.folder.write("shim.c", [prelude, function].concat());
+        let shim = self.folder.path("shim.so");
+        run(tool("cc")?.args(["-shared", "-fPIC", &source, "-o", &shim, "-lasound"])).success();
+        command.env("LD_PRELOAD", shim);
+        Some(())
+    }
 }
 
 const PLAIN: &str = "type pulse";
@@ -218,24 +231,42 @@ fn zeros_are_warned_of_and_a_device_that_stalled_is_opened_again() {
 #[test]
 fn a_device_with_only_one_rate_is_resampled() {
     let (_turn, Some(studio)) = (alone(), Studio::open()) else { return };
-    let source = r#"#define _GNU_SOURCE
-        #include <alsa/asoundlib.h>
-        #include <dlfcn.h>
-        int snd_pcm_hw_params_any(snd_pcm_t* pcm, snd_pcm_hw_params_t* all) {
-          int (*any)(snd_pcm_t*, snd_pcm_hw_params_t*) = dlsym(RTLD_NEXT, "snd_pcm_hw_params_any");
-          int error = any(pcm, all);
-          return error < 0 ? error : snd_pcm_hw_params_set_rate(pcm, all, RATE, 0);
-        }"#;
-    let source = studio.folder.write("one_rate.c", source);
     for rate in [44_100, 96_000] {
-        let (Some(mut cc), Some(mut command)) = (tool("cc"), real(&["listen"])) else { return };
-        let (shim, define) = (studio.folder.path(&format!("{rate}.so")), format!("-DRATE={rate}"));
-        run(cc.args(["-shared", "-fPIC", &define, &source, "-o", &shim, "-lasound"])).success();
-        command.env("LD_PRELOAD", shim);
+        let one_rate = format!(
+            "int snd_pcm_hw_params_any(snd_pcm_t* pcm, snd_pcm_hw_params_t* all) {{
+              int error = REAL(snd_pcm_hw_params_any)(pcm, all);
+              return error < 0 ? error : snd_pcm_hw_params_set_rate(pcm, all, {rate}, 0);
+            }}"
+        );
+        let Some(mut command) = real(&["listen"]) else { return };
+        let Some(()) = studio.preload(&mut command, &one_rate) else { return };
         let listener = studio.listen(command, PLAIN);
         studio.play(KETTLE);
         assert_eq!(format!("please{}", listener.stdout.after("please")), KETTLE_TEXT);
     }
+}
+
+#[test]
+fn a_device_that_overruns_gives_a_gap_and_goes_on() {
+    let (_turn, Some(studio)) = (alone(), Studio::open()) else { return };
+    let cue = studio.folder.path("overrun");
+    let overruns_on_cue = format!(
+        "snd_pcm_sframes_t snd_pcm_readi(snd_pcm_t* pcm, void* to, snd_pcm_uframes_t frames) {{
+          return unlink({cue:?}) == 0 ? -EPIPE : REAL(snd_pcm_readi)(pcm, to, frames);
+        }}"
+    );
+    let mut command = tiny(&["listen", "--format", "json"]);
+    let Some(()) = studio.preload(&mut command, &overruns_on_cue) else { return };
+    let mut listener = studio.listen(command, PLAIN);
+    fs::write(cue, "").unwrap();
+    listener.stdout.after("overran");
+    studio.play(KETTLE);
+    listener.signal("INT");
+    let events = listener.wait().success().json();
+    let gap = events.iter().find(|event| event["reason"] == "the device overran").unwrap().clone();
+    let [start, end] = ["start", "end"].map(|key| gap[key].as_f64().unwrap());
+    let speech = finals(events)[0]["start"].as_f64().unwrap();
+    assert!(gap["type"] == "gap" && start < end && end <= speech, "{gap} {speech}");
 }
 
 #[test]

@@ -3,6 +3,8 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -61,6 +63,26 @@ fn a_final_comes_after_silence_a_flush_or_no_more_packets() {
         assert_eq!(client.next_of("final"), expected, "{ending}");
         assert!(client.end().is_empty());
     }
+}
+
+#[test]
+#[ignore = "a benchmark: run it with --ignored --nocapture"]
+fn time_the_final_after_the_last_packet() {
+    const PACKET_MS: usize = 80;
+    let Some(server) = Server::real("endpoint_ms: 500") else { return };
+    let (speech, packet_len) = (clip(KETTLE), RATE * PACKET_MS / 1000);
+    let mut delays = [(); 9].map(|()| {
+        let mut client = server.stream("");
+        for packet in speech.chunks_exact(packet_len) {
+            sleep(Duration::from_millis(PACKET_MS as u64));
+            client.play(packet);
+        }
+        let last_sent = Instant::now();
+        client.next_of("final");
+        last_sent.elapsed().as_millis()
+    });
+    delays.sort();
+    println!("finals came after {delays:?} ms, and were due after {} ms", 500 + PACKET_MS);
 }
 
 #[test]

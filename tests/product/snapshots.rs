@@ -38,7 +38,7 @@ pub fn relay(
     finals
 }
 
-fn on(device: Device, mut config: Config) -> Option<Engine> {
+pub fn on(device: Device, mut config: Config) -> Option<Engine> {
     config.device = device;
     Engine::new(&config).inspect_err(|why| skip("GPU", why)).ok()
 }

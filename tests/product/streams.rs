@@ -2,9 +2,10 @@
 
 use std::thread;
 
-use sayso::{Engine, Error, Event, Mode, Transcript};
+use sayso::{Config, Device, Engine, Error, Event, Mode, Transcript};
 
 use crate::harness::*;
+use crate::snapshots::on;
 
 const MODES: [Mode; 2] = [Mode::File, Mode::Live];
 
@@ -45,6 +46,39 @@ fn a_stream_is_the_same_alone_beside_others_and_after_dropped_ones() {
             });
         }
     });
+}
+
+/// A GPU's rounding depends on the batch, so each step here has one to itself.
+pub fn assert_that_streams_leave_no_trace_on_a_gpu(config: Config) {
+    let Some(engine) = on(Device::Cuda(0), config) else { return };
+    let hear = |samples: &[f32], phrases: &[&str], is_dropped: bool| {
+        let (mut stream, mut events) = (engine.stream(Mode::Live, 16_000).unwrap(), Vec::new());
+        stream.set_phrases(phrases).unwrap();
+        for packet in samples.chunks(RATE / 25) {
+            stream.push(packet).unwrap();
+            events.extend(std::iter::from_fn(|| stream.wait_next().unwrap()));
+        }
+        if !is_dropped {
+            events.extend(stream.finish().unwrap().segments.into_iter().map(Event::Final));
+        }
+        events
+    };
+    // The other is long enough to write all of its rings, which the first only begins to fill.
+    let (speech, other) = (clip(KETTLE), clip(HARBOUR).repeat(3));
+    let alone = hear(&speech, &[], false);
+    assert!(matches!(alone[..], [Event::Partial(_), .., Event::Final(_)]));
+    for is_dropped in [false, true] {
+        assert_ne!(hear(&other, &["Cab:9"], is_dropped), alone);
+        assert_eq!(hear(&speech, &[], false), alone, "dropped: {is_dropped}");
+    }
+}
+
+#[test]
+fn on_a_gpu_a_stream_is_the_same_in_the_memory_that_others_have_left() {
+    for mut config in [Some(tiny_config()), real_config()].into_iter().flatten() {
+        config.nbest = 2;
+        assert_that_streams_leave_no_trace_on_a_gpu(config);
+    }
 }
 
 #[test]

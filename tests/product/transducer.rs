@@ -7,6 +7,7 @@ use sayso::{Config, Device, Engine, Mode};
 use crate::harness::*;
 use crate::seeded::{Shape, TINY, write_checkpoint};
 use crate::snapshots::relay;
+use crate::streams::assert_that_streams_leave_no_trace_on_a_gpu;
 
 /// As transformers writes them.
 const WRITTEN: [&str; 2] = [
@@ -101,6 +102,13 @@ fn restoring_a_beam_at_every_step_changes_nothing() {
     let expected = relay(&[&engine], Mode::Live, 16_000, &samples, 9000);
     assert!(!expected.is_empty());
     assert_eq!(relay(&[&engine, &engine], Mode::Live, 16_000, &samples, 9000), expected);
+}
+
+#[test]
+fn on_a_gpu_a_beam_is_the_same_in_the_memory_that_others_have_left() {
+    let mut config = tiny_config();
+    (config.model, config.nbest) = (TINY_TRANSDUCER.clone(), 3);
+    assert_that_streams_leave_no_trace_on_a_gpu(config);
 }
 
 #[test]
