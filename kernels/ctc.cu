@@ -7,7 +7,7 @@ constexpr u32 TILE_CLASSES = 2048;
 // The frames that a sweep has asked memory for, before it needs them.
 constexpr u32 AHEAD = 4;
 
-// Rust twin: `ops::ctc::Item`.
+// Rust twin: `ops::ctc::CtcItem`.
 struct Item {
   u64 first_cell;
   u32 first_row, row_step, frames, first_label, labels, padding;
@@ -22,8 +22,8 @@ struct __align__(16) Row {
   INLINE float log_probability(float logit) const { return logit - best - log_total; }
 };
 
-// Rust twin: `ops::ctc::cuda::Batch`.
-struct Batch {
+// Rust twin: `cuda::operations::CtcLaunch`.
+struct CtcLaunch {
   // [row_count, classes]
   const float* logits;
   float* gradient;
@@ -39,7 +39,7 @@ struct Batch {
   u32 item_count, row_count, classes, blank;
 };
 
-INLINE u32 item_of(const Batch& batch, u32 row) {
+INLINE u32 item_of(const CtcLaunch& batch, u32 row) {
   if (batch.items[0].row_step > 1) return row % batch.item_count;
   u32 first = 0;
   for (u32 end = batch.item_count; end - first > 1;) {
@@ -51,7 +51,7 @@ INLINE u32 item_of(const Batch& batch, u32 row) {
 
 // Grid: a warp for each row.
 KERNEL(CTC_THREADS)
-ctc_normalise(const __grid_constant__ Batch batch) {
+ctc_normalise(const __grid_constant__ CtcLaunch batch) {
   const u32 row = blockIdx.x * (CTC_THREADS / WARP) + threadIdx.x / WARP, lane = threadIdx.x % WARP;
   if (row >= batch.row_count) return;
   const float* logits = batch.logits + u64(row) * batch.classes;
@@ -80,7 +80,7 @@ struct Fetched {
 };
 
 // Takes one strip of an item's pairs, a thread for each, through all its frames.
-INLINE void sweep_strip(const Batch& batch, const Item& item, u32 strip, bool is_backward) {
+INLINE void sweep_strip(const CtcLaunch& batch, const Item& item, u32 strip, bool is_backward) {
   __shared__ double passed[2][MOST_STRIP_PAIRS];
   const u32 pair = strip * blockDim.x + threadIdx.x;
   const bool has_label = pair < item.labels;
@@ -137,7 +137,7 @@ INLINE void sweep_strip(const Batch& batch, const Item& item, u32 strip, bool is
 // Grid: [items, directions]. An item with more pairs than the block has threads takes several
 // strips, so its length has no limit. Shared: two doubles for each thread.
 KERNEL(MOST_STRIP_PAIRS)
-ctc_sweep(const __grid_constant__ Batch batch) {
+ctc_sweep(const __grid_constant__ CtcLaunch batch) {
   const Item item = batch.items[blockIdx.x];
   for (u32 strip = 0; strip <= item.labels / blockDim.x; ++strip) {
     sweep_strip(batch, item, strip, blockIdx.y == 1);
@@ -146,7 +146,7 @@ ctc_sweep(const __grid_constant__ Batch batch) {
 
 // Grid: a block for each row. Shared: the posteriors of a tile of classes, 8 KB.
 KERNEL(CTC_THREADS)
-ctc_gradient(const __grid_constant__ Batch batch) {
+ctc_gradient(const __grid_constant__ CtcLaunch batch) {
   __shared__ u32 posteriors[TILE_CLASSES], all_labels;
   const Row row = batch.rows[blockIdx.x];
   const Item item = batch.items[row.item];

@@ -1,7 +1,7 @@
 // Traceback: prunes a lane's links, and sends those that all its paths share to the host.
 // CPU twin: `search::history`.
 #pragma once
-#include "round.cuh"
+#include "token.cuh"
 
 constexpr int UNREACHED = NO_COST / 2;
 constexpr int BEST_ONLY = -1;

@@ -90,8 +90,8 @@ silu(u64 groups, uint4* __restrict__ values, float fp8_gain, uint2* __restrict__
   const uint4 octets[2] = {values[first], values[first + groups]};
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
-    const uint4 in = octets[half];
-    const float4 low = apply(in.x, in.y), high = apply(in.z, in.w);
+    const uint4 input = octets[half];
+    const float4 low = apply(input.x, input.y), high = apply(input.z, input.w);
     if (fp8_gain > 0.0f) {
       fp8[first + half * groups] = {pack_fp8(scaled(low, fp8_gain)),
                                     pack_fp8(scaled(high, fp8_gain))};
@@ -108,7 +108,7 @@ silu(u64 groups, uint4* __restrict__ values, float fp8_gain, uint2* __restrict__
 // in: [rows, 2 * WIDTH] -> out: [rows, WIDTH]; weights: [CONV_KERNEL, WIDTH]
 // Grid: (group of columns, group of CONV_FRAMES frames, part), a thread for each pair of columns.
 KERNEL(CONV_THREADS)
-convolve(const Part* parts, const Source* sources, u32 layer, const bf16* in, const float2* weights,
+convolve(const Part* parts, const Source* sources, u32 layer, const bf16* input, const float2* weights,
          const float2* bias, u32* out) {
   constexpr int REACH = CONV_KERNEL / 2, PAIRS = WIDTH / 2, SPAN = CONV_FRAMES + 2 * REACH;
   const Part window = parts[blockIdx.z];
@@ -116,7 +116,7 @@ convolve(const Part* parts, const Source* sources, u32 layer, const bf16* in, co
   const int pair = blockIdx.x * CONV_THREADS + threadIdx.x;
   if (first >= int(window.frames) || pair >= PAIRS) return;
   const Visible visible = {
-      sources + window.first_tap, window.past_taps, in, SAVED_WIDTH, window.first_row, layer};
+      sources + window.first_tap, window.past_taps, input, SAVED_WIDTH, window.first_row, layer};
 
   // All loads come first, so that they are in flight together.
   u32 values[SPAN], gates[SPAN];

@@ -1,8 +1,8 @@
 // Between ragged and padded batches. CPU twin: `ops::pack`.
 #include "common.cuh"
 
-// Rust twin: `ops::pack::Launch`. All is counted in units: the widest loads that no step splits.
-struct Move {
+// Rust twin: `cuda::operations::PackLaunch`. All is counted in units: the widest loads that no step splits.
+struct PackLaunch {
   // The padding value, repeated.
   u64 fill[2];
   void *ragged, *padded;
@@ -14,7 +14,7 @@ struct Move {
 // A block takes PACK_UNITS consecutive units of the padded batch, and loads them all before it
 // stores any.
 template <class Unit, bool UNPACKS>
-INLINE void move_units(const Move& move) {
+INLINE void move_units(const PackLaunch& move) {
   constexpr u32 LOADS = PACK_UNITS / PACK_THREADS;
   const u64 first = u64(blockIdx.x) * PACK_UNITS;
   const u32 count = min(u64(PACK_UNITS), move.padded_units - first);
@@ -42,7 +42,7 @@ INLINE void move_units(const Move& move) {
 }
 
 template <bool UNPACKS>
-INLINE void move_any(const Move& move) {
+INLINE void move_any(const PackLaunch& move) {
   switch (move.unit_bytes) {
     case 16:
       return move_units<uint4, UNPACKS>(move);
@@ -59,9 +59,9 @@ INLINE void move_any(const Move& move) {
 
 // Grid: a block for each PACK_UNITS of the padded batch.
 KERNEL(PACK_THREADS)
-pack(const __grid_constant__ Move move) { move_any<false>(move); }
+pack(const __grid_constant__ PackLaunch move) { move_any<false>(move); }
 KERNEL(PACK_THREADS)
-unpack(const __grid_constant__ Move move) { move_any<true>(move); }
+unpack(const __grid_constant__ PackLaunch move) { move_any<true>(move); }
 
 // offsets: [rows + 1], with `step_units` to a step -> mask: [rows, length]
 // Grid: a thread for each 16 steps of the mask, which it stores at once if they are alike.

@@ -1,8 +1,8 @@
 // Top-k and top-p sampling without a sort. CPU twin: `ops::sample`.
 #include "rank.cuh"
 
-// Rust twin: `ops::sample::Launch`.
-struct Sample {
+// Rust twin: `cuda::operations::SampleLaunch`.
+struct SampleLaunch {
   // [rows, classes] -> [rows]
   const void* logits;
   u32* labels;
@@ -65,7 +65,7 @@ struct Labels {
 };
 
 template <class Float>
-INLINE void sample(const Sample& launch) {
+INLINE void sample(const SampleLaunch& launch) {
   const Labels<Float> labels = {
       static_cast<const Float*>(launch.logits) + u64(blockIdx.x) * launch.classes, launch.classes};
   const float best = labels.best(), temperature = launch.temperature;
@@ -88,6 +88,6 @@ INLINE void sample(const Sample& launch) {
 
 // Grid: a block for each row.
 KERNEL(SAMPLE_THREADS)
-sample_f32(const __grid_constant__ Sample launch) { sample<float>(launch); }
+sample_f32(const __grid_constant__ SampleLaunch launch) { sample<float>(launch); }
 KERNEL(SAMPLE_THREADS)
-sample_f16(const __grid_constant__ Sample launch) { sample<f16>(launch); }
+sample_f16(const __grid_constant__ SampleLaunch launch) { sample<f16>(launch); }

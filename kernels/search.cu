@@ -1,5 +1,6 @@
 // The search: one launch advances every lane through all its chunks. CPU twin: `search::cpu`.
 #include "history.cuh"
+#include "round.cuh"
 
 // Of one run of a frame's labels over the run before.
 constexpr u32 GROWTH = 16;
@@ -14,16 +15,16 @@ struct Chunk {
 };
 
 // A channel's state. `history / 2` links and `max_active` tokens follow it.
-struct __align__(16) Saved {
+struct __align__(16) Frontier {
   u32 token_count, link_count, frames, heard_speech;
 };
 
 struct SearchLane {
   const Space* space;
   // Null between utterances.
-  Saved* from;
+  Frontier* from;
   // Null if every chunk finishes an utterance.
-  Saved* to;
+  Frontier* to;
   u32 first_chunk, chunks;
 };
 
@@ -31,22 +32,26 @@ struct Counts {
   u32 crowded_rounds, history_overflows, dead_frames, unfinished, heard_speech;
 };
 
-// Rust twin: `cuda::search::Launch`.
-struct Launch {
+// The size of a block's part of the workspace, and where its arrays begin in that.
+struct Workspace {
+  u32 bytes, tokens_at[2], candidates_at, links_at, scratch_at;
+};
+
+// Rust twin: `cuda::search::SearchLaunch`.
+struct SearchLaunch {
   const SearchLane* lanes;
   const Chunk* chunks;
   const Score* scores;
   const ScoreRow* score_rows;
-  // Each block has `workspace_bytes` of this, in which its arrays are at the offsets below.
+  // Each block has a part of this, which `layout` describes.
   char* workspace;
   Link* records;
   // The next lane to take, and the records used.
   u32* counters;
   Counts* counts;
-  u32 lane_count, record_capacity, workspace_bytes;
-  u32 tokens_at[2], candidates_at, links_at, scratch_at;
+  u32 lane_count, record_capacity;
+  Workspace layout;
 };
-static_assert(sizeof(Launch) == LAUNCH_BYTES);
 
 template <class T>
 INLINE void block_copy(T* to, const T* from, u32 count) {
@@ -55,7 +60,7 @@ INLINE void block_copy(T* to, const T* from, u32 count) {
 
 // A lane on its way through some frames. Every thread holds the same values.
 struct Walk {
-  const Launch& launch;
+  const SearchLaunch& launch;
   const Space& space;
   const Phrases* phrases = nullptr;
   Round round;
@@ -65,24 +70,24 @@ struct Walk {
   u32 token_count = 0, frames = 0, heard_speech = 0;
   Counts counts = {};
 
-  INLINE Walk(const Launch& launch, const Space& space) : launch(launch), space(space) {
-    char* workspace = launch.workspace + u64(blockIdx.x) * launch.workspace_bytes;
-    tokens = reinterpret_cast<Token*>(workspace + launch.tokens_at[0]);
-    spare_tokens = reinterpret_cast<Token*>(workspace + launch.tokens_at[1]);
-    round = {space.limits, reinterpret_cast<Candidate*>(workspace + launch.candidates_at),
-             reinterpret_cast<u32*>(workspace + launch.scratch_at)};
-    history = {reinterpret_cast<Link*>(workspace + launch.links_at),
+  INLINE Walk(const SearchLaunch& launch, const Space& space) : launch(launch), space(space) {
+    char* workspace = launch.workspace + u64(blockIdx.x) * launch.layout.bytes;
+    tokens = reinterpret_cast<Token*>(workspace + launch.layout.tokens_at[0]);
+    spare_tokens = reinterpret_cast<Token*>(workspace + launch.layout.tokens_at[1]);
+    round = {space.limits, reinterpret_cast<Candidate*>(workspace + launch.layout.candidates_at),
+             reinterpret_cast<u32*>(workspace + launch.layout.scratch_at)};
+    history = {reinterpret_cast<Link*>(workspace + launch.layout.links_at),
                reinterpret_cast<int*>(round.scratch), 0};
     output = {launch.records, launch.counters + 1, launch.record_capacity};
   }
 
-  INLINE Link* saved_links(Saved* saved) const { return reinterpret_cast<Link*>(saved + 1); }
+  INLINE Link* saved_links(Frontier* saved) const { return reinterpret_cast<Link*>(saved + 1); }
 
-  INLINE Token* saved_tokens(Saved* saved) const {
+  INLINE Token* saved_tokens(Frontier* saved) const {
     return reinterpret_cast<Token*>(saved_links(saved) + space.limits.history / 2);
   }
 
-  INLINE void load_channel(Saved* saved) {
+  INLINE void load_channel(Frontier* saved) {
     token_count = saved->token_count, history.count = saved->link_count, frames = saved->frames;
     heard_speech = saved->heard_speech;
     block_copy(tokens, saved_tokens(saved), token_count);
@@ -90,7 +95,7 @@ struct Walk {
     __syncthreads();
   }
 
-  INLINE void save_channel(Saved* saved) const {
+  INLINE void save_channel(Frontier* saved) const {
     if (threadIdx.x == 0) *saved = {token_count, history.count, frames, heard_speech};
     block_copy(saved_tokens(saved), tokens, token_count);
     block_copy(saved_links(saved), history.links, history.count);
@@ -101,7 +106,7 @@ struct Walk {
   template <class MovesOf>
   INLINE void propose_for_all(MovesOf moves_of) {
     FOR_EACH_IN_STEP(i, token_count)
-      round.expand(i < token_count ? moves_of(tokens[i].key) : Moves{}, i, 0);
+      expand_arcs(round, i < token_count ? moves_of(tokens[i].key) : Moves{}, i, 0);
   }
 
   INLINE void propose_staying() {
@@ -118,7 +123,7 @@ struct Walk {
       u32 low = first, high = token < token_count ? end : first, pairs = 0;
       while (low < high) {
         const u32 middle = (low + high) / 2;
-        if (tokens[token].cost + scores[middle].cost + least_offset > round.cutoff()) high = middle;
+        if (tokens[token].cost + scores[middle].cost + least_offset > cutoff(round)) high = middle;
         else low = middle + 1;
       }
       starts[threadIdx.x] = block_append(low - first, pairs);
@@ -131,8 +136,8 @@ struct Walk {
         const u32 source = token - threadIdx.x + owner;
         const Score score = scores[pair < pairs ? first + pair - starts[owner] : 0];
         const bool may_stay =
-            pair < pairs && tokens[source].cost + score.cost + least_offset <= round.cutoff();
-        round.expand(may_stay ? space.consume(tokens[source].key, score.label, phrases) : Moves{},
+            pair < pairs && tokens[source].cost + score.cost + least_offset <= cutoff(round);
+        expand_arcs(round, may_stay ? space.consume(tokens[source].key, score.label, phrases) : Moves{},
                      source, score.cost - scores[0].cost);
       }
     }
@@ -173,9 +178,9 @@ struct Walk {
   }
 
   INLINE bool settle(u32 max_active) {
-    const bool crowded = round.choose(max_active);
-    round.write_links(frames, history.links, history.count);
-    token_count = round.write_tokens(spare_tokens);
+    const bool crowded = choose_tokens(round, max_active);
+    write_links(round, frames, history.links, history.count);
+    token_count = write_tokens(round, spare_tokens);
     Token* const old_tokens = tokens;
     tokens = spare_tokens, spare_tokens = old_tokens;
     return crowded;
@@ -187,7 +192,7 @@ struct Walk {
 
   // Keeps the best `count` tokens, and only their best paths.
   INLINE void narrow(u32 count) {
-    round.begin(tokens);
+    begin_round(round, tokens);
     propose_staying();
     settle(count);
     collect_history(BEST_ONLY);
@@ -206,7 +211,7 @@ struct Walk {
   }
 
   INLINE void leave_phrases(const Phrases* before) {
-    round.begin(tokens);
+    begin_round(round, tokens);
     propose_for_all([&](Key key) { return Moves::one(Space::leave_phrases(key, before)); });
     settle(round.limits.max_active);
     if (history.count > round.limits.history) compact();
@@ -224,7 +229,7 @@ struct Walk {
     for (;;) {
       const bool may_follow = space.has_epsilons && lowest_rank != NO_COST;
       const int rank = may_follow ? next_epsilon_rank(lowest_rank) : NO_COST;
-      round.begin(tokens);
+      begin_round(round, tokens);
       if (rank != NO_COST) {
         propose_staying();
         propose_for_all([&](Key key) {
@@ -273,7 +278,7 @@ struct Walk {
 // Shared: the space, the hashmap (SHARED_SLOTS) and the histogram, 5 KB. Wider rounds hash in the
 // workspace.
 extern "C" __global__ void __launch_bounds__(SEARCH_THREADS, SEARCH_BLOCKS_PER_SM)
-                                                 search(const __grid_constant__ Launch launch) {
+                                                 search(const __grid_constant__ SearchLaunch launch) {
   __shared__ Space space;
   for (u32 index; (index = block_take(launch.counters, 1)) < launch.lane_count;) {
     const SearchLane lane = launch.lanes[index];

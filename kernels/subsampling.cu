@@ -60,13 +60,13 @@ subsample_twice(const Window* windows, const float* features, const float* first
 // in: [quarters, MEL_BINS / 4, CHANNELS] -> out: [rows, MEL_BINS / 8, CHANNELS]
 // Grid: (window, frame), a thread for each pair of channels.
 KERNEL(CHANNELS / 2)
-subsample_last(const Window* windows, const u32* __restrict__ in, const float2* weights,
+subsample_last(const Window* windows, const u32* __restrict__ input, const float2* weights,
                const float2* bias, u32* __restrict__ out) {
   constexpr int PAIRS = CHANNELS / 2, BINS = MEL_BINS / 4;
   const Window window = windows[blockIdx.x];
   if (blockIdx.y >= window.frames) return;
   const int time = blockIdx.y + window.lead_frames, quarters = halved(halved(window.hops));
-  in += u64(window.first_quarter) * BINS * PAIRS + threadIdx.x;
+  input += u64(window.first_quarter) * BINS * PAIRS + threadIdx.x;
   out += u64(window.first_row + blockIdx.y) * (BINS / 2) * PAIRS + threadIdx.x;
 
 #pragma unroll
@@ -76,7 +76,7 @@ subsample_last(const Window* windows, const u32* __restrict__ in, const float2* 
     for (int tap = 0; tap < 9; ++tap) {
       const int from_time = 2 * time - 1 + tap / 3, from_bin = 2 * bin - 1 + tap % 3;
       if (from_time < 0 || from_time >= quarters || from_bin < 0) continue;
-      const float2 value = unpack_bf16(in[(from_time * BINS + from_bin) * PAIRS]);
+      const float2 value = unpack_bf16(input[(from_time * BINS + from_bin) * PAIRS]);
       const float2 weight = weights[tap * PAIRS + threadIdx.x];
       sum = {sum.x + weight.x * value.x, sum.y + weight.y * value.y};
     }

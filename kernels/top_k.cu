@@ -82,8 +82,8 @@ INLINE Survey survey(u32 classes, u32 k, LogitAt logit_at) {
           __reduce_min_sync(WHOLE_WARP, floors[lane % warps])};
 }
 
-// Rust twin: `cuda::operations::TopK`.
-struct TopK {
+// Rust twin: `cuda::operations::TopKLaunch`.
+struct TopKLaunch {
   // [rows, row_stride], each beginning with its classes
   const void* logits;
   // [classes], [rows] and [rows]. Each may be null.
@@ -96,7 +96,7 @@ struct TopK {
 };
 
 template <class Float>
-INLINE void top_k(const TopK& launch) {
+INLINE void top_k(const TopKLaunch& launch) {
   const u32 row = blockIdx.x, k = launch.k;
   const float earned = launch.earned ? launch.earned[row] : 0.0f;
   const auto give = [&](u32 place, u32 label, float score) {
@@ -123,9 +123,9 @@ INLINE void top_k(const TopK& launch) {
 
 // Grid: a block for each row, of 64 to 1,024 threads. Shared: the list, 4 KB.
 KERNEL(1024)
-top_k_f32(const __grid_constant__ TopK launch) { top_k<float>(launch); }
+top_k_f32(const __grid_constant__ TopKLaunch launch) { top_k<float>(launch); }
 KERNEL(1024)
-top_k_f16(const __grid_constant__ TopK launch) { top_k<f16>(launch); }
+top_k_f16(const __grid_constant__ TopKLaunch launch) { top_k<f16>(launch); }
 
 // offered_*: [items, beams, k] -> scores, labels, parents: [items, k]
 // Grid: a block for each item. Shared: the list, 4 KB.

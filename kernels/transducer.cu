@@ -34,8 +34,8 @@ struct Slot {
   u32 parent, row;
 };
 
-// Rust twin: `cuda::transducer::Launch`.
-struct Launch {
+// Rust twin: `cuda::transducer::TransducerLaunch`.
+struct TransducerLaunch {
   Task* tasks;
   Hypothesis* hypotheses;
   Slot* slots;
@@ -53,14 +53,14 @@ struct Launch {
   Step* steps;
   u64 seed;
   float temperature, top_p, label_beam;
-  u32 offers, layer, padding;
+  u32 offers, layer;
 };
 
 INLINE bf16 narrow(float value) { return pack_bf16(value, 0.0f); }
 
 // Grid, for this and the next two: a block for each slot.
 KERNEL(SLOT_THREADS)
-inherit(const __grid_constant__ Launch launch) {
+inherit(const __grid_constant__ TransducerLaunch launch) {
   const float* from = launch.old_states + u64(launch.slots[blockIdx.x].parent) * STATE_LEN;
   float* to = launch.states + u64(blockIdx.x) * STATE_LEN;
   for (u32 i = threadIdx.x; i < STATE_LEN; i += SLOT_THREADS) to[i] = from[i];
@@ -75,7 +75,7 @@ inherit(const __grid_constant__ Launch launch) {
 INLINE float sigmoid(float x) { return 1.0f / (1.0f + __expf(-x)); }
 
 KERNEL(SLOT_THREADS)
-update_cell(const __grid_constant__ Launch launch) {
+update_cell(const __grid_constant__ TransducerLaunch launch) {
   const bool is_top = launch.layer + 1 == LSTM_LAYERS;
   const bool is_pending = launch.hypotheses[blockIdx.x].pending != NONE;
   float* output = launch.states + u64(blockIdx.x) * STATE_LEN + 2 * launch.layer * JOINT_WIDTH;
@@ -94,7 +94,7 @@ update_cell(const __grid_constant__ Launch launch) {
 }
 
 KERNEL(SLOT_THREADS)
-join(const __grid_constant__ Launch launch) {
+join(const __grid_constant__ TransducerLaunch launch) {
   const bool is_pending = launch.hypotheses[blockIdx.x].pending != NONE;
   const u64 first = u64(blockIdx.x) * JOINT_WIDTH;
   float* prediction = launch.states + u64(blockIdx.x + 1) * STATE_LEN - JOINT_WIDTH;
@@ -111,7 +111,7 @@ struct Candidate {
 };
 
 // The weight of the offers within the beam, up to the first at which it is `enough`.
-INLINE float weigh_offers(const Launch& launch, const float* scores, float enough, u32& last) {
+INLINE float weigh_offers(const TransducerLaunch& launch, const float* scores, float enough, u32& last) {
   float sum = 0.0f;
   for (last = 0;; ++last) {
     sum += expf((scores[last] - scores[0]) / launch.temperature);
@@ -121,7 +121,7 @@ INLINE float weigh_offers(const Launch& launch, const float* scores, float enoug
 }
 
 // The offer that a hypothesis draws.
-INLINE u32 draw(const Launch& launch, const float* scores, const Hypothesis& from) {
+INLINE u32 draw(const TransducerLaunch& launch, const float* scores, const Hypothesis& from) {
   u32 offer;
   const float all = weigh_offers(launch, scores, -minus_infinity(), offer);
   const float mass = weigh_offers(launch, scores, launch.top_p * all, offer);
@@ -132,7 +132,7 @@ INLINE u32 draw(const Launch& launch, const float* scores, const Hypothesis& fro
 }
 
 // Its cost is NO_COST if the hypothesis has no such offer.
-INLINE Candidate expand(const Launch& launch, const Task& task, u32 frame, u32 source, u32 offer) {
+INLINE Candidate expand(const TransducerLaunch& launch, const Task& task, u32 frame, u32 source, u32 offer) {
   const u64 slot = task.first_slot + source;
   Candidate own = {launch.hypotheses[slot], {frame, 0, 0, WINS, SLEEPS, (unsigned char)source}};
   Hypothesis& next = own.next;
@@ -172,7 +172,7 @@ INLINE u32 earliest(u32 wake) { return __reduce_min_sync(WHOLE_WARP, wake); }
 
 // Grid: a warp for each task. Shared: the candidates, 16 KB. Lane i holds the i-th winner.
 KERNEL(WARP)
-choose(const __grid_constant__ Launch launch) {
+choose(const __grid_constant__ TransducerLaunch launch) {
   __shared__ Candidate candidates[MOST_HYPOTHESES * BEAM_OFFERS];
   const Task task = launch.tasks[blockIdx.x];
   const u32 lane = threadIdx.x, slot = task.first_slot + lane;

@@ -5,8 +5,8 @@
 //! which 500 have a window ready; those are the lanes of the next batch, and the rest cost nothing
 //! but memory.
 
-use crate::capture::Window;
-use crate::units::ChannelId;
+use crate::features::Window;
+use crate::support::units::ChannelId;
 
 #[derive(Default)]
 pub(crate) struct Batch {
@@ -28,9 +28,5 @@ impl Batch {
     /// In the order of their rows in every tensor of the batch.
     pub fn windows(&self) -> impl Iterator<Item = &Window> {
         self.lanes.iter().flat_map(|lane| &lane.windows)
-    }
-
-    pub fn closed_channels(&self) -> impl Iterator<Item = ChannelId> {
-        self.lanes.iter().filter(|lane| lane.closes).map(|lane| lane.channel)
     }
 }

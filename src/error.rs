@@ -36,6 +36,10 @@ pub enum Error {
     #[error("{0}")]
     #[non_exhaustive]
     Device(String),
+
+    /// The work was stopped through a [`Cancellation`](crate::Cancellation).
+    #[error("the work was cancelled")]
+    Cancelled,
 }
 
 /// The result of any fallible call into this crate.

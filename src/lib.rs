@@ -37,7 +37,18 @@
 //! # Ok::<(), sayso::Error>(())
 //! ```
 //!
-//! [`ops`] has CTC's loss, ragged batches, top-k and sampling, which need no model.
+//! | To | Use |
+//! |---|---|
+//! | Give one stream its own phrases, grammar, endpoint or priority | [`StreamOptions`] |
+//! | Stream from async code | [`AsyncStream`] |
+//! | Read audio from memory, a pipe or a socket | [`AudioFile::from_reader`] |
+//! | Transcribe many files at once | [`Engine::transcribe_each`] |
+//! | Time the words of a known text | [`Engine::align`] |
+//! | Write subtitles | [`Transcript::to_srt`], [`Transcript::to_vtt`] |
+//! | Stop work from another thread | [`Cancellation`] |
+//! | Move a stream to another process | [`Stream::snapshot`] |
+//!
+//! The repository's `examples` folder has whole programs. [`ops`] has CTC's loss, ragged batches, top-k and sampling, which need no model.
 //!
 //! The default feature, `mic`, serves only the command line and links ALSA, so depend on this crate
 //! with `default-features = false`. Warnings go to [`tracing`]. The major versions of `serde` and
@@ -49,15 +60,13 @@
 mod acoustic;
 mod align;
 mod batch;
-mod cache;
 mod capture;
 #[doc(hidden)]
 pub mod cli;
 mod config;
 mod corpus;
 mod cuda;
-mod digest;
-mod edits;
+mod device;
 mod engine;
 mod error;
 mod eval;
@@ -66,24 +75,25 @@ mod features;
 mod fuzz;
 mod hypothesis;
 mod job;
-mod language;
-mod mapped;
 mod model;
 pub mod ops;
 mod output;
-mod ragged;
-mod random;
+mod pipeline;
+mod resources;
 mod search;
 mod server;
-mod snapshot;
 mod stored;
+mod stream;
+mod support;
 #[cfg(test)]
 mod testing;
-mod text_file;
-mod units;
-mod whole_file;
 
-pub use config::{Config, Device, Mode, SearchConfig, WindowConfig};
-pub use engine::{Engine, Stream};
+pub use align::{Alignment, ExtraSpeech};
+pub use capture::AudioFile;
+pub use config::{Config, Device, Mode, Priority, SearchConfig, WindowConfig};
+pub use engine::Engine;
 pub use error::{Error, Result};
 pub use hypothesis::{Alternative, Event, Partial, Segment, Transcript, Word};
+pub use model::Profile;
+pub use resources::{PhraseList, Resources};
+pub use stream::{AsyncStream, Cancellation, Stream, StreamOptions, StreamProgress};

@@ -21,7 +21,7 @@ pub(crate) fn stored_config(name: &str) -> Config {
 }
 
 pub(crate) fn clip(path: &str) -> Vec<f32> {
-    read_samples(AudioFile::open(path.as_ref()).unwrap()).unwrap()
+    read_samples(AudioFile::open(path).unwrap()).unwrap()
 }
 
 /// With `SAYSO_TINY_CHECKPOINT` the checkpoint is kept there, to make its reference from.

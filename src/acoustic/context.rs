@@ -7,7 +7,7 @@ use half::slice::HalfFloatSliceExt;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Dimensions;
-use crate::snapshot;
+use crate::support::sealed;
 
 /// Both rings are `[slots, layers, 2 * width]`, with only the slots that have been written.
 #[derive(Default, Serialize, Deserialize)]
@@ -21,8 +21,8 @@ pub(crate) struct Context {
 /// In the precision of the back end that wrote them, so that it gets back what it had.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Values {
-    F32(#[serde(with = "snapshot::plain")] Vec<f32>),
-    Bf16(#[serde(with = "snapshot::plain")] Vec<bf16>),
+    F32(#[serde(with = "sealed::plain")] Vec<f32>),
+    Bf16(#[serde(with = "sealed::plain")] Vec<bf16>),
 }
 
 /// How much a channel's rings hold.

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use crate::batch::{Batch, Lane};
-use crate::ragged::Ragged;
+use crate::support::ragged::Ragged;
 
 pub(crate) struct Layout {
     pub rows: usize,
@@ -29,7 +29,7 @@ pub(crate) struct Placement {
 #[derive(Default)]
 pub(crate) struct Lookback {
     /// For each window, the frames before it, oldest first.
-    pub sources: Ragged<Source>,
+    pub sources: Ragged<FrameSource>,
     /// For each lane, what to copy into its ring once every window has read the ring.
     pub saves: Ragged<Save>,
     /// For each lane, the size of its ring.
@@ -37,7 +37,7 @@ pub(crate) struct Lookback {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Source {
+pub(crate) enum FrameSource {
     Row(usize),
     Slot(usize),
 }
@@ -85,9 +85,9 @@ impl Lookback {
             let past = window.past_frames - window.context_frames.min(ring)..window.past_frames;
             self.sources.push(past.map(|frame| {
                 if frame < first {
-                    Source::Slot(slot_of(frame))
+                    FrameSource::Slot(slot_of(frame))
                 } else {
-                    Source::Row(row_of(frame))
+                    FrameSource::Row(row_of(frame))
                 }
             }));
         }

@@ -10,7 +10,7 @@ mod layout;
 mod positions;
 
 pub(crate) use context::{Context, Fill, Values};
-pub(crate) use layout::{Layout, Lookback, Source};
+pub(crate) use layout::{FrameSource, Layout, Lookback};
 pub(crate) use positions::Positions;
 
 #[cfg(test)]

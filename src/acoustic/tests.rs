@@ -8,15 +8,15 @@ use std::{env, fs};
 use serde::Deserialize;
 
 use super::Positions;
-use super::cpu::{Encoder, Isa};
+use super::cpu::{CpuEncoder, Isa};
 use crate::WindowConfig;
 use crate::batch::{Batch, Lane};
-use crate::capture::{Window, ungated_windows};
 use crate::features::{FeatureExtractor, Statistics};
+use crate::features::{Window, ungated_windows};
 use crate::model::{ModelFile, Precision};
+use crate::support::units::ChannelId;
 use crate::testing::seeded::TINY;
 use crate::testing::{clip, real_model, seeded_model};
-use crate::units::ChannelId;
 
 const SHORT: WindowConfig =
     WindowConfig { left_frames: 11, chunk_frames: 3, right_frames: 5, commit_frames: None };
@@ -36,7 +36,8 @@ pub(crate) fn cpu_scorer(
     isa: Isa,
     threads: usize,
 ) -> impl FnMut(&Batch) -> Vec<f32> + use<> {
-    let mut encoder = Encoder::new(model, positions(), isa, threads).unwrap();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    let mut encoder = CpuEncoder::new(model, positions(), isa, pool.into()).unwrap();
     let extractor = FeatureExtractor::new(model.dimensions().mel_bins);
     let mut pasts = HashMap::<_, Statistics>::new();
     move |batch| {
@@ -46,7 +47,9 @@ pub(crate) fn cpu_scorer(
             features
                 .extend(lane.windows.iter().map(|window| extractor.extract(&window.signal, past)));
         }
-        encoder.encode(batch, &features)
+        let logits = encoder.encode(batch, &features);
+        batch.lanes.iter().filter(|lane| lane.closes).for_each(|lane| encoder.close(lane.channel));
+        logits
     }
 }
 

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
-use super::script::{Kind, Script, Spellings};
-use crate::edits::{self, Edit};
+use super::script::{Script, Spellings, WordKind};
 use crate::hypothesis::Evidence;
+use crate::support::edits::{self, Edit};
 
 /// This many words in a row seldom agree by chance.
 const RUN_WORDS: usize = 4;
@@ -27,7 +27,7 @@ pub(super) fn stretches(
     evidence: &Evidence,
     spellings: &Spellings,
 ) -> Vec<Stretch> {
-    let spelled = script.words.iter().zip(0..).filter(|(word, _)| word.kind == Kind::Spelled);
+    let spelled = script.words.iter().zip(0..).filter(|(word, _)| word.kind == WordKind::Spelled);
     let written =
         Vec::from_iter(spelled.map(|(word, at)| (script.letters[word.letters.clone()].into(), at)));
     let mut cuts = agreements(&written, &said_words(evidence, spellings));

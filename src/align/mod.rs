@@ -15,33 +15,69 @@ use serde::Serialize;
 
 use crate::hypothesis::Evidence;
 use crate::model::join_bytes;
-use crate::units::{SAMPLE_RATE, seconds};
-use crate::{Segment, Word};
+use crate::support::units::{SAMPLE_RATE, seconds};
+use crate::{Segment, Transcript, Word};
 pub(crate) use script::{Script, Spellings};
 use timing::{Fate, Timing};
 
 /// About two days of speech. Finding anchors takes time and memory by the square of this.
-pub(crate) const MOST_WORDS: usize = 500_000;
+const MOST_WORDS: usize = 500_000;
 
 /// A segment ends at such a pause, and before it grows longer than this.
 const PAUSE_SECONDS: f64 = 0.7;
 const LONGEST_SEGMENT_SECONDS: f64 = 30.0;
 
-pub(crate) struct Alignment {
-    /// They hold all the script's words.
+/// A known text, laid over a recording.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Alignment {
+    /// The length of the audio, in seconds.
+    pub duration: f64,
+    /// They hold all the words of the text, with those that are [unspoken](Word::unspoken).
     pub segments: Vec<Segment>,
+    /// The places with speech that the text lacks.
     pub extra_speech: Vec<ExtraSpeech>,
     /// From 0 to 1: the share of the letters of text and speech that agree. A text of numerals
     /// alone has none, unless there is no speech for them.
     pub fit: Option<f32>,
 }
 
-/// Speech that the text lacks, as the model spells it.
-#[derive(Debug, Serialize)]
-pub(crate) struct ExtraSpeech {
+/// Speech that the text lacks.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ExtraSpeech {
+    /// In seconds from the start of the audio.
     pub start: f64,
+    /// In seconds from the start of the audio.
     pub end: f64,
+    /// The speech as the model spells it.
     pub text: String,
+}
+
+impl Alignment {
+    /// Returns the words that are spoken, for example to make subtitles of them.
+    pub fn spoken(&self) -> Transcript {
+        let is_spoken = |segment: &&Segment| segment.words.iter().all(|word| !word.unspoken);
+        Transcript::new(self.duration, self.segments.iter().filter(is_spoken).cloned().collect())
+    }
+}
+
+/// Fails with the reason if a text cannot be aligned with any audio.
+pub(crate) fn check_text(text: &str, spellings: &Spellings) -> Result<(), String> {
+    let script = Script::new(text, spellings);
+    check_length(&script)?;
+    match script.len() {
+        0 => Err("it has no words; give the text that is spoken".into()),
+        _ if script.is_foreign() => Err("the model has none of its letters; choose another".into()),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn check_length(script: &Script) -> Result<(), String> {
+    if script.len() <= MOST_WORDS {
+        return Ok(());
+    }
+    Err(format!("it has over {MOST_WORDS} words; align a part at a time"))
 }
 
 /// The audio is `duration` seconds long.
@@ -77,6 +113,7 @@ pub(crate) fn align(
         ExtraSpeech { start: seconds(samples.start), end: seconds(samples.end), text }
     };
     Alignment {
+        duration,
         segments: segments(script, &timing.fates),
         extra_speech: timing.extras.into_iter().map(extra).collect(),
         fit: (!is_moot).then_some((fit.min(1.0) * 1e4).round() as f32 / 1e4),

@@ -3,19 +3,19 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use crate::language::{fold, is_punctuation};
 use crate::model::Vocabulary;
-use crate::ragged::Ragged;
+use crate::resources::{fold, is_punctuation};
+use crate::support::ragged::Ragged;
 
 pub(crate) struct Script<'a> {
-    pub(super) words: Vec<Written<'a>>,
+    pub(super) words: Vec<ScriptWord<'a>>,
     /// Those of all the words, end to end.
     pub(super) letters: Vec<char>,
 }
 
-pub(super) struct Written<'a> {
+pub(super) struct ScriptWord<'a> {
     pub text: &'a str,
-    pub kind: Kind,
+    pub kind: WordKind,
     /// Empty unless it is spelled.
     pub letters: Range<usize>,
     /// If it is spoken in a way that letters do not tell, its characters but for punctuation.
@@ -24,7 +24,7 @@ pub(super) struct Written<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum WordKind {
     Spelled,
     /// It has digits or signs, and may be spoken in any way.
     Numeral,
@@ -57,24 +57,25 @@ impl<'a> Script<'a> {
         for text in text.split_whitespace() {
             let (own, start) = (letters_of(text), script.letters.len());
             let kind = if own.iter().any(|letter| letter.is_numeric()) {
-                Kind::Numeral
+                WordKind::Numeral
             } else if own.is_empty() {
                 if is_punctuation(&text.replace(['\'', '‘', '’'], "")) {
-                    Kind::Punctuation
+                    WordKind::Punctuation
                 } else {
-                    Kind::Numeral
+                    WordKind::Numeral
                 }
             } else if own.iter().all(|letter| spellings.alphabet.contains(letter)) {
                 script.letters.extend(own);
-                Kind::Spelled
+                WordKind::Spelled
             } else {
-                Kind::Foreign
+                WordKind::Foreign
             };
             let signs =
                 text.matches(|sign: char| !is_punctuation(sign.encode_utf8(&mut [0; 4]))).count();
-            let signs = if matches!(kind, Kind::Numeral | Kind::Foreign) { signs } else { 0 };
+            let signs =
+                if matches!(kind, WordKind::Numeral | WordKind::Foreign) { signs } else { 0 };
             let ends_sentence = ends_sentence(text);
-            script.words.push(Written {
+            script.words.push(ScriptWord {
                 text,
                 kind,
                 letters: start..script.letters.len(),
@@ -90,7 +91,7 @@ impl<'a> Script<'a> {
     }
 
     pub fn is_foreign(&self) -> bool {
-        self.letters.is_empty() && self.words.iter().any(|word| word.kind == Kind::Foreign)
+        self.letters.is_empty() && self.words.iter().any(|word| word.kind == WordKind::Foreign)
     }
 }
 

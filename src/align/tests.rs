@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::model::Vocabulary;
-use crate::ragged::Ragged;
 use crate::search::{Score, cost};
+use crate::support::ragged::Ragged;
 
 const BLANK: u32 = 52;
 const FRAME_SECONDS: f64 = 0.08;

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::script::{Kind, Script, Spellings, Written};
-use super::trellis::Step;
+use super::script::{Script, ScriptWord, Spellings, WordKind};
+use super::trellis::AlignmentStep;
 use crate::hypothesis::Evidence;
 use crate::search::COST_PER_NAT;
-use crate::units::SAMPLE_RATE;
+use crate::support::units::SAMPLE_RATE;
 
 const SECOND: u64 = SAMPLE_RATE as u64;
 /// A word that was not heard gets up to this much of the gap beside its neighbour.
@@ -50,33 +50,34 @@ impl<'a> Timing<'a> {
         Self { script, evidence, spellings, fates, extras: Vec::new(), numeral_letters: 0 }
     }
 
-    pub fn take(&mut self, step: Step) {
+    pub fn take(&mut self, step: AlignmentStep) {
         match step {
-            Step::Piece { frame, label, letters, cost } if letters.is_empty() => {
+            AlignmentStep::Piece { frame, label, letters, cost } if letters.is_empty() => {
                 self.attach(frame, label, letters.start, cost as f32);
             }
-            Step::Piece { frame, letters, cost, .. } => {
+            AlignmentStep::Piece { frame, letters, cost, .. } => {
                 let share = cost as f32 / letters.len() as f32;
                 for word in Vec::from_iter(letters.map(|letter| self.word_at(letter))) {
                     self.fates[word].add(Some(self.evidence.frames[frame].samples.clone()), share);
                 }
             }
-            Step::Unheard { letter, cost } => {
+            AlignmentStep::Unheard { letter, cost } => {
                 let word = self.word_at(letter);
                 self.fates[word].add(None, cost as f32);
             }
-            Step::Unspoken { letters } => {
+            AlignmentStep::Unspoken { letters } => {
                 let word = self.word_at(letters.start);
                 self.fates[word].is_unspoken = true;
             }
-            Step::Extra { frame, label, letter } => self.add_extra(frame, label, letter),
+            AlignmentStep::Extra { frame, label, letter } => self.add_extra(frame, label, letter),
         }
     }
 
     /// Gives every word a score, and a time within `0..end`, in order and without overlaps.
     pub fn place(&mut self, end: u64) {
         let words = &self.script.words;
-        for (fate, word) in self.fates.iter_mut().zip(words).filter(|it| it.1.kind == Kind::Spelled)
+        for (fate, word) in
+            self.fates.iter_mut().zip(words).filter(|it| it.1.kind == WordKind::Spelled)
         {
             let nats = fate.cost / COST_PER_NAT / word.letters.len().max(LEAST_LETTERS) as f32;
             fate.confidence = if fate.samples.is_none() { 0.0 } else { (-nats).exp() };
@@ -143,7 +144,7 @@ impl<'a> Timing<'a> {
     /// them. Without any, they are unspoken if they have digits, or stand beside unspoken words.
     fn place_unspelled(&mut self, run: Range<usize>) {
         let words = &self.script.words[run.clone()];
-        let weight = |word: &Written| word.signs as u64;
+        let weight = |word: &ScriptWord| word.signs as u64;
         let total: u64 = words.iter().map(weight).sum();
         let found =
             self.extras.binary_search_by_key(&words[0].letters.start, |extra| extra.before_letter);
@@ -161,7 +162,7 @@ impl<'a> Timing<'a> {
             return self.fates[run].iter_mut().for_each(|fate| fate.is_unspoken = is_unspoken);
         };
         let letters = std::mem::take(&mut extra.letters);
-        if words.iter().any(|word| word.kind == Kind::Numeral) {
+        if words.iter().any(|word| word.kind == WordKind::Numeral) {
             self.numeral_letters += letters;
         }
         let (Range { start, end }, mut before) = (extra.samples.clone(), 0);
@@ -197,7 +198,7 @@ impl<'a> Timing<'a> {
                 next.as_ref().map_or(end, |it| it.start).max(from),
             );
             let takes_time = |fate: &Fate, at: usize| {
-                !fate.is_unspoken && words[first + at].kind != Kind::Punctuation
+                !fate.is_unspoken && words[first + at].kind != WordKind::Punctuation
             };
             let spoken =
                 run.iter().zip(0..).filter(|&(fate, at)| takes_time(fate, at)).count() as u64;

@@ -11,7 +11,7 @@ use super::anchors::Stretch;
 use super::script::{Script, Spellings};
 use crate::hypothesis::Evidence;
 use crate::search::{COST_PER_NAT, Cost};
-use crate::units::SAMPLE_RATE;
+use crate::support::units::SAMPLE_RATE;
 
 const NAT: Cost = COST_PER_NAT as Cost;
 const WRONG_LETTER: Cost = 2 * NAT;
@@ -25,7 +25,7 @@ const PAUSE_SAMPLES: u64 = SAMPLE_RATE as u64 * 3 / 4;
 const NEVER: Cost = Cost::MAX / 2;
 
 /// One move of the best path. Letters and frames are counted from the start of all.
-pub(super) enum Step {
+pub(super) enum AlignmentStep {
     /// The frame's piece stands for these letters. There are none if the text lacks it.
     Piece {
         frame: usize,
@@ -50,7 +50,7 @@ pub(super) enum Step {
 
 /// A place before a letter, or after the last.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct TrellisPlace {
     /// If it is between words: where the word before begins, and what a gap's end costs here.
     boundary: Option<(usize, Cost)>,
     has_wild_word: bool,
@@ -59,13 +59,13 @@ struct Place {
 /// How the best paths reach a place after a frame.
 #[derive(Clone, Copy)]
 struct Cell {
-    in_text: Way,
+    in_text: Transition,
     opens_extra: bool,
     opens_unspoken: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
+enum Transition {
     Idle,
     /// By its index among the frame's.
     Piece(u8),
@@ -79,7 +79,7 @@ struct Trellis<'a> {
     evidence: &'a Evidence,
     spellings: &'a Spellings,
     letters: &'a [char],
-    places: Vec<Place>,
+    places: Vec<TrellisPlace>,
     /// A row before the first frame, and one after each.
     cells: Vec<Cell>,
     /// The least costs at each place after the last row, and the same within extra speech.
@@ -87,7 +87,7 @@ struct Trellis<'a> {
     in_extra: Vec<Cost>,
 }
 
-const IDLE: Cell = Cell { in_text: Way::Idle, opens_extra: false, opens_unspoken: false };
+const IDLE: Cell = Cell { in_text: Transition::Idle, opens_extra: false, opens_unspoken: false };
 
 /// In order of time.
 pub(super) fn best_path(
@@ -95,7 +95,7 @@ pub(super) fn best_path(
     evidence: &Evidence,
     spellings: &Spellings,
     stretch: &Stretch,
-) -> Vec<Step> {
+) -> Vec<AlignmentStep> {
     let letter_at =
         |word: usize| script.words.get(word).map_or(script.letters.len(), |it| it.letters.start);
     let letters = letter_at(stretch.words.start)..letter_at(stretch.words.end);
@@ -117,9 +117,9 @@ pub(super) fn best_path(
     trellis.trace_back(stretch.frames.start, letters.start)
 }
 
-fn places(script: &Script, stretch: &Stretch, letters: &Range<usize>) -> Vec<Place> {
+fn places(script: &Script, stretch: &Stretch, letters: &Range<usize>) -> Vec<TrellisPlace> {
     let end_cost = |ends_sentence| if ends_sentence { 0 } else { WITHIN_SENTENCE };
-    let mut places = vec![Place::default(); letters.len() + 1];
+    let mut places = vec![TrellisPlace::default(); letters.len() + 1];
     let before = script.words[..stretch.words.start].last();
     places[0].boundary = Some((0, end_cost(before.is_none_or(|word| word.ends_sentence))));
     for word in &script.words[stretch.words.clone()] {
@@ -157,9 +157,9 @@ impl Trellis<'_> {
                 cell.opens_extra = opened < self.in_extra[at];
                 self.in_extra[at] = opened.min(self.in_extra[at]) + extra;
             }
-            let mut best = (self.in_text[at] + idle, Way::Idle);
+            let mut best = (self.in_text[at] + idle, Transition::Idle);
             if frames[frame].is_said && added < idle {
-                best = (self.in_text[at] + added, Way::Added);
+                best = (self.in_text[at] + added, Transition::Added);
             }
             for (piece, index) in pieces.iter().zip(0..) {
                 let own = &self.spellings.letters[piece.label as usize];
@@ -169,7 +169,7 @@ impl Trellis<'_> {
                 let cost = self.in_text[from] + piece.cost;
                 if cost < best.0 {
                     let cost = cost + misspelling(own, &self.letters[from..at]);
-                    best = if cost < best.0 { (cost, Way::Piece(index)) } else { best };
+                    best = if cost < best.0 { (cost, Transition::Piece(index)) } else { best };
                 }
             }
             (self.in_text[at], cell.in_text) = best;
@@ -183,9 +183,9 @@ impl Trellis<'_> {
         for (at, place) in self.places.iter().enumerate() {
             let cell = &mut self.cells[first_cell + at];
             let mut options = [
-                (self.in_extra[at], Way::FromExtra),
-                (NEVER, Way::Unheard),
-                (NEVER, Way::FromUnspoken),
+                (self.in_extra[at], Transition::FromExtra),
+                (NEVER, Transition::Unheard),
+                (NEVER, Transition::FromUnspoken),
             ];
             if at > 0 {
                 options[1].0 = self.in_text[at - 1] + WRONG_LETTER;
@@ -211,7 +211,7 @@ impl Trellis<'_> {
             .for_each(|cost| *cost = NEVER.min(*cost - base));
     }
 
-    fn trace_back(&self, first_frame: usize, first_letter: usize) -> Vec<Step> {
+    fn trace_back(&self, first_frame: usize, first_letter: usize) -> Vec<AlignmentStep> {
         let width = self.places.len();
         let (mut row, mut at, mut steps) = (self.cells.len() / width - 1, width - 1, Vec::new());
         // The gap that the path is in, if it is not in the text.
@@ -221,42 +221,42 @@ impl Trellis<'_> {
             let (way, frame) =
                 (gap.take().unwrap_or(cell.in_text), (first_frame + row).saturating_sub(1));
             match way {
-                Way::Idle => {}
-                Way::Added => steps.extend(self.evidence.said(frame).map(|label| {
+                Transition::Idle => {}
+                Transition::Added => steps.extend(self.evidence.said(frame).map(|label| {
                     let cost = self.said_letters(frame) * WRONG_LETTER;
-                    Step::Piece { frame, label, letters: letter..letter, cost }
+                    AlignmentStep::Piece { frame, label, letters: letter..letter, cost }
                 })),
-                Way::Piece(index) => {
+                Transition::Piece(index) => {
                     let piece = self.evidence.pieces[frame][usize::from(index)];
                     let own = &self.spellings.letters[piece.label as usize];
                     at -= own.len();
                     let cost = piece.cost + misspelling(own, &self.letters[at..]);
-                    steps.push(Step::Piece {
+                    steps.push(AlignmentStep::Piece {
                         frame,
                         label: piece.label,
                         letters: letter - own.len()..letter,
                         cost,
                     });
                 }
-                Way::FromExtra => {
-                    steps.extend(self.evidence.said(frame).map(|label| Step::Extra {
+                Transition::FromExtra => {
+                    steps.extend(self.evidence.said(frame).map(|label| AlignmentStep::Extra {
                         frame,
                         label,
                         letter,
                     }));
                     gap = (!cell.opens_extra).then_some(way);
                 }
-                Way::Unheard => {
+                Transition::Unheard => {
                     at -= 1;
-                    steps.push(Step::Unheard { letter: letter - 1, cost: WRONG_LETTER });
+                    steps.push(AlignmentStep::Unheard { letter: letter - 1, cost: WRONG_LETTER });
                 }
-                Way::FromUnspoken => {
+                Transition::FromUnspoken => {
                     at = self.places[at].boundary.expect("gaps lie between words").0;
-                    steps.push(Step::Unspoken { letters: first_letter + at..letter });
+                    steps.push(AlignmentStep::Unspoken { letters: first_letter + at..letter });
                     gap = (!cell.opens_unspoken).then_some(way);
                 }
             }
-            row -= usize::from(!matches!(way, Way::Unheard | Way::FromUnspoken));
+            row -= usize::from(!matches!(way, Transition::Unheard | Transition::FromUnspoken));
         }
         steps.reverse();
         steps

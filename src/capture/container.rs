@@ -17,7 +17,7 @@ pub(super) enum Container {
 }
 
 /// Why a file gave no packets.
-pub(super) enum OpenError {
+pub(super) enum ContainerError {
     /// The operating system's reason.
     Unreadable(io::Error),
     Empty,
@@ -25,7 +25,7 @@ pub(super) enum OpenError {
     Undecodable(String),
 }
 
-impl From<io::Error> for OpenError {
+impl From<io::Error> for ContainerError {
     fn from(error: io::Error) -> Self {
         match error.raw_os_error() {
             Some(_) => Self::Unreadable(error),
@@ -37,11 +37,11 @@ impl From<io::Error> for OpenError {
 impl Container {
     pub fn open(
         mut source: Box<dyn MediaSource>,
-    ) -> Result<(Self, AudioCodecParameters), OpenError> {
+    ) -> Result<(Self, AudioCodecParameters), ContainerError> {
         let mut head = Vec::new();
         (&mut source).take(12).read_to_end(&mut head)?;
         if head.is_empty() {
-            return Err(OpenError::Empty);
+            return Err(ContainerError::Empty);
         }
         if wav::is_wav(&head) {
             let source = BufReader::with_capacity(1 << 16, Cursor::new(head).chain(source));
@@ -53,12 +53,12 @@ impl Container {
         let reader = symphonia::default::get_probe()
             .probe(&Hint::new(), stream, Default::default(), Default::default())
             .map_err(|error| {
-                OpenError::Undecodable(format!(
+                ContainerError::Undecodable(format!(
                     "it is damaged, or not audio in a known format ({error})"
                 ))
             })?;
         let (track, parameters) = audio_track(&*reader).ok_or_else(|| {
-            OpenError::Undecodable("it has no audio track in a known codec".into())
+            ContainerError::Undecodable("it has no audio track in a known codec".into())
         })?;
         Ok((Self::Other { reader, track }, parameters))
     }

@@ -1,10 +1,10 @@
 //! Decodes an audio file, a packet at a time.
 
-use std::fmt::Display;
+use std::fmt::{self, Debug, Display};
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use symphonia::core::codecs::audio::well_known::*;
 use symphonia::core::codecs::audio::{AudioCodecId, AudioCodecParameters, AudioDecoder};
@@ -14,7 +14,7 @@ use symphonia::core::io::{MediaSource, ReadOnlySource};
 use tracing::warn;
 
 use super::Downmix;
-use super::container::{Container, OpenError};
+use super::container::{Container, ContainerError};
 use crate::{Error, Result};
 
 static CODECS: LazyLock<CodecRegistry> = LazyLock::new(|| {
@@ -24,7 +24,11 @@ static CODECS: LazyLock<CodecRegistry> = LazyLock::new(|| {
     codecs
 });
 
-pub(crate) struct AudioFile {
+/// A recording in any supported format, which is decoded as it is read.
+///
+/// The format is found from the content. [`Engine::transcribe`](crate::Engine::transcribe) takes
+/// one, and so does [`Stream::push_file`](crate::Stream::push_file).
+pub struct AudioFile {
     name: String,
     container: Container,
     decoder: Box<dyn AudioDecoder>,
@@ -40,24 +44,42 @@ pub(crate) struct AudioFile {
 
 impl AudioFile {
     /// As a command line names it, where `-` is standard input.
-    pub fn from_argument(path: &Path) -> Result<Self> {
+    pub(crate) fn from_argument(path: &Path) -> Result<Self> {
         if path == Path::new("-") {
-            return Self::new("-".into(), Box::new(ReadOnlySource::new(io::stdin())));
+            return Self::from_reader("-", io::stdin());
         }
         Self::open(path)
     }
 
-    pub fn open(path: &Path) -> Result<Self> {
+    /// Opens a file and reads its header.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if it cannot be read, or is not audio in a supported format.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
         let name = path.display().to_string();
         let file = File::open(path).map_err(|error| Self::unreadable(&name, &error))?;
         Self::new(name, Box::new(file))
     }
 
-    pub fn new(name: String, source: Box<dyn MediaSource>) -> Result<Self> {
+    /// Reads the bytes of a file from anywhere, such as memory, a pipe or a socket. Errors and
+    /// warnings call it by `name`. An MP4 file is first copied to a temporary file, because its
+    /// index may come last.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if it cannot be read, or is not audio in a supported format.
+    pub fn from_reader(
+        name: impl Into<String>,
+        reader: impl Read + Send + 'static,
+    ) -> Result<Self> {
+        Self::new(name.into(), Box::new(ReadOnlySource::new(SyncReader(Mutex::new(reader)))))
+    }
+
+    pub(crate) fn new(name: String, source: Box<dyn MediaSource>) -> Result<Self> {
         let (container, parameters) = Container::open(source).map_err(|error| match error {
-            OpenError::Unreadable(error) => Self::unreadable(&name, &error),
-            OpenError::Empty => Error::input(&name, "it is empty; record or copy it again"),
-            OpenError::Undecodable(problem) => undecodable(&name, problem),
+            ContainerError::Unreadable(error) => Self::unreadable(&name, &error),
+            ContainerError::Empty => Error::input(&name, "it is empty; record or copy it again"),
+            ContainerError::Undecodable(problem) => undecodable(&name, problem),
         })?;
         let mut file = Self {
             decoder: decoder(&name, &parameters)?,
@@ -80,29 +102,35 @@ impl AudioFile {
         Ok(file)
     }
 
-    pub fn unreadable(name: &str, error: &io::Error) -> Error {
+    pub(crate) fn unreadable(name: &str, error: &io::Error) -> Error {
         Error::input(name, format!("{error}; check the path"))
     }
 
+    /// What errors and warnings call it.
     pub fn name(&self) -> &str {
         &self.name
     }
 
+    /// Its samples a second, in each channel.
     pub fn sample_rate(&self) -> u32 {
         self.sample_rate
     }
 
+    /// How many audio channels it has.
     pub fn channels(&self) -> usize {
         self.channels
     }
 
-    /// The next samples, or `None` at the end.
+    /// Returns the next samples, with all channels mixed into one, or `None` at the end.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if the rest of the file cannot be read or decoded.
     pub fn read(&mut self) -> Result<Option<&[f32]>> {
         Ok(self.read_channels(true)?.map(|mixed| &mixed[0][..]))
     }
 
     /// The next samples of each channel, or of one that `mixes` them all.
-    pub fn read_channels(&mut self, mixes: bool) -> Result<Option<&[Vec<f32>]>> {
+    pub(crate) fn read_channels(&mut self, mixes: bool) -> Result<Option<&[Vec<f32>]>> {
         if !(std::mem::take(&mut self.primed) || self.decode_packet()?) {
             self.warnings().iter().for_each(|warning| warn!("{}: {warning}", self.name));
             return Ok(None);
@@ -117,17 +145,17 @@ impl AudioFile {
         Ok(Some(&self.planes))
     }
 
-    pub fn damaged_packets(&self) -> usize {
+    pub(crate) fn damaged_packets(&self) -> usize {
         self.damaged_packets
     }
 
     /// A warning of that many damaged packets.
-    pub fn damage(count: usize) -> Option<String> {
+    pub(crate) fn damage(count: usize) -> Option<String> {
         (count > 0).then(|| format!("{count} damaged packets were skipped"))
     }
 
     /// What was wrong with a file that has been read to its end.
-    pub fn warnings(&self) -> Vec<String> {
+    pub(crate) fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::from_iter(Self::damage(self.damaged_packets));
         if self.container.was_cut_short(self.frames) {
             let seconds = self.frames as f64 / f64::from(self.sample_rate);
@@ -174,6 +202,21 @@ impl AudioFile {
             audio.copy_to_vecs_planar(&mut self.planes);
             return Ok(true);
         }
+    }
+}
+
+impl Debug for AudioFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AudioFile").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// Symphonia wants a source that is `Sync`, which a caller's reader need not be.
+struct SyncReader<R>(Mutex<R>);
+
+impl<R: Read> Read for SyncReader<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).read(out)
     }
 }
 

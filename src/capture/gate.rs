@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::level::Levels;
 use super::voice::{Power, VoiceDetector};
-use crate::snapshot;
-use crate::units::{LATEST_POSITION, SAMPLES_PER_HOP};
+use crate::support::sealed;
+use crate::support::units::{LATEST_POSITION, SAMPLES_PER_HOP};
 
 /// Kept before the first hop of speech, for soft onsets.
 const LEAD_IN_HOPS: usize = 40;
@@ -23,7 +23,7 @@ const HELD_HOPS: usize = 200;
 const MOST_ZEROS: usize = 1 << 20;
 
 /// The receiver of a gate's output.
-pub(super) trait Utterances {
+pub(crate) trait UtteranceSink {
     /// An utterance begins at this sample of the stream.
     fn begin(&mut self, position: u64);
     /// Whether earlier utterances are left out of its context. The last word on that before its
@@ -34,7 +34,7 @@ pub(super) trait Utterances {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Gate {
+pub(crate) struct Gate {
     detector: VoiceDetector,
     levels: Levels,
     endpoint_hops: usize,
@@ -42,11 +42,11 @@ pub(super) struct Gate {
     remainder: Vec<f32>,
     /// Samples before the remainder.
     position: u64,
-    state: State,
+    state: GateState,
 }
 
 #[derive(Serialize, Deserialize)]
-enum State {
+enum GateState {
     /// Between utterances, with the latest hops in hand.
     Idle { held: VecDeque<Hop> },
     /// In an utterance. The last `zeros` samples are passed on only if sound follows them.
@@ -55,12 +55,12 @@ enum State {
 
 #[derive(Serialize, Deserialize)]
 struct Hop {
-    #[serde(with = "snapshot::array")]
+    #[serde(with = "sealed::array")]
     samples: [f32; SAMPLES_PER_HOP],
     power: Power,
 }
 
-impl State {
+impl GateState {
     const IDLE: Self = Self::Idle { held: VecDeque::new() };
 }
 
@@ -72,7 +72,7 @@ impl Gate {
             endpoint_hops: endpoint_ms.div_ceil(10) as usize,
             remainder: Vec::with_capacity(SAMPLES_PER_HOP),
             position: 0,
-            state: State::IDLE,
+            state: GateState::IDLE,
         }
     }
 
@@ -83,8 +83,8 @@ impl Gate {
     /// The silence at the end of the utterance in progress, if there is one.
     pub fn quiet_hops(&self) -> Option<usize> {
         match self.state {
-            State::Speaking { quiet_hops, .. } => Some(quiet_hops),
-            State::Idle { .. } => None,
+            GateState::Speaking { quiet_hops, .. } => Some(quiet_hops),
+            GateState::Idle { .. } => None,
         }
     }
 
@@ -94,17 +94,17 @@ impl Gate {
             && self.detector.is_valid(hops)
             && self.remainder.len() < SAMPLES_PER_HOP
             && match &self.state {
-                State::Idle { held } => held.len() as u64 <= hops.min(HELD_HOPS as u64),
-                State::Speaking { zeros, quiet_hops } => {
+                GateState::Idle { held } => held.len() as u64 <= hops.min(HELD_HOPS as u64),
+                GateState::Speaking { zeros, quiet_hops } => {
                     *zeros <= MOST_ZEROS && *quiet_hops < self.endpoint_hops.min(MOST_ZEROS)
                 }
             }
     }
 
-    pub fn push(&mut self, mut samples: &[f32], out: &mut impl Utterances) {
+    pub fn push(&mut self, mut samples: &[f32], out: &mut impl UtteranceSink) {
         while !samples.is_empty() {
             if self.remainder.is_empty()
-                && matches!(&self.state, State::Idle { held } if held.is_empty())
+                && matches!(&self.state, GateState::Idle { held } if held.is_empty())
             {
                 let zeros = samples.iter().take_while(|&&sample| sample == 0.0).count();
                 self.position += zeros as u64;
@@ -122,25 +122,25 @@ impl Gate {
         }
     }
 
-    pub fn flush(&mut self, out: &mut impl Utterances) {
-        if let State::Speaking { zeros, .. } = &mut self.state {
+    pub fn flush(&mut self, out: &mut impl UtteranceSink) {
+        if let GateState::Speaking { zeros, .. } = &mut self.state {
             pass_on(&self.remainder, zeros, out);
             self.end_utterance(out);
         }
         // While idle, the held hops stay: the flush may have come just as a word began.
-        if matches!(&self.state, State::Idle { held } if held.is_empty()) {
+        if matches!(&self.state, GateState::Idle { held } if held.is_empty()) {
             self.position = self.position();
             self.remainder.clear();
         }
     }
 
-    fn end_utterance(&mut self, out: &mut impl Utterances) {
+    fn end_utterance(&mut self, out: &mut impl UtteranceSink) {
         out.end();
         self.levels.end_utterance();
-        self.state = State::IDLE;
+        self.state = GateState::IDLE;
     }
 
-    fn take_hop(&mut self, hop: &[f32; SAMPLES_PER_HOP], out: &mut impl Utterances) {
+    fn take_hop(&mut self, hop: &[f32; SAMPLES_PER_HOP], out: &mut impl UtteranceSink) {
         let digital_silence = hop.iter().all(|&sample| sample == 0.0);
         let power = if digital_silence {
             self.detector.interrupt();
@@ -150,7 +150,7 @@ impl Gate {
         };
 
         match &mut self.state {
-            State::Speaking { quiet_hops, zeros } => {
+            GateState::Speaking { quiet_hops, zeros } => {
                 self.levels.hear(power.iter().sum(), self.detector.floor());
                 out.start_afresh(self.levels.context_is_unlike());
                 pass_on(hop, zeros, out);
@@ -159,8 +159,8 @@ impl Gate {
                     self.end_utterance(out);
                 }
             }
-            State::Idle { held } if digital_silence => held.clear(),
-            State::Idle { held } => {
+            GateState::Idle { held } if digital_silence => held.clear(),
+            GateState::Idle { held } => {
                 if held.len() == HELD_HOPS {
                     held.pop_front();
                 }
@@ -177,14 +177,14 @@ impl Gate {
                     out.start_afresh(self.levels.context_is_unlike());
                     pass_on(samples, &mut zeros, out);
                 }
-                self.state = State::Speaking { quiet_hops: 0, zeros };
+                self.state = GateState::Speaking { quiet_hops: 0, zeros };
             }
         }
     }
 }
 
 /// Passes on `samples`, less the zeros at their end, which are counted in `zeros`.
-fn pass_on(samples: &[f32], zeros: &mut usize, out: &mut impl Utterances) {
+fn pass_on(samples: &[f32], zeros: &mut usize, out: &mut impl UtteranceSink) {
     let Some(last) = samples.iter().rposition(|&sample| sample != 0.0) else {
         *zeros += samples.len();
         return;

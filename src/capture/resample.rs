@@ -7,32 +7,32 @@ use rubato::{Fft, FixedSync, Resampler as _, WindowFunction};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::snapshot;
-use crate::units::{LATEST_POSITION, SAMPLE_RATE};
+use crate::support::sealed;
+use crate::support::units::{LATEST_POSITION, SAMPLE_RATE};
 
 const RATES: RangeInclusive<u32> = 4_000..=768_000;
 /// The filter is one block long. 40 ms give a sharp cutoff and little latency.
 const BLOCKS_PER_SECOND: u32 = 25;
 
-pub(super) enum Resampler {
+pub(crate) enum Resampler {
     Unchanged,
-    Filtered(Box<Filter>),
+    Filtered(Box<ResamplingFilter>),
 }
 
-pub(super) struct Filter {
+pub(crate) struct ResamplingFilter {
     fft: Fft<f32>,
     output: Vec<f32>,
-    progress: Progress,
+    progress: FilterState,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Progress {
+struct FilterState {
     rate: u32,
     /// Input that does not fill a block yet.
-    #[serde(with = "snapshot::plain")]
+    #[serde(with = "sealed::plain")]
     block: Vec<f32>,
     /// The filter's own state is a function of this alone, and is restored from it.
-    #[serde(with = "snapshot::plain")]
+    #[serde(with = "sealed::plain")]
     block_before: Vec<f32>,
     /// Output samples of the filter's delay that have yet to be dropped.
     delay: usize,
@@ -61,16 +61,16 @@ impl Resampler {
             FixedSync::Both,
         )
         .map_err(|error| error.to_string())?;
-        let progress = Progress { rate, delay: fft.output_delay(), ..Progress::default() };
+        let progress = FilterState { rate, delay: fft.output_delay(), ..FilterState::default() };
         let output = vec![0.0; fft.output_frames_next()];
-        Ok(Self::Filtered(Box::new(Filter { fft, output, progress })))
+        Ok(Self::Filtered(Box::new(ResamplingFilter { fft, output, progress })))
     }
 
     pub fn push(&mut self, mut samples: &[f32], mut sink: impl FnMut(&[f32])) {
         let Self::Filtered(filter) = self else { return sink(samples) };
         let block_len = filter.fft.input_frames_next();
         while !samples.is_empty() {
-            let Progress { block, taken, .. } = &mut filter.progress;
+            let FilterState { block, taken, .. } = &mut filter.progress;
             let (head, rest) = samples.split_at(samples.len().min(block_len - block.len()));
             block.extend_from_slice(head);
             *taken += head.len() as u64;
@@ -97,7 +97,7 @@ impl Resampler {
         if let Self::Filtered(filter) = self { filter.progress.rate } else { SAMPLE_RATE }
     }
 
-    fn resume(progress: Progress) -> Option<Self> {
+    fn resume(progress: FilterState) -> Option<Self> {
         let Self::Filtered(mut filter) = Self::new(progress.rate).ok()? else { return None };
         let (block_len, output_len) = (filter.fft.input_frames_next(), filter.output.len());
         let due = progress.taken.checked_mul(SAMPLE_RATE.into())? / u64::from(progress.rate);
@@ -130,13 +130,13 @@ impl<'de> Deserialize<'de> for Resampler {
     }
 }
 
-impl Progress {
+impl FilterState {
     fn owed(&self) -> usize {
         (self.taken * u64::from(SAMPLE_RATE) / u64::from(self.rate) - self.given) as usize
     }
 }
 
-impl Filter {
+impl ResamplingFilter {
     fn run(&mut self) -> &[f32] {
         std::mem::swap(&mut self.progress.block, &mut self.progress.block_before);
         self.progress.block.clear();

@@ -13,8 +13,8 @@ use rustfft::num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 use serde::{Deserialize, Serialize};
 
-use crate::snapshot;
-use crate::units::SAMPLES_PER_HOP;
+use crate::support::sealed;
+use crate::support::units::SAMPLES_PER_HOP;
 
 const FFT_LEN: usize = 256;
 const BANDS: usize = 4;
@@ -46,7 +46,7 @@ static SPECTRUM: LazyLock<Spectrum> = LazyLock::new(|| Spectrum {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct VoiceDetector {
-    #[serde(with = "snapshot::array")]
+    #[serde(with = "sealed::array")]
     samples: [f32; FFT_LEN],
     #[serde(skip, default = "scratch")]
     scratch: Vec<Complex32>,

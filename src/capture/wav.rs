@@ -21,7 +21,7 @@ pub(super) fn is_wav(head: &[u8]) -> bool {
 }
 
 pub(super) struct WavReader {
-    source: Box<dyn Read + Send>,
+    source: Box<dyn Read + Send + Sync>,
     big_endian: bool,
     /// A block is one frame of PCM, or many of ADPCM.
     block_bytes: usize,
@@ -36,7 +36,7 @@ pub(super) struct WavReader {
 
 impl WavReader {
     /// Reads the header, up to the first sample.
-    pub fn new(source: Box<dyn Read + Send>) -> io::Result<(Self, AudioCodecParameters)> {
+    pub fn new(source: Box<dyn Read + Send + Sync>) -> io::Result<(Self, AudioCodecParameters)> {
         let mut reader = Self {
             source,
             big_endian: false,

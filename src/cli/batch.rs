@@ -9,11 +9,12 @@ use super::options::require_text_or_json;
 use super::progress::Meter;
 use super::{Status, print, print_report};
 use crate::config::Format;
-use crate::job::{Action, Job, Plan, Results, Shard, Tally};
-use crate::{Config, Error, Result, output};
+use crate::config::Settings;
+use crate::job::{Action, BatchJob, JobPlan, Results, Shard, Tally};
+use crate::{Error, Result, output};
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct BatchArguments {
     /// A YAML file with `inputs`, `output`, and any other settings
     pub job: PathBuf,
     /// Do one of N shares, counted from 0. The last to finish writes the whole job's results.
@@ -28,7 +29,7 @@ pub(super) struct Arguments {
 }
 
 #[derive(Serialize)]
-struct Closing {
+struct BatchReport {
     #[serde(flatten)]
     tally: Tally,
     /// What this run decoded, and how long that took.
@@ -45,25 +46,25 @@ struct Planned<'a> {
     output: &'a str,
 }
 
-pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
-    require_text_or_json(config, "batch")
+pub(super) fn run(settings: &Settings, arguments: &BatchArguments) -> Result<Status> {
+    require_text_or_json(settings, "batch")
         .map_err(|error| Error::Config(format!("{error}, and choose files in output.formats")))?;
-    let job = Job::new(config, &arguments.job)?;
+    let job = BatchJob::new(settings, &arguments.job)?;
     let plan = job.plan(arguments.shard.unwrap_or(Shard::WHOLE), arguments.force)?;
     if arguments.dry_run {
-        return list(&job, &plan, config.format);
+        return list(&job, &plan, settings.format);
     }
 
     let meter = Meter::default();
     let (tally, results) = plan.run(&meter)?;
     let (audio_seconds, time) = meter.finish();
     let status = if tally.failed == 0 { Status::Success } else { Status::Failure };
-    let closing = Closing { tally, audio_seconds, seconds: time.as_secs_f64(), results };
-    print_report(config, &closing)?;
+    let report = BatchReport { tally, audio_seconds, seconds: time.as_secs_f64(), results };
+    print_report(settings, &report)?;
     Ok(status)
 }
 
-fn list(job: &Job, plan: &Plan, format: Format) -> Result<Status> {
+fn list(job: &BatchJob, plan: &JobPlan, format: Format) -> Result<Status> {
     let (mut lines, mut status) = (String::new(), Status::Success);
     for task in &plan.tasks {
         let (action, output) = (task.action, task.name);
@@ -90,7 +91,7 @@ fn list(job: &Job, plan: &Plan, format: Format) -> Result<Status> {
     Ok(status)
 }
 
-impl Display for Closing {
+impl Display for BatchReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { tally, audio_seconds, seconds, results } = self;
         let Tally { transcribed, skipped, failed, .. } = tally;

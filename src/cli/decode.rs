@@ -6,14 +6,15 @@ use super::labels::LabelOptions;
 use super::options::{LatticeOption, ModeOption};
 use super::{Status, print};
 use crate::config::Format;
-use crate::stored::{self, Scores, Utterance};
-use crate::{Config, Error, Result, output};
+use crate::config::Settings;
+use crate::stored::{self, StoredScores, StoredUtterance};
+use crate::{Error, Result, output};
 
 /// Of the scores that are held at once: 1 GB.
 const MOST_VALUES: usize = 1 << 28;
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct DecodeArguments {
     /// An npz file or a Kaldi archive, with logits or log-probabilities as [frames, labels]
     scores: PathBuf,
     #[command(flatten)]
@@ -24,17 +25,18 @@ pub(super) struct Arguments {
     labels: LabelOptions,
 }
 
-pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
-    if matches!(config.format, Format::Srt | Format::Vtt) {
+pub(super) fn run(settings: &Settings, arguments: &DecodeArguments) -> Result<Status> {
+    let config = &settings.engine;
+    if matches!(settings.format, Format::Srt | Format::Vtt) {
         return Err(Error::Config(
             "subtitles are for one recording; use --format text, json or ctm".into(),
         ));
     }
     arguments.lattices.check(std::slice::from_ref(&arguments.scores))?;
     let config = &arguments.lattices.config(config);
-    let (mut decoder, language) = arguments.labels.decoder(config, arguments.mode.mode())?;
-    let mut archive = arguments.lattices.archive(&language)?;
-    let (mut status, labels) = (Status::Success, language.vocabulary.pieces.len());
+    let (decoder, resources) = arguments.labels.decoder(config, arguments.mode.mode())?;
+    let mut archive = arguments.lattices.archive(&resources)?;
+    let (mut status, labels) = (Status::Success, resources.vocabulary.pieces.len());
     let mut matrices = stored::read(&arguments.scores, labels)?
         .filter_map(|scores| scores.map_err(|error| status.fail(&error)).ok());
     loop {
@@ -51,13 +53,13 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
         }
         let utterances: Vec<_> = group
             .iter()
-            .map(|scores| Utterance { scores, phrases: language.phrases.clone() })
+            .map(|scores| StoredUtterance { scores, phrases: resources.phrases.clone() })
             .collect();
-        for (Scores { key, .. }, transcript) in
+        for (StoredScores { key, .. }, transcript) in
             group.iter().zip(decoder.run(&decoder.plan(&utterances, group.len())?)?)
         {
             let id = output::id(key);
-            print(&match config.format {
+            print(&match settings.format {
                 Format::Text => format!("{id} {}\n", transcript.text()),
                 Format::Ctm => {
                     transcript.segments.iter().map(|segment| output::ctm(&id, segment)).collect()

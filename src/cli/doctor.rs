@@ -8,10 +8,12 @@ use serde::Serialize;
 
 use super::{Status, print_report};
 use crate::acoustic::cpu::Isa;
+use crate::config::Settings;
 use crate::cuda::{Gpu, LIBRARIES};
-use crate::engine::precision_for;
+use crate::device::precision_for;
 use crate::model::{ModelFile, Source};
-use crate::{Config, Device, Result, cache, whole_file};
+use crate::support::{cache, whole_file};
+use crate::{Device, Result};
 
 enum Finding {
     Found(String),
@@ -21,7 +23,7 @@ enum Finding {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct Diagnosis {
     version: &'static str,
     checks: Vec<Check>,
 }
@@ -33,7 +35,7 @@ struct Check {
     message: String,
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for Diagnosis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "sayso {}", self.version)?;
         for Check { subject, verdict, message } in &self.checks {
@@ -43,7 +45,8 @@ impl fmt::Display for Report {
     }
 }
 
-pub(super) fn run(config: &Config) -> Result<Status> {
+pub(super) fn run(settings: &Settings) -> Result<Status> {
+    let config = &settings.engine;
     let mut findings = vec![("cpu", processor())];
     findings.extend(cuda().into_iter().map(|finding| ("cuda", finding)));
     let (devices, gpus): (Vec<_>, Vec<_>) =
@@ -64,7 +67,7 @@ pub(super) fn run(config: &Config) -> Result<Status> {
         };
         checks.push(Check { subject, verdict, message });
     }
-    print_report(config, &Report { version: env!("CARGO_PKG_VERSION"), checks })?;
+    print_report(settings, &Diagnosis { version: env!("CARGO_PKG_VERSION"), checks })?;
     Ok(status)
 }
 

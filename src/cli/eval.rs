@@ -11,14 +11,15 @@ use super::options::{ModeOption, check_target, require_text_or_json};
 use super::progress::Meter;
 use super::{Status, outlive_reader, print_report};
 use crate::config::Channels;
+use crate::config::Settings;
 use crate::corpus::{self, Item, Transcriber};
-use crate::eval::{Hypothesis, Summary};
-use crate::language::Phrase;
-use crate::stored::Utterance;
+use crate::eval::{Recognised, Summary};
+use crate::resources::Phrase;
+use crate::stored::StoredUtterance;
 use crate::{Config, Engine, Error, Mode, Result, output};
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct EvalArguments {
     /// JSON Lines with `audio_filepath`, relative to the manifest, and `text`; or a Kaldi wav.scp
     manifest: PathBuf,
     /// Write the aligned differences and the commonest confusions to this HTML file
@@ -33,13 +34,14 @@ pub(super) struct Arguments {
     labels: LabelOptions,
 }
 
-pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
-    require_text_or_json(config, "eval")?;
+pub(super) fn run(settings: &Settings, arguments: &EvalArguments) -> Result<Status> {
+    let config = &settings.engine;
+    require_text_or_json(settings, "eval")?;
     if let Some(report) = &arguments.report {
         check_target(report, arguments.scores.iter().chain([&arguments.manifest]))?;
         outlive_reader();
     }
-    let items = corpus::read(&arguments.manifest, config.allow_commands)?;
+    let items = corpus::read(&arguments.manifest, settings.job.allow_commands)?;
     if let Some(item) = items.iter().find(|item| item.text.is_none()) {
         let problem = format!("{} has no `text` to compare with; add one", item.title());
         return Err(Error::input(arguments.manifest.display(), problem));
@@ -49,7 +51,7 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
         Some(path) => decode(config, arguments, path, &items)?,
         None => transcribe(config, arguments.mode.mode(), &items)?,
     };
-    print_report(config, &summary)?;
+    print_report(settings, &summary)?;
     if let Some(path) = &arguments.report {
         std::fs::write(path, summary.html()).map_err(|error| Error::unwritable(path, error))?;
     }
@@ -60,20 +62,25 @@ fn transcribe(config: &Config, mode: Mode, items: &[Item]) -> Result<Summary> {
     let (engine, summary) = (&Engine::new(config)?, Mutex::new(Summary::default()));
     let (folder, channels) = (Path::new(""), &Channels::Mix);
     let transcriber =
-        Transcriber { engine, mode, folder, channels, lattice_words: None, spellings: None };
-    transcriber.run(&Vec::from_iter(items), &Meter::default(), |place, heard| {
+        Transcriber { engine, mode, folder, channels, lattice_words: None, measures_fit: false };
+    transcriber.run(&Vec::from_iter(items), &Meter::default(), |place, result| {
         let item = &items[place];
-        let heard = heard.inspect_err(|error| error!("{}: {}", item.title(), error.problem()));
-        let hypothesis = heard.ok().map(|heard| Hypothesis::of(&heard.sides[0].segments));
+        let result = result.inspect_err(|error| error!("{}: {}", item.title(), error.problem()));
+        let hypothesis = result.ok().map(|result| Recognised::of(&result.channels[0].segments));
         summary.lock().unwrap_or_else(PoisonError::into_inner).add(place, item, hypothesis);
         Ok(())
     })?;
     Ok(summary.into_inner().unwrap_or_else(PoisonError::into_inner))
 }
 
-fn decode(config: &Config, arguments: &Arguments, path: &Path, items: &[Item]) -> Result<Summary> {
-    let (mut decoder, language) = arguments.labels.decoder(config, arguments.mode.mode())?;
-    let stored = read_all(path, &language)?;
+fn decode(
+    config: &Config,
+    arguments: &EvalArguments,
+    path: &Path,
+    items: &[Item],
+) -> Result<Summary> {
+    let (decoder, resources) = arguments.labels.decoder(config, arguments.mode.mode())?;
+    let stored = read_all(path, &resources)?;
     let by_key: HashMap<_, _> =
         stored.iter().map(|scores| (output::id(&scores.key), scores)).collect();
     let utterance = |item: &Item| {
@@ -81,9 +88,9 @@ fn decode(config: &Config, arguments: &Arguments, path: &Path, items: &[Item]) -
         let scores = by_key
             .get(&key)
             .ok_or_else(|| Error::input(path.display(), format!("it has no scores for {key}")))?;
-        Ok(Utterance {
+        Ok(StoredUtterance {
             scores,
-            phrases: language.with_phrases(&key, Phrase::parse_all(&key, &item.phrases)?)?,
+            phrases: resources.with_phrases(&key, Phrase::parse_all(&key, &item.phrases)?)?,
         })
     };
     let mut transcripts = Vec::new();
@@ -93,7 +100,7 @@ fn decode(config: &Config, arguments: &Arguments, path: &Path, items: &[Item]) -
     }
     let mut summary = Summary::default();
     for (place, (item, transcript)) in items.iter().zip(transcripts).enumerate() {
-        summary.add(place, item, Some(Hypothesis::of(&transcript.segments)));
+        summary.add(place, item, Some(Recognised::of(&transcript.segments)));
     }
     Ok(summary)
 }

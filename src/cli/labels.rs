@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::hypothesis::Style;
-use crate::language::Language;
+use crate::hypothesis::WriterOptions;
 use crate::model::{Source, Vocabulary};
-use crate::stored::{self, Decoder, Scores};
-use crate::units::SAMPLE_RATE;
+use crate::resources::Resources;
+use crate::stored::{self, StoredDecoder, StoredScores};
+use crate::support::units::SAMPLE_RATE;
 use crate::{Config, Mode, Result};
 
 // It comes last among a command's arguments, since its heading goes on to the end.
@@ -26,21 +26,25 @@ pub(super) struct LabelOptions {
 }
 
 impl LabelOptions {
-    pub fn decoder(&self, config: &Config, mode: Mode) -> Result<(Decoder, Arc<Language>)> {
-        let language = Arc::new(Language::new(config, self.vocabulary(config)?)?);
+    pub fn decoder(&self, config: &Config, mode: Mode) -> Result<(StoredDecoder, Arc<Resources>)> {
+        let resources = Arc::new(Resources::for_ctc(config, self.vocabulary(config)?)?);
         let samples_per_frame = u64::from(self.frame_ms) * u64::from(SAMPLE_RATE / 1000);
-        let style = Style { samples_per_frame, cuts: false, ..Style::new(config, mode) };
-        Ok((Decoder::new(config, language.clone(), style)?, language))
+        let options =
+            WriterOptions { samples_per_frame, cuts: false, ..WriterOptions::new(config, mode) };
+        Ok((StoredDecoder::new(config, resources.clone(), options)?, resources))
     }
 
     fn vocabulary(&self, config: &Config) -> Result<Vocabulary> {
         match &self.tokens {
             Some(path) => stored::read_vocabulary(path, self.blank),
-            None => Source::find(&config.model)?.vocabulary()?.for_ctc("stored scores"),
+            None => {
+                let (vocabulary, profile) = Source::find(&config.model)?.describe()?;
+                profile.require_frame_scores("stored scores").map(|()| vocabulary)
+            }
         }
     }
 }
 
-pub(super) fn read_all(path: &Path, language: &Language) -> Result<Vec<Scores>> {
-    stored::read(path, language.vocabulary.pieces.len())?.collect()
+pub(super) fn read_all(path: &Path, resources: &Resources) -> Result<Vec<StoredScores>> {
+    stored::read(path, resources.vocabulary.pieces.len())?.collect()
 }

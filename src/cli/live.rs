@@ -4,7 +4,6 @@ use console::Term;
 
 use super::print;
 use crate::config::Format;
-use crate::hypothesis::LiveEvent;
 use crate::output::{LiveFormat, LiveLine};
 use crate::{Event, Result};
 
@@ -24,14 +23,14 @@ impl LivePrinter {
         }
     }
 
-    pub fn show(&mut self, event: &LiveEvent) -> Result<()> {
+    pub fn show(&mut self, event: &Event) -> Result<()> {
         let text = self.format.render(event);
         if !text.is_empty() {
             print(&(self.line.clear() + &text))?;
         }
         match event {
-            LiveEvent::Text(Event::Partial(partial)) => self.line.partial = Some(partial.clone()),
-            LiveEvent::Text(Event::Final(_)) => self.line.partial = None,
+            Event::Partial(partial) => self.line.partial = Some(partial.clone()),
+            Event::Final(_) => self.line.partial = None,
             _ => {}
         }
         self.redraw()

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use super::Status;
 use super::options::check_target;
 use crate::Result;
-use crate::language::ngram;
+use crate::resources::ngram;
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {
+pub(super) enum LmCommand {
     /// Estimate a modified Kneser-Ney model from text, and write it as ARPA
     Train {
         /// Plain or gzip text, such as transcripts or documents of your field
@@ -31,13 +31,13 @@ pub(super) enum Command {
     },
 }
 
-pub(super) fn run(command: Command) -> Result<Status> {
+pub(super) fn run(command: LmCommand) -> Result<Status> {
     match command {
-        Command::Train { text, output, order } => {
+        LmCommand::Train { text, output, order } => {
             check_target(&output, &text)?;
             ngram::train(&text, order.into(), &output)?;
         }
-        Command::Compile { arpa, output } => {
+        LmCommand::Compile { arpa, output } => {
             check_target(&output, [&arpa])?;
             ngram::compile(&arpa, &output)?;
         }

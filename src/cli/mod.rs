@@ -18,6 +18,7 @@ mod options;
 mod progress;
 mod serve;
 mod transcribe;
+mod watcher;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -30,8 +31,9 @@ use serde::Serialize;
 use tracing::error;
 
 use crate::config::Format;
-use crate::{Config, Error, Result, output};
-use options::Options;
+use crate::config::Settings;
+use crate::{Error, Result, output};
+use options::CommonOptions;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -55,16 +57,16 @@ struct Arguments {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    options: Options,
+    options: CommonOptions,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Transcribe audio files
-    Transcribe(transcribe::Arguments),
+    Transcribe(transcribe::TranscribeArguments),
     /// Transcribe the microphone
     #[cfg(feature = "mic")]
-    Listen(listen::Arguments),
+    Listen(listen::ListenArguments),
     /// Not in this build, which lacks the `mic` feature
     #[cfg(not(feature = "mic"))]
     Listen {
@@ -72,23 +74,23 @@ enum Command {
         _arguments: Vec<String>,
     },
     /// Serve live captions over websockets, with a page for them
-    Serve(serve::Arguments),
+    Serve(serve::ServeArguments),
     /// Transcribe an archive, in a job that can be stopped and run again
-    Batch(batch::Arguments),
+    Batch(batch::BatchArguments),
     /// Measure the word error rate on a manifest
-    Eval(eval::Arguments),
+    Eval(eval::EvalArguments),
     /// Find the times of the words of a known text
-    Align(align::Arguments),
+    Align(align::AlignArguments),
     /// Run the search alone, on the stored scores of any CTC model
-    Decode(decode::Arguments),
+    Decode(decode::DecodeArguments),
     /// Train and compile language models
     #[command(subcommand)]
-    Lm(lm::Command),
+    Lm(lm::LmCommand),
     /// Measure speed
-    Bench(bench::Arguments),
+    Bench(bench::BenchArguments),
     /// List, download and convert models
     #[command(subcommand)]
-    Model(model::Command),
+    Model(model::ModelCommand),
     /// Show what this machine has, what is missing, and how to fix it
     Doctor,
     /// Print the script that completes sayso's commands in a shell
@@ -126,24 +128,24 @@ pub fn main() -> ExitCode {
 
 fn run(Arguments { command, options }: Arguments) -> Result<Status> {
     let job = if let Command::Batch(arguments) = &command { Some(&*arguments.job) } else { None };
-    let config = options.config(job)?;
+    let settings = options.settings(job)?;
     match command {
-        Command::Transcribe(arguments) => transcribe::run(&config, &arguments),
+        Command::Transcribe(arguments) => transcribe::run(&settings, &arguments),
         #[cfg(feature = "mic")]
-        Command::Listen(arguments) => listen::run(&config, &arguments),
+        Command::Listen(arguments) => listen::run(&settings, &arguments),
         #[cfg(not(feature = "mic"))]
         Command::Listen { .. } => Err(Error::Config(
             "this build has no microphone; build it without --no-default-features".into(),
         )),
-        Command::Serve(arguments) => serve::run(config, arguments),
-        Command::Batch(arguments) => batch::run(&config, &arguments),
-        Command::Eval(arguments) => eval::run(&config, &arguments),
-        Command::Align(arguments) => align::run(&config, &arguments),
-        Command::Decode(arguments) => decode::run(&config, &arguments),
+        Command::Serve(arguments) => serve::run(settings, arguments),
+        Command::Batch(arguments) => batch::run(&settings, &arguments),
+        Command::Eval(arguments) => eval::run(&settings, &arguments),
+        Command::Align(arguments) => align::run(&settings, &arguments),
+        Command::Decode(arguments) => decode::run(&settings, &arguments),
         Command::Lm(command) => lm::run(command),
-        Command::Bench(arguments) => bench::run(&config, &arguments),
-        Command::Model(command) => model::run(&config, command),
-        Command::Doctor => doctor::run(&config),
+        Command::Bench(arguments) => bench::run(&settings, &arguments),
+        Command::Model(command) => model::run(&settings, command),
+        Command::Doctor => doctor::run(&settings),
         Command::Completions { shell } => print_completions(shell),
     }
 }
@@ -170,8 +172,8 @@ fn outlive_reader() {
 }
 
 /// Prints what is no transcript, and so has only its text and its JSON.
-fn print_report(config: &Config, report: &(impl Display + Serialize)) -> Result<()> {
-    print(&match config.format {
+fn print_report(settings: &Settings, report: &(impl Display + Serialize)) -> Result<()> {
+    print(&match settings.format {
         Format::Json => output::json_line(report),
         _ => report.to_string(),
     })

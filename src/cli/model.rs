@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{Status, print_report};
+use crate::Result;
+use crate::config::Settings;
 use crate::cuda::Gpu;
-use crate::engine::precision_for;
+use crate::device::precision_for;
 use crate::model::{Precision, Source, catalogue};
-use crate::{Config, Result};
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {
+pub(super) enum ModelCommand {
     /// Show the known models, and which are ready
     List,
     /// Download a model and convert it for this machine, so that no network is needed later
@@ -36,11 +37,12 @@ pub(super) enum Command {
     },
 }
 
-pub(super) fn run(config: &Config, command: Command) -> Result<Status> {
+pub(super) fn run(settings: &Settings, command: ModelCommand) -> Result<Status> {
+    let config = &settings.engine;
     let source = |name: Option<String>| Source::find(name.as_ref().unwrap_or(&config.model));
     match command {
-        Command::List => list(config)?,
-        Command::Pull { name, force } => {
+        ModelCommand::List => list(settings)?,
+        ModelCommand::Pull { name, force } => {
             let (source, mut precisions) = (source(name)?, Vec::new());
             for &device in config.all_devices() {
                 precisions.push(precision_for(Gpu::choose(device)?.as_ref()));
@@ -51,50 +53,51 @@ pub(super) fn run(config: &Config, command: Command) -> Result<Status> {
                     source.refresh(precision)?;
                 }
                 source.open(precision)?;
-                print_path(config, &source.converted_path(precision)?)?;
+                print_path(settings, &source.converted_path(precision)?)?;
             }
         }
-        Command::Convert { name, folder, precision } => {
+        ModelCommand::Convert { name, folder, precision } => {
             source(name)?.export(precision, &folder)?;
-            print_path(config, &folder)?;
+            print_path(settings, &folder)?;
         }
     }
     Ok(Status::Success)
 }
 
-fn print_path(config: &Config, path: &Path) -> Result<()> {
-    print_report(config, &Written { path: path.display().to_string() })
+fn print_path(settings: &Settings, path: &Path) -> Result<()> {
+    print_report(settings, &WrittenPath { path: path.display().to_string() })
 }
 
-fn list(config: &Config) -> Result<()> {
+fn list(settings: &Settings) -> Result<()> {
     for entry in catalogue::ENTRIES.iter() {
         let ready = Source::find(&entry.name)?.ready_precisions()?;
-        print_report(config, &Listed { entry, ready })?;
+        print_report(settings, &ListedModel { entry, ready })?;
     }
     Ok(())
 }
 
 #[derive(Serialize)]
-struct Written {
+struct WrittenPath {
     path: String,
 }
 
-impl fmt::Display for Written {
+impl fmt::Display for WrittenPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.path)
     }
 }
 
 #[derive(Serialize)]
-struct Listed {
+struct ListedModel {
     #[serde(flatten)]
-    entry: &'static catalogue::Entry,
+    entry: &'static catalogue::CatalogueEntry,
     ready: Vec<Precision>,
 }
 
-impl fmt::Display for Listed {
+impl fmt::Display for ListedModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let catalogue::Entry { name, short_name, description, licence, publisher, .. } = self.entry;
+        let catalogue::CatalogueEntry { name, short_name, description, licence, publisher, .. } =
+            self.entry;
         match Vec::from_iter(self.ready.iter().map(Precision::to_string)).join(", ") {
             none if none.is_empty() => writeln!(f, "{name} (not pulled)")?,
             precisions => writeln!(f, "{name} (ready in {precisions})")?,

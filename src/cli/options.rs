@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 
 use super::outlive_reader;
 use crate::config::Format;
+use crate::config::Settings;
 use crate::corpus::is_named_like_audio;
-use crate::language::Language;
 use crate::output::{LatticeArchive, WordTable};
+use crate::resources::Resources;
 use crate::{Config, Device, Error, Mode, Result};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
-pub(super) struct Options {
+pub(super) struct CommonOptions {
     /// A YAML file of settings, which these options override
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -54,19 +55,20 @@ pub(super) struct Options {
     nbest: Option<usize>,
 }
 
-impl Options {
-    pub fn config(self, job: Option<&Path>) -> Result<Config> {
-        let mut file = match (self.config.as_deref(), job) {
-            (Some(shared), Some(job)) => Config::from_layers(shared, job)?,
-            (Some(file), None) | (None, Some(file)) => Config::from_file(file)?,
-            (None, None) => Config::default(),
+impl CommonOptions {
+    pub fn settings(self, job: Option<&Path>) -> Result<Settings> {
+        let settings = match (self.config.as_deref(), job) {
+            (Some(shared), Some(job)) => Settings::from_layers(shared, job)?,
+            (Some(file), None) | (None, Some(file)) => Settings::from_file(file)?,
+            (None, None) => Settings::default(),
         };
+        let mut file = settings.engine;
         if self.lm.is_some() || self.grammar.is_some() || self.graph.is_some() {
             (file.lm, file.grammar, file.graph, file.words) =
                 (self.lm, self.grammar, self.graph, None);
         }
         file.search.max_active = self.beam_size.or(file.search.max_active);
-        let config = Config {
+        let engine = Config {
             language: self.language.or(file.language),
             phrases: self.phrases.or(file.phrases),
             words: self.words.or(file.words),
@@ -75,11 +77,10 @@ impl Options {
             devices: if self.device.is_some() { Vec::new() } else { file.devices },
             device: self.device.unwrap_or(file.device),
             threads: self.threads.unwrap_or(file.threads),
-            format: self.format.unwrap_or(file.format),
             ..file
         };
-        config.validate()?;
-        Ok(config)
+        engine.validate()?;
+        Ok(Settings { engine, format: self.format.unwrap_or(settings.format), ..settings })
     }
 }
 
@@ -116,10 +117,10 @@ impl LatticeOption {
         Config { keeps_lattices: self.is_given(), ..config.clone() }
     }
 
-    pub fn archive(&self, language: &Language) -> Result<Option<LatticeArchive>> {
+    pub fn archive(&self, resources: &Resources) -> Result<Option<LatticeArchive>> {
         let Some(path) = &self.lattices else { return Ok(None) };
         outlive_reader();
-        LatticeArchive::create(path, WordTable::of(language)).map(Some)
+        LatticeArchive::create(path, WordTable::of(resources)).map(Some)
     }
 }
 
@@ -142,8 +143,8 @@ pub(super) fn check_target<'a>(
 }
 
 /// For commands that print a report and no transcript.
-pub(super) fn require_text_or_json(config: &Config, command: &str) -> Result<()> {
-    match config.format {
+pub(super) fn require_text_or_json(settings: &Settings, command: &str) -> Result<()> {
+    match settings.format {
         Format::Text | Format::Json => Ok(()),
         _ => Err(Error::Config(format!("{command} prints a report; use --format text or json"))),
     }

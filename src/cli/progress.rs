@@ -14,9 +14,9 @@ const LINE_EVERY: Duration = Duration::from_secs(60);
 static BAR: OnceLock<ProgressBar> = OnceLock::new();
 
 #[derive(Default)]
-pub(super) struct Meter(Mutex<Option<Counts>>);
+pub(super) struct Meter(Mutex<Option<MeterState>>);
 
-struct Counts {
+struct MeterState {
     started: Instant,
     next_line: Duration,
     bytes: u64,
@@ -53,7 +53,7 @@ impl Progress for Meter {
             ProgressStyle::with_template("{wide_bar} {msg}").expect("the template is valid");
         BAR.get_or_init(|| ProgressBar::new(total_bytes).with_style(style));
         let started = Instant::now();
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Counts {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(MeterState {
             started,
             next_line: LINE_EVERY,
             bytes: 0,
@@ -77,7 +77,7 @@ impl Progress for Meter {
     }
 }
 
-impl Counts {
+impl MeterState {
     fn describe(&self) -> String {
         let elapsed = self.started.elapsed().as_secs_f64();
         let share = self.bytes as f64 / self.total_bytes.max(1) as f64;

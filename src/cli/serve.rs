@@ -7,8 +7,9 @@ use tracing::info;
 
 use super::{Status, interrupt};
 use crate::config::ApiKey;
+use crate::config::Settings;
 use crate::server::{Ports, Server};
-use crate::{Config, Error, Result};
+use crate::{Error, Result};
 
 /// A key in the environment stays out of files and of the list of processes.
 pub(super) const KEY_VARIABLE: &str = "SAYSO_API_KEY";
@@ -17,7 +18,7 @@ pub(super) const KEY_VARIABLE: &str = "SAYSO_API_KEY";
 #[command(
     after_help = "An address that other machines can reach needs a key, in SAYSO_API_KEY or serve.api_keys."
 )]
-pub(super) struct Arguments {
+pub(super) struct ServeArguments {
     /// Where to listen [default: 127.0.0.1:8750]
     #[arg(long, value_name = "HOST:PORT")]
     bind: Option<String>,
@@ -32,8 +33,8 @@ pub(super) struct Arguments {
     wyoming_allow_remote: bool,
 }
 
-pub(super) fn run(mut config: Config, arguments: Arguments) -> Result<Status> {
-    let serve = &mut config.serve;
+pub(super) fn run(mut settings: Settings, arguments: ServeArguments) -> Result<Status> {
+    let serve = &mut settings.serve;
     serve.bind = arguments.bind.unwrap_or(serve.bind.clone());
     serve.allow_unauthenticated |= arguments.allow_unauthenticated;
     serve.wyoming_bind = arguments.wyoming_bind.or(serve.wyoming_bind.take());
@@ -45,8 +46,8 @@ pub(super) fn run(mut config: Config, arguments: Arguments) -> Result<Status> {
 
     let runtime = runtime()?;
     let served = runtime.block_on(async {
-        let ports = Ports::open(&config.serve)?;
-        let (server, stop) = (Server::new(&config)?, interrupt::next().map_err(cannot_start)?);
+        let ports = Ports::open(&settings.serve)?;
+        let (server, stop) = (Server::new(&settings)?, interrupt::next().map_err(cannot_start)?);
         if let Some(wyoming) = &ports.wyoming {
             info!("speaking Wyoming on tcp://{}", wyoming.local_addr().map_err(cannot_start)?);
         }

@@ -5,24 +5,26 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
-use crossbeam_channel::{Select, TryRecvError, bounded};
+use crossbeam_channel::{TryRecvError, bounded};
+use pollster::block_on;
 use tracing::warn;
 
 use super::interrupt::Interrupt;
 use super::live::LivePrinter;
 use super::options::{LatticeOption, ModeOption};
+use super::watcher::StreamWatcher;
 use super::{Status, print};
 use crate::capture::AudioFile;
 use crate::config::Format;
-use crate::hypothesis::LiveEvent;
-use crate::{Config, Engine, Error, Event, Mode, Result, Segment, output};
+use crate::config::Settings;
+use crate::{Engine, Error, Event, Mode, Result, Segment, StreamOptions, output};
 
 const QUEUED_PACKETS: usize = 64;
 /// Ctrl-C also reaches the program that feeds the pipe, which has this long to close it.
 const LAST_SAMPLES: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct TranscribeArguments {
     /// WAV, FLAC, MP3, Ogg, Opus, WebM, M4A or AIFF files, or - for standard input
     #[arg(required = true)]
     audio: Vec<PathBuf>,
@@ -33,10 +35,11 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(
-    config: &Config,
-    Arguments { audio, mode, lattices }: &Arguments,
+    settings: &Settings,
+    TranscribeArguments { audio, mode, lattices }: &TranscribeArguments,
 ) -> Result<Status> {
-    let (format, is_several) = (config.format, audio.len() > 1);
+    let config = &settings.engine;
+    let (format, is_several) = (settings.format, audio.len() > 1);
     if is_several && matches!(format, Format::Srt | Format::Vtt) {
         return Err(Error::Config("subtitles are for one recording; give one at a time".into()));
     }
@@ -57,7 +60,7 @@ pub(super) fn run(
     }
 
     let engine = Engine::new(&lattices.config(config))?;
-    let (mut status, mut archive) = (Status::Success, lattices.archive(engine.language())?);
+    let (mut status, mut archive) = (Status::Success, lattices.archive(engine.resources())?);
     let mut keep = |name: &str, segments: &[Segment]| {
         archive
             .as_mut()
@@ -77,8 +80,9 @@ pub(super) fn run(
             }
         }
     } else {
-        let feed = |path: &PathBuf| engine.feed(AudioFile::from_argument(path)?);
-        engine.transcribe_each(audio, feed, |path, result| {
+        let options = StreamOptions::new(Mode::File);
+        let submit = |path: &PathBuf| engine.submit(AudioFile::from_argument(path)?, &options);
+        engine.transcribe_each(audio, submit, |path, result| {
             let (Ok(transcript), name) =
                 (result.map_err(|error| status.fail(&error)), path.to_string_lossy())
             else {
@@ -115,7 +119,10 @@ fn stream(
     mut keep: impl FnMut(Segment) -> Result<()>,
 ) -> Result<()> {
     let mut file = AudioFile::from_argument(path)?;
-    let mut stream = engine.named_stream(file.name(), Mode::Live, file.sample_rate())?;
+    let options =
+        StreamOptions { name: Some(file.name().into()), ..StreamOptions::new(Mode::Live) };
+    let (mut stream, watcher) =
+        (engine.stream_with(&options, file.sample_rate())?.into_async(), StreamWatcher::new());
     // Not before, since the wait for a header cannot be cut short.
     interrupt.catch()?;
     let (sender, packets) = bounded(QUEUED_PACKETS);
@@ -128,9 +135,8 @@ fn stream(
     });
 
     let mut show = |event: Event| {
-        let event = LiveEvent::Text(event);
         printer.show(&event)?;
-        if let LiveEvent::Text(Event::Final(segment)) = event { keep(segment) } else { Ok(()) }
+        if let Event::Final(segment) = event { keep(segment) } else { Ok(()) }
     };
     let read = loop {
         while let Some(event) = stream.try_next()? {
@@ -139,21 +145,20 @@ fn stream(
         if interrupt.is_overdue() {
             break Ok(());
         }
-        match packets.try_recv().map(|packet| stream.push(&packet?)) {
+        match packets.try_recv().map(|packet| block_on(stream.push(&packet?))) {
             Ok(Ok(())) => {}
             Ok(failed) => break failed,
             Err(TryRecvError::Disconnected) => break Ok(()),
             Err(TryRecvError::Empty) => {
-                let mut select = Select::new();
+                let mut select = watcher.watch(&mut stream);
                 select.recv(&packets);
-                stream.watch(&mut select);
                 interrupt.wait(select);
             }
         }
     };
     // What came before a damaged part is still given out.
-    stream.close()?;
-    while let Some(event) = stream.wait_next()? {
+    stream.end()?;
+    while let Some(event) = block_on(stream.next_event())? {
         show(event)?;
     }
     printer.finish(stream.duration())?;

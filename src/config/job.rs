@@ -5,7 +5,21 @@ use std::path::PathBuf;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+use super::limits::within;
 use crate::{Error, Result};
+
+/// What `sayso batch` reads and writes. Other commands that read lists of recordings use
+/// `allow_commands` too.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct JobConfig {
+    pub inputs: Vec<String>,
+    pub output: OutputConfig,
+    pub channels: Channels,
+    /// Whether a `wav.scp` may run commands.
+    pub allow_commands: bool,
+    /// A reference that fits its audio less well than this is reported as suspect.
+    pub min_fit: f32,
+}
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "{dir: FOLDER, formats: [...]}")]
@@ -40,6 +54,25 @@ pub(crate) enum Channels {
     Labelled(Vec<String>),
 }
 
+impl Default for JobConfig {
+    fn default() -> Self {
+        Self {
+            inputs: Vec::new(),
+            output: OutputConfig::default(),
+            channels: Channels::default(),
+            allow_commands: false,
+            min_fit: 0.6,
+        }
+    }
+}
+
+impl JobConfig {
+    pub(super) fn validate(&self) -> Result<()> {
+        within("min_fit", self.min_fit, 0.0..=1.0)?;
+        self.channels.validate()
+    }
+}
+
 impl Default for OutputConfig {
     fn default() -> Self {
         Self { dir: "out".into(), formats: Vec::new() }
@@ -61,7 +94,7 @@ impl Channels {
     }
 
     /// Labels become parts of file names.
-    pub(super) fn validate(&self) -> Result<()> {
+    fn validate(&self) -> Result<()> {
         let Self::Labelled(labels) = self else { return Ok(()) };
         let is_plain = |label: &String| {
             (1..=40).contains(&label.len())

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{MOST_PHRASES, within};
+use super::limits::{MOST_PHRASES, within};
 use crate::{Error, Result};
 
 const SHORTEST_KEY: usize = 8;

@@ -3,17 +3,17 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::{Excerpt, Item, Lister, Origin, Source, for_each_line};
+use super::{AudioSource, Excerpt, Item, Lister, Origin, for_each_line};
 use crate::{Error, Result};
 
 #[derive(Debug)]
-pub(crate) struct Utterance {
+pub(crate) struct KaldiUtterance {
     pub id: String,
     /// The data folder.
     pub folder: PathBuf,
     /// What a CTM file calls the recording, and its channel.
     pub recording: String,
-    pub side: Option<String>,
+    pub channel: Option<String>,
 }
 
 type Table<T> = Vec<(String, T)>;
@@ -21,11 +21,11 @@ type Table<T> = Vec<(String, T)>;
 pub(super) fn read(lister: &Lister, list: &Path) -> Result<Vec<Item>> {
     let path = lister.folder.join(list);
     let sources = table(&path, |rest| match rest.strip_suffix('|') {
-        Some(command) => Ok(Source::Command(command.trim_end().into())),
+        Some(command) => Ok(AudioSource::Command(command.trim_end().into())),
         None if rest.is_empty() => Err("expected a recording's id, and then its file".into()),
-        None => Ok(Source::File(lister.locate(list, rest))),
+        None => Ok(AudioSource::File(lister.locate(list, rest))),
     })?;
-    let command = sources.iter().find(|(_, source)| matches!(source, Source::Command(_)));
+    let command = sources.iter().find(|(_, source)| matches!(source, AudioSource::Command(_)));
     if let Some((id, _)) = command.filter(|_| !lister.allows_commands) {
         return Err(Error::Config(format!(
             "{}: {id} is a command; if you trust this file, set `allow_commands: true`",
@@ -37,15 +37,15 @@ pub(super) fn read(lister: &Lister, list: &Path) -> Result<Vec<Item>> {
     let whole = || sources.iter().map(|(id, _)| (id.clone(), (id.clone(), None))).collect();
     let segments = beside(&path, "segments", |rest| segment(rest, &by_id))?.unwrap_or_else(whole);
     let mut texts = lookup(beside(&path, "text", |rest| Ok(rest.to_owned()))?);
-    let sides = lookup(beside(&path, "reco2file_and_channel", |rest| match fields(rest)[..] {
-        [file, side] => Ok((file.to_owned(), Some(side.to_owned()))),
+    let channels = lookup(beside(&path, "reco2file_and_channel", |rest| match fields(rest)[..] {
+        [file, channel] => Ok((file.to_owned(), Some(channel.to_owned()))),
         _ => Err("expected a recording's id, a file's id and a channel".into()),
     })?);
 
     let item = |(id, (recording, excerpt)): (String, (String, _))| {
         let (source, text) = (by_id[&recording[..]].clone(), texts.remove(&id));
-        let (recording, side) = sides.get(&recording).cloned().unwrap_or((recording, None));
-        let utterance = Utterance { id, folder: list.with_file_name(""), recording, side };
+        let (recording, channel) = channels.get(&recording).cloned().unwrap_or((recording, None));
+        let utterance = KaldiUtterance { id, folder: list.with_file_name(""), recording, channel };
         Item { excerpt, text, ..Item::new(source, Origin::Kaldi(utterance.into())) }
     };
     Ok(segments.into_iter().map(item).collect())
@@ -53,7 +53,7 @@ pub(super) fn read(lister: &Lister, list: &Path) -> Result<Vec<Item>> {
 
 fn segment(
     rest: &str,
-    sources: &HashMap<&str, &Source>,
+    sources: &HashMap<&str, &AudioSource>,
 ) -> Result<(String, Option<Excerpt>), String> {
     const EXPECTED: &str = "expected an utterance's id, a recording's id, a start and an end";
     let [recording, start, end] = fields(rest)[..] else { return Err(EXPECTED.into()) };

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{Excerpt, Item, Lister, Origin, Source, for_each_line};
+use super::{AudioSource, Excerpt, Item, Lister, Origin, for_each_line};
 use crate::Result;
 
 /// Those that say what to transcribe. Results carry a line's other keys along.
@@ -33,7 +33,7 @@ pub(super) fn read(lister: &Lister, list: &Path) -> Result<Vec<Item>> {
         let duration = line.duration.filter(|&seconds| seconds != 0.0);
         let excerpt = |start| Excerpt::new(start, duration.map(|seconds| start + seconds));
         items.push(Item {
-            source: Source::File(lister.locate(list, &line.audio_filepath)),
+            source: AudioSource::File(lister.locate(list, &line.audio_filepath)),
             excerpt: line.offset.map(excerpt).transpose()?,
             text: line.text,
             phrases: line.phrases.unwrap_or_default(),

@@ -2,11 +2,12 @@
 //!
 //! Paths here stay as results show them, relative to one folder: a job's, or the current one.
 
-mod cutter;
 mod files;
+mod item_streams;
 mod kaldi;
-mod listener;
 mod manifest;
+mod pass;
+mod run;
 mod source;
 mod transcriber;
 
@@ -16,15 +17,16 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::{Error, Result, output};
 pub(crate) use files::is_named_like_audio;
-pub(crate) use listener::Heard;
+pub(crate) use item_streams::ItemResult;
 pub(crate) use manifest::OWN_KEYS as MANIFEST_KEYS;
-pub(crate) use source::Source;
-pub(crate) use transcriber::{Progress, Transcriber, by_source};
+pub(crate) use run::{Progress, by_source};
+pub(crate) use source::AudioSource;
+pub(crate) use transcriber::Transcriber;
 
 /// What gets one transcript.
 #[derive(Debug)]
 pub(crate) struct Item {
-    pub source: Source,
+    pub source: AudioSource,
     pub excerpt: Option<Excerpt>,
     /// The reference.
     pub text: Option<String>,
@@ -47,7 +49,7 @@ pub(crate) struct Excerpt {
 pub(crate) enum Origin {
     File,
     Manifest { line: Box<str> },
-    Kaldi(Box<kaldi::Utterance>),
+    Kaldi(Box<kaldi::KaldiUtterance>),
 }
 
 /// Where lists are read.
@@ -69,7 +71,7 @@ impl Lister<'_> {
                 if is_list(&path) {
                     items.extend(self.read(&path)?);
                 } else {
-                    items.push(Item::new(Source::File(path), Origin::File));
+                    items.push(Item::new(AudioSource::File(path), Origin::File));
                 }
             }
         }
@@ -127,7 +129,7 @@ fn tidy(path: &Path) -> PathBuf {
 }
 
 impl Item {
-    fn new(source: Source, origin: Origin) -> Self {
+    fn new(source: AudioSource, origin: Origin) -> Self {
         Self { source, origin, excerpt: None, text: None, phrases: vec![], rare_words: vec![] }
     }
 
@@ -142,7 +144,7 @@ impl Item {
         sample(self.offset())..self.excerpt.and_then(|part| part.end).map_or(u64::MAX, sample)
     }
 
-    pub fn utterance(&self) -> Option<&kaldi::Utterance> {
+    pub fn utterance(&self) -> Option<&kaldi::KaldiUtterance> {
         if let Origin::Kaldi(utterance) = &self.origin { Some(utterance) } else { None }
     }
 
@@ -178,9 +180,9 @@ impl Excerpt {
 
 /// Calls `parse` for each line of a list that is not empty.
 fn for_each_line(path: &Path, mut parse: impl FnMut(&str) -> Result<(), String>) -> Result<()> {
-    let text =
-        crate::text_file::read_list(path).map_err(|error| Error::input(path.display(), error))?;
-    for (line, number) in crate::text_file::lines(&text).map(str::trim).zip(1..) {
+    let text = crate::support::text_file::read_list(path)
+        .map_err(|error| Error::input(path.display(), error))?;
+    for (line, number) in crate::support::text_file::lines(&text).map(str::trim).zip(1..) {
         if !line.is_empty() {
             let place = |problem| Error::input(format!("{}:{number}", path.display()), problem);
             parse(line).map_err(place)?;

@@ -6,20 +6,18 @@ use std::io::{self, PipeReader, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use symphonia::core::io::ReadOnlySource;
-
 use crate::capture::AudioFile;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) enum Source {
+pub(crate) enum AudioSource {
     File(PathBuf),
     /// For the shell. It writes the recording to its standard output.
     Command(String),
 }
 
 /// What stands behind an open recording.
-pub(crate) enum Supply {
+pub(crate) enum OpenSource {
     /// It shares its position with the decoder's handle.
     File(File),
     Command {
@@ -29,22 +27,22 @@ pub(crate) enum Supply {
     },
 }
 
-impl Source {
-    pub fn open(&self, folder: &Path) -> Result<(AudioFile, Supply)> {
+impl AudioSource {
+    pub fn open(&self, folder: &Path) -> Result<(AudioFile, OpenSource)> {
         let name = self.to_string();
         match self {
             Self::File(path) => {
                 let handles =
                     File::open(folder.join(path)).and_then(|file| Ok((file.try_clone()?, file)));
                 let (twin, file) = handles.map_err(|error| AudioFile::unreadable(&name, &error))?;
-                Ok((AudioFile::new(name, Box::new(file))?, Supply::File(twin)))
+                Ok((AudioFile::new(name, Box::new(file))?, OpenSource::File(twin)))
             }
             Self::Command(command) => {
-                let (output, mut supply) = spawn(command, folder)
+                let (output, mut source_handle) = spawn(command, folder)
                     .map_err(|error| Error::input(&name, format!("it cannot be run ({error})")))?;
-                match AudioFile::new(name.clone(), Box::new(ReadOnlySource::new(output))) {
-                    Ok(audio) => Ok((audio, supply)),
-                    Err(error) => supply.finish(&name).and(Err(error)),
+                match AudioFile::from_reader(&name, output) {
+                    Ok(audio) => Ok((audio, source_handle)),
+                    Err(error) => source_handle.finish(&name).and(Err(error)),
                 }
             }
         }
@@ -56,16 +54,16 @@ impl Source {
     }
 }
 
-fn spawn(command: &str, folder: &Path) -> io::Result<(PipeReader, Supply)> {
+fn spawn(command: &str, folder: &Path) -> io::Result<(PipeReader, OpenSource)> {
     let ((output, input), messages) = (io::pipe()?, tempfile::tempfile()?);
     let twin = output.try_clone()?;
     let mut shell = Command::new("sh");
     shell.args(["-c", command]).current_dir(Path::new(".").join(folder));
     let child = shell.stdin(Stdio::null()).stdout(input).stderr(messages.try_clone()?).spawn()?;
-    Ok((twin, Supply::Command { child, output, messages }))
+    Ok((twin, OpenSource::Command { child, output, messages }))
 }
 
-impl Supply {
+impl OpenSource {
     /// How far into a file the decoder is, in bytes.
     pub fn position(&mut self) -> u64 {
         if let Self::File(file) = self { file.stream_position().unwrap_or(0) } else { 0 }
@@ -87,7 +85,7 @@ impl Supply {
     }
 }
 
-impl Drop for Supply {
+impl Drop for OpenSource {
     fn drop(&mut self) {
         if let Self::Command { child, .. } = self {
             child.kill().and_then(|()| child.wait()).ok();
@@ -95,7 +93,7 @@ impl Drop for Supply {
     }
 }
 
-impl Display for Source {
+impl Display for AudioSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => path.display().fmt(f),

@@ -7,16 +7,15 @@ use std::ffi::c_void;
 use cudarc::cublaslt::result::{self, CublasError};
 use cudarc::cublaslt::sys::{self, cublasLtEpilogue_t, cudaDataType};
 
-use super::fp8::Gains;
-use super::queue::{Address, Buffer, Queue};
-use super::weights::Dense;
+use super::dense::{Dense, Gains};
+use super::{Buffer, Ptr, Queue};
 use crate::{Error, Result};
 
 /// What NVIDIA recommends for Hopper.
 const WORKSPACE_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Output {
+pub(super) enum Epilogue {
     Bf16,
     Bf16Relu,
     /// To what the output holds.
@@ -27,9 +26,9 @@ pub(super) enum Output {
 pub(super) struct Blas {
     handle: Owned<sys::cublasLtHandle_t>,
     pub queue: Queue,
-    workspace: Buffer,
+    workspace: Buffer<u8>,
     /// By rounded rows, outputs, inputs and FP8. Choosing one takes longer than a small product.
-    algorithms: HashMap<([usize; 3], bool, Output), sys::cublasLtMatmulAlgo_t>,
+    algorithms: HashMap<([usize; 3], bool, Epilogue), sys::cublasLtMatmulAlgo_t>,
 }
 
 // SAFETY: a cuBLASLt handle is tied to a device, not to a thread.
@@ -53,16 +52,21 @@ impl Blas {
         Ok(Self { handle, queue: queue.clone(), workspace, algorithms: HashMap::new() })
     }
 
+    /// The input must have the type of the layer's weights, and the output that of the epilogue.
+    ///
     /// # Safety
-    /// `input` must hold `[rows, inputs]` in the layer's type, and `out` have room for `[rows, outputs]`.
-    pub unsafe fn apply(
+    /// `input` must hold `[rows, inputs]`, and `out` have room for `[rows, outputs]`.
+    pub unsafe fn apply<I, O>(
         &mut self,
         dense: &Dense,
         rows: usize,
-        input: Address,
-        out: Address,
-        output: Output,
+        input: Ptr<I>,
+        out: Ptr<O>,
+        output: Epilogue,
     ) -> Result<()> {
+        assert_eq!(size_of::<I>(), if dense.fp8.is_some() { 1 } else { 2 });
+        assert_eq!(size_of::<O>(), if output == Epilogue::F32 { 4 } else { 2 });
+        let (input, out) = (input.address(), out.address());
         let product = Product::new(dense, rows, output).map_err(failed)?;
         // Sizes within an eighth of each other share an algorithm.
         let rounded_rows = rows.next_multiple_of(rows.next_power_of_two().div_ceil(16));
@@ -78,7 +82,7 @@ impl Blas {
             }
         };
         let (scale, kept) =
-            (dense.fp8.map_or(1.0, Gains::of_sums), f32::from(output == Output::Bf16Added));
+            (dense.fp8.map_or(1.0, Gains::of_sums), f32::from(output == Epilogue::Bf16Added));
         let Product { operation, weights, input: input_layout, out: out_layout } = &product;
         // SAFETY: the layouts describe the dense layer's own buffers and those of the caller.
         unsafe {
@@ -87,7 +91,7 @@ impl Blas {
                 operation.0,
                 (&raw const scale).cast(),
                 (&raw const kept).cast(),
-                dense.weights.address as *const c_void,
+                dense.weights.ptr().address() as *const c_void,
                 weights.0,
                 input as *const c_void,
                 input_layout.0,
@@ -96,7 +100,7 @@ impl Blas {
                 out as *mut c_void,
                 out_layout.0,
                 algorithm,
-                self.workspace.address as *mut c_void,
+                self.workspace.ptr().address() as *mut c_void,
                 WORKSPACE_BYTES,
                 self.queue.raw().cast(),
             )
@@ -114,18 +118,20 @@ struct Product {
 }
 
 impl Product {
-    fn new(dense: &Dense, rows: usize, output: Output) -> Result<Self, CublasError> {
+    fn new(dense: &Dense, rows: usize, output: Epilogue) -> Result<Self, CublasError> {
         use cublasLtEpilogue_t::{CUBLASLT_EPILOGUE_BIAS, CUBLASLT_EPILOGUE_RELU_BIAS};
         use cudaDataType::{CUDA_R_8F_E4M3, CUDA_R_16BF, CUDA_R_32F};
         use sys::cublasLtMatmulDescAttributes_t::*;
 
         // The bias must have the output's type.
         let (out_type, bias, epilogue) = match output {
-            Output::Bf16 | Output::Bf16Added => {
-                (CUDA_R_16BF, &dense.bias_bf16, CUBLASLT_EPILOGUE_BIAS)
+            Epilogue::Bf16 | Epilogue::Bf16Added => {
+                (CUDA_R_16BF, dense.bias_bf16.ptr().address(), CUBLASLT_EPILOGUE_BIAS)
             }
-            Output::Bf16Relu => (CUDA_R_16BF, &dense.bias_bf16, CUBLASLT_EPILOGUE_RELU_BIAS),
-            Output::F32 => (CUDA_R_32F, &dense.bias_f32, CUBLASLT_EPILOGUE_BIAS),
+            Epilogue::Bf16Relu => {
+                (CUDA_R_16BF, dense.bias_bf16.ptr().address(), CUBLASLT_EPILOGUE_RELU_BIAS)
+            }
+            Epilogue::F32 => (CUDA_R_32F, dense.bias_f32.ptr().address(), CUBLASLT_EPILOGUE_BIAS),
         };
         let operation =
             result::create_matmul_desc(sys::cublasComputeType_t::CUBLAS_COMPUTE_32F, CUDA_R_32F)?;
@@ -144,7 +150,7 @@ impl Product {
         const TRANSPOSE: i32 = 1;
         set(CUBLASLT_MATMUL_DESC_TRANSA, &TRANSPOSE.to_ne_bytes())?;
         set(CUBLASLT_MATMUL_DESC_EPILOGUE, &(epilogue as u32).to_ne_bytes())?;
-        set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias.address.to_ne_bytes())?;
+        set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias.to_ne_bytes())?;
         set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, &[dense.fp8.is_some().into()])?;
 
         let operands = if dense.fp8.is_some() { CUDA_R_8F_E4M3 } else { CUDA_R_16BF };

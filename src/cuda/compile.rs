@@ -6,12 +6,15 @@ use std::io::Write;
 use std::sync::Arc;
 use std::{fs, ptr};
 
-use cudarc::driver::{CudaFunction, CudaModule};
+use cudarc::driver::CudaModule;
 use cudarc::nvrtc::{Ptx, result, sys};
 use tracing::{debug, info};
 
-use super::{Gpu, OrDevice};
-use crate::{Error, Result, cache, digest, whole_file};
+use super::Gpu;
+use super::error::OrDevice;
+use super::launch::{Kernel, KernelArguments};
+use crate::support::{cache, digest, whole_file};
+use crate::{Error, Result};
 
 macro_rules! sources {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../kernels/", $name)))),*] };
@@ -20,11 +23,15 @@ macro_rules! sources {
 pub(super) const SOURCES: &[(&str, &str)] = sources![
     "attention.cu",
     "batch.cuh",
+    "best_cost.cuh",
     "block.cuh",
     "common.cuh",
     "ctc.cu",
-    "expand.cu",
+    "expand_arcs.cuh",
     "features.cu",
+    "feed_forward.cu",
+    "hashmap.cuh",
+    "histogram.cuh",
     "history.cuh",
     "layer.cu",
     "pack.cu",
@@ -35,6 +42,7 @@ pub(super) const SOURCES: &[(&str, &str)] = sources![
     "shortlist.cu",
     "space.cuh",
     "subsampling.cu",
+    "token.cuh",
     "top_k.cu",
     "transducer.cu",
     "weights.cu",
@@ -49,8 +57,9 @@ pub(super) struct Program {
 pub(super) struct Module(Arc<CudaModule>);
 
 impl Module {
-    pub fn kernel(&self, name: &str) -> Result<CudaFunction> {
-        self.0.load_function(name).or_device()
+    pub fn kernel<A: KernelArguments>(&self, name: &str) -> Result<Kernel<A>> {
+        assert!(A::KERNELS.contains(&name), "{name} takes other arguments");
+        self.0.load_function(name).map(Kernel::new).or_device()
     }
 }
 

@@ -1,13 +1,8 @@
 //! The kernels of [`crate::ops`], and the queue that they run on.
 
-use std::collections::HashMap;
-
-use bytemuck::{Pod, Zeroable};
-use cudarc::driver::CudaFunction;
-
-use super::Gpu;
 use super::compile::Program;
-use super::queue::{Address, Geometry, Queue};
+use super::launch::{Kernel, device_struct, kernel_arguments};
+use super::{Gpu, Ptr, Queue};
 use crate::Result;
 
 pub(crate) const CTC_THREADS: usize = 128;
@@ -16,40 +11,100 @@ pub(crate) const SAMPLE_THREADS: usize = 256;
 pub(crate) const PACK_THREADS: usize = 256;
 pub(crate) const PACK_UNITS: usize = 8 * PACK_THREADS;
 
-const KERNELS: [&str; 11] = [
-    "ctc_normalise",
-    "ctc_sweep",
-    "ctc_gradient",
-    "top_k_f32",
-    "top_k_f16",
-    "merge_beams",
-    "sample_f32",
-    "sample_f16",
-    "pack",
-    "unpack",
-    "presence",
-];
+device_struct! {
+    pub(crate) struct CtcLaunch as CtcLaunch for ctc_normalise, ctc_sweep, ctc_gradient {
+        logits: Ptr<f32>,
+        gradient: Ptr<f32>,
+        items: Ptr<u8> as "Item*",
+        labels: Ptr<u32>,
+        totals: Ptr<f64>,
+        rows: Ptr<f64> as "Row*",
+        edges: Ptr<f64>,
+        trellis: [Ptr<f64>; 2],
+        item_count: u32,
+        row_count: u32,
+        classes: u32,
+        blank: u32,
+    }
+}
 
-/// The parameter of `top_k_f32` and `top_k_f16`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct TopK {
-    pub logits: Address,
-    pub bias: Address,
-    pub earned: Address,
-    pub finished: Address,
-    pub scores: Address,
-    pub labels: Address,
-    pub classes: u32,
-    pub k: u32,
-    pub end: u32,
-    pub row_stride: u32,
+device_struct! {
+    pub(crate) struct TopKLaunch as TopKLaunch for top_k_f32, top_k_f16 {
+        /// They have the type in the kernel's name.
+        logits: Ptr<()> as "void*",
+        bias: Ptr<f32>,
+        earned: Ptr<f32>,
+        finished: Ptr<u8> as "bool*",
+        scores: Ptr<f32>,
+        labels: Ptr<u32>,
+        classes: u32,
+        k: u32,
+        end: u32,
+        row_stride: u32,
+    }
+}
+
+kernel_arguments! {
+    pub(crate) struct MergeBeams for merge_beams {
+        offered_scores: Ptr<f32>,
+        offered_labels: Ptr<u32>,
+        beams: u32,
+        k: u32,
+        scores: Ptr<f32>,
+        labels: Ptr<u32>,
+        parents: Ptr<u32>,
+    }
+}
+
+device_struct! {
+    pub(crate) struct SampleLaunch as SampleLaunch for sample_f32, sample_f16 {
+        /// They have the type in the kernel's name.
+        logits: Ptr<()> as "void*",
+        labels: Ptr<u32>,
+        seed: u64,
+        classes: u32,
+        top_k: u32,
+        top_p: f32,
+        temperature: f32,
+    }
+}
+
+device_struct! {
+    pub(crate) struct PackLaunch as PackLaunch for pack, unpack {
+        fill: [u8; 16] as "u64[2]",
+        ragged: Ptr<()> as "void*",
+        padded: Ptr<()> as "void*",
+        offsets: Ptr<u32>,
+        padded_units: u64,
+        row_units: u32,
+        unit_bytes: u32,
+    }
+}
+
+kernel_arguments! {
+    pub(crate) struct Presence for presence {
+        offsets: Ptr<u32>,
+        step_units: u32,
+        length: u32,
+        steps: u64,
+        mask: Ptr<u8> as "bool*",
+    }
 }
 
 pub(crate) struct Operations {
     pub gpu: Gpu,
     pub queue: Queue,
-    kernels: HashMap<&'static str, CudaFunction>,
+    pub ctc_normalise: Kernel<CtcLaunch>,
+    pub ctc_sweep: Kernel<CtcLaunch>,
+    pub ctc_gradient: Kernel<CtcLaunch>,
+    /// For f32 logits, and for f16.
+    pub top_k: [Kernel<TopKLaunch>; 2],
+    pub merge_beams: Kernel<MergeBeams>,
+    /// For f32 logits, and for f16.
+    pub sample: [Kernel<SampleLaunch>; 2],
+    pub pack: Kernel<PackLaunch>,
+    pub unpack: Kernel<PackLaunch>,
+    pub presence: Kernel<Presence>,
 }
 
 pub(super) fn program() -> Program {
@@ -66,14 +121,18 @@ pub(super) fn program() -> Program {
 impl Operations {
     pub fn new(gpu: Gpu) -> Result<Self> {
         let module = program().load(&gpu)?;
-        let kernels = KERNELS.into_iter().map(|name| Ok((name, module.kernel(name)?)));
-        Ok(Self { queue: Queue::new(&gpu)?, kernels: kernels.collect::<Result<_>>()?, gpu })
-    }
-
-    /// # Safety
-    /// As for [`Queue::launch`].
-    pub unsafe fn launch(&self, kernel: &str, geometry: Geometry, arguments: &[u64]) -> Result<()> {
-        // SAFETY: the caller vouches for the arguments.
-        unsafe { self.queue.launch(&self.kernels[kernel], geometry, arguments) }
+        Ok(Self {
+            ctc_normalise: module.kernel("ctc_normalise")?,
+            ctc_sweep: module.kernel("ctc_sweep")?,
+            ctc_gradient: module.kernel("ctc_gradient")?,
+            top_k: [module.kernel("top_k_f32")?, module.kernel("top_k_f16")?],
+            merge_beams: module.kernel("merge_beams")?,
+            sample: [module.kernel("sample_f32")?, module.kernel("sample_f16")?],
+            pack: module.kernel("pack")?,
+            unpack: module.kernel("unpack")?,
+            presence: module.kernel("presence")?,
+            queue: Queue::new(&gpu)?,
+            gpu,
+        })
     }
 }

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use bytemuck::Pod;
+use bytemuck::{NoUninit, Pod, cast_slice};
 use cudarc::driver::{
-    CudaEvent, CudaFunction, CudaGraph, CudaSlice, CudaStream, DevicePtr, DriverError, result, sys,
+    CudaEvent, CudaGraph, CudaSlice, CudaStream, DevicePtr, DriverError, result, sys,
 };
 
-use super::{Gpu, OrDevice};
-use crate::Result;
-
-/// A place in device memory. 0 is null.
-pub(crate) type Address = u64;
+use super::error::OrDevice;
+use super::launch::{Kernel, KernelArguments};
+use super::{Buffer, Geometry, Gpu};
+use crate::{Priority, Result};
 
 /// Work on one queue runs in order, so a buffer may be dropped as soon as its last use is queued.
 #[derive(Clone)]
@@ -19,30 +18,11 @@ pub(crate) struct Queue {
     pub(super) stream: Arc<CudaStream>,
 }
 
-pub(crate) struct Buffer {
-    pub(super) bytes: CudaSlice<u8>,
-    pub address: Address,
-}
-
 /// Launches that are queued again as one, without the host's time for each.
 pub(super) struct Recording(CudaGraph);
 
 // SAFETY: a graph is tied to a device. It must not be used from two threads at once, and is not `Sync`.
 unsafe impl Send for Recording {}
-
-/// Blocks in x, y and z; threads in a block; bytes of dynamic shared memory.
-#[derive(Clone, Copy)]
-pub(crate) struct Geometry {
-    pub grid: [usize; 3],
-    pub threads: usize,
-    pub shared_bytes: usize,
-}
-
-impl Geometry {
-    pub fn new(grid: [usize; 3], threads: usize) -> Self {
-        Self { grid, threads, shared_bytes: 0 }
-    }
-}
 
 impl Queue {
     pub fn new(gpu: &Gpu) -> Result<Self> {
@@ -56,7 +36,7 @@ impl Queue {
 
     /// CUDA's lowest priority is 0.
     fn with_priority(gpu: &Gpu, priority: i32) -> Result<Self> {
-        let priority = if gpu.gives_way { priority } else { priority - 2 };
+        let priority = if gpu.priority == Priority::Background { priority } else { priority - 2 };
         Ok(Self { stream: gpu.context.new_stream_with_priority(priority).or_device()? })
     }
 
@@ -65,60 +45,81 @@ impl Queue {
     }
 
     /// Room for `len` values, uninitialised.
-    pub fn allocate<T>(&self, len: usize) -> Result<Buffer> {
-        self.bytes(len * size_of::<T>()).or_device()
+    pub fn allocate<T>(&self, len: usize) -> Result<Buffer<T>> {
+        self.allocate_bytes(len * size_of::<T>()).or_device()
     }
 
-    /// `None` if the device has no room, which leaves it usable.
-    pub fn try_allocate(&self, bytes: usize) -> Result<Option<Buffer>> {
-        match self.bytes(bytes) {
-            Err(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => Ok(None),
-            other => other.map(Some).or_device(),
+    /// The same, but `None` if the device has no room, which leaves it usable.
+    pub fn try_allocate<T>(&self, len: usize) -> Result<Option<Buffer<T>>> {
+        match len.checked_mul(size_of::<T>()).map(|bytes| self.allocate_bytes(bytes)) {
+            Some(Err(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY))) => Ok(None),
+            other => other.transpose().or_device(),
         }
     }
 
-    fn bytes(&self, len: usize) -> Result<Buffer, DriverError> {
+    fn allocate_bytes<T>(&self, len: usize) -> Result<Buffer<T>, DriverError> {
         // SAFETY: any bytes are valid, and kernels write what they later read.
         let bytes = unsafe { self.stream.alloc::<u8>(len.max(1)) }?;
         let address = bytes.device_ptr(&self.stream).0;
-        Ok(Buffer { bytes, address })
+        Ok(Buffer::new(bytes, address))
     }
 
     /// For what each step allocates. With few distinct sizes, the pool can reuse what is freed.
-    pub fn scratch<T>(&self, len: usize) -> Result<Buffer> {
-        self.allocate::<T>(len.next_power_of_two())
+    pub fn scratch<T>(&self, len: usize) -> Result<Buffer<T>> {
+        self.allocate(len.next_power_of_two())
     }
 
-    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer> {
-        let mut buffer = self.allocate::<T>(values.len())?;
-        self.write(&mut buffer, 0, values)?;
+    pub fn upload<T: NoUninit>(&self, values: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = self.allocate(values.len())?;
+        self.write(&mut buffer, values)?;
         Ok(buffer)
     }
 
-    /// To a byte of the buffer.
-    pub fn write<T: Pod>(&self, buffer: &mut Buffer, start: usize, values: &[T]) -> Result<()> {
-        let bytes: &[u8] = bytemuck::cast_slice(values);
-        let mut target = buffer.bytes.slice_mut(start..start + bytes.len());
-        self.stream.memcpy_htod(bytes, &mut target).or_device()
+    /// Overwrites the first values of the buffer.
+    pub fn write<T: NoUninit>(&self, buffer: &mut Buffer<T>, values: &[T]) -> Result<()> {
+        self.copy_in(&mut buffer.bytes, 0, cast_slice(values))
+    }
+
+    /// Writes into a buffer of mixed content, from the byte `start` on.
+    pub(super) fn write_at<T: Pod>(
+        &self,
+        buffer: &mut Buffer<u8>,
+        start: usize,
+        values: &[T],
+    ) -> Result<()> {
+        self.copy_in(&mut buffer.bytes, start, cast_slice(values))
     }
 
     /// Waits for the queue, and returns the first `len` values of the buffer.
-    pub fn download<T: Pod>(&self, buffer: &Buffer, len: usize) -> Result<Vec<T>> {
-        self.read(buffer, 0, len)
+    pub fn download<T: Pod>(&self, buffer: &Buffer<T>, len: usize) -> Result<Vec<T>> {
+        self.copy_out(&buffer.bytes, 0, len)
     }
 
-    /// The same from a byte of the buffer.
-    pub fn read<T: Pod>(&self, buffer: &Buffer, start: usize, len: usize) -> Result<Vec<T>> {
+    /// The same from a buffer of mixed content, from the byte `start` on.
+    pub(super) fn read_at<T: Pod>(
+        &self,
+        buffer: &Buffer<u8>,
+        start: usize,
+        len: usize,
+    ) -> Result<Vec<T>> {
+        self.copy_out(&buffer.bytes, start, len)
+    }
+
+    fn copy_in(&self, target: &mut CudaSlice<u8>, start: usize, bytes: &[u8]) -> Result<()> {
+        self.stream
+            .memcpy_htod(bytes, &mut target.slice_mut(start..start + bytes.len()))
+            .or_device()
+    }
+
+    fn copy_out<T: Pod>(&self, source: &CudaSlice<u8>, start: usize, len: usize) -> Result<Vec<T>> {
         let mut values = vec![T::zeroed(); len];
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
-        self.stream
-            .memcpy_dtoh(&buffer.bytes.slice(start..start + bytes.len()), bytes)
-            .or_device()?;
+        self.stream.memcpy_dtoh(&source.slice(start..start + bytes.len()), bytes).or_device()?;
         self.synchronize().map(|()| values)
     }
 
-    /// The first `bytes`.
-    pub(super) fn copy(&self, from: &Buffer, to: &mut Buffer, bytes: usize) -> Result<()> {
+    /// Copies the first `bytes` of one buffer to another.
+    pub(super) fn copy(&self, from: &Buffer<u8>, to: &mut Buffer<u8>, bytes: usize) -> Result<()> {
         self.stream
             .memcpy_dtod(&from.bytes.slice(..bytes), &mut to.bytes.slice_mut(..bytes))
             .or_device()
@@ -158,36 +159,31 @@ impl Queue {
         self.stream.wait(event).or_device()
     }
 
-    /// Each argument is an address, a count, or a float's bits; a narrower parameter takes the low
-    /// bytes. A struct takes as many as it is long, and so must be the only parameter.
-    ///
     /// # Safety
-    /// The arguments must be those that the kernel declares, and each address must lead to as much
-    /// memory as the kernel's comment says.
-    pub unsafe fn launch(
+    /// Each pointer among the arguments must lead to as much memory as the kernel's comment says, with
+    /// the indices in it in bounds, until the kernel has run.
+    pub unsafe fn launch<A: KernelArguments>(
         &self,
-        kernel: &CudaFunction,
+        kernel: &Kernel<A>,
         geometry: Geometry,
-        arguments: &[u64],
+        arguments: &A,
     ) -> Result<()> {
         let Geometry { grid: [x, y, z], threads, shared_bytes } = geometry;
         if x * y * z == 0 {
             return Ok(());
         }
         self.stream.context().bind_to_thread().or_device()?;
-        let first = arguments.as_ptr().cast_mut();
-        let mut pointers: Vec<_> =
-            (0..arguments.len()).map(|index| first.wrapping_add(index).cast()).collect();
         let (grid, block) = ((x as u32, y as u32, z as u32), (threads as u32, 1, 1));
-        // SAFETY: the driver only reads the arguments, and the caller vouches for them.
+        // SAFETY: the arguments have the types that the kernel declares, the driver only reads them,
+        // and the caller vouches for the memory that they point to.
         unsafe {
             result::launch_kernel(
-                kernel.cu_function(),
+                kernel.function.cu_function(),
                 grid,
                 block,
                 shared_bytes as u32,
                 self.raw(),
-                &mut pointers,
+                &mut arguments.addresses(),
             )
         }
         .or_device()

@@ -1,28 +1,40 @@
-//! Shortlists on the device, which pass from the encoder's queue to the search's.
+//! Shortlists on the device: the host's side of `kernels/shortlist.cu`.
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaEvent, CudaFunction};
-
 use super::compile::Program;
-use super::encoder::Logits;
-use super::encoder::kernels::ROWS_PER_BLOCK;
-use super::queue::{Buffer, Geometry, Queue};
-use super::{Gpu, WARP};
+use super::launch::{Kernel, ROWS_PER_BLOCK, kernel_arguments};
+use super::{Buffer, Geometry, Gpu, Logits, Ptr, Queue};
 use crate::Result;
-use crate::ragged::Ragged;
 use crate::search::{COST_PER_NAT, MAX_COST, Score, SearchLane, Shortlist};
+use crate::support::ragged::Ragged;
 
-pub(crate) struct Scores {
-    pub(super) scores: Buffer,
+/// They are made and read on the search's queue.
+pub(crate) struct DeviceScores {
+    pub(super) scores: Buffer<Score>,
     /// Each row's start and length.
-    pub(super) rows: Buffer,
-    pub(super) ready: CudaEvent,
+    pub(super) rows: Buffer<[u32; 2]>,
+}
+
+kernel_arguments! {
+    pub(super) struct ShortlistRows for shortlist {
+        first_row: u32,
+        rows: u32,
+        logits: Ptr<f32>,
+        row_stride: u32,
+        labels: u32,
+        usable: Ptr<bool>,
+        blank: u32,
+        len: u32,
+        beam: f32,
+        first_score: u32,
+        scores: Ptr<Score>,
+        score_rows: Ptr<[u32; 2]> as "ScoreRow*",
+    }
 }
 
 pub(crate) struct Shortlister {
-    kernel: CudaFunction,
-    uploads: Queue,
+    kernel: Kernel<ShortlistRows>,
 }
 
 pub(super) fn program() -> Program {
@@ -30,10 +42,9 @@ pub(super) fn program() -> Program {
     Program::new(&["shortlist.cu"], &[("ROWS_PER_BLOCK", ROWS_PER_BLOCK)], &floats)
 }
 
-impl Scores {
+impl DeviceScores {
     /// Waits for them, and returns the first `rows`.
     pub(super) fn download(&self, queue: &Queue, rows: usize) -> Result<Ragged<Score>> {
-        queue.wait_for(&self.ready)?;
         let rows = queue.download::<[u32; 2]>(&self.rows, rows)?;
         let ranges = rows.iter().map(|&[start, len]| start as usize..(start + len) as usize);
         let end = ranges.clone().next_back().map_or(0, |last| last.end);
@@ -44,19 +55,18 @@ impl Scores {
 
 impl Shortlister {
     pub fn new(gpu: &Gpu) -> Result<Self> {
-        Ok(Self { kernel: program().load(gpu)?.kernel("shortlist")?, uploads: Queue::new(gpu)? })
-    }
-
-    /// For logits that no encoder has made.
-    pub fn upload(&self, values: &[f32], row_stride: usize) -> Result<Logits> {
-        let (queue, rows) = (self.uploads.clone(), values.len() / row_stride);
-        Ok(Logits { buffer: queue.upload(values)?, queue, rows, row_stride })
+        Ok(Self { kernel: program().load(gpu)?.kernel("shortlist")? })
     }
 
     /// For each row of the lanes, which follow each other in `logits`. It queues the work, and
     /// returns without waiting for it.
-    pub fn select(&self, lanes: &[SearchLane], logits: &Logits) -> Result<Scores> {
-        let queue = &logits.queue;
+    pub fn select(
+        &self,
+        queue: &Queue,
+        lanes: &[SearchLane],
+        logits: &Logits,
+    ) -> Result<DeviceScores> {
+        queue.wait_for(&logits.ready)?;
         let room = |lane: &SearchLane| lane.rows.len() * (lane.space.shortlist.len + 1);
         let scores = queue.scratch::<Score>(lanes.iter().map(room).sum())?;
         let score_rows = queue.scratch::<[u32; 2]>(logits.rows)?;
@@ -70,28 +80,26 @@ impl Shortlister {
                     && (blank as usize) < usable.len()
             );
             assert_eq!(rows.len(), run.iter().map(|lane| lane.rows.len()).sum::<usize>());
-            let mask = queue.upload::<u8>(bytemuck::cast_slice(usable))?;
-            let geometry =
-                Geometry::new([rows.len().div_ceil(ROWS_PER_BLOCK), 1, 1], ROWS_PER_BLOCK * WARP);
-            let arguments = [
-                rows.start as u64,
-                rows.len() as u64,
-                logits.buffer.address,
-                logits.row_stride as u64,
-                usable.len() as u64,
-                mask.address,
-                blank.into(),
-                len as u64,
-                beam.to_bits().into(),
-                first_score as u64,
-                scores.address,
-                score_rows.address,
-            ];
+            let mask = queue.upload(usable)?;
+            let arguments = ShortlistRows {
+                first_row: rows.start as u32,
+                rows: rows.len() as u32,
+                logits: logits.buffer.ptr(),
+                row_stride: logits.row_stride as u32,
+                labels: usable.len() as u32,
+                usable: mask.ptr(),
+                blank,
+                len: len as u32,
+                beam,
+                first_score: first_score as u32,
+                scores: scores.ptr(),
+                score_rows: score_rows.ptr(),
+            };
             // SAFETY: the rows and labels lie within the logits, and both outputs were just sized
             // for these rows.
-            unsafe { queue.launch(&self.kernel, geometry, &arguments)? };
+            unsafe { queue.launch(&self.kernel, Geometry::by_rows(rows.len()), &arguments)? };
             first_score += run.iter().map(room).sum::<usize>();
         }
-        Ok(Scores { scores, rows: score_rows, ready: queue.mark()? })
+        Ok(DeviceScores { scores, rows: score_rows })
     }
 }

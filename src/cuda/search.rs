@@ -5,26 +5,28 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytemuck::{Pod, Zeroable};
-use cudarc::driver::CudaFunction;
 use rustc_hash::FxHashMap;
 use tracing::trace;
 
 use super::compile::Program;
-use super::queue::{Address, Buffer, Geometry, Queue};
-use super::spaces::{DeviceSpace, Resident};
+use super::error::OrDevice;
+use super::launch::{Kernel, device_struct};
+use super::scores::DeviceScores;
+use super::spaces::{DevicePhrases, DeviceSpace, Resident};
 use super::staging::Staging;
-use super::{Gpu, OrDevice, Scores};
+use super::{Buffer, Geometry, Gpu, Ptr, Queue};
 use crate::Result;
-use crate::ragged::Ragged;
 use crate::search::ngrams::MOST_WORD_COST;
 use crate::search::{
     Chunk, Counts, Frontier, History, Limits, Link, Outcome, PhraseTrie, Score, SearchLane, Space,
     Then, Token,
 };
-use crate::units::ChannelId;
+use crate::support::ragged::Ragged;
+use crate::support::units::ChannelId;
 
-/// In a block. Few get the most done when lanes are many. If all run at once, a launch lasts as
-/// long as its hardest lane, and holds up the encoder's products meanwhile. Then each gets more.
+/// Threads for each block. Narrow blocks give the best throughput when there are many lanes. When
+/// all the lanes run at once, a launch lasts as long as its hardest lane and holds up the encoder
+/// meanwhile, so then the blocks are wide.
 pub(super) const THREADS: [usize; 2] = [64, 256];
 /// As many as there are registers for.
 const THREADS_PER_SM: usize = 512;
@@ -45,63 +47,64 @@ pub(super) fn program(threads: usize) -> Program {
         ("CANDIDATE_BYTES", CANDIDATE_BYTES),
         ("SPACE_BYTES", size_of::<DeviceSpace>()),
         ("MOST_WORD_COST", MOST_WORD_COST as usize),
-        ("LAUNCH_BYTES", size_of::<Launch>()),
     ];
     Program::new(&["search.cu"], &constants, &[])
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct DeviceLane {
-    space: Address,
-    from: Address,
-    to: Address,
-    first_chunk: u32,
-    chunks: u32,
+device_struct! {
+    #[derive(Pod, Zeroable)]
+    pub(super) struct DeviceLane as SearchLane {
+        space: Ptr<DeviceSpace>,
+        from: Ptr<u8> as "Frontier*",
+        to: Ptr<u8> as "Frontier*",
+        first_chunk: u32,
+        chunks: u32,
+    }
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct DeviceChunk {
-    phrases: Address,
-    phrases_before: Address,
-    first_row: u32,
-    end_row: u32,
-    peek_end_row: u32,
-    then: u32,
+device_struct! {
+    #[derive(Pod, Zeroable)]
+    pub(super) struct DeviceChunk as Chunk {
+        phrases: Ptr<DevicePhrases>,
+        phrases_before: Ptr<DevicePhrases>,
+        first_row: u32,
+        end_row: u32,
+        peek_end_row: u32,
+        then: u32 as "Then",
+    }
 }
 
-/// Where a block's arrays lie in its part of the workspace.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Workspace {
-    bytes: u32,
-    tokens_at: [u32; 2],
-    candidates_at: u32,
-    links_at: u32,
-    scratch_at: u32,
+device_struct! {
+    /// Where a block's arrays lie in its part of the workspace.
+    pub(super) struct Workspace as Workspace {
+        bytes: u32,
+        tokens_at: [u32; 2],
+        candidates_at: u32,
+        links_at: u32,
+        scratch_at: u32,
+    }
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Launch {
-    lanes: Address,
-    chunks: Address,
-    scores: Address,
-    score_rows: Address,
-    workspace: Address,
-    records: Address,
-    counters: Address,
-    counts: Address,
-    lane_count: u32,
-    record_capacity: u32,
-    layout: Workspace,
+device_struct! {
+    pub(super) struct SearchLaunch as SearchLaunch for search {
+        lanes: Ptr<DeviceLane>,
+        chunks: Ptr<DeviceChunk>,
+        scores: Ptr<Score>,
+        score_rows: Ptr<[u32; 2]> as "ScoreRow*",
+        workspace: Ptr<u8>,
+        records: Ptr<Link>,
+        counters: Ptr<u32>,
+        counts: Ptr<Counts>,
+        lane_count: u32,
+        record_capacity: u32,
+        layout: Workspace,
+    }
 }
 
-pub(crate) struct Search {
+pub(crate) struct CudaSearch {
     queue: Queue,
     /// For each of [`THREADS`].
-    kernels: [CudaFunction; 2],
+    kernels: [Kernel<SearchLaunch>; 2],
     spaces: Resident<Space>,
     phrases: Resident<PhraseTrie>,
     multiprocessors: usize,
@@ -110,13 +113,13 @@ pub(crate) struct Search {
     record_capacity: usize,
     records: Staging,
     /// Of the channels that are in an utterance.
-    channels: FxHashMap<ChannelId, Saved>,
+    channels: FxHashMap<ChannelId, DeviceFrontier>,
     /// By their size. Every step needs a buffer for each lane, and allocating is slower than this.
-    spare_states: FxHashMap<usize, Vec<Buffer>>,
+    spare_states: FxHashMap<usize, Vec<Buffer<u8>>>,
 }
 
-struct Saved {
-    state: Buffer,
+struct DeviceFrontier {
+    state: Buffer<u8>,
     bytes: usize,
     tokens_at: usize,
     /// Those that the tokens' keys refer to.
@@ -145,7 +148,7 @@ impl Workspace {
     }
 }
 
-impl Search {
+impl CudaSearch {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         let [narrow, wide] = THREADS.map(|threads| program(threads).load(gpu)?.kernel("search"));
         Ok(Self {
@@ -162,9 +165,14 @@ impl Search {
         })
     }
 
+    /// Its scores must be made on this queue.
+    pub fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
     /// Returns an outcome for each chunk of each lane, in order. The chunks' rows must lie within
     /// `scores`.
-    pub fn advance(&mut self, lanes: &[SearchLane], scores: &Scores) -> Result<Vec<Outcome>> {
+    pub fn advance(&mut self, lanes: &[SearchLane], scores: &DeviceScores) -> Result<Vec<Outcome>> {
         let Some(layout) =
             lanes.iter().map(|lane| lane.space.limits).reduce(widest).as_ref().map(Workspace::new)
         else {
@@ -175,9 +183,9 @@ impl Search {
         let (mut device_lanes, mut chunks, mut states) = (Vec::new(), Vec::new(), Vec::new());
         for lane in lanes.iter().filter(|lane| !lane.chunks.is_empty()) {
             let (old, new) = (self.channels.remove(&lane.channel), self.state_after(lane)?);
-            let space = self.spaces.address(&self.queue, &lane.space)?;
+            let space = self.spaces.ptr(&self.queue, &lane.space)?;
             let [mut from, to] =
-                [&old, &new].map(|it| it.as_ref().map_or(0, |saved| saved.state.address));
+                [&old, &new].map(|it| it.as_ref().map_or(Ptr::NULL, |saved| saved.state.ptr()));
             let mut before = old.as_ref().and_then(|saved| saved.phrases.as_ref());
             // A long file's utterances are searched side by side. Partials would all need `to`.
             let peeks = lane.chunks.iter().any(|chunk| matches!(chunk.then, Then::Peek { .. }));
@@ -209,7 +217,7 @@ impl Search {
             if lane.chunks.last().is_some_and(|chunk| chunk.then != Then::Finish) {
                 self.channels.extend(new.take().map(|saved| (lane.channel, saved)));
             }
-            for Saved { state, bytes, .. } in old.into_iter().chain(new) {
+            for DeviceFrontier { state, bytes, .. } in old.into_iter().chain(new) {
                 self.spare_states.entry(bytes).or_default().push(state);
             }
         }
@@ -217,18 +225,25 @@ impl Search {
     }
 
     /// The shortlists of the lanes' rows, on the host.
-    pub fn read_scores(&self, lanes: &[SearchLane], scores: &Scores) -> Result<Ragged<Score>> {
+    pub fn read_scores(
+        &self,
+        lanes: &[SearchLane],
+        scores: &DeviceScores,
+    ) -> Result<Ragged<Score>> {
         scores.download(&self.queue, lanes.last().map_or(0, |lane| lane.rows.end))
     }
 
     pub fn save(&self, channel: ChannelId) -> Result<Frontier> {
-        let Some(Saved { state, tokens_at, phrases, .. }) = self.channels.get(&channel) else {
+        let Some(DeviceFrontier { state, tokens_at, phrases, .. }) = self.channels.get(&channel)
+        else {
             return Ok(Frontier::default());
         };
-        let [tokens, links, frames, heard_speech] = self.queue.download::<[u32; 4]>(state, 1)?[0];
+        let [tokens, links, frames, heard_speech] = self.queue.read_at::<[u32; 4]>(state, 0, 1)?[0];
         Ok(Frontier {
-            tokens: self.queue.read(state, *tokens_at, tokens as usize)?,
-            history: History { links: self.queue.read(state, SAVED_HEADER_BYTES, links as usize)? },
+            tokens: self.queue.read_at(state, *tokens_at, tokens as usize)?,
+            history: History {
+                links: self.queue.read_at(state, SAVED_HEADER_BYTES, links as usize)?,
+            },
             frames,
             heard_speech: heard_speech != 0,
             phrases: phrases.clone(),
@@ -244,9 +259,9 @@ impl Search {
         }
         let mut saved = self.room_to_save(space, phrases)?;
         let header = [tokens.len() as u32, links.len() as u32, frames, heard_speech.into()];
-        self.queue.write(&mut saved.state, 0, &header)?;
-        self.queue.write(&mut saved.state, SAVED_HEADER_BYTES, &links)?;
-        self.queue.write(&mut saved.state, saved.tokens_at, &tokens)?;
+        self.queue.write_at(&mut saved.state, 0, &header)?;
+        self.queue.write_at(&mut saved.state, SAVED_HEADER_BYTES, &links)?;
+        self.queue.write_at(&mut saved.state, saved.tokens_at, &tokens)?;
         self.channels.insert(channel, saved);
         Ok(())
     }
@@ -256,7 +271,7 @@ impl Search {
     }
 
     /// Room for the lane to save itself, if it will.
-    fn state_after(&mut self, lane: &SearchLane) -> Result<Option<Saved>> {
+    fn state_after(&mut self, lane: &SearchLane) -> Result<Option<DeviceFrontier>> {
         if lane.chunks.iter().all(|chunk| chunk.then == Then::Finish) {
             return Ok(None);
         }
@@ -264,18 +279,22 @@ impl Search {
         self.room_to_save(&lane.space, phrases).map(Some)
     }
 
-    fn room_to_save(&mut self, space: &Space, phrases: Option<Arc<PhraseTrie>>) -> Result<Saved> {
+    fn room_to_save(
+        &mut self,
+        space: &Space,
+        phrases: Option<Arc<PhraseTrie>>,
+    ) -> Result<DeviceFrontier> {
         let Limits { history, max_active, .. } = space.limits;
         let tokens_at = SAVED_HEADER_BYTES + history as usize / 2 * size_of::<Link>();
         let bytes = tokens_at + max_active as usize * TOKEN_BYTES;
         let spare = self.spare_states.get_mut(&bytes).and_then(Vec::pop);
         let state = spare.map_or_else(|| self.queue.allocate::<u8>(bytes), Ok)?;
-        Ok(Saved { state, bytes, tokens_at, phrases })
+        Ok(DeviceFrontier { state, bytes, tokens_at, phrases })
     }
 
     fn describe(&mut self, chunk: &Chunk, before: Option<&Arc<PhraseTrie>>) -> Result<DeviceChunk> {
         let mut address = |phrases: Option<_>| {
-            phrases.map_or(Ok(0), |phrases| self.phrases.address(&self.queue, phrases))
+            phrases.map_or(Ok(Ptr::NULL), |phrases| self.phrases.ptr(&self.queue, phrases))
         };
         let (peek_end_row, then) = match chunk.then {
             Then::Wait => (0, 0),
@@ -297,7 +316,7 @@ impl Search {
         lanes: &[DeviceLane],
         chunks: &[DeviceChunk],
         layout: Workspace,
-        scores: &Scores,
+        scores: &DeviceScores,
     ) -> Result<Vec<Outcome>> {
         let queue = &self.queue;
         let all_threads = self.multiprocessors * THREADS_PER_SM;
@@ -313,30 +332,23 @@ impl Search {
         loop {
             let (records, counters) =
                 (queue.allocate::<Link>(self.record_capacity)?, queue.upload(&[0_u32; 2])?);
-            let launch = Launch {
-                lanes: lane_table.address,
-                chunks: chunk_table.address,
-                scores: scores.scores.address,
-                score_rows: scores.rows.address,
-                workspace: workspace.address,
-                records: records.address,
-                counters: counters.address,
-                counts: counts.address,
+            let launch = SearchLaunch {
+                lanes: lane_table.ptr(),
+                chunks: chunk_table.ptr(),
+                scores: scores.scores.ptr(),
+                score_rows: scores.rows.ptr(),
+                workspace: workspace.ptr(),
+                records: records.ptr(),
+                counters: counters.ptr(),
+                counts: counts.ptr(),
                 lane_count: lanes.len() as u32,
                 record_capacity: self.record_capacity as u32,
                 layout,
             };
             let start = Instant::now();
-            queue.wait_for(&scores.ready)?;
             // SAFETY: the graph was checked when it was made, the workspace and the saved states
             // are sized from the limits that the kernel keeps, and it bounds its own output.
-            unsafe {
-                queue.launch(
-                    kernel,
-                    Geometry::new([blocks, 1, 1], threads),
-                    bytemuck::cast_slice(&[launch]),
-                )?
-            };
+            unsafe { queue.launch(kernel, Geometry::new([blocks, 1, 1], threads), &launch)? };
             queue.mark()?.synchronize().or_device()?;
 
             let used = queue.download::<u32>(&counters, 2)?[1] as usize;

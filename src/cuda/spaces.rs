@@ -7,105 +7,128 @@ use std::sync::{Arc, Weak};
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice};
 use rustc_hash::FxHashMap;
 
-use super::queue::{Address, Buffer, Queue};
+use super::launch::device_struct;
+use super::{Buffer, Ptr, Queue};
 use crate::Result;
-use crate::search::ngrams::NgramWeights;
-use crate::search::{Base, Cost, Limits, PhraseTrie, Space};
+use crate::search::ngrams::{Backoff, Ngram, NgramWeights, Prefix};
+use crate::search::prefixes::Letters;
+use crate::search::{Base, Cost, Limits, PhraseNode, PhraseTrie, Space, graph};
 
-/// Of the widest load that a kernel makes.
+/// The size of the widest load that a kernel makes.
 const ALIGNMENT: usize = 16;
 
 /// The copies of values that are still in use on the host. Each is made when it is first needed.
-pub(super) struct Resident<T>(FxHashMap<usize, (Weak<T>, Buffers)>);
+pub(super) struct Resident<T: ToDevice>(FxHashMap<usize, ResidentCopy<T>>);
 
-/// The buffers of one value. The last begins with what describes the others.
-#[derive(Default)]
-pub(super) struct Buffers(Vec<Buffer>);
-
-pub(super) trait Upload {
-    fn upload(&self, queue: &Queue, copy: &mut Buffers) -> Result<Address>;
+struct ResidentCopy<T: ToDevice> {
+    /// This keeps any other value from taking the original's address, which is the copy's key.
+    original: Weak<T>,
+    root: Ptr<T::Twin>,
+    _buffers: DeviceCopy,
 }
 
-impl<T> Default for Resident<T> {
+/// The buffers of one value.
+#[derive(Default)]
+pub(super) struct DeviceCopy(Vec<Buffer<u8>>);
+
+pub(super) trait ToDevice {
+    /// The struct by which the kernels know it.
+    type Twin;
+
+    fn upload(&self, queue: &Queue, copy: &mut DeviceCopy) -> Result<Ptr<Self::Twin>>;
+}
+
+impl<T: ToDevice> Default for Resident<T> {
     fn default() -> Self {
         Self(FxHashMap::default())
     }
 }
 
-impl<T: Upload> Resident<T> {
-    pub fn address(&mut self, queue: &Queue, value: &Arc<T>) -> Result<Address> {
-        // The weak reference keeps any other value from taking this place in memory.
-        let (_, copy) = match self.0.entry(Arc::as_ptr(value).addr()) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert((Arc::downgrade(value), Buffers::default())),
-        };
-        copy.0.last().map(|root| root.address).map_or_else(|| value.upload(queue, copy), Ok)
+impl<T: ToDevice> Resident<T> {
+    pub fn ptr(&mut self, queue: &Queue, value: &Arc<T>) -> Result<Ptr<T::Twin>> {
+        Ok(match self.0.entry(Arc::as_ptr(value).addr()) {
+            Entry::Occupied(entry) => entry.get().root,
+            Entry::Vacant(entry) => {
+                let (original, mut buffers) = (Arc::downgrade(value), DeviceCopy::default());
+                let root = value.upload(queue, &mut buffers)?;
+                entry.insert(ResidentCopy { original, root, _buffers: buffers }).root
+            }
+        })
     }
 
     pub fn evict(&mut self) {
-        self.0.retain(|_, (value, _)| value.strong_count() > 0);
+        self.0.retain(|_, copy| copy.original.strong_count() > 0);
     }
 }
 
-impl Buffers {
-    fn add<T: Pod>(&mut self, queue: &Queue, values: &[T]) -> Result<Address> {
+impl DeviceCopy {
+    fn add<T: Pod>(&mut self, queue: &Queue, values: &[T]) -> Result<Ptr<T>> {
         Ok(self.keep(queue.upload(values)?))
     }
 
-    fn keep(&mut self, buffer: Buffer) -> Address {
-        let address = buffer.address;
-        self.0.push(buffer);
-        address
+    fn keep<T>(&mut self, buffer: Buffer<T>) -> Ptr<T> {
+        let ptr = buffer.ptr();
+        self.0.push(buffer.into_bytes());
+        ptr
     }
 }
 
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-struct DeviceGraph {
-    offsets: Address,
-    arcs: Address,
-    final_weights: Address,
-    ranks: Address,
-    start: u32,
-    topology: u32,
+device_struct! {
+    #[derive(Default, Pod, Zeroable)]
+    pub(super) struct DeviceGraph as Graph {
+        offsets: Ptr<u32>,
+        arcs: Ptr<graph::Arc>,
+        final_weights: Ptr<Cost>,
+        ranks: Ptr<u32>,
+        start: u32,
+        topology: u32 as "Topology",
+    }
 }
 
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-struct DeviceNgrams {
-    hashes: Address,
-    prefixes: Address,
-    ngrams: Address,
-    backoffs: Address,
-    hash_slots: u32,
-    ngram_slots: u32,
-    weights: NgramWeights,
+device_struct! {
+    #[derive(Default, Pod, Zeroable)]
+    pub(super) struct DeviceNgrams as Ngrams {
+        hashes: Ptr<u64>,
+        prefixes: Ptr<Prefix>,
+        ngrams: Ptr<Ngram>,
+        backoffs: Ptr<Backoff>,
+        hash_slots: u32,
+        ngram_slots: u32,
+        scale: i32,
+        word_bonus: Cost,
+        unknown_word: Cost,
+        unknown_letter: Cost,
+    }
 }
 
-/// Either `graph` or `model` is all zeros.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct DeviceSpace {
-    graph: DeviceGraph,
-    model: DeviceNgrams,
-    letters: Address,
-    limits: Limits,
-    blank: u32,
-    least_weight: Cost,
-    has_epsilons: u32,
+device_struct! {
+    /// Either `graph` or `model` is all zeros.
+    #[derive(Default, Pod, Zeroable)]
+    pub(super) struct DeviceSpace as Space {
+        graph: DeviceGraph,
+        model: DeviceNgrams,
+        letters: Ptr<Letters>,
+        limits: Limits,
+        blank: u32,
+        least_weight: Cost,
+        has_epsilons: u32,
+    }
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct DevicePhrases {
-    hashes: Address,
-    nodes: Address,
-    slots: u32,
-    least_weight: Cost,
+device_struct! {
+    #[derive(Pod, Zeroable)]
+    pub(super) struct DevicePhrases as Phrases {
+        hashes: Ptr<u64>,
+        nodes: Ptr<PhraseNode>,
+        slots: u32,
+        least_weight: Cost,
+    }
 }
 
-impl Upload for Space {
-    fn upload(&self, queue: &Queue, copy: &mut Buffers) -> Result<Address> {
+impl ToDevice for Space {
+    type Twin = DeviceSpace;
+
+    fn upload(&self, queue: &Queue, copy: &mut DeviceCopy) -> Result<Ptr<DeviceSpace>> {
         let mut space = DeviceSpace {
             letters: copy.add(queue, &self.letters)?,
             limits: self.limits,
@@ -126,6 +149,8 @@ impl Upload for Space {
                 };
             }
             Base::Ngrams(model) => {
+                let NgramWeights { scale, word_bonus, unknown_word, unknown_letter } =
+                    model.weights;
                 space.model = DeviceNgrams {
                     hashes: copy.add(queue, &model.tables.hashes)?,
                     prefixes: copy.add(queue, &model.tables.prefixes)?,
@@ -133,7 +158,10 @@ impl Upload for Space {
                     backoffs: copy.add(queue, &model.tables.backoffs)?,
                     hash_slots: model.tables.hashes.len() as u32,
                     ngram_slots: model.tables.ngrams.len() as u32,
-                    weights: model.weights,
+                    scale,
+                    word_bonus,
+                    unknown_word,
+                    unknown_letter,
                 };
             }
         }
@@ -141,16 +169,18 @@ impl Upload for Space {
     }
 }
 
-impl Upload for PhraseTrie {
-    fn upload(&self, queue: &Queue, copy: &mut Buffers) -> Result<Address> {
+impl ToDevice for PhraseTrie {
+    type Twin = DevicePhrases;
+
+    fn upload(&self, queue: &Queue, copy: &mut DeviceCopy) -> Result<Ptr<DevicePhrases>> {
         // Each stream may bring its own, so it takes one buffer and one copy, with the root first.
         let [hashes, nodes]: [&[u8]; 2] = [cast_slice(&self.hashes), cast_slice(&self.nodes)];
         let hashes_at = size_of::<DevicePhrases>().next_multiple_of(ALIGNMENT);
         let nodes_at = (hashes_at + hashes.len()).next_multiple_of(ALIGNMENT);
         let mut buffer = queue.scratch::<u8>(nodes_at + nodes.len())?;
         let root = DevicePhrases {
-            hashes: buffer.address + hashes_at as u64,
-            nodes: buffer.address + nodes_at as u64,
+            hashes: buffer.ptr().offset(hashes_at).cast(),
+            nodes: buffer.ptr().offset(nodes_at).cast(),
             slots: self.hashes.len() as u32,
             least_weight: self.least_weight,
         };
@@ -159,7 +189,7 @@ impl Upload for PhraseTrie {
             bytes.resize(at, 0);
             bytes.extend_from_slice(part);
         }
-        queue.write(&mut buffer, 0, &bytes)?;
-        Ok(copy.keep(buffer))
+        queue.write_at(&mut buffer, 0, &bytes)?;
+        Ok(copy.keep(buffer).cast())
     }
 }

@@ -3,8 +3,8 @@
 use bytemuck::Pod;
 use cudarc::driver::{CudaEvent, PinnedHostSlice, result};
 
-use super::OrDevice;
-use super::queue::{Buffer, Queue};
+use super::error::OrDevice;
+use super::{Buffer, Queue};
 use crate::Result;
 
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub(super) struct Inbox {
     copied: Option<Pending>,
     used: Option<Pending>,
     staging: Staging,
-    buffer: Option<Buffer>,
+    buffer: Option<Buffer<u8>>,
 }
 
 /// Waits for its work when it is dropped.
@@ -32,7 +32,12 @@ impl Drop for Pending {
 
 impl Staging {
     /// Waits for the queue, and returns the first `len` values of the buffer.
-    pub fn download<T: Pod>(&mut self, queue: &Queue, buffer: &Buffer, len: usize) -> Result<&[T]> {
+    pub fn download<T: Pod>(
+        &mut self,
+        queue: &Queue,
+        buffer: &Buffer<T>,
+        len: usize,
+    ) -> Result<&[T]> {
         let bytes = self.room(queue, len * size_of::<T>())?;
         queue.stream.memcpy_dtoh(&buffer.bytes.slice(..bytes.len()), bytes).or_device()?;
         queue.synchronize().map(|()| bytemuck::cast_slice(bytes))
@@ -53,7 +58,7 @@ impl Staging {
 
 impl Inbox {
     /// Copies `parts` end to end on the queue `copies`, for the work to come on `user`.
-    pub fn fill(&mut self, copies: &Queue, user: &Queue, parts: &[&[u8]]) -> Result<&Buffer> {
+    pub fn fill(&mut self, copies: &Queue, user: &Queue, parts: &[&[u8]]) -> Result<&Buffer<u8>> {
         self.copied = None;
         let len: usize = parts.iter().map(|part| part.len()).sum();
         let bytes = self.staging.room(copies, len)?;
@@ -65,7 +70,8 @@ impl Inbox {
         let buffer = self.buffer.take().filter(|buffer| buffer.bytes.len() >= len);
         let buffer = self.buffer.insert(buffer.map_or_else(|| copies.scratch::<u8>(len), Ok)?);
         // SAFETY: the buffer is long enough, and `copied` guards the bytes until they are copied.
-        unsafe { result::memcpy_htod_async(buffer.address, bytes, copies.raw()) }.or_device()?;
+        unsafe { result::memcpy_htod_async(buffer.ptr().address(), bytes, copies.raw()) }
+            .or_device()?;
         user.wait_for(&self.copied.insert(Pending(copies.mark()?)).0)?;
         Ok(buffer)
     }

@@ -3,7 +3,7 @@
 
 use half::bf16;
 
-use super::queue::{Buffer, Queue};
+use super::{Buffer, Queue};
 use crate::Result;
 use crate::acoustic::{Context, Fill, Values};
 use crate::features::Statistics;
@@ -11,7 +11,7 @@ use crate::model::Dimensions;
 
 /// Where the parts lie, in bytes.
 #[derive(Clone, Copy)]
-pub(super) struct StateLayout(Dimensions);
+pub(crate) struct StateLayout(Dimensions);
 
 impl StateLayout {
     pub fn new(size: &Dimensions) -> Self {
@@ -43,17 +43,17 @@ impl StateLayout {
     pub fn download(
         &self,
         queue: &Queue,
-        buffer: &Buffer,
+        buffer: &Buffer<u8>,
         fill: Fill,
     ) -> Result<(Statistics, Context)> {
         let [keys, taps] = fill.lens(&self.0);
         let statistics = Statistics {
-            hops: queue.read(buffer, self.statistics(fill.left_frames), 1)?[0],
-            sums: queue.read(buffer, self.sums(fill.left_frames), self.0.mel_bins)?,
+            hops: queue.read_at(buffer, self.statistics(fill.left_frames), 1)?[0],
+            sums: queue.read_at(buffer, self.sums(fill.left_frames), self.0.mel_bins)?,
         };
         let context = Context {
-            keys: Values::Bf16(queue.read(buffer, self.key(0), keys)?),
-            taps: Values::Bf16(queue.read(buffer, self.tap(0), taps)?),
+            keys: Values::Bf16(queue.read_at(buffer, self.key(0), keys)?),
+            taps: Values::Bf16(queue.read_at(buffer, self.tap(0), taps)?),
         };
         Ok((statistics, context))
     }
@@ -64,12 +64,12 @@ impl StateLayout {
         fill: Fill,
         statistics: &Statistics,
         context: &Context,
-    ) -> Result<Buffer> {
+    ) -> Result<Buffer<u8>> {
         let mut buffer = queue.allocate::<u8>(self.bytes(fill.left_frames))?;
-        queue.write(&mut buffer, self.tap(0), &context.taps.to_bf16())?;
-        queue.write(&mut buffer, self.key(0), &context.keys.to_bf16())?;
-        queue.write(&mut buffer, self.statistics(fill.left_frames), &[statistics.hops])?;
-        queue.write(&mut buffer, self.sums(fill.left_frames), &statistics.sums)?;
+        queue.write_at(&mut buffer, self.tap(0), &context.taps.to_bf16())?;
+        queue.write_at(&mut buffer, self.key(0), &context.keys.to_bf16())?;
+        queue.write_at(&mut buffer, self.statistics(fill.left_frames), &[statistics.hops])?;
+        queue.write_at(&mut buffer, self.sums(fill.left_frames), &statistics.sums)?;
         Ok(buffer)
     }
 }

@@ -1,48 +1,54 @@
 //! Describes a batch to the kernels. The twin is `kernels/batch.cuh`.
 
 use bytemuck::{Pod, Zeroable, cast_slice};
+use half::bf16;
 
-use super::encoder::kernels::QUERY_TILE;
-use super::queue::Address;
-use super::state::StateLayout;
-use crate::acoustic::{Layout, Lookback, Source};
+use super::launch::device_struct;
+use super::{Ptr, StateLayout};
+use crate::acoustic::{FrameSource, Layout, Lookback};
 use crate::batch::Batch;
 use crate::model::Dimensions;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Window {
-    first_sample: u32,
-    first_hop: u32,
-    hops: u32,
-    committed_end_hop: u32,
-    first_quarter: u32,
-    lead_frames: u32,
-    starts_afresh: u32,
-    first_row: u32,
-    frames: u32,
-    padding: u32,
+/// The frames that one block of attention takes.
+pub(super) const QUERY_TILE: usize = 64;
+
+device_struct! {
+    #[derive(Pod, Zeroable)]
+    pub(super) struct DeviceWindow as Window {
+        first_sample: u32,
+        first_hop: u32,
+        hops: u32,
+        committed_end_hop: u32,
+        first_quarter: u32,
+        lead_frames: u32,
+        starts_afresh: u32,
+        first_row: u32,
+        frames: u32,
+        padding: u32,
+    }
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Part {
-    first_frame: u32,
-    first_row: u32,
-    frames: u32,
-    first_key: u32,
-    past_keys: u32,
-    first_tap: u32,
-    past_taps: u32,
-    is_open: u32,
+device_struct! {
+    #[derive(Pod, Zeroable)]
+    pub(super) struct Part as Part {
+        first_frame: u32,
+        first_row: u32,
+        frames: u32,
+        first_key: u32,
+        past_keys: u32,
+        first_tap: u32,
+        past_taps: u32,
+        is_open: u32,
+    }
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Lane {
-    statistics: Address,
-    first_window: u32,
-    windows: u32,
+device_struct! {
+    #[derive(Pod, Zeroable)]
+    pub(super) struct DeviceEncoderLane as Lane {
+        statistics: Ptr<f64>,
+        first_window: u32,
+        windows: u32,
+    }
 }
 
 /// What the layers' launches depend on.
@@ -57,12 +63,12 @@ pub(super) struct Shape {
 /// where they begin depends on nothing else.
 pub(super) struct Tables {
     parts: Vec<Part>,
-    key_slots: Vec<Address>,
-    tap_slots: Vec<Address>,
+    key_slots: Vec<Ptr<bf16>>,
+    tap_slots: Vec<Ptr<bf16>>,
     tap_sources: Vec<u64>,
     key_sources: Vec<u64>,
-    windows: Vec<Window>,
-    lanes: Vec<Lane>,
+    windows: Vec<DeviceWindow>,
+    lanes: Vec<DeviceEncoderLane>,
     pub shape: Shape,
     pub totals: Extent,
     /// The most that one window has.
@@ -71,20 +77,19 @@ pub(super) struct Tables {
 
 /// Where they are on the device.
 pub(super) struct Places {
-    pub parts: Address,
+    pub parts: Ptr<Part>,
     pub keys: Ring,
     pub taps: Ring,
-    /// The layers' tables end here.
-    pub windows: Address,
-    pub lanes: Address,
-    pub samples: Address,
+    pub windows: Ptr<DeviceWindow>,
+    pub lanes: Ptr<DeviceEncoderLane>,
+    pub samples: Ptr<f32>,
 }
 
 /// A [`Lookback`] on the device.
 pub(super) struct Ring {
-    pub sources: Address,
-    /// For each row, where it is saved, or 0.
-    pub slots: Address,
+    pub sources: Ptr<u64>,
+    /// For each row, where it is saved, or null.
+    pub slots: Ptr<Ptr<bf16>>,
 }
 
 /// A length of audio at each resolution.
@@ -96,23 +101,24 @@ pub(super) struct Extent {
 }
 
 impl Tables {
-    /// `states` has each lane's state, or 0 for a lane that neither reads nor saves any.
+    /// `states` has the state of each lane that reads or saves any.
     pub fn new(
         batch: &Batch,
         layout: &Layout,
         size: &Dimensions,
-        states: &[Address],
+        states: &[Option<Ptr<u8>>],
         pad: impl FnOnce(Shape) -> Shape,
     ) -> Self {
         let (state, (windows, totals, longest)) = (StateLayout::new(size), describe_windows(batch));
+        let in_state = |lane: usize, byte| {
+            states[lane].expect("a lane with slots has a state").offset(byte).cast()
+        };
         let mut parts = describe_parts(layout);
         let shape = pad(Shape { rows: layout.rows, parts: parts.len() });
-        let (key_sources, key_slots) = resolve(&layout.keys, layout, shape, |lane, slot| {
-            states[lane] + state.key(slot) as u64
-        });
-        let (mut tap_sources, tap_slots) = resolve(&layout.taps, layout, shape, |lane, slot| {
-            states[lane] + state.tap(slot) as u64
-        });
+        let (key_sources, key_slots) =
+            resolve(&layout.keys, layout, shape, |lane, slot| in_state(lane, state.key(slot)));
+        let (mut tap_sources, tap_slots) =
+            resolve(&layout.taps, layout, shape, |lane, slot| in_state(lane, state.tap(slot)));
         parts.resize(shape.parts, Part::zeroed());
         tap_sources.resize(shape.parts * size.conv_reach(), 0);
         let lanes = describe_lanes(batch, state, states);
@@ -151,20 +157,27 @@ impl Tables {
         ]
     }
 
-    /// Of [`Self::bytes`] end to end from `start`, with the samples after them.
-    pub fn places(&self, start: Address) -> Places {
-        let tables = self.bytes();
-        let at = |table: usize| {
-            start + tables[..table].iter().map(|bytes| bytes.len() as u64).sum::<u64>()
-        };
+    /// The length of the tables that the layers read, which come first.
+    pub fn layer_bytes(&self) -> usize {
+        self.start_of(5)
+    }
+
+    /// Returns where the tables are if [`Self::bytes`] lie end to end from `start`, with the samples
+    /// after them.
+    pub fn places(&self, start: Ptr<u8>) -> Places {
+        let at = |table: usize| start.offset(self.start_of(table));
         Places {
-            parts: at(0),
-            keys: Ring { slots: at(1), sources: at(4) },
-            taps: Ring { slots: at(2), sources: at(3) },
-            windows: at(5),
-            lanes: at(6),
-            samples: at(7),
+            parts: at(0).cast(),
+            keys: Ring { slots: at(1).cast(), sources: at(4).cast() },
+            taps: Ring { slots: at(2).cast(), sources: at(3).cast() },
+            windows: at(5).cast(),
+            lanes: at(6).cast(),
+            samples: at(7).cast(),
         }
+    }
+
+    fn start_of(&self, table: usize) -> usize {
+        self.bytes()[..table].iter().map(|bytes| bytes.len()).sum()
     }
 }
 
@@ -189,7 +202,7 @@ fn describe_parts(layout: &Layout) -> Vec<Part> {
 }
 
 /// Also returns the windows' total extent and their longest.
-fn describe_windows(batch: &Batch) -> (Vec<Window>, Extent, Extent) {
+fn describe_windows(batch: &Batch) -> (Vec<DeviceWindow>, Extent, Extent) {
     let (mut samples, mut totals, mut longest) = (0, Extent::default(), Extent::default());
     let mut windows = Vec::new();
     for signal in batch.windows().map(|window| &window.signal) {
@@ -198,7 +211,7 @@ fn describe_windows(batch: &Batch) -> (Vec<Window>, Extent, Extent) {
             quarters: signal.hops().div_ceil(4),
             frames: signal.frames(),
         };
-        windows.push(Window {
+        windows.push(DeviceWindow {
             first_sample: samples as u32,
             first_hop: totals.hops as u32,
             hops: own.hops as u32,
@@ -227,17 +240,18 @@ impl Extent {
     }
 }
 
-fn describe_lanes(batch: &Batch, state: StateLayout, states: &[Address]) -> Vec<Lane> {
+fn describe_lanes(
+    batch: &Batch,
+    state: StateLayout,
+    states: &[Option<Ptr<u8>>],
+) -> Vec<DeviceEncoderLane> {
     let mut windows = 0;
-    let lanes = batch.lanes.iter().zip(states).map(|(lane, &address)| {
+    let lanes = batch.lanes.iter().zip(states).map(|(lane, buffer)| {
         let first_window = windows;
         windows += lane.windows.len() as u32;
-        Lane {
-            statistics: if address == 0 {
-                0
-            } else {
-                address + state.statistics(lane.left_frames) as u64
-            },
+        DeviceEncoderLane {
+            statistics: buffer
+                .map_or(Ptr::NULL, |it| it.offset(state.statistics(lane.left_frames)).cast()),
             first_window,
             windows: windows - first_window,
         }
@@ -245,18 +259,18 @@ fn describe_lanes(batch: &Batch, state: StateLayout, states: &[Address]) -> Vec<
     lanes.collect()
 }
 
-/// The kernels' `Source`s and each row's slot, given the address of a lane's slot.
+/// The kernels' `FrameSource`s and each row's slot, given the address of a lane's slot.
 fn resolve(
     lookback: &Lookback,
     layout: &Layout,
     shape: Shape,
-    address: impl Fn(usize, usize) -> Address,
-) -> (Vec<u64>, Vec<Address>) {
-    let (mut sources, mut slots) = (Vec::new(), vec![0; shape.rows]);
+    address: impl Fn(usize, usize) -> Ptr<bf16>,
+) -> (Vec<u64>, Vec<Ptr<bf16>>) {
+    let (mut sources, mut slots) = (Vec::new(), vec![Ptr::NULL; shape.rows]);
     for (index, window) in layout.windows.iter().enumerate() {
         sources.extend(lookback.sources[index].iter().map(|source| match *source {
-            Source::Row(row) => 2 * row as u64 + 1,
-            Source::Slot(slot) => address(window.lane, slot),
+            FrameSource::Row(row) => 2 * row as u64 + 1,
+            FrameSource::Slot(slot) => address(window.lane, slot).address(),
         }));
     }
     for lane in 0..lookback.saves.rows() {

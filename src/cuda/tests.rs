@@ -1,71 +1,45 @@
 //! The kernels against their CPU twins.
 
-use super::queue::Queue;
+use super::scores::DeviceScores;
 use super::*;
 use crate::acoustic::cpu::Isa;
 use crate::acoustic::tests::*;
 use crate::batch::Batch;
-use crate::model::{Dimensions, ModelFile, Precision, TransducerSize};
-use crate::ragged::Ragged;
+use crate::model::{ModelFile, Precision};
 use crate::search::cases::{Case, UNPRUNED, fingerprint, space_of};
 use crate::search::{Graph, Outcome, Score, SearchLane, Shortlist, select};
+use crate::support::ragged::Ragged;
+use crate::support::units::ChannelId;
 use crate::testing::seeded::{Shape, TINY};
 use crate::testing::{clip, real_model, seeded_model, skip};
-use crate::units::ChannelId;
 
 fn gpu() -> Option<Gpu> {
     Gpu::open(0).inspect_err(|why| skip("GPU", why)).ok()
 }
 
 fn gpu_scorer(gpu: &Gpu, model: &ModelFile, fp8: bool) -> impl FnMut(&Batch) -> Vec<f32> + use<> {
-    let mut encoder = Encoder::new(gpu, model, positions(), fp8).unwrap();
+    let (weights, queue) = (CudaWeights::load(gpu, model, fp8).unwrap(), Queue::new(gpu).unwrap());
+    let mut encoder = CudaEncoder::new(gpu, weights.into(), positions()).unwrap();
     move |batch| {
         let logits = encoder.encode(batch).unwrap();
-        logits.queue.download(&logits.buffer, logits.rows * logits.row_stride).unwrap()
+        queue.wait_for(&logits.ready).unwrap();
+        queue.download(&logits.buffer, logits.rows * logits.row_stride).unwrap()
     }
 }
 
-#[test]
-fn every_kernel_compiles() {
-    if !LIBRARIES[1].is_present() {
-        return skip("NVRTC", "NVRTC is not found");
-    }
-    let size = Dimensions {
-        mel_bins: 80,
-        subsampling_channels: 256,
-        width: 1024,
-        heads: 8,
-        feed_forward_width: 4096,
-        conv_kernel: 9,
-        layers: 24,
-        labels: 1025,
-        transducer: None,
-    };
-    let joint = TransducerSize { width: 640, layers: 2, durations: 5, most_symbols: 10 };
-    let programs = [
-        encoder::kernels::program(&size),
-        scores::program(),
-        search::program(search::THREADS[0]),
-        search::program(search::THREADS[1]),
-        operations::program(),
-        transducer::program(&joint, 8193),
-    ];
-    let architectures = ["sm_80", "sm_90", "sm_120"];
-    for (program, architecture) in programs.iter().flat_map(|it| architectures.map(|own| (it, own)))
-    {
-        let cubin = program.compile(architecture).unwrap_or_else(|error| panic!("{error}"));
-        assert!(cubin.starts_with(b"\x7fELF"));
-    }
-    let for_hopper = encoder::expand::program();
-    for_hopper.compile("sm_90a").unwrap_or_else(|error| panic!("{error}"));
-    let programs = Vec::from_iter(programs.into_iter().chain([for_hopper]));
-    for file in std::fs::read_dir("kernels").unwrap() {
-        let name = file.unwrap().file_name().into_string().unwrap();
-        assert!(
-            name.ends_with(".cuh") || programs.iter().any(|program| program.source.contains(&name)),
-            "{name}"
-        );
-    }
+/// The most that the logits may differ from the CPU's, as a share of their norm.
+///
+/// FP8 has four significant bits, so rounding to it leaves an error that is spread evenly over ±2^-4
+/// of a value just above a power of two, and over less of any other. Its root mean square is at most
+/// 2^-4 / √3 of the value. The longest chain of such roundings is a feed-forward module, whose two
+/// products each round their weights and their input. Independent errors add as their squares, which
+/// makes 7.2% for those four. The modules add their results to the residual stream side by side, so
+/// the stream's share of error is no larger than one module's. The error of bf16 adds to that.
+fn most_relative_error(fp8: bool) -> f32 {
+    const OF_BF16: f32 = 0.02;
+    const FP8_ROUNDINGS: f32 = 4.0;
+    let of_one_rounding = 2_f32.powi(-4) / 3_f32.sqrt();
+    OF_BF16.hypot(if fp8 { FP8_ROUNDINGS.sqrt() * of_one_rounding } else { 0.0 })
 }
 
 #[test]
@@ -77,12 +51,12 @@ fn the_encoder_agrees_with_the_cpu_in_any_batch() {
     {
         let model = seeded_model(shape, precision);
         let expected = score_mixed_batches(0, cpu_scorer(&model, Isa::available()[0], 0));
-        for (seed, fp8, most) in [(1, false, 0.02), (2, false, 0.02), (3, gpu.has_fp8(), 0.08)] {
+        for (seed, fp8) in [(1, false), (2, false), (3, gpu.has_fp8())] {
             let mut score = gpu_scorer(&gpu, &model, fp8);
             for (found, expected) in score_mixed_batches(seed, &mut score).iter().zip(&expected) {
                 let error = relative_error(found, expected);
                 println!("width {}, {precision}, FP8 {fp8}: relative error {error}", shape.width);
-                assert!(error < most);
+                assert!(error < most_relative_error(fp8));
             }
         }
     }
@@ -97,10 +71,10 @@ fn a_batch_that_is_too_large_to_replay_agrees_with_the_cpu() {
     let lanes = (0..7).flat_map(|channel| whole_clip(channel, &speech[1000 * channel..]).lanes);
     let batch = Batch { lanes: lanes.collect() };
     let expected = cpu_scorer(&model, Isa::available()[0], 0)(&batch);
-    for (fp8, most) in [(false, 0.02), (gpu.has_fp8(), 0.08)] {
+    for fp8 in [false, gpu.has_fp8()] {
         let error = relative_error(&gpu_scorer(&gpu, &model, fp8)(&batch), &expected);
         println!("a large batch, FP8 {fp8}: relative error {error}");
-        assert!(error < most);
+        assert!(error < most_relative_error(fp8));
     }
 }
 
@@ -117,6 +91,7 @@ fn the_real_model_has_the_best_labels_of_transformers() {
 fn the_shortlist_agrees_with_the_cpu() {
     let Some(gpu) = gpu() else { return };
     let (shortlister, rng) = (Shortlister::new(&gpu).unwrap(), &mut fastrand::Rng::with_seed(0));
+    let queue = Queue::new(&gpu).unwrap();
     for (labels, len, beam) in [(5, 8, 100.0), (33, 4, 3.0), (1025, 16, 0.6), (8193, 64, 12.0)] {
         let lane = |(rows, len)| {
             let mut space = space_of(Graph::open_loop(1), labels - 1, UNPRUNED);
@@ -126,23 +101,30 @@ fn the_shortlist_agrees_with_the_cpu() {
                 usable: (0..labels).map(|_| rng.u8(..4) > 0).collect(),
                 ..space.shortlist
             };
-            SearchLane { channel: ChannelId(0), space: space.into(), rows, chunks: Vec::new() }
+            SearchLane {
+                wants_shortlists: false,
+                channel: ChannelId(0),
+                space: space.into(),
+                rows,
+                chunks: Vec::new(),
+            }
         };
         let (lanes, row_stride) =
             ([(0..21, len), (21..50, len / 2)].map(lane), labels as usize + 3);
         // Quarters, so that ties are common.
         let values: Vec<f32> =
             (0..50 * row_stride).map(|_| rng.i32(-200..200) as f32 / 4.0).collect();
-        let logits = shortlister.upload(&values, row_stride).unwrap();
-        let (found, expected) =
-            (shortlister.select(&lanes, &logits).unwrap(), select(&lanes, &values, row_stride));
+        let logits = Logits::upload(&queue, &values, row_stride).unwrap();
+        let (found, expected) = (
+            shortlister.select(&queue, &lanes, &logits).unwrap(),
+            select(&lanes, &values, row_stride),
+        );
         let scores: Vec<Score> =
-            logits.queue.download(&found.scores, 21 * (len + 1) + 29 * (len / 2 + 1)).unwrap();
+            queue.download(&found.scores, 21 * (len + 1) + 29 * (len / 2 + 1)).unwrap();
         let relative = |scores: &[Score]| -> Vec<_> {
             scores.iter().map(|score| (score.label, score.cost - scores[0].cost)).collect()
         };
-        for (row, [start, len]) in
-            logits.queue.download::<[u32; 2]>(&found.rows, 50).unwrap().into_iter().enumerate()
+        for (row, [start, len]) in queue.download(&found.rows, 50).unwrap().into_iter().enumerate()
         {
             let found = &scores[start as usize..][..len as usize];
             assert_eq!(relative(found), relative(&expected[row]));
@@ -152,19 +134,17 @@ fn the_shortlist_agrees_with_the_cpu() {
 }
 
 fn run_on_gpu(gpu: &Gpu, case: &Case, seed: u64) -> Vec<Vec<Outcome>> {
-    let scores = upload(gpu, &case.scores);
-    let mut search = Search::new(gpu).unwrap();
+    let mut search = CudaSearch::new(gpu).unwrap();
+    let scores = upload(search.queue(), &case.scores);
     case.run(seed, |lanes| search.advance(lanes, &scores).unwrap())
 }
 
-fn upload(gpu: &Gpu, scores: &Ragged<Score>) -> Scores {
-    let queue = Queue::new(gpu).unwrap();
+fn upload(queue: &Queue, scores: &Ragged<Score>) -> DeviceScores {
     let rows: Vec<_> =
         scores.offsets().windows(2).map(|pair| [pair[0], pair[1] - pair[0]]).collect();
-    Scores {
+    DeviceScores {
         scores: queue.upload(scores.values()).unwrap(),
         rows: queue.upload(&rows).unwrap(),
-        ready: queue.mark().unwrap(),
     }
 }
 
@@ -195,8 +175,8 @@ fn a_search_moves_between_the_gpu_and_the_cpu_at_any_step() {
     for seed in 0..40 {
         let (case, mut steps) = (Case::cramped(seed), 0);
         let (mut on_gpu, mut on_cpu) =
-            (Search::new(&gpu).unwrap(), crate::search::Search::default());
-        let scores = upload(&gpu, &case.scores);
+            (CudaSearch::new(&gpu).unwrap(), crate::search::CpuSearch::default());
+        let scores = upload(on_gpu.queue(), &case.scores);
         let outcomes = case.run(seed, |lanes| {
             steps += 1;
             for &SearchLane { channel, ref space, .. } in lanes {

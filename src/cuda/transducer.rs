@@ -1,21 +1,23 @@
 //! The host's side of `kernels/transducer.cu`. Rounds are queued in bursts, and the host waits only
 //! between two of those, to learn which tasks have ended.
 
-use bytemuck::{Pod, Zeroable};
-use cudarc::driver::{CudaEvent, CudaFunction};
+use std::sync::Arc;
 
-use super::blas::{Blas, Output};
+use bytemuck::{Pod, Zeroable};
+use half::bf16;
+
+use super::blas::{Blas, Epilogue};
 use super::compile::Program;
-use super::encoder::{Encoder, Logits};
-use super::operations::TopK;
-use super::queue::{Address, Buffer, Geometry, Queue};
-use super::spaces::{DeviceSpace, Resident};
-use super::weights::Dense;
-use super::{Gpu, OrDevice, WARP};
+use super::dense::Dense;
+use super::error::OrDevice;
+use super::launch::{Kernel, device_struct};
+use super::operations::TopKLaunch;
+use super::spaces::{DevicePhrases, DeviceSpace, Resident};
+use super::{Buffer, CudaWeights, Geometry, Gpu, Logits, Ptr, Queue, WARP};
 use crate::Result;
-use crate::model::{ModelFile, Transducer, TransducerSize};
+use crate::model::{Transducer, TransducerSize};
 use crate::search::ngrams::MOST_WORD_COST;
-use crate::search::transducer::{BEAM_OFFERS, Hypothesis, MOST_HYPOTHESES, Move, Task};
+use crate::search::transducer::{BEAM_OFFERS, BeamMove, Hypothesis, MOST_HYPOTHESES, Task};
 use crate::search::{COST_PER_NAT, MAX_COST, PhraseTrie, Space};
 
 const SLOT_THREADS: usize = 256;
@@ -41,66 +43,65 @@ pub(super) fn program(size: &TransducerSize, labels: usize) -> Program {
     Program::new(&["transducer.cu", "top_k.cu"], &constants, &floats)
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct DeviceTask {
-    space: Address,
-    phrases: Address,
-    first_slot: u32,
-    width: u32,
-    count: u32,
-    first_row: u32,
-    first_frame: u32,
-    end_frame: u32,
+device_struct! {
+    #[derive(Pod, Zeroable)]
+    pub(super) struct DeviceTask as Task {
+        space: Ptr<DeviceSpace>,
+        phrases: Ptr<DevicePhrases>,
+        first_slot: u32,
+        width: u32,
+        count: u32,
+        first_row: u32,
+        first_frame: u32,
+        end_frame: u32,
+    }
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Launch {
-    tasks: Address,
-    hypotheses: Address,
-    slots: Address,
-    old_states: Address,
-    states: Address,
-    embedding: Address,
-    frames: Address,
-    inputs: Address,
-    outputs: Address,
-    scores: Address,
-    labels: Address,
-    steps: Address,
-    seed: u64,
-    temperature: f32,
-    top_p: f32,
-    label_beam: f32,
-    offers: u32,
-    layer: u32,
-    padding: u32,
+device_struct! {
+    pub(super) struct TransducerLaunch as TransducerLaunch for inherit, update_cell, join, choose {
+        tasks: Ptr<DeviceTask>,
+        hypotheses: Ptr<Hypothesis>,
+        slots: Ptr<[u32; 2]> as "Slot*",
+        old_states: Ptr<f32>,
+        states: Ptr<f32>,
+        embedding: Ptr<f32>,
+        frames: Ptr<f32>,
+        inputs: Ptr<bf16>,
+        outputs: Ptr<f32>,
+        scores: Ptr<f32>,
+        labels: Ptr<u32>,
+        steps: Ptr<BeamMove>,
+        seed: u64,
+        temperature: f32,
+        top_p: f32,
+        label_beam: f32,
+        offers: u32,
+        layer: u32,
+    }
 }
 
-pub(crate) struct Predictor {
+pub(crate) struct CudaPredictor {
     size: TransducerSize,
-    labels: usize,
     queue: Queue,
     blas: Blas,
-    network: Transducer<Dense, Buffer>,
-    kernels: Kernels,
-    /// Minus infinity for the labels that are not usable. All spaces of an engine have the same.
-    mask: Buffer,
+    weights: Arc<CudaWeights>,
+    kernels: PredictorKernels,
+    /// Which labels the latest tasks could use, and a bias of minus infinity for the others.
+    mask: (Vec<bool>, Buffer<f32>),
     spaces: Resident<Space>,
     phrases: Resident<PhraseTrie>,
 }
 
-struct Kernels {
-    inherit: CudaFunction,
-    update_cell: CudaFunction,
-    join: CudaFunction,
-    top_k: CudaFunction,
-    choose: CudaFunction,
+struct PredictorKernels {
+    inherit: Kernel<TransducerLaunch>,
+    update_cell: Kernel<TransducerLaunch>,
+    join: Kernel<TransducerLaunch>,
+    top_k: Kernel<TopKLaunch>,
+    choose: Kernel<TransducerLaunch>,
 }
 
 /// Tasks as the device holds them.
-struct Seating {
+struct SlotTable {
     tasks: Vec<DeviceTask>,
     hypotheses: Vec<Hypothesis>,
     /// Each one's parent and row.
@@ -108,127 +109,114 @@ struct Seating {
     states: Vec<f32>,
 }
 
-impl Predictor {
+impl CudaPredictor {
     /// `None` if the model is no transducer.
-    pub fn new(
-        gpu: &Gpu,
-        model: &ModelFile,
-        encoder: &Encoder,
-        space: &Space,
-    ) -> Result<Option<Self>> {
-        let Some(size) = model.dimensions().transducer else { return Ok(None) };
-        let (labels, queue) = (model.dimensions().labels, Queue::urgent(gpu)?);
-        let module = program(&size, labels).load(gpu)?;
-        let mask =
-            space.shortlist.usable.iter().map(|&is| if is { 0.0 } else { f32::NEG_INFINITY });
+    pub fn new(gpu: &Gpu, weights: Arc<CudaWeights>) -> Result<Option<Self>> {
+        let Some(size) = weights.size.transducer else { return Ok(None) };
+        let (module, queue) = (program(&size, weights.size.labels).load(gpu)?, Queue::urgent(gpu)?);
         Ok(Some(Self {
             size,
-            labels,
             blas: Blas::new(&queue)?,
-            network: Transducer::load(&size, labels, &encoder.uploader(model, &queue))?,
-            kernels: Kernels {
+            weights,
+            kernels: PredictorKernels {
                 inherit: module.kernel("inherit")?,
                 update_cell: module.kernel("update_cell")?,
                 join: module.kernel("join")?,
                 top_k: module.kernel("top_k_f32")?,
                 choose: module.kernel("choose")?,
             },
-            mask: queue.upload(&Vec::from_iter(mask))?,
+            mask: (Vec::new(), queue.allocate(0)?),
             spaces: Resident::default(),
             phrases: Resident::default(),
             queue,
         }))
     }
 
-    /// Makes the work to come wait for the encoder's.
-    pub fn wait_for(&self, ready: &CudaEvent) -> Result<()> {
-        self.queue.wait_for(ready)
+    /// Takes each task to its end, and waits for that. Their rows must lie within `frames`.
+    pub fn run(&mut self, tasks: &mut [Task], frames: &Logits) -> Result<()> {
+        assert!(tasks.iter().all(|task| task.rows.end <= frames.rows));
+        // The longest go first, so that those that have ended can be left out of the products.
+        let mut left = Vec::from_iter(tasks.iter_mut().filter(|task| !task.rows.is_empty()));
+        left.sort_by_key(|task| std::cmp::Reverse(task.rows.len()));
+        // A launch has one way of choosing labels. Nearly always, all the tasks have the same.
+        while let Some(space) = left.first().map(|task| task.space.clone()) {
+            let alike = left.extract_if(.., |task| choose_alike(&task.space, &space)).collect();
+            self.run_alike(alike, &space, frames)?;
+        }
+        Ok(())
     }
 
-    /// Takes each task to its end. Their rows must lie within `frames`.
-    pub fn finish(&mut self, tasks: &mut [Task], frames: &Logits) -> Result<()> {
-        // The longest first, so that those that have ended can be left out of the products.
-        let mut tasks = Vec::from_iter(tasks.iter_mut().filter(|task| !task.rows.is_empty()));
-        tasks.sort_by_key(|task| std::cmp::Reverse(task.rows.len()));
-        let Some(space) = tasks.first().map(|task| task.space.clone()) else { return Ok(()) };
-        assert!(tasks.iter().all(|task| task.rows.end <= frames.rows));
-        let mut seating = self.seat(&tasks)?;
-
+    /// Runs tasks that all choose labels as those of `space` do.
+    fn run_alike(
+        &mut self,
+        mut tasks: Vec<&mut Task>,
+        space: &Space,
+        frames: &Logits,
+    ) -> Result<()> {
+        let mut table = self.assign_slots(&tasks)?;
+        self.use_labels(&space.shortlist.usable)?;
         let (queue, slots, sampling) =
-            (self.queue.clone(), seating.slots.len(), space.rules().sampling);
+            (self.queue.clone(), table.slots.len(), space.rules().sampling);
         let (width, offers) = (self.size.width, space.shortlist.len);
-        let buffers = [
-            queue.upload(&seating.tasks)?,
-            queue.upload(&seating.hypotheses)?,
-            queue.upload(&seating.slots)?,
-            queue.scratch::<f32>(seating.states.len())?,
-            queue.upload(&seating.states)?,
-            queue.scratch::<u16>(slots * 2 * width)?,
-            queue.scratch::<f32>(slots * self.size.outputs(self.labels).max(4 * width))?,
-            queue.scratch::<f32>(slots * offers)?,
-            queue.scratch::<u32>(slots * offers)?,
-            queue.scratch::<Move>(LONGEST_BURST * 2 * slots)?,
-        ];
-        let [
-            device_tasks,
-            hypotheses,
-            slot_table,
-            states,
-            old_states,
-            inputs,
-            outputs,
-            scores,
-            labels,
-            steps,
-        ] = &buffers;
-        let mut launch = Launch {
-            tasks: device_tasks.address,
-            hypotheses: hypotheses.address,
-            slots: slot_table.address,
-            old_states: old_states.address,
-            states: states.address,
-            embedding: self.network.embedding.address,
-            frames: frames.buffer.address,
-            inputs: inputs.address,
-            outputs: outputs.address,
-            scores: scores.address,
-            labels: labels.address,
-            steps: 0,
+        let (device_tasks, hypotheses, slot_table) = (
+            queue.upload(&table.tasks)?,
+            queue.upload(&table.hypotheses)?,
+            queue.upload(&table.slots)?,
+        );
+        let (states, old_states) =
+            (queue.scratch(table.states.len())?, queue.upload(&table.states)?);
+        let inputs = queue.scratch(slots * 2 * width)?;
+        let outputs =
+            queue.scratch(slots * self.size.outputs(self.weights.size.labels).max(4 * width))?;
+        let (scores, labels) = (queue.scratch(slots * offers)?, queue.scratch(slots * offers)?);
+        let steps = queue.scratch(LONGEST_BURST * 2 * slots)?;
+        let mut launch = TransducerLaunch {
+            tasks: device_tasks.ptr(),
+            hypotheses: hypotheses.ptr(),
+            slots: slot_table.ptr(),
+            old_states: old_states.ptr(),
+            states: states.ptr(),
+            embedding: network_of(&self.weights).embedding.ptr(),
+            frames: frames.buffer.ptr(),
+            inputs: inputs.ptr(),
+            outputs: outputs.ptr(),
+            scores: scores.ptr(),
+            labels: labels.ptr(),
+            steps: Ptr::NULL,
             seed: sampling.seed,
             temperature: sampling.temperature,
             top_p: sampling.top_p,
             label_beam: space.shortlist.beam,
             offers: offers as u32,
             layer: 0,
-            padding: 0,
         };
+        queue.wait_for(&frames.ready)?;
         // SAFETY: here and below, every buffer is sized for all the slots, and the hypotheses hold
         // only what this search made or a snapshot's check has passed.
-        unsafe { self.launch(&self.kernels.inherit, slots, SLOT_THREADS, &launch)? };
-        while let Some((active, rounds)) = seating.next_burst() {
-            let slots = seating.slots_of(active - 1).end;
+        unsafe { queue.launch(&self.kernels.inherit, blocks(slots, SLOT_THREADS), &launch)? };
+        while let Some((active, rounds)) = table.next_burst() {
+            let slots = table.slots_of(active - 1).end;
             for round in 0..rounds {
-                launch.steps = steps.address + (round * 2 * slots * size_of::<Move>()) as Address;
+                launch.steps = steps.ptr().offset(round * 2 * slots);
                 // SAFETY: as above.
                 unsafe { self.queue_round(&mut launch, active, slots)? };
             }
             queue.mark()?.synchronize().or_device()?;
-            for round in queue.download::<Move>(steps, rounds * 2 * slots)?.chunks(2 * slots) {
+            for round in queue.download(&steps, rounds * 2 * slots)?.chunks(2 * slots) {
                 for (index, task) in tasks[..active].iter_mut().enumerate() {
-                    let own = seating.slots_of(index);
+                    let own = table.slots_of(index);
                     task.moves.extend(
                         round[2 * own.start..2 * own.end].iter().filter(|it| !it.is_empty()),
                     );
                 }
             }
-            seating.hypotheses = queue.download(hypotheses, seating.slots.len())?;
+            table.hypotheses = queue.download(&hypotheses, table.slots.len())?;
         }
 
-        let (len, states) =
-            (self.size.state_len(), queue.download::<f32>(states, seating.states.len())?);
+        let (len, states) = (self.size.state_len(), queue.download(&states, table.states.len())?);
         for (index, task) in tasks.into_iter().enumerate() {
-            let own = seating.slots_of(index);
-            task.hypotheses = seating.hypotheses[own.clone()]
+            let own = table.slots_of(index);
+            task.hypotheses = table.hypotheses[own.clone()]
                 .iter()
                 .copied()
                 .take_while(Hypothesis::exists)
@@ -238,16 +226,16 @@ impl Predictor {
         Ok(())
     }
 
-    fn seat(&mut self, tasks: &[&mut Task]) -> Result<Seating> {
+    fn assign_slots(&mut self, tasks: &[&mut Task]) -> Result<SlotTable> {
         self.spaces.evict();
         self.phrases.evict();
-        let mut seating =
-            Seating { tasks: vec![], hypotheses: vec![], slots: vec![], states: vec![] };
+        let mut table =
+            SlotTable { tasks: vec![], hypotheses: vec![], slots: vec![], states: vec![] };
         for task in tasks {
-            let (first_slot, phrases) = (seating.slots.len(), task.phrases.as_ref());
-            seating.tasks.push(DeviceTask {
-                space: self.spaces.address(&self.queue, &task.space)?,
-                phrases: phrases.map_or(Ok(0), |it| self.phrases.address(&self.queue, it))?,
+            let (first_slot, phrases) = (table.slots.len(), task.phrases.as_ref());
+            table.tasks.push(DeviceTask {
+                space: self.spaces.ptr(&self.queue, &task.space)?,
+                phrases: phrases.map_or(Ok(Ptr::NULL), |it| self.phrases.ptr(&self.queue, it))?,
                 first_slot: first_slot as u32,
                 width: task.width as u32,
                 count: task.hypotheses.len() as u32,
@@ -256,77 +244,83 @@ impl Predictor {
                 end_frame: task.end_frame(),
             });
             let (end, row) = (first_slot + task.width, task.next_row().unwrap_or(task.rows.start));
-            seating.slots.extend((first_slot..end).map(|slot| [slot as u32, row as u32]));
-            seating.hypotheses.extend(&task.hypotheses);
-            seating.hypotheses.resize(end, Hypothesis::ABSENT);
-            seating.states.extend(&task.states);
-            seating.states.resize(end * self.size.state_len(), 0.0);
+            table.slots.extend((first_slot..end).map(|slot| [slot as u32, row as u32]));
+            table.hypotheses.extend(&task.hypotheses);
+            table.hypotheses.resize(end, Hypothesis::ABSENT);
+            table.states.extend(&task.states);
+            table.states.resize(end * self.size.state_len(), 0.0);
         }
-        Ok(seating)
+        Ok(table)
     }
 
     /// # Safety
     /// The launch's buffers must hold that many tasks and slots.
     unsafe fn queue_round(
         &mut self,
-        launch: &mut Launch,
+        launch: &mut TransducerLaunch,
         tasks: usize,
         slots: usize,
     ) -> Result<()> {
-        let (inputs, outputs) = (launch.inputs, launch.outputs);
-        let top_k = TopK {
-            logits: outputs,
-            bias: self.mask.address,
+        let Self { queue, blas, kernels, weights, .. } = self;
+        let (network, labels) = (network_of(weights), weights.size.labels);
+        let (inputs, outputs, for_slots) =
+            (launch.inputs, launch.outputs, blocks(slots, SLOT_THREADS));
+        let top_k = TopKLaunch {
+            logits: outputs.cast(),
+            bias: self.mask.1.ptr(),
+            earned: Ptr::NULL,
+            finished: Ptr::NULL,
             scores: launch.scores,
             labels: launch.labels,
-            classes: self.labels as u32,
+            classes: labels as u32,
             k: launch.offers,
-            row_stride: self.size.outputs(self.labels) as u32,
-            ..TopK::zeroed()
+            end: 0,
+            row_stride: self.size.outputs(labels) as u32,
         };
         // SAFETY: the caller vouches for the buffers, and each kernel writes what the next reads.
         unsafe {
-            for layer in 0..self.size.layers {
-                self.blas.apply(
-                    &self.network.layers[layer],
-                    slots,
-                    inputs,
-                    outputs,
-                    Output::F32,
-                )?;
-                self.launch(
-                    &self.kernels.update_cell,
-                    slots,
-                    SLOT_THREADS,
-                    &Launch { layer: layer as u32, ..*launch },
+            for (dense, layer) in network.layers.iter().zip(0..) {
+                blas.apply(dense, slots, inputs, outputs, Epilogue::F32)?;
+                queue.launch(
+                    &kernels.update_cell,
+                    for_slots,
+                    &TransducerLaunch { layer, ..*launch },
                 )?;
             }
-            self.blas.apply(&self.network.prediction, slots, inputs, outputs, Output::F32)?;
-            self.launch(&self.kernels.join, slots, SLOT_THREADS, launch)?;
-            self.blas.apply(&self.network.joint, slots, inputs, outputs, Output::F32)?;
-            self.launch(&self.kernels.top_k, slots, TOP_K_THREADS, &top_k)?;
-            self.launch(&self.kernels.choose, tasks, WARP, launch)?;
+            blas.apply(&network.prediction, slots, inputs, outputs, Epilogue::F32)?;
+            queue.launch(&kernels.join, for_slots, launch)?;
+            blas.apply(&network.joint, slots, inputs, outputs, Epilogue::F32)?;
+            queue.launch(&kernels.top_k, blocks(slots, TOP_K_THREADS), &top_k)?;
+            queue.launch(&kernels.choose, blocks(tasks, WARP), launch)?;
             std::mem::swap(&mut launch.states, &mut launch.old_states);
-            self.launch(&self.kernels.inherit, slots, SLOT_THREADS, launch)
+            queue.launch(&kernels.inherit, for_slots, launch)
         }
     }
 
-    /// # Safety
-    /// As for [`Queue::launch`].
-    unsafe fn launch(
-        &self,
-        kernel: &CudaFunction,
-        blocks: usize,
-        threads: usize,
-        arguments: &impl Pod,
-    ) -> Result<()> {
-        let arguments = bytemuck::cast_slice(std::slice::from_ref(arguments));
-        // SAFETY: the caller vouches for the arguments.
-        unsafe { self.queue.launch(kernel, Geometry::new([blocks, 1, 1], threads), arguments) }
+    fn use_labels(&mut self, usable: &[bool]) -> Result<()> {
+        if self.mask.0 != usable {
+            let bias =
+                usable.iter().map(|&is_usable| if is_usable { 0.0 } else { f32::NEG_INFINITY });
+            self.mask = (usable.into(), self.queue.upload(&Vec::from_iter(bias))?);
+        }
+        Ok(())
     }
 }
 
-impl Seating {
+fn network_of(weights: &CudaWeights) -> &Transducer<Dense, Buffer<f32>> {
+    weights.transducer.as_ref().expect("a predictor is made only for a transducer")
+}
+
+fn blocks(count: usize, threads: usize) -> Geometry {
+    Geometry::new([count, 1, 1], threads)
+}
+
+/// Whether the two spaces have the same shortlist and the same sampling.
+fn choose_alike(a: &Space, b: &Space) -> bool {
+    std::ptr::eq(a, b) || (a.shortlist == b.shortlist && a.rules().sampling == b.rules().sampling)
+}
+
+impl SlotTable {
     fn slots_of(&self, task: usize) -> std::ops::Range<usize> {
         let DeviceTask { first_slot, width, .. } = self.tasks[task];
         first_slot as usize..(first_slot + width) as usize

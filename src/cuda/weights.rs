@@ -1,71 +1,87 @@
-//! Puts a model's weights on the device, as bf16 whatever their stored precision.
+//! A model on the device: its weights and its kernels, which all its encoders and decoders share.
 
-use cudarc::driver::CudaFunction;
-use half::bf16;
+use std::cell::Cell;
+use std::f64::consts::TAU;
 
-use super::encoder::kernels::FLAT_THREADS;
-use super::fp8::Gains;
-use super::queue::{Buffer, Geometry, Queue};
+use super::dense::{Dense, Uploader};
+use super::encoder_kernels::{self, EncoderKernels};
+use super::feed_forward::FeedForwardKernel;
+use super::fp8::Fp8Converter;
+use super::{Buffer, Gpu, Queue};
 use crate::Result;
-use crate::model::{DEPTH_GROUP, Int8Weights, Loader, Matrix, ModelFile, Weights};
+use crate::features::{FFT_LEN, MelFilters, hann_window};
+use crate::model::{Dimensions, ModelFile, Network, Transducer};
 
-pub(super) struct Dense {
-    pub outputs: usize,
-    pub inputs: usize,
-    /// `[outputs, inputs]` of bf16, or of FP8.
-    pub weights: Buffer,
-    pub fp8: Option<Gains>,
-    pub bias_bf16: Buffer,
-    pub bias_f32: Buffer,
+/// Nothing in it changes after loading, so any queue may read it. Whoever does must wait for that
+/// queue before letting go of it.
+pub(crate) struct CudaWeights {
+    pub(super) size: Dimensions,
+    pub(super) network: Network<Dense, Buffer<f32>>,
+    pub(super) transducer: Option<Transducer<Dense, Buffer<f32>>>,
+    pub(super) mel: MelTables,
+    pub(super) kernels: EncoderKernels,
+    pub(super) feed_forward: Option<FeedForwardKernel>,
+    bytes: usize,
 }
 
-pub(super) struct Uploader<'a> {
-    pub model: &'a ModelFile,
-    pub queue: &'a Queue,
-    pub dequantise: CudaFunction,
+/// The constants of `log_mel`.
+pub(super) struct MelTables {
+    pub hann: Buffer<f32>,
+    pub twiddles: Buffer<[f32; 2]>,
+    pub filter_starts: Buffer<u32>,
+    pub filter_offsets: Buffer<u32>,
+    pub filter_weights: Buffer<f32>,
 }
 
-impl Loader for Uploader<'_> {
-    type Matrix = Dense;
-    type Vector = Buffer;
-
-    fn matrix(&self, name: &str, outputs: usize, inputs: usize) -> Result<Dense> {
-        let Matrix { weights, bias, .. } = self.model.matrix(name, outputs, inputs)?;
-        let weights = match weights {
-            Weights::Int8(weights) => self.dequantised(&weights, outputs, inputs)?,
-            Weights::Bf16(weights) => self.queue.upload(&weights)?,
-            Weights::F32(weights) => self.queue.upload(&to_bf16(&weights))?,
+impl CudaWeights {
+    /// The card must have FP8 if that is asked for.
+    pub fn load(gpu: &Gpu, model: &ModelFile, fp8: bool) -> Result<Self> {
+        let (queue, size) = (&Queue::new(gpu)?, model.dimensions());
+        let module = encoder_kernels::program(&size).load(gpu)?;
+        let uploader = Uploader {
+            model,
+            queue,
+            dequantise: module.kernel("dequantise")?,
+            bytes: Cell::new(0),
         };
-        let (bias_bf16, bias_f32) =
-            (self.queue.upload(&to_bf16(&bias))?, self.queue.upload(&bias)?);
-        Ok(Dense { outputs, inputs, weights, fp8: None, bias_bf16, bias_f32 })
-    }
-
-    fn vector(&self, name: &str, len: usize) -> Result<Buffer> {
-        self.queue.upload(&self.model.tensor::<f32>(name, len)?)
-    }
-}
-
-impl Uploader<'_> {
-    fn dequantised(&self, weights: &Int8Weights, outputs: usize, inputs: usize) -> Result<Buffer> {
-        let out = self.queue.allocate::<bf16>(outputs * inputs)?;
-        let (panels, scales) =
-            (self.queue.upload(&weights.panels)?, self.queue.upload(&weights.scales)?);
-        let blocks = (outputs * inputs / DEPTH_GROUP).div_ceil(FLAT_THREADS);
-        let arguments =
-            [outputs as u64, inputs as u64, panels.address, scales.address, out.address];
-        // SAFETY: the model file checked the lengths of both tensors against these dimensions.
-        unsafe {
-            self.queue.launch(
-                &self.dequantise,
-                Geometry::new([blocks, 1, 1], FLAT_THREADS),
-                &arguments,
-            )?
+        let mut network = Network::load(&size, &uploader)?;
+        if fp8 {
+            let converter = Fp8Converter::new(queue, &module)?;
+            network.layers.iter_mut().try_for_each(|layer| converter.layer(layer))?;
+        }
+        let transducer =
+            size.transducer.map(|joint| Transducer::load(&joint, size.labels, &uploader));
+        let weights = Self {
+            size,
+            network,
+            transducer: transducer.transpose()?,
+            mel: MelTables::new(queue, size.mel_bins)?,
+            kernels: EncoderKernels::new(&module, &size)?,
+            feed_forward: if fp8 { FeedForwardKernel::new(gpu, &size)? } else { None },
+            bytes: uploader.bytes.get(),
         };
-        Ok(out)
+        queue.synchronize().map(|()| weights)
+    }
+
+    /// The most memory that it takes, which is before its layers are turned to FP8.
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 }
 
-pub(super) fn to_bf16(values: &[f32]) -> Vec<bf16> {
-    values.iter().map(|&value| bf16::from_f32(value)).collect()
+impl MelTables {
+    fn new(queue: &Queue, mel_bins: usize) -> Result<Self> {
+        let twiddle = |index: usize| {
+            let (sine, cosine) = (-TAU * index as f64 / FFT_LEN as f64).sin_cos();
+            [cosine as f32, sine as f32]
+        };
+        let filters = MelFilters::new(mel_bins);
+        Ok(Self {
+            hann: queue.upload(&hann_window()[..])?,
+            twiddles: queue.upload(&Vec::from_iter((0..FFT_LEN / 2).map(twiddle)))?,
+            filter_starts: queue.upload(&filters.starts)?,
+            filter_offsets: queue.upload(filters.weights.offsets())?,
+            filter_weights: queue.upload(filters.weights.values())?,
+        })
+    }
 }

@@ -1,79 +1,128 @@
-//! Many recordings at once, so that their windows share batches.
+//! Whole recordings: one, many at once, or with a known text.
 
+use std::path::Path;
 use std::thread;
 
 use crossbeam_channel::{Sender, bounded};
 
-use super::{Engine, Stream};
-use crate::capture::AudioFile;
-use crate::{Error, Mode, Result, Transcript};
-
-/// How far the readers may run ahead of the oldest unfinished input. Enough clips of a second
-/// each to keep a GPU's batches full.
-pub(crate) const MOST_OPEN: usize = 4096;
+use super::{Engine, ReaderPool};
+use crate::align::{Spellings, check_text};
+use crate::{Alignment, AudioFile, Config, Error, Mode, Result, Stream, StreamOptions, Transcript};
 
 impl Engine {
-    /// The threads that it takes to decode files as fast as the devices transcribe them.
-    pub(crate) fn readers(&self) -> usize {
-        let wanted: usize = self.0.pipelines.iter().map(|pipeline| pipeline.readers).sum();
-        wanted.min(thread::available_parallelism().map_or(1, usize::from))
+    /// Transcribes an audio file, which is read as it is needed.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if the file cannot be read or decoded, and [`Error::Device`].
+    pub fn transcribe_file(&self, path: impl AsRef<Path>) -> Result<Transcript> {
+        self.transcribe(AudioFile::open(path)?, &StreamOptions::new(Mode::File))
     }
 
-    /// Sends all of a file on its way, and returns without waiting for the result.
-    pub(crate) fn feed(&self, mut file: AudioFile) -> Result<Stream> {
-        let mut stream = self.named_stream(file.name(), Mode::File, file.sample_rate())?;
-        while let Some(samples) = file.read()? {
-            stream.push(samples)?;
-        }
-        stream.close()?;
+    /// Transcribes a recording from any source, with options of its own.
+    ///
+    /// # Errors
+    /// Those of [`Self::submit`].
+    pub fn transcribe(&self, audio: AudioFile, options: &StreamOptions) -> Result<Transcript> {
+        self.submit(audio, options)?.finish()
+    }
+
+    /// Sends all of a recording on its way, and returns its ended stream without waiting for results.
+    ///
+    /// # Errors
+    /// Those of [`Self::stream_with`] and [`Stream::push_file`].
+    pub fn submit(&self, mut audio: AudioFile, options: &StreamOptions) -> Result<Stream> {
+        let name = options.name.clone().or_else(|| Some(audio.name().into()));
+        let mut stream =
+            self.stream_with(&StreamOptions { name, ..options.clone() }, audio.sample_rate())?;
+        stream.push_file(&mut audio)?;
+        stream.end()?;
         Ok(stream)
     }
 
-    /// Calls `feed` for several inputs at once, and `take` for each in their order. An input that
-    /// fails goes to `take`, and the rest go on; any other error ends the work.
-    pub(crate) fn transcribe_each<T: Sync>(
+    /// Transcribes many inputs at once, which is far faster on a GPU than one after another.
+    ///
+    /// `submit` is called on several threads, and returns an input's stream with all its audio pushed.
+    /// `take` is called on this thread with each input's result, in the order of the inputs.
+    ///
+    /// ```
+    /// use sayso::{AudioFile, Mode, StreamOptions};
+    ///
+    /// # let config = sayso::Config::from_file("tests/fixtures/formats/ctc.yaml")?;
+    /// # let engine = sayso::Engine::new(&config)?;
+    /// let options = StreamOptions::new(Mode::File);
+    /// engine.transcribe_each(
+    ///     &["samples/harbour.flac", "missing.wav"],
+    ///     |path| engine.submit(AudioFile::open(path)?, &options),
+    ///     |path, result| {
+    ///         match result {
+    ///             Ok(transcript) => println!("{path}: {}", transcript.text()),
+    ///             Err(error) => eprintln!("{error}"),
+    ///         }
+    ///         Ok(())
+    ///     },
+    /// )?;
+    /// # Ok::<(), sayso::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// An [`Error::Input`] goes to `take`, and the other inputs go on. Any other error, and any that
+    /// `take` returns, ends the work and is returned.
+    pub fn transcribe_each<T: Sync>(
         &self,
         inputs: &[T],
-        feed: impl Fn(&T) -> Result<Stream> + Sync,
+        submit: impl Fn(&T) -> Result<Stream> + Sync,
         mut take: impl FnMut(&T, Result<Transcript>) -> Result<()>,
     ) -> Result<()> {
+        // Each input has a slot for its result. The queue of slots keeps their order, and keeps the
+        // readers from running too far ahead of an input that is slow.
+        let (slots, ordered) = bounded(ReaderPool::MOST_WAITING);
+        let tasks = inputs.iter().map_while(move |input| {
+            let (slot, result) = bounded(1);
+            slots.send(result).ok().map(|()| (input, slot))
+        });
+        let read = |(input, slot), hand_on: &dyn Fn(_)| {
+            hand_on((submit(input).and_then(|mut stream| stream.end().map(|()| stream)), slot));
+        };
+        let finish = |(stream, slot): (Result<Stream>, Sender<_>)| {
+            slot.send(stream.and_then(Stream::finish)).map_err(|_| Error::Cancelled)
+        };
+        let threads = self.reader_threads().min(inputs.len());
         thread::scope(|scope| {
-            let readers = self.readers().min(inputs.len());
-            let (to_readers, tasks) = bounded(readers);
-            let (to_taker, turns) = bounded(MOST_OPEN);
-            scope.spawn(move || {
-                for input in inputs {
-                    let (done, turn) = bounded(1);
-                    if to_taker.send(turn).is_err() || to_readers.send((input, done)).is_err() {
-                        return;
-                    }
-                }
-            });
-            // Writing hypotheses is too much for one thread, and a reader must not wait for them.
-            let (to_finishers, streams) = bounded::<(Result<Stream>, Sender<_>)>(MOST_OPEN);
-            for (tasks, fed) in std::iter::repeat_n((tasks, to_finishers), readers) {
-                let feed = &feed;
-                scope.spawn(move || {
-                    tasks.iter().try_for_each(|(input, done)| fed.send((feed(input), done)).ok())
-                });
-            }
-            for streams in std::iter::repeat_n(streams, readers) {
-                scope.spawn(move || {
-                    streams.iter().try_for_each(|(stream, done)| {
-                        done.send(stream.and_then(Stream::finish)).ok()
-                    })
-                });
-            }
-            // A turn closes unanswered only if a thread panicked, which the scope passes on.
-            for (input, result) in
-                inputs.iter().zip(turns.into_iter().map_while(|turn| turn.recv().ok()))
-            {
-                match result {
-                    result @ (Ok(_) | Err(Error::Input { .. })) => take(input, result)?,
-                    Err(fatal) => return Err(fatal),
-                }
-            }
-            Ok(())
+            scope.spawn(move || ReaderPool::new(threads, threads).run(tasks, read, finish));
+            // A slot closes empty only if a thread has panicked, which the scope passes on.
+            let results = ordered.into_iter().map_while(|slot| slot.recv().ok());
+            inputs.iter().zip(results).try_for_each(|(input, result)| match result {
+                Ok(_) | Err(Error::Input { .. }) => take(input, result),
+                Err(fatal) => Err(fatal),
+            })
         })
+    }
+
+    /// Finds the times of the words of a known `text`, and where the text and the speech differ. The
+    /// engine's language model, grammar and phrases play no part.
+    ///
+    /// # Errors
+    /// [`Error::Config`] unless the model [can align](crate::Profile::can_align). [`Error::Input`] if
+    /// the audio cannot be decoded, or if the text is empty, has none of the model's letters, or has
+    /// over 500,000 words.
+    pub fn align(&self, mut audio: AudioFile, text: &str) -> Result<Alignment> {
+        self.profile().require_frame_scores("alignments")?;
+        check_text(text, &Spellings::new(&self.resources().vocabulary))
+            .map_err(|problem| Error::input("the text", problem))?;
+        let plain = Config { phrases: None, nbest: 0, ..self.config().with_open_vocabulary() };
+        let options = StreamOptions {
+            name: Some(audio.name().into()),
+            resources: Some(self.load_resources(&plain)?),
+            nbest: Some(0),
+            alignable: true,
+            ..StreamOptions::new(Mode::File)
+        };
+        let mut stream = self.stream_with(&options, audio.sample_rate())?;
+        while let Some(samples) = audio.read()? {
+            stream.push(samples)?;
+            // The finals are not wanted, and those of many hours would take much memory.
+            while stream.try_next()?.is_some() {}
+        }
+        stream.align(text)
     }
 }

@@ -4,5 +4,5 @@ mod report;
 mod summary;
 mod wer;
 
-pub(crate) use summary::{Hypothesis, Summary};
+pub(crate) use summary::{Recognised, Summary};
 pub(crate) use wer::Errors;

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use html_escape::encode_text as escape;
 
 use super::{Errors, Summary};
-use crate::edits::Edit;
+use crate::support::edits::Edit;
 
 const MOST_ITEMS: usize = 1000;
 const MOST_CONFUSIONS: usize = 25;
@@ -16,7 +16,7 @@ const CONTEXT_WORDS: usize = 12;
 const MOST_WORDS: usize = 2000;
 
 #[derive(Default)]
-pub(super) struct Report {
+pub(super) struct HtmlReport {
     /// How often the first word became the second. One of them is empty if it is missing.
     confusions: HashMap<(String, String), usize>,
     /// HTML, by the item's count of errors and its place in the set.
@@ -24,7 +24,7 @@ pub(super) struct Report {
     items_with_errors: usize,
 }
 
-impl Report {
+impl HtmlReport {
     pub fn add(&mut self, place: usize, title: &str, errors: Errors, edits: &[Edit<&String>]) {
         if errors.total() == 0 {
             return;

@@ -4,15 +4,16 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
-use super::report::Report;
+use super::report::HtmlReport;
 use super::wer::{Errors, misses, normalised_words};
+use crate::Segment;
 use crate::corpus::Item;
 use crate::hypothesis::joined;
-use crate::{Segment, edits};
+use crate::support::edits;
 
 /// What was made of one item.
 #[derive(Default)]
-pub(crate) struct Hypothesis {
+pub(crate) struct Recognised {
     pub text: String,
     /// Whether a grammar rejected any of its speech.
     pub has_no_match: bool,
@@ -33,10 +34,10 @@ pub(crate) struct Summary {
     rare_words: usize,
     missed_rare_words: usize,
     #[serde(skip)]
-    report: Report,
+    report: HtmlReport,
 }
 
-impl Hypothesis {
+impl Recognised {
     pub fn of(segments: &[Segment]) -> Self {
         let words = segments.iter().flat_map(|segment| &segment.words);
         Self {
@@ -48,10 +49,10 @@ impl Hypothesis {
 
 impl Summary {
     /// `place` is the item's in its set, and `hypothesis` is `None` if it failed.
-    pub fn add(&mut self, place: usize, item: &Item, hypothesis: Option<Hypothesis>) {
+    pub fn add(&mut self, place: usize, item: &Item, hypothesis: Option<Recognised>) {
         self.files += 1;
         self.failed += usize::from(hypothesis.is_none());
-        let Hypothesis { text, has_no_match } = hypothesis.unwrap_or_default();
+        let Recognised { text, has_no_match } = hypothesis.unwrap_or_default();
         self.rejected += usize::from(has_no_match && text.is_empty());
 
         let [expected, found] =

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 
 use serde::Serialize;
 
-use crate::edits::{self, Edit};
+use crate::support::edits::{self, Edit};
 
 /// The least edits that turn references into hypotheses.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]

@@ -3,9 +3,9 @@
 use std::f64::consts::TAU;
 
 use super::FFT_LEN;
-use crate::ragged::Ragged;
-use crate::units::ANALYSIS_SAMPLES;
-use crate::units::SAMPLE_RATE;
+use crate::support::ragged::Ragged;
+use crate::support::units::ANALYSIS_SAMPLES;
+use crate::support::units::SAMPLE_RATE;
 
 /// Symmetric, so that both ends are zero.
 pub(crate) fn hann_window() -> [f32; ANALYSIS_SAMPLES] {

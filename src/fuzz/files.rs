@@ -9,11 +9,11 @@ use tempfile::TempDir;
 
 use super::saved::split_index;
 use crate::capture::{AudioFile, read_samples};
-use crate::hypothesis::Style;
-use crate::language::Language;
-use crate::language::toy::{BLANK, PIECES};
+use crate::hypothesis::WriterOptions;
 use crate::model::Vocabulary;
-use crate::stored::{self, Decoder, Utterance};
+use crate::resources::Resources;
+use crate::resources::toy::{BLANK, PIECES};
+use crate::stored::{self, StoredDecoder, StoredUtterance};
 use crate::{Config, Device, Mode};
 
 const SCORES: &str = "tests/fixtures/fuzz/scores/text";
@@ -80,14 +80,15 @@ fn search_with(data: &[u8], key: fn(&mut Config) -> &mut Option<PathBuf>) {
 
 fn search(config: Config, scores: &Path) {
     let config = Config { device: Device::Cpu, nbest: 3, ..config };
-    let language = Language::new(&config, Vocabulary::new(&PIECES, BLANK)).map(Arc::new);
-    let (Ok(language), Ok(matrices)) = (language, stored::read(scores, PIECES.len() + 1)) else {
+    let resources = Resources::for_ctc(&config, Vocabulary::new(&PIECES, BLANK)).map(Arc::new);
+    let (Ok(resources), Ok(matrices)) = (resources, stored::read(scores, PIECES.len() + 1)) else {
         return;
     };
-    let mut decoder =
-        Decoder::new(&config, language.clone(), Style::new(&config, Mode::Live)).unwrap();
+    let decoder =
+        StoredDecoder::new(&config, resources.clone(), WriterOptions::new(&config, Mode::Live))
+            .unwrap();
     for scores in matrices.flatten() {
-        let utterance = [Utterance { scores: &scores, phrases: language.phrases.clone() }];
+        let utterance = [StoredUtterance { scores: &scores, phrases: resources.phrases.clone() }];
         decoder.run(&decoder.plan(&utterance, 1).unwrap()).unwrap();
     }
 }

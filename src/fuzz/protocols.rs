@@ -12,6 +12,7 @@ use std::time::Duration;
 use tokio::runtime::Runtime;
 use tokio_tungstenite::tungstenite::{self, Error, Message};
 
+use crate::config::Settings;
 use crate::server::{Ports, Server};
 use crate::testing::{clip, stored_config};
 
@@ -25,7 +26,8 @@ struct Running {
 }
 
 static SERVER: LazyLock<Running> = LazyLock::new(|| {
-    let (mut config, runtime) = (stored_config("ctc"), Runtime::new().unwrap());
+    let (mut config, runtime) =
+        (Settings { engine: stored_config("ctc"), ..Settings::default() }, Runtime::new().unwrap());
     let serve = &mut config.serve;
     (serve.bind, serve.wyoming_bind) = ("127.0.0.1:0".into(), Some("127.0.0.1:0".into()));
     (serve.max_streams, serve.resume_timeout_ms) = (1000, 100);

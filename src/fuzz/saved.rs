@@ -7,10 +7,11 @@ use ciborium::Value;
 use serde::de::DeserializeOwned;
 
 use super::edits;
-use crate::mapped::Format;
+use crate::support::mapped::FileFormat;
+use crate::support::sealed;
+use crate::support::units::SAMPLE_RATE;
 use crate::testing::{FORMATS, clip, stored_config};
-use crate::units::SAMPLE_RATE;
-use crate::{Config, Engine, Mode, Stream, snapshot};
+use crate::{Config, Engine, Mode, Stream};
 
 const MODELS: [&str; 2] = ["ctc", "transducer"];
 /// Each with its place in [`MODELS`].
@@ -31,16 +32,17 @@ pub(super) fn model(data: &[u8]) {
 }
 
 pub(super) fn snapshot(data: &[u8]) {
-    const FORMAT: Format = Format { magic: b"SAYSOSNP", version: 1 };
     static ENGINES: LazyLock<[Engine; 2]> =
         LazyLock::new(|| MODELS.map(|name| Engine::new(&stored_config(name)).unwrap()));
 
     let Some((&choice, script)) = data.split_first() else { return };
     let (name, model) = SNAPSHOTS[usize::from(choice) % SNAPSHOTS.len()];
-    let file = fs::read(format!("{FORMATS}/{name}-1.snapshot")).unwrap();
-    let mut content: Value = snapshot::open(&FORMAT, &file).unwrap();
+    let version = 1 + u32::from(choice >> 7);
+    let format = FileFormat { magic: b"SAYSOSNP", version };
+    let file = fs::read(format!("{FORMATS}/{name}-{version}.snapshot")).unwrap();
+    let mut content: Value = sealed::open(&format, &file).unwrap();
     edits::apply(&mut content, script);
-    if let Ok(stream) = ENGINES[model].restore(&snapshot::seal(&FORMAT, &content)) {
+    if let Ok(stream) = ENGINES[model].restore(&sealed::seal(&format, &content)) {
         speak(stream);
     }
 }

@@ -4,21 +4,21 @@
 use rustc_hash::FxHashMap;
 
 use super::words::Spelled;
-use crate::language::{Language, Words};
-use crate::model::Vocabulary;
+use crate::model::{ConfidenceSource, Vocabulary};
+use crate::resources::{Resources, Words};
 use crate::search::{COST_PER_NAT, Kind, Lattice, Link, ROOT};
 
 /// `words` are those of the lattice's best path.
-pub(super) fn assign(lattice: &Lattice, words: &mut [Spelled], language: &Language) {
-    if language.vocabulary.is_transducer() {
-        // Its lattice is too narrow to tell, but its pieces' own probabilities do.
-        let probability = |word: &Spelled| f64::from(-word.doubt as f32 / COST_PER_NAT).exp();
+pub(super) fn assign(lattice: &Lattice, words: &mut [Spelled], resources: &Resources) {
+    if resources.profile.confidence == ConfidenceSource::Pieces {
+        let probability =
+            |word: &Spelled| f64::from(-word.acoustic_cost as f32 / COST_PER_NAT).exp();
         return words.iter_mut().for_each(|word| word.confidence = calibrated(probability(word)));
     }
-    let chain = (language.space.limits.lattice_beam >= 0).then(|| Chain::new(lattice));
+    let chain = (resources.space.limits.lattice_beam >= 0).then(|| Chain::new(lattice));
     for index in 0..words.len() {
         let (word, before, after) = (&words[index], words[..index].last(), words.get(index + 1));
-        let posterior = match (&chain, &language.words) {
+        let posterior = match (&chain, &resources.words) {
             (None, _) => 1.0,
             (Some(chain), Words::Listed(_)) => {
                 let frames = before.map_or(0, |word| word.output.1 + 1).min(word.output.1)
@@ -28,7 +28,7 @@ pub(super) fn assign(lattice: &Lattice, words: &mut [Spelled], language: &Langua
             (Some(chain), _) => chain.probability_of(
                 word,
                 before.map_or(0, |word| word.frames.end),
-                &language.vocabulary,
+                &resources.vocabulary,
             ),
         };
         words[index].confidence = calibrated(posterior);

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::ragged::Ragged;
 use crate::search::{COST_PER_NAT, Cost, Score};
-use crate::units::SAMPLES_PER_FRAME;
+use crate::support::ragged::Ragged;
+use crate::support::units::SAMPLES_PER_FRAME;
 
 /// Beyond this, spelling the text another way costs less than the label would.
 const LABEL_BEAM: Cost = 8 * COST_PER_NAT as Cost;

@@ -2,10 +2,10 @@
 
 mod confidence;
 mod evidence;
-mod live;
 mod nbest;
 mod saved;
 mod stable;
+mod text_stage;
 mod transcript;
 mod word_lattice;
 mod wording;
@@ -17,15 +17,18 @@ use std::sync::Arc;
 
 use tracing::{debug, warn};
 
-use crate::language::{Language, Phrases, Words};
-use crate::model::Vocabulary;
+use crate::model::NoiseText;
+use crate::resources::{Phrases, Resources, Words};
 use crate::search::{COST_PER_NAT, Counts, Kind, Lattice, Link, Outcome, ROOT};
-use crate::units::{SAMPLES_PER_FRAME, seconds};
+use crate::support::units::{SAMPLES_PER_FRAME, seconds};
 use crate::{Config, Mode};
 pub(crate) use evidence::Evidence;
-pub(crate) use live::LiveEvent;
-pub(crate) use saved::{PhraseLists, SavedWriter};
+pub(crate) use saved::{SavedPhraseLists, SavedWriter};
 use stable::Stable;
+#[cfg(test)]
+pub(crate) use text_stage::TextStage;
+pub(crate) use text_stage::TextStageFactory;
+use text_stage::TextStages;
 pub use transcript::{Alternative, Event, Partial, Segment, Transcript, Word};
 pub(crate) use word_lattice::WordLattice;
 use wording::Wording;
@@ -51,7 +54,7 @@ pub(crate) struct Step {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Style {
+pub(crate) struct WriterOptions {
     pub samples_per_frame: u64,
     /// Whether a long utterance is cut into several segments.
     pub cuts: bool,
@@ -62,9 +65,9 @@ pub(crate) struct Style {
 }
 
 /// One channel's hypotheses.
-pub(crate) struct Writer {
+pub(crate) struct HypothesisWriter {
     name: String,
-    pub style: Style,
+    options: WriterOptions,
     wording: Wording,
     /// The samples of the utterance in progress, as far as it has been heard.
     utterance: Option<Range<u64>>,
@@ -75,11 +78,13 @@ pub(crate) struct Writer {
     stable: Stable,
     /// The partial that the reader is left with, if it has any words.
     shown: Option<Partial>,
+    /// These have yet to pass through the text stages.
     events: VecDeque<Event>,
+    text_stages: TextStages,
     has_warned: bool,
 }
 
-impl Style {
+impl WriterOptions {
     pub fn new(config: &Config, mode: Mode) -> Self {
         Self {
             samples_per_frame: SAMPLES_PER_FRAME as u64,
@@ -92,24 +97,44 @@ impl Style {
     }
 }
 
-impl Writer {
-    pub fn new(name: &str, language: Arc<Language>, style: Style) -> Self {
+impl HypothesisWriter {
+    pub fn new(name: &str, resources: Arc<Resources>, options: WriterOptions) -> Self {
         Self {
             name: name.into(),
-            style,
-            wording: Wording::new(language),
+            options,
+            wording: Wording::new(resources),
             utterance: None,
             lattice: Lattice::default(),
             path: Vec::new(),
             stable: Stable::default(),
             shown: None,
             events: VecDeque::new(),
+            text_stages: TextStages::default(),
             has_warned: false,
         }
     }
 
+    pub fn with_text_stages(self, factories: &[TextStageFactory]) -> Self {
+        Self { text_stages: TextStages::new(factories), ..self }
+    }
+
+    /// Returns a writer of finals alone, with the same options and no text stages.
+    pub fn sibling(&self) -> Self {
+        let options = WriterOptions { writes_partials: false, ..self.options };
+        Self::new(&self.name, self.wording.resources.clone(), options)
+    }
+
+    pub fn has_event(&self) -> bool {
+        !self.events.is_empty() || self.text_stages.has_event()
+    }
+
     pub fn next_event(&mut self) -> Option<Event> {
-        self.events.pop_front()
+        self.text_stages.next_event(&mut self.events)
+    }
+
+    /// Says that no more outcomes will come, so that the text stages hold nothing back.
+    pub fn finish(&mut self) {
+        self.text_stages.finish(&mut self.events);
     }
 
     /// Returns the sample up to which the utterance has settled words.
@@ -121,7 +146,7 @@ impl Writer {
         let utterance = self.utterance.get_or_insert(step.span.clone());
         utterance.end = step.span.end;
         let start = utterance.start;
-        let first_frame = (step.span.start - utterance.start) / self.style.samples_per_frame;
+        let first_frame = (step.span.start - utterance.start) / self.options.samples_per_frame;
         self.wording.use_phrases(first_frame as u32, &step.phrases);
         self.report(counts);
         let settled_from = self.lattice.end();
@@ -131,7 +156,7 @@ impl Writer {
             self.lattice.append(settled.links);
         }
         self.lattice.extend_with_best_path(settled_from, is_telling, &mut self.path);
-        let letters = &self.wording.language.space.letters;
+        let letters = &self.wording.resources.space.letters;
         let has_letters =
             |link: &&Link| link.kind > Kind::BLANK && letters[usize::from(link.label)].len > 0;
         let spoken_frames = self.path.iter().rfind(has_letters).map_or(0, |link| link.frames);
@@ -151,10 +176,10 @@ impl Writer {
             // If that had no words after all, this takes back the partial's.
             self.write_partial(&Lattice::default());
             self.utterance = None;
-        } else if self.style.writes_partials {
+        } else if self.options.writes_partials {
             self.write_partial(&tentative);
         }
-        start + u64::from(spoken_frames) * self.style.samples_per_frame
+        start + u64::from(spoken_frames) * self.options.samples_per_frame
     }
 
     fn forget_path(&mut self) {
@@ -166,7 +191,7 @@ impl Writer {
         if counts.crowded_rounds > 0 {
             debug!("{}: search.max_active was reached {} times", self.name, counts.crowded_rounds);
         }
-        let wants_alternatives = self.style.nbest > 1 || self.style.keeps_lattices;
+        let wants_alternatives = self.options.nbest > 1 || self.options.keeps_lattices;
         if counts.history_overflows > 0 && !wants_alternatives {
             debug!("{}: the lattice outgrew its room", self.name);
         } else if counts.history_overflows > 0 && !std::mem::replace(&mut self.has_warned, true) {
@@ -188,7 +213,7 @@ impl Writer {
     /// second half.
     fn forced_cut(&self, is_last: bool) -> Option<u32> {
         let (first, last) = (self.lattice.links.first()?, self.lattice.links.last()?);
-        if !self.style.cuts || last.frames - first.frames < LONGEST_SEGMENT_FRAMES {
+        if !self.options.cuts || last.frames - first.frames < LONGEST_SEGMENT_FRAMES {
             return None;
         }
         let (words, _) = self.wording.written(self.wording.spell(&self.path), 0);
@@ -230,17 +255,19 @@ impl Writer {
     }
 
     fn segment(&self, lattice: &Lattice, path: &[Link]) -> Option<Segment> {
-        let (language, mut spelled) = (&self.wording.language, self.wording.spell(path));
-        confidence::assign(lattice, &mut spelled, language);
+        let (resources, mut spelled) = (&self.wording.resources, self.wording.spell(path));
+        confidence::assign(lattice, &mut spelled, resources);
         let mut segment = Segment::of(self.timed(spelled))?;
-        if matches!(language.words, Words::Open) && is_noise(&segment, &language.vocabulary) {
+        if matches!(resources.words, Words::Open)
+            && is_noise(&segment, resources.profile.remedies.noise)
+        {
             return None;
         }
-        if self.style.nbest > 0 || self.style.keeps_lattices {
-            let words = WordLattice::new(lattice, language);
+        if self.options.nbest > 0 || self.options.keeps_lattices {
+            let words = WordLattice::new(lattice, resources);
             segment.alternatives =
-                nbest::alternatives(&words, self.style.nbest, &self.wording, &segment.text);
-            segment.lattice = self.style.keeps_lattices.then_some(words);
+                nbest::alternatives(&words, self.options.nbest, &self.wording, &segment.text);
+            segment.lattice = self.options.keeps_lattices.then_some(words);
         }
         Some(segment)
     }
@@ -276,7 +303,7 @@ impl Writer {
             end: self.time(last.frames.end),
             text: self.stable.followed_by(&words),
             stable: kept + stable,
-            words: match self.style.times_partials {
+            words: match self.options.times_partials {
                 true => self.timed(self.wording.spell(&self.path)),
                 false => Vec::new(),
             },
@@ -297,15 +324,15 @@ impl Writer {
     }
 
     fn can_reject(&self) -> bool {
-        matches!(self.wording.language.words, Words::Grammar { rejection: Some(_), .. })
+        matches!(self.wording.resources.words, Words::Grammar { rejection: Some(_), .. })
     }
 
     /// Whether the path fits the speech so much worse than the best labels do that it is no match.
     fn rejects(&self, path: &[Link]) -> bool {
-        let Words::Grammar { rejection: Some(most), .. } = self.wording.language.words else {
+        let Words::Grammar { rejection: Some(most), .. } = self.wording.resources.words else {
             return false;
         };
-        let letters = &self.wording.language.space.letters;
+        let letters = &self.wording.resources.space.letters;
         let spelled = |link: &Link| {
             if link.kind == Kind::PIECE { letters[usize::from(link.label)].len } else { 0 }
         };
@@ -326,21 +353,20 @@ impl Writer {
     /// When a frame of the utterance begins. Its last frame may be cut short.
     fn time(&self, frame: u32) -> f64 {
         let samples = self.utterance.as_ref().expect("words come from an utterance");
-        seconds(samples.end.min(samples.start + u64::from(frame) * self.style.samples_per_frame))
+        seconds(samples.end.min(samples.start + u64::from(frame) * self.options.samples_per_frame))
     }
 }
 
-/// CTC spells noise that it hears alone as a doubtful "m" or "mhm". A transducer makes up a doubtful
-/// sentence, faster than anybody speaks.
-fn is_noise(segment: &Segment, vocabulary: &Vocabulary) -> bool {
+/// Whether the segment is doubtful, and looks like what the model writes for noise.
+fn is_noise(segment: &Segment, noise: NoiseText) -> bool {
     const MOST_LETTERS_PER_SECOND: f64 = 24.0;
     let mut letters = segment.text.chars().filter(|letter| letter.is_alphanumeric());
     segment.confidence < 0.5
-        && match vocabulary.is_transducer() {
-            true => {
+        && match noise {
+            NoiseText::FastSentence => {
                 letters.count() as f64 > MOST_LETTERS_PER_SECOND * (segment.end - segment.start)
             }
-            false => letters.all(|letter| "mh".contains(letter)),
+            NoiseText::Humming => letters.all(|letter| "mh".contains(letter)),
         }
 }
 

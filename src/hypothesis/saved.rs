@@ -6,26 +6,29 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Partial, Writer, is_telling};
-use crate::language::{Form, Language, Phrases, Words};
+use super::text_stage::SavedTextStages;
+use super::{Event, HypothesisWriter, Partial, is_telling};
+use crate::resources::{Form, Phrases, Resources, Words};
 use crate::search::{Frontier, Lattice, Link, ROOT};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedWriter {
     utterance: Option<Range<u64>>,
     lattice: Lattice,
-    /// With places in [`PhraseLists`].
+    /// With places in [`SavedPhraseLists`].
     lists: Vec<(u32, Option<usize>)>,
     shown: Option<Partial>,
     events: VecDeque<Event>,
+    #[serde(default)]
+    text_stages: SavedTextStages,
 }
 
 /// The phrase lists of a snapshot, each once. The search tells lists apart by their address, so
 /// those that were one must be one again.
 #[derive(Default)]
-pub(crate) struct PhraseLists(Vec<Arc<Phrases>>);
+pub(crate) struct SavedPhraseLists(Vec<Arc<Phrases>>);
 
-impl PhraseLists {
+impl SavedPhraseLists {
     pub fn place(&mut self, phrases: &Option<Arc<Phrases>>) -> Option<usize> {
         let phrases = phrases.as_ref()?;
         self.0.iter().position(|list| Arc::ptr_eq(list, phrases)).or_else(|| {
@@ -38,10 +41,10 @@ impl PhraseLists {
         self.0.iter().map(|list| list.forms.clone()).collect()
     }
 
-    pub fn restore(lists: Vec<Vec<Form>>, language: &Language) -> Option<Self> {
+    pub fn restore(lists: Vec<Vec<Form>>, resources: &Resources) -> Option<Self> {
         lists
             .into_iter()
-            .map(|forms| language.restore_phrases(forms))
+            .map(|forms| resources.restore_phrases(forms))
             .collect::<Option<_>>()
             .map(Self)
     }
@@ -51,8 +54,8 @@ impl PhraseLists {
     }
 }
 
-impl Writer {
-    pub fn save(&self, lists: &mut PhraseLists) -> SavedWriter {
+impl HypothesisWriter {
+    pub fn save(&self, lists: &mut SavedPhraseLists) -> SavedWriter {
         let place = |(frame, list): &(u32, _)| (*frame, lists.place(list));
         SavedWriter {
             utterance: self.utterance.clone(),
@@ -60,13 +63,14 @@ impl Writer {
             lists: self.wording.lists.iter().map(place).collect(),
             shown: self.shown.clone(),
             events: self.events.clone(),
+            text_stages: self.text_stages.save(),
         }
     }
 
     /// Returns whether `saved` is valid.
     #[must_use]
-    pub fn restore(&mut self, saved: SavedWriter, lists: &PhraseLists) -> bool {
-        let labels = self.wording.language.vocabulary.pieces.len();
+    pub fn restore(&mut self, saved: SavedWriter, lists: &SavedPhraseLists) -> bool {
+        let labels = self.wording.resources.vocabulary.pieces.len();
         if !(saved.lattice.is_valid(labels) && self.can_name(&saved.lattice.links)) {
             return false;
         }
@@ -75,7 +79,7 @@ impl Writer {
             saved.lists.into_iter().map(|(frame, place)| (frame, lists.get(place))).collect();
         self.lattice = saved.lattice;
         self.lattice.extend_with_best_path(ROOT, is_telling, &mut self.path);
-        true
+        self.text_stages.load(saved.text_stages)
     }
 
     /// Whether what it holds is of the utterance that begins at the sample `start`, and leads up to
@@ -89,7 +93,7 @@ impl Writer {
 
     /// Whether there is a word for each output of `links`.
     pub fn can_name(&self, links: &[Link]) -> bool {
-        let Words::Listed(names) = &self.wording.language.words else { return true };
+        let Words::Listed(names) = &self.wording.resources.words else { return true };
         links.iter().all(|link| (link.output as usize) < names.len())
     }
 

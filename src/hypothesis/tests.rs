@@ -3,17 +3,17 @@ use std::collections::{BTreeMap, HashMap};
 use fastrand::Rng;
 
 use super::*;
-use crate::language::{Phrase, toy};
-use crate::ragged::Ragged;
+use crate::resources::{Phrase, toy};
 use crate::search::cases::{Case, UNPRUNED, joined, random_graph, space_of};
-use crate::search::{Chunk, Score, Search, SearchLane, Then, cost};
-use crate::units::ChannelId;
+use crate::search::{Chunk, CpuSearch, Score, SearchLane, Then, cost};
+use crate::support::ragged::Ragged;
+use crate::support::units::ChannelId;
 use toy::{BLANK, PIECES};
 
 type Frame = Vec<(u32, f32)>;
 
-fn live() -> Style {
-    Style::new(&Config::default(), Mode::Live)
+fn live() -> WriterOptions {
+    WriterOptions::new(&Config::default(), Mode::Live)
 }
 
 fn events(frames: &[Frame], chunk: usize) -> Vec<Event> {
@@ -22,21 +22,23 @@ fn events(frames: &[Frame], chunk: usize) -> Vec<Event> {
 
 /// Searches frames of `(label, probability)`, `chunk` at a time with a peek at the next two.
 fn events_of(
-    language: Language,
-    style: Style,
+    resources: Resources,
+    options: WriterOptions,
     frames: &[Frame],
     chunk: usize,
     phrases_at: fn(usize) -> &'static [&'static str],
 ) -> Vec<Event> {
     let score = |&(label, chance): &(u32, f32)| Score { label, cost: cost(-chance.ln()) };
     let scores: Ragged<Score> = frames.iter().map(|frame| frame.iter().map(score)).collect();
-    let (language, mut search, mut lists) = (Arc::new(language), Search::default(), HashMap::new());
-    let (mut writer, mut events) = (Writer::new("test", language.clone(), style), Vec::new());
+    let (resources, mut search, mut lists) =
+        (Arc::new(resources), CpuSearch::default(), HashMap::new());
+    let (mut writer, mut events) =
+        (HypothesisWriter::new("test", resources.clone(), options), Vec::new());
     for start in (0..frames.len()).step_by(chunk) {
         let (end, end_row) = (frames.len().min(start + chunk), frames.len().min(start + chunk + 2));
         let then = if end == frames.len() { Then::Finish } else { Then::Peek { end_row } };
         let compile = |lines: &&[&str]| {
-            language.with_phrases("", Phrase::parse_all("", lines).unwrap()).unwrap()
+            resources.with_phrases("", Phrase::parse_all("", lines).unwrap()).unwrap()
         };
         let phrases = lists.entry(phrases_at(start)).or_insert_with_key(compile).clone();
         let chunks = vec![Chunk {
@@ -45,8 +47,9 @@ fn events_of(
             then,
         }];
         let lane = SearchLane {
+            wants_shortlists: false,
             channel: ChannelId(0),
-            space: language.space.clone(),
+            space: resources.space.clone(),
             rows: start..end_row,
             chunks,
         };
@@ -73,6 +76,7 @@ fn assert_stable_words_never_change(events: &[Event]) {
     let mut taken = 0;
     for event in events {
         match event {
+            Event::Gap { .. } | Event::Overload { .. } => unreachable!("a writer makes neither"),
             Event::Final(segment) => taken += segment.words.len(),
             Event::Partial(partial) => {
                 let expected =
@@ -181,16 +185,18 @@ fn phrases_come_out_as_written_and_can_be_replaced_without_touching_stable_words
 
 #[test]
 fn a_grammar_takes_its_nearest_sentence_or_says_no_match() {
-    let said = |labels: &[u32], doubt: f32, reject: bool| {
+    let said = |labels: &[u32], acoustic_cost: f32, reject: bool| {
         let frame = |&label: &u32| {
             [(label, 1.0)]
                 .into_iter()
-                .chain((0..=BLANK).filter(|&other| other != label).map(|other| (other, doubt)))
+                .chain(
+                    (0..=BLANK).filter(|&other| other != label).map(|other| (other, acoustic_cost)),
+                )
                 .collect()
         };
-        let language = toy::with_grammar("Abb A\n", |search| search.reject = reject).unwrap();
+        let resources = toy::with_grammar("Abb A\n", |search| search.reject = reject).unwrap();
         let events =
-            events_of(language, live(), &labels.iter().map(frame).collect::<Vec<_>>(), 2, |_| &[]);
+            events_of(resources, live(), &labels.iter().map(frame).collect::<Vec<_>>(), 2, |_| &[]);
         assert!(
             !reject
                 || events
@@ -227,7 +233,8 @@ fn alternatives_are_the_best_distinct_texts_by_brute_force() {
             let least = costs.entry(text_of(path.map(|step| step.0.0))).or_insert(own);
             *least = own.min(*least);
         }
-        let events = events_of(toy::open(), Style { nbest: 12, ..live() }, &frames, 3, |_| &[]);
+        let events =
+            events_of(toy::open(), WriterOptions { nbest: 12, ..live() }, &frames, 3, |_| &[]);
         let Some(Segment { alternatives, text, .. }) = finals(&events).pop() else { continue };
         let mut expected: Vec<i32> = costs.values().copied().collect();
         expected.sort_unstable();
@@ -249,8 +256,8 @@ fn the_best_sequences_of_a_random_graph_are_those_of_all_its_paths() {
         let space = space_of(random_graph(rng, 4, 2, 4), 2, UNPRUNED);
         let case = Case::new(rng, space, &[4]);
         let lattice = joined(&case.run_on_cpu(seed)[0]);
-        let mut language = toy::open();
-        (language.space, language.words) =
+        let mut resources = toy::open();
+        (resources.space, resources.words) =
             (case.space, Words::Listed(["", "1", "2"].map(String::from).into()));
 
         // The search's own tests check these paths against the graph.
@@ -266,7 +273,7 @@ fn the_best_sequences_of_a_random_graph_are_those_of_all_its_paths() {
             }
         }
         let (expected, words) =
-            (&paths_to[lattice.end() as usize], WordLattice::new(&lattice, &language));
+            (&paths_to[lattice.end() as usize], WordLattice::new(&lattice, &resources));
         assert!(words.arcs.iter().all(|arc| arc.from < arc.to));
         let mut costs: Vec<i64> = expected.values().copied().collect();
         costs.sort_unstable();
@@ -289,7 +296,7 @@ fn the_best_sequences_of_a_random_graph_are_those_of_all_its_paths() {
 
 #[test]
 fn a_partial_that_came_to_nothing_is_taken_back() {
-    let mut writer = Writer::new("test", Arc::new(toy::open()), live());
+    let mut writer = HypothesisWriter::new("test", Arc::new(toy::open()), live());
     writer.shown =
         Some(Partial { start: 0.0, end: 0.1, text: "a".into(), stable: 0, words: Vec::new() });
     writer.take(&Step { span: 0..16_000, is_last: true, phrases: None }, Outcome::default());

@@ -64,7 +64,7 @@ pub struct Word {
     pub confidence: f32,
     /// In an alignment, whether the audio lacks it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) unspoken: bool,
+    pub unspoken: bool,
 }
 
 /// The best guess at the speech since the last final.
@@ -79,9 +79,10 @@ pub struct Partial {
     pub text: String,
     /// How many of its first words will not change.
     pub stable: usize,
-    /// Only if the stream asks for them. They have no confidence.
+    /// Its words with their times, if the stream [asks for them](crate::StreamOptions::partial_words).
+    /// Their confidence is 0, and they are not serialised.
     #[serde(skip)]
-    pub(crate) words: Vec<Word>,
+    pub words: Vec<Word>,
 }
 
 /// News from a [`Stream`](crate::Stream).
@@ -93,9 +94,32 @@ pub enum Event {
     Partial(Partial),
     /// Replaces the partial before it, and is never revised.
     Final(Segment),
+    /// Audio was lost, as the stream was [told](crate::Stream::skip).
+    #[non_exhaustive]
+    Gap {
+        /// In seconds from the start of the audio.
+        start: f64,
+        /// In seconds from the start of the audio.
+        end: f64,
+        /// Why it was lost.
+        reason: String,
+    },
+    /// A [real-time](crate::StreamOptions::real_time) stream has fallen behind, and takes larger steps.
+    #[non_exhaustive]
+    Overload {
+        /// From which second of the audio.
+        start: f64,
+        /// How late its results are, in seconds.
+        delay: f64,
+    },
 }
 
 impl Transcript {
+    /// Puts finals together, for example to make subtitles of a live stream.
+    pub fn new(duration: f64, segments: Vec<Segment>) -> Self {
+        Self { duration, segments }
+    }
+
     /// All the words, with a space between them.
     pub fn text(&self) -> String {
         joined(self.words().map(|word| &word.word[..]))

@@ -6,8 +6,8 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::language::{Language, Words};
 use crate::model::join_bytes;
+use crate::resources::{Resources, Words};
 use crate::search::{Cost, Lattice, Link, ROOT};
 
 /// The unfinished words at one node. More arise only in noise, and are left out.
@@ -38,15 +38,15 @@ pub(crate) struct WordLattice {
 
 type States = SmallVec<[u32; 4]>;
 
-struct State {
+struct WordState {
     /// The word so far, as an index into the builder's texts.
     spelled: u32,
     cost: i64,
 }
 
-struct Builder<'a> {
-    language: &'a Language,
-    states: Vec<State>,
+struct WordLatticeBuilder<'a> {
+    resources: &'a Resources,
+    states: Vec<WordState>,
     arcs: Vec<WordArc>,
     texts: Vec<String>,
     numbers: FxHashMap<String, u32>,
@@ -55,7 +55,7 @@ struct Builder<'a> {
 }
 
 impl WordLattice {
-    pub(super) fn new(lattice: &Lattice, language: &Language) -> Self {
+    pub(super) fn new(lattice: &Lattice, resources: &Resources) -> Self {
         let (links, own) = (&lattice.links, |link: &Link| i64::from(link.weight + link.acoustic));
         // By node, with the root last.
         let slot = |node: u32| (node as usize).min(links.len());
@@ -66,9 +66,9 @@ impl WordLattice {
                 to_end[slot(link.from)].min(own(link) + to_end[slot(link.to)]);
         }
         let best = to_end[slot(ROOT)];
-        let limit = best + i64::from(language.space.limits.lattice_beam.max(0));
+        let limit = best + i64::from(resources.space.limits.lattice_beam.max(0));
 
-        let mut builder = Builder::new(language);
+        let mut builder = WordLatticeBuilder::new(resources);
         builder.states.reserve(links.len());
         builder.arcs.reserve(links.len() + 1);
         let mut states_at = vec![States::new(); links.len() + 1];
@@ -88,11 +88,11 @@ impl WordLattice {
     }
 }
 
-impl<'a> Builder<'a> {
-    fn new(language: &'a Language) -> Self {
+impl<'a> WordLatticeBuilder<'a> {
+    fn new(resources: &'a Resources) -> Self {
         Self {
-            language,
-            states: vec![State { spelled: 0, cost: 0 }],
+            resources,
+            states: vec![WordState { spelled: 0, cost: 0 }],
             arcs: Vec::new(),
             texts: vec![String::new()],
             numbers: [(String::new(), 0)].into_iter().collect(),
@@ -111,9 +111,9 @@ impl<'a> Builder<'a> {
 
     /// `targets` are the states of the link's end.
     fn follow(&mut self, from: u32, link: &Link, cost: i64, targets: &mut States) {
-        let (language, before) = (self.language, self.states[from as usize].spelled);
-        let piece = language.vocabulary.piece(link.label.into());
-        let (word, spelled) = match &language.words {
+        let (resources, before) = (self.resources, self.states[from as usize].spelled);
+        let piece = resources.vocabulary.piece(link.label.into());
+        let (word, spelled) = match &resources.words {
             Words::Listed(names) if link.output != 0 => {
                 (self.extended(0, link.output, &names[link.output as usize]), 0)
             }
@@ -128,7 +128,7 @@ impl<'a> Builder<'a> {
             .find(|&state| self.states[state as usize].spelled == spelled)
             .unwrap_or_else(|| {
                 targets.push(self.states.len() as u32);
-                self.states.push(State { spelled, cost });
+                self.states.push(WordState { spelled, cost });
                 self.states.len() as u32 - 1
             });
         self.states[to as usize].cost = cost.min(self.states[to as usize].cost);

@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use super::words::{self, Spelled};
-use crate::language::{Language, Phrases, Respellings, Words};
 use crate::model::join_bytes;
+use crate::resources::{Phrases, Resources, Respellings, Words};
 use crate::search::{Link, is_same_list};
 
 pub(super) struct Wording {
-    pub language: Arc<Language>,
+    pub resources: Arc<Resources>,
     /// Each list since the last final, with the frame of the utterance from which it applied.
     pub lists: Vec<(u32, Option<Arc<Phrases>>)>,
 }
 
 impl Wording {
-    pub fn new(language: Arc<Language>) -> Self {
-        Self { language, lists: Vec::new() }
+    pub fn new(resources: Arc<Resources>) -> Self {
+        Self { resources, lists: Vec::new() }
     }
 
     pub fn use_phrases(&mut self, frame: u32, phrases: &Option<Arc<Phrases>>) {
@@ -32,9 +32,9 @@ impl Wording {
 
     /// In the model's spelling, or the graph's.
     pub fn spell(&self, path: &[Link]) -> Vec<Spelled> {
-        match &self.language.words {
-            Words::Listed(names) => words::name(path, &self.language.vocabulary, names),
-            _ => words::spell(path, &self.language.vocabulary),
+        match &self.resources.words {
+            Words::Listed(names) => words::name(path, &self.resources, names),
+            _ => words::spell(path, &self.resources),
         }
     }
 
@@ -42,7 +42,7 @@ impl Wording {
     /// first `settled` of `spelled` cannot.
     pub fn written(&self, mut spelled: Vec<Spelled>, settled: usize) -> (Vec<Spelled>, usize) {
         spelled.iter_mut().for_each(|word| join_bytes(&mut word.text));
-        if self.lists.is_empty() && !matches!(self.language.words, Words::Grammar { .. }) {
+        if self.lists.is_empty() && !matches!(self.resources.words, Words::Grammar { .. }) {
             return (spelled, settled);
         }
         let (mut written, mut stable, mut index) = (Vec::new(), 0, 0);
@@ -59,8 +59,8 @@ impl Wording {
             match self.tables(frame).find_map(|table| find(table, spelled.len()).found) {
                 Some((count, text)) => {
                     let spoken = &spelled[index..index + count];
-                    let text = match self.language.vocabulary.is_transducer() {
-                        true => &dressed(text, &spoken[0].text, &spoken[count - 1].text),
+                    let text = match self.resources.profile.is_punctuated() {
+                        true => &with_punctuation(text, &spoken[0].text, &spoken[count - 1].text),
                         false => text,
                     };
                     written.extend(spread(spoken, text));
@@ -82,7 +82,7 @@ impl Wording {
     fn tables(&self, frame: u32) -> impl Iterator<Item = &Respellings> {
         let phrases =
             self.lists.iter().rfind(|list| list.0 <= frame).and_then(|list| list.1.as_deref());
-        let grammar = match &self.language.words {
+        let grammar = match &self.resources.words {
             Words::Grammar { respellings, .. } => Some(respellings),
             _ => None,
         };
@@ -108,7 +108,7 @@ fn spread(spoken: &[Spelled], text: &str) -> impl Iterator<Item = Spelled> {
 }
 
 /// With the punctuation that the model put around it, and its capital if it has none of its own.
-fn dressed(text: &str, first: &str, last: &str) -> String {
+fn with_punctuation(text: &str, first: &str, last: &str) -> String {
     let is_mark = |sign: char| !sign.is_alphanumeric() && sign != '\'';
     let (bare, end) = (first.trim_start_matches(is_mark), last.trim_end_matches(is_mark).len());
     let (opening, closing) = (&first[..first.len() - bare.len()], &last[end..]);

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::language::{fold, is_punctuation};
-use crate::model::Vocabulary;
+use crate::model::Decoding;
+use crate::resources::{Resources, fold, is_punctuation};
 use crate::search::{Cost, Kind, Link};
 
 /// Room for this many saves growing a word piece by piece.
@@ -23,12 +23,13 @@ pub(super) struct Spelled {
     /// The graph's output label, and the frames that are consumed where it stands.
     pub output: (u32, u32),
     /// The acoustic cost of its pieces.
-    pub doubt: Cost,
+    pub acoustic_cost: Cost,
     pub confidence: f32,
 }
 
 /// As the pieces spell them.
-pub(super) fn spell(path: &[Link], vocabulary: &Vocabulary) -> Vec<Spelled> {
+pub(super) fn spell(path: &[Link], resources: &Resources) -> Vec<Spelled> {
+    let Resources { vocabulary, profile, .. } = resources;
     let (mut words, mut previous) = (Vec::<Spelled>::new(), None);
     for (index, link) in path.iter().enumerate().filter(|(_, link)| link.kind > Kind::BLANK) {
         // A graph with its own topology marks no repeats.
@@ -42,18 +43,19 @@ pub(super) fn spell(path: &[Link], vocabulary: &Vocabulary) -> Vec<Spelled> {
                     word.last_link_needed = index;
                 }
                 word.text.extend(is_new.then_some(&piece.text[..]));
-                // A transducer writes a mark only when it has heard the pause after the word.
-                if !(vocabulary.is_transducer() && is_punctuation(&piece.text)) {
-                    // Its next piece may come in the last frame that this one sounds into.
-                    let is_sounding = vocabulary.is_transducer() && !is_new;
+                // A model writes a punctuation mark only when it has heard the pause after the word.
+                if !(profile.is_punctuated() && is_punctuation(&piece.text)) {
+                    // A transducer's next piece may come in the last frame of this one's duration.
+                    let is_sounding = profile.decoding != Decoding::Ctc && !is_new;
                     word.frames.end = word.frames.end.max(link.frames - u32::from(is_sounding));
-                    word.doubt = word.doubt.saturating_add(if is_new { link.acoustic } else { 0 });
+                    word.acoustic_cost =
+                        word.acoustic_cost.saturating_add(if is_new { link.acoustic } else { 0 });
                 }
             }
             _ if is_new => words.push(Spelled {
                 text: String::with_capacity(USUAL_WORD_BYTES) + &piece.text,
                 frames: link.frames - 1..link.frames,
-                doubt: link.acoustic,
+                acoustic_cost: link.acoustic,
                 from_node: Some(link.from),
                 first_link: Some(index),
                 last_link_needed: index,
@@ -72,12 +74,12 @@ pub(super) fn spell(path: &[Link], vocabulary: &Vocabulary) -> Vec<Spelled> {
 
 /// As a graph's outputs name them. An output may stand anywhere near its word, so each takes its
 /// times from as many of the spelled words as its letters need.
-pub(super) fn name(path: &[Link], vocabulary: &Vocabulary, names: &[String]) -> Vec<Spelled> {
+pub(super) fn name(path: &[Link], resources: &Resources, names: &[String]) -> Vec<Spelled> {
     let letters = |text: &str| match text.is_ascii() {
         true => text.bytes().filter(u8::is_ascii_alphanumeric).count(),
         false => fold(text).chars().filter(|letter| letter.is_alphanumeric()).count(),
     };
-    let (mut spelled, mut end, mut after_output) = (spell(path, vocabulary).into_iter(), 0, 0);
+    let (mut spelled, mut end, mut after_output) = (spell(path, resources).into_iter(), 0, 0);
     let word = |(index, link): (usize, &Link)| {
         let name = &names[link.output as usize];
         let unheard = Spelled {

@@ -13,14 +13,16 @@ use serde_json::{Value, json};
 use crate::config::Channels;
 use crate::corpus::Item;
 use crate::model::Source;
-use crate::{Config, Error, Result, digest};
+use crate::support::digest;
+use crate::{Config, Error, Result};
 
 /// The part that all items share.
-pub(super) struct Settings(String);
+pub(super) struct SettingsDigest(String);
 
-impl Settings {
-    pub fn new(config: &Config) -> Result<Self> {
-        let (mut settings, defaults) = (values(config), values(&Config::default()));
+impl SettingsDigest {
+    pub fn new(config: &Config, channels: &Channels) -> Result<Self> {
+        let (mut settings, defaults) =
+            (values(config, channels), values(&Config::default(), &Channels::default()));
         settings.retain(|key, value| defaults.get(key) != Some(value));
         settings.insert("model".into(), Source::find(&config.model)?.identity()?.into());
 
@@ -45,14 +47,14 @@ impl Settings {
     pub fn fingerprint(&self, item: &Item, folder: &Path) -> String {
         let file = item.source.metadata(folder).map(|metadata| digest::stamp(&metadata));
         let excerpt = item.excerpt.map(|excerpt| (excerpt.start, excerpt.end));
-        let names = item.utterance().map(|it| (&it.id, &it.recording, &it.side));
+        let names = item.utterance().map(|it| (&it.id, &it.recording, &it.channel));
         let own = json!([item.source.to_string(), file, excerpt, names, item.phrases, item.text]);
         digest::key(&format!("{} {own}", self.0))
     }
 }
 
-fn values(config: &Config) -> BTreeMap<String, Value> {
-    let channels = match &config.channels {
+fn values(config: &Config, channels: &Channels) -> BTreeMap<String, Value> {
+    let channels = match channels {
         Channels::Mix => json!("mix"),
         Channels::Split => json!("split"),
         Channels::Labelled(labels) => json!(labels),

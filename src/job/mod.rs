@@ -20,39 +20,39 @@ use rayon::prelude::*;
 use serde::Serialize;
 use tracing::error;
 
-use crate::align::Spellings;
-use crate::config::{Channels, OutputFormat};
-use crate::corpus::{Heard, Item, Lister, Progress, Source, Transcriber};
+use crate::config::{Channels, JobConfig, OutputFormat, Settings};
+use crate::corpus::{AudioSource, Item, ItemResult, Lister, Progress, Transcriber};
 use crate::output::{LatticeSpool, WordTable};
 use crate::{Config, Engine, Error, Mode, Result};
-use fingerprint::Settings;
-use outputs::Output;
+use fingerprint::SettingsDigest;
+use outputs::OutputFile;
 use record::Record;
 pub(crate) use results::Results;
 pub(crate) use shard::Shard;
-use store::{Kind, Store};
-use writer::{WriteError, Writer};
+use store::{RecordKind, Store};
+use writer::{OutputWriter, WriteError};
 
-pub(crate) struct Job {
-    config: Config,
+pub(crate) struct BatchJob {
+    config: JobConfig,
+    engine: Config,
     /// That of the job's file.
     folder: PathBuf,
     store: Store,
-    settings: Settings,
+    settings: SettingsDigest,
     items: Vec<Item>,
     /// For each item: the path of its outputs within the output folder, without an extension.
     names: Vec<String>,
 }
 
 /// One run's share of a job.
-pub(crate) struct Plan<'a> {
-    job: &'a Job,
+pub(crate) struct JobPlan<'a> {
+    job: &'a BatchJob,
     shard: Shard,
     overwrites: bool,
-    pub tasks: Vec<Task<'a>>,
+    pub tasks: Vec<BatchTask<'a>>,
 }
 
-pub(crate) struct Task<'a> {
+pub(crate) struct BatchTask<'a> {
     pub item: &'a Item,
     pub name: &'a str,
     pub action: Action,
@@ -71,8 +71,9 @@ pub(crate) enum Action {
     Skip,
 }
 
-impl Job {
-    pub fn new(config: &Config, file: &Path) -> Result<Self> {
+impl BatchJob {
+    pub fn new(settings: &Settings, file: &Path) -> Result<Self> {
+        let config = &settings.job;
         let folder = file.with_file_name("");
         let output = folder.join(&config.output.dir);
         let lister = Lister { folder: &folder, allows_commands: config.allow_commands };
@@ -85,9 +86,10 @@ impl Job {
         }
         let keeps_lattices = config.output.formats.contains(&OutputFormat::Lattice);
         Ok(Self {
-            config: Config { keeps_lattices, ..config.clone() },
+            config: config.clone(),
+            engine: Config { keeps_lattices, ..settings.engine.clone() },
             store: Store { folder: output },
-            settings: Settings::new(config)?,
+            settings: SettingsDigest::new(&settings.engine, &config.channels)?,
             names: names::assign(&items, &lister.real_folder()),
             folder,
             items,
@@ -95,7 +97,7 @@ impl Job {
     }
 
     /// Changes nothing. With `force`, all is done again, over any files that are in the way.
-    pub fn plan(&self, shard: Shard, force: bool) -> Result<Plan<'_>> {
+    pub fn plan(&self, shard: Shard, force: bool) -> Result<JobPlan<'_>> {
         let task = |index: usize| {
             let mut task = self.task(index);
             if !force {
@@ -111,21 +113,21 @@ impl Job {
         // The first error by the job's order, whichever thread meets it.
         let tasks: Vec<_> = shard.select(&self.items).into_par_iter().map(task).collect();
         let tasks = tasks.into_iter().collect::<Result<_>>()?;
-        Ok(Plan { job: self, shard, overwrites: force, tasks })
+        Ok(JobPlan { job: self, shard, overwrites: force, tasks })
     }
 
     pub fn is_missing(&self, item: &Item) -> bool {
-        matches!(item.source, Source::File(_)) && item.source.metadata(&self.folder).is_none()
+        matches!(item.source, AudioSource::File(_)) && item.source.metadata(&self.folder).is_none()
     }
 
-    fn task(&self, index: usize) -> Task<'_> {
+    fn task(&self, index: usize) -> BatchTask<'_> {
         let (item, name) = (&self.items[index], &self.names[index]);
         let fingerprint = self.settings.fingerprint(item, &self.folder);
-        Task { item, name, action: Action::Transcribe, index, fingerprint }
+        BatchTask { item, name, action: Action::Transcribe, index, fingerprint }
     }
 
-    fn action(&self, task: &Task) -> Result<Action> {
-        let done = self.store.header(task.name, Kind::Done)?.unwrap_or_default();
+    fn action(&self, task: &BatchTask) -> Result<Action> {
+        let done = self.store.header(task.name, RecordKind::Done)?.unwrap_or_default();
         let is_current = done.fingerprint == task.fingerprint;
         let labels = match &self.config.channels {
             _ if is_current => &done.channels[..],
@@ -133,7 +135,7 @@ impl Job {
             _ => &[],
         };
         let mut action = if is_current { Action::Skip } else { Action::Transcribe };
-        for output in Output::all(&self.config.output.formats, labels) {
+        for output in OutputFile::all(&self.config.output.formats, labels) {
             let file = output.file(task.name);
             if !done.outputs.contains(&output.suffix) {
                 self.store.refuse_to_replace(&file)?;
@@ -144,7 +146,7 @@ impl Job {
                 action = if output.needs_audio() { Action::Transcribe } else { Action::Write };
             }
         }
-        if is_current && self.store.has_current(task, Kind::Failed)? {
+        if is_current && self.store.has_current(task, RecordKind::Failed)? {
             return Ok(Action::Transcribe);
         }
         Ok(action)
@@ -161,12 +163,12 @@ pub(crate) struct Tally {
     pub failed: usize,
 }
 
-impl Plan<'_> {
+impl JobPlan<'_> {
     pub fn run(&self, progress: &impl Progress) -> Result<(Tally, Results)> {
         let (job, failed) = (self.job, [AtomicUsize::new(0), AtomicUsize::new(0)]);
-        let writer = Writer::new(&job.store, self.shard, self.overwrites)?;
+        let writer = OutputWriter::new(&job.store, self.shard, self.overwrites)?;
         let with = |action| Vec::from_iter(self.tasks.iter().filter(|task| task.action == action));
-        let settle = |task: &Task, written| {
+        let settle = |task: &BatchTask, written| {
             let problem = match written {
                 Ok(()) => return Ok(()),
                 Err(WriteError::Fatal(error)) => return Err(error),
@@ -182,22 +184,21 @@ impl Plan<'_> {
             .try_for_each(|task| settle(task, self.write_missing(&writer, task, &mut [])))?;
         let tasks = with(Action::Transcribe);
         if !tasks.is_empty() {
-            let engine = Engine::new(&job.config)?;
-            let vocabulary = &engine.language().vocabulary;
+            let engine = Engine::new(&job.engine)?;
             let transcriber = Transcriber {
                 engine: &engine,
                 mode: Mode::File,
                 folder: &job.folder,
                 channels: &job.config.channels,
-                lattice_words: job.config.keeps_lattices.then(|| WordTable::of(engine.language())),
-                spellings: (!vocabulary.is_transducer()).then(|| Spellings::new(vocabulary)),
+                lattice_words: job.engine.keeps_lattices.then(|| WordTable::of(engine.resources())),
+                measures_fit: engine.profile().can_align(),
             };
             let items: Vec<_> = tasks.iter().map(|task| task.item).collect();
-            transcriber.run(&items, progress, |index, heard| {
-                let heard = heard.map_err(|error| WriteError::OfInput(error.problem()));
+            transcriber.run(&items, progress, |index, result| {
+                let result = result.map_err(|error| WriteError::OfInput(error.problem()));
                 settle(
                     tasks[index],
-                    heard.and_then(|heard| self.save(&writer, tasks[index], heard)),
+                    result.and_then(|result| self.save(&writer, tasks[index], result)),
                 )
             })?;
         }
@@ -212,14 +213,19 @@ impl Plan<'_> {
         Ok((tally, results::write(self, &writer).map_err(WriteError::into_fatal)?))
     }
 
-    fn save(&self, writer: &Writer, task: &Task, mut heard: Heard) -> Result<(), WriteError> {
+    fn save(
+        &self,
+        writer: &OutputWriter,
+        task: &BatchTask,
+        mut result: ItemResult,
+    ) -> Result<(), WriteError> {
         let mut lattices: Vec<_> =
-            heard.sides.iter_mut().filter_map(|side| side.lattices.take()).collect();
-        if !self.overwrites && self.job.store.has_current(task, Kind::Done)? {
+            result.channels.iter_mut().filter_map(|channel| channel.lattices.take()).collect();
+        if !self.overwrites && self.job.store.has_current(task, RecordKind::Done)? {
             return self.write_missing(writer, task, &mut lattices);
         }
-        let record = Record::new(task.item, heard);
-        let outputs = Output::all(&self.job.config.output.formats, &record.channels);
+        let record = Record::new(task.item, result);
+        let outputs = OutputFile::all(&self.job.config.output.formats, &record.channels);
         writer.clear(task.name, &outputs)?;
         writer.save(task, &record, outputs.iter().map(|output| output.suffix.clone()).collect())?;
         outputs.iter().try_for_each(|output| {
@@ -231,15 +237,15 @@ impl Plan<'_> {
 
     fn write_missing(
         &self,
-        writer: &Writer,
-        task: &Task,
+        writer: &OutputWriter,
+        task: &BatchTask,
         lattices: &mut [LatticeSpool],
     ) -> Result<(), WriteError> {
         let store = &self.job.store;
-        let record: Record = store.result(task.name, Kind::Done)?.1;
-        let mut outputs = Output::all(&self.job.config.output.formats, &record.channels);
+        let record: Record = store.result(task.name, RecordKind::Done)?.1;
+        let mut outputs = OutputFile::all(&self.job.config.output.formats, &record.channels);
         outputs.retain(|output| !store.has(&output.file(task.name)));
-        let mut claimed = store.header(task.name, Kind::Done)?.unwrap_or_default().outputs;
+        let mut claimed = store.header(task.name, RecordKind::Done)?.unwrap_or_default().outputs;
         claimed.retain(|suffix| outputs.iter().all(|output| output.suffix != *suffix));
         claimed.extend(outputs.iter().map(|output| output.suffix.clone()));
         writer.save(task, &record, claimed)?;

@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path};
 
-use crate::corpus::{Item, Source};
+use crate::corpus::{AudioSource, Item};
 
 /// Paths without an extension. They differ even on a file system that ignores case. `folder` is
 /// the job's, as an absolute path.
 pub(super) fn assign(items: &[Item], folder: &Path) -> Vec<String> {
     let mut names: Vec<_> = items.iter().map(|item| natural(item, folder, false)).collect();
 
-    let mut sources = HashMap::<_, HashSet<&Source>>::new();
+    let mut sources = HashMap::<_, HashSet<&AudioSource>>::new();
     for (name, item) in names.iter().zip(items) {
         sources.entry(name.to_lowercase()).or_default().insert(&item.source);
     }

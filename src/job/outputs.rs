@@ -7,12 +7,12 @@ use crate::config::{Format, OutputFormat};
 use crate::corpus::Item;
 use crate::output::{self, LatticeSpool};
 
-pub(super) struct Output {
+pub(super) struct OutputFile {
     /// What follows the item's name.
     pub suffix: String,
     content: Content,
     /// The channel's index, for a file that holds one channel.
-    side: usize,
+    channel: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -25,7 +25,7 @@ enum Content {
     LatticeWords,
 }
 
-impl Output {
+impl OutputFile {
     /// Subtitles and lattices have a file for each of the channels' `labels`, since people talk
     /// over each other.
     pub fn all(formats: &[OutputFormat], labels: &[String]) -> Vec<Self> {
@@ -33,11 +33,12 @@ impl Output {
         for &(extension, content) in formats.iter().flat_map(|&format| contents(format)) {
             let is_shared = matches!(content, Content::Text | Content::Json | Content::Ctm);
             let labels = if is_shared { &[] } else { labels };
-            for side in 0..labels.len().max(1) {
-                let label = labels.get(side).map(|label| format!(".{label}")).unwrap_or_default();
+            for channel in 0..labels.len().max(1) {
+                let label =
+                    labels.get(channel).map(|label| format!(".{label}")).unwrap_or_default();
                 let suffix = format!("{label}.{extension}");
                 if outputs.iter().all(|other| other.suffix != suffix) {
-                    outputs.push(Self { suffix, content, side });
+                    outputs.push(Self { suffix, content, channel });
                 }
             }
         }
@@ -67,11 +68,11 @@ impl Output {
             Content::Json => output::json_line(record),
             Content::Ctm => ctm(item, record),
             Content::Subtitles(format) => {
-                let channel = record.channels.get(self.side).map(String::as_str);
+                let channel = record.channels.get(self.channel).map(String::as_str);
                 output::render(format, "", &record.in_recording(channel))
             }
-            Content::Lattices => return lattices[self.side].copy_to(out),
-            Content::LatticeWords => lattices[self.side].words().to_string(),
+            Content::Lattices => return lattices[self.channel].copy_to(out),
+            Content::LatticeWords => lattices[self.channel].words().to_string(),
         };
         out.write_all(text.as_bytes())
     }
@@ -100,10 +101,10 @@ fn ctm(item: &Item, record: &Record) -> String {
     let mut channels: Vec<_> = record.channels.iter().map(|label| Some(&label[..])).collect();
     channels.sort_unstable();
     channels.resize(channels.len().max(1), None);
-    let (id, side) = (item.recording_id(), item.utterance().and_then(|it| it.side.as_deref()));
+    let (id, listed) = (item.recording_id(), item.utterance().and_then(|it| it.channel.as_deref()));
     let mut lines = String::new();
     for channel in channels {
-        let name = output::id(channel.or(side).unwrap_or("1"));
+        let name = output::id(channel.or(listed).unwrap_or("1"));
         let segments = record.in_recording(channel).segments;
         lines.extend(segments.iter().map(|segment| output::ctm_of_channel(&id, &name, segment)));
     }

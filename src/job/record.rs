@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::corpus::{Heard, Item};
+use crate::corpus::{Item, ItemResult};
 use crate::hypothesis::joined;
 use crate::{Segment, Transcript};
 
@@ -50,17 +50,17 @@ pub(super) struct Spoken {
 }
 
 impl Record {
-    pub fn new(item: &Item, heard: Heard) -> Self {
-        let channels = heard.sides.iter().filter_map(|side| side.label.clone()).collect();
+    pub fn new(item: &Item, result: ItemResult) -> Self {
+        let channels = result.channels.iter().filter_map(|channel| channel.label.clone()).collect();
         let mut segments = Vec::new();
-        for side in heard.sides {
-            let spoken = |segment| Spoken { channel: side.label.clone(), segment };
-            segments.extend(side.segments.into_iter().map(spoken));
+        for channel in result.channels {
+            let spoken = |segment| Spoken { channel: channel.label.clone(), segment };
+            segments.extend(channel.segments.into_iter().map(spoken));
         }
         segments.sort_by(|a, b| a.segment.start.total_cmp(&b.segment.start));
         let texts = segments.iter().map(|spoken| &spoken.segment.text[..]);
         let text = joined(texts.filter(|text| !text.is_empty()));
-        let Heard { duration, warnings, fit, .. } = heard;
+        let ItemResult { duration, warnings, fit, .. } = result;
         Self { subject: Subject::of(item), duration, text, fit, channels, segments, warnings }
     }
 

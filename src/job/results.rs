@@ -7,11 +7,11 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::store::{Kind, Store};
-use super::writer::{WriteError, Writer};
-use super::{Job, Plan, Shard, Task};
+use super::store::{RecordKind, Store};
+use super::writer::{OutputWriter, WriteError};
+use super::{BatchJob, BatchTask, JobPlan, Shard};
 use crate::corpus::{Item, MANIFEST_KEYS, Origin};
-use crate::eval::{Hypothesis, Summary};
+use crate::eval::{Recognised, Summary};
 use crate::{Result, output};
 
 const RESULTS: &str = "results.jsonl";
@@ -68,7 +68,7 @@ struct SegmentGist {
 struct Lines {
     result: String,
     prediction: Option<String>,
-    hypothesis: Option<Hypothesis>,
+    hypothesis: Option<Recognised>,
     is_suspect: bool,
 }
 
@@ -85,7 +85,7 @@ fn is_from_manifest(item: &Item) -> bool {
 
 /// The shard that finds every record in place writes the whole job's files. Another writes the
 /// results of its own share.
-pub(super) fn write(plan: &Plan, writer: &Writer) -> Result<Results, WriteError> {
+pub(super) fn write(plan: &JobPlan, writer: &OutputWriter) -> Result<Results, WriteError> {
     let (job, _turn) = (plan.job, writer.take_turn());
     let Some(others) = finished_elsewhere(plan)? else {
         let file = format!("results.{}.jsonl", plan.shard);
@@ -107,19 +107,24 @@ pub(super) fn write(plan: &Plan, writer: &Writer) -> Result<Results, WriteError>
 }
 
 /// The other shards' tasks, if each has its record.
-fn finished_elsewhere<'a>(plan: &Plan<'a>) -> Result<Option<Vec<Task<'a>>>> {
+fn finished_elsewhere<'a>(plan: &JobPlan<'a>) -> Result<Option<Vec<BatchTask<'a>>>> {
     let (job, store) = (plan.job, &plan.job.store);
     let is_own = |index: &usize| plan.tasks.binary_search_by_key(index, |task| task.index).is_ok();
     let finished = |index| {
         let task = job.task(index);
-        let has_record =
-            store.has_current(&task, Kind::Done)? || store.has_current(&task, Kind::Failed)?;
+        let has_record = store.has_current(&task, RecordKind::Done)?
+            || store.has_current(&task, RecordKind::Failed)?;
         Ok(has_record.then_some(task))
     };
     (0..job.items.len()).into_par_iter().filter(|index| !is_own(index)).map(finished).collect()
 }
 
-fn gather(job: &Job, writer: &Writer, tasks: &[&Task], file: &str) -> Result<Results, WriteError> {
+fn gather(
+    job: &BatchJob,
+    writer: &OutputWriter,
+    tasks: &[&BatchTask],
+    file: &str,
+) -> Result<Results, WriteError> {
     let is_complete = file == RESULTS;
     let has_manifest = tasks.iter().any(|task| is_from_manifest(task.item));
     let mut results = writer.begin(file)?;
@@ -151,9 +156,13 @@ fn gather(job: &Job, writer: &Writer, tasks: &[&Task], file: &str) -> Result<Res
 }
 
 impl Lines {
-    fn read(job: &Job, task: &Task) -> Result<Self> {
+    fn read(job: &BatchJob, task: &BatchTask) -> Result<Self> {
         let store = &job.store;
-        let kind = if store.has_current(task, Kind::Failed)? { Kind::Failed } else { Kind::Done };
+        let kind = if store.has_current(task, RecordKind::Failed)? {
+            RecordKind::Failed
+        } else {
+            RecordKind::Done
+        };
         let (record, gist): (_, Gist) = store.result(task.name, kind)?;
 
         let mut line: Option<Map<String, Value>> = match &task.item.origin {
@@ -181,7 +190,7 @@ impl Lines {
             hypothesis: gist
                 .error
                 .is_none()
-                .then_some(Hypothesis { text: gist.text, has_no_match }),
+                .then_some(Recognised { text: gist.text, has_no_match }),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The output folder, and the records in it.
 //!
-//! A record is two lines of JSON: a [`Header`] and the result. A failure has a file of its own, so
+//! A record is two lines of JSON: a [`RecordHeader`] and the result. A failure has a file of its own, so
 //! that a disk that is away for a moment costs no finished work.
 
 use std::fs::File;
@@ -10,9 +10,10 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Task;
-use crate::mapped::too_new;
-use crate::{Error, Result, digest};
+use super::BatchTask;
+use crate::support::digest;
+use crate::support::mapped::too_new;
+use crate::{Error, Result};
 
 pub(super) const VERSION: u32 = 1;
 pub(super) const OWN_FOLDER: &str = ".sayso";
@@ -22,14 +23,14 @@ pub(super) struct Store {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Kind {
+pub(super) enum RecordKind {
     Done,
     Failed,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Header {
+pub(super) struct RecordHeader {
     pub version: u32,
     pub fingerprint: String,
     pub channels: Vec<String>,
@@ -59,24 +60,24 @@ impl Store {
     }
 
     /// Within the output folder.
-    pub fn record_file(name: &str, kind: Kind) -> String {
+    pub fn record_file(name: &str, kind: RecordKind) -> String {
         let key = digest::key(name);
-        let extension = if matches!(kind, Kind::Done) { "done" } else { "failed" };
+        let extension = if matches!(kind, RecordKind::Done) { "done" } else { "failed" };
         format!("{OWN_FOLDER}/records/{}/{}.{extension}", &key[..2], &key[2..])
     }
 
-    pub fn header(&self, name: &str, kind: Kind) -> Result<Option<Header>> {
+    pub fn header(&self, name: &str, kind: RecordKind) -> Result<Option<RecordHeader>> {
         Ok(self.open(name, kind)?.map(|(header, _)| header))
     }
 
-    pub fn has_current(&self, task: &Task, kind: Kind) -> Result<bool> {
+    pub fn has_current(&self, task: &BatchTask, kind: RecordKind) -> Result<bool> {
         Ok(self
             .header(task.name, kind)?
             .is_some_and(|header| header.fingerprint == task.fingerprint))
     }
 
     /// The record's second line, and as much of it as `T` reads.
-    pub fn result<T: DeserializeOwned>(&self, name: &str, kind: Kind) -> Result<(String, T)> {
+    pub fn result<T: DeserializeOwned>(&self, name: &str, kind: RecordKind) -> Result<(String, T)> {
         let unusable = |why: &dyn ToString| self.unusable(name, kind, &why.to_string());
         let (_, mut rest) = self.open(name, kind)?.ok_or_else(|| unusable(&"it is gone"))?;
         let mut line = String::new();
@@ -85,8 +86,12 @@ impl Store {
         Ok((line, parsed))
     }
 
-    fn open(&self, name: &str, kind: Kind) -> Result<Option<(Header, BufReader<File>)>> {
-        let read = || -> io::Result<(Header, _)> {
+    fn open(
+        &self,
+        name: &str,
+        kind: RecordKind,
+    ) -> Result<Option<(RecordHeader, BufReader<File>)>> {
+        let read = || -> io::Result<(RecordHeader, _)> {
             let mut file =
                 BufReader::new(File::open(self.folder.join(Self::record_file(name, kind)))?);
             let mut line = String::new();
@@ -109,7 +114,7 @@ impl Store {
         }
     }
 
-    fn unusable(&self, name: &str, kind: Kind, why: &str) -> Error {
+    fn unusable(&self, name: &str, kind: RecordKind, why: &str) -> Error {
         let path = self.folder.join(Self::record_file(name, kind));
         let remedy = format!("delete it and the outputs of {name}, which is then done again");
         Error::Config(format!("{}: this record cannot be read ({why}); {remedy}", path.display()))

@@ -11,13 +11,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::Serialize;
 
-use super::outputs::Output;
+use super::outputs::OutputFile;
 use super::record::{Failure, Record};
-use super::store::{Header, Kind, OWN_FOLDER, Store, VERSION};
-use super::{Shard, Task};
+use super::store::{OWN_FOLDER, RecordHeader, RecordKind, Store, VERSION};
+use super::{BatchTask, Shard};
 use crate::{Error, Result, output};
 
-pub(super) struct Writer<'a> {
+pub(super) struct OutputWriter<'a> {
     store: &'a Store,
     /// Whether files that no record claims may be replaced.
     overwrites: bool,
@@ -27,8 +27,8 @@ pub(super) struct Writer<'a> {
     _lock: File,
 }
 
-/// A file that takes its name at [`Draft::finish`].
-pub(super) struct Draft {
+/// A file that takes its name at [`UnfinishedFile::finish`].
+pub(super) struct UnfinishedFile {
     out: BufWriter<File>,
     path: tempfile::TempPath,
     target: PathBuf,
@@ -40,7 +40,7 @@ pub(super) enum WriteError {
     OfInput(String),
 }
 
-impl<'a> Writer<'a> {
+impl<'a> OutputWriter<'a> {
     pub fn new(store: &'a Store, shard: Shard, overwrites: bool) -> Result<Self> {
         let scratch = store.folder.join(format!("{OWN_FOLDER}/drafts/{shard}"));
         let unwritable = |error| WriteError::new(&store.folder, &error).into_fatal();
@@ -64,8 +64,8 @@ impl<'a> Writer<'a> {
     }
 
     /// Removes the item's outputs, and whatever is in the way of its `new` ones.
-    pub fn clear(&self, name: &str, new: &[Output]) -> Result<(), WriteError> {
-        let mut suffixes = self.store.header(name, Kind::Done)?.unwrap_or_default().outputs;
+    pub fn clear(&self, name: &str, new: &[OutputFile]) -> Result<(), WriteError> {
+        let mut suffixes = self.store.header(name, RecordKind::Done)?.unwrap_or_default().outputs;
         for output in new {
             if suffixes.contains(&output.suffix) {
                 continue;
@@ -83,18 +83,19 @@ impl<'a> Writer<'a> {
     /// `outputs` are the suffixes that the record claims.
     pub fn save(
         &self,
-        task: &Task,
+        task: &BatchTask,
         record: &Record,
         outputs: Vec<String>,
     ) -> Result<(), WriteError> {
-        let header = Header { channels: record.channels.clone(), outputs, ..Header::default() };
-        self.write_record(task, Kind::Done, header, record)?;
-        self.remove(&Store::record_file(task.name, Kind::Failed))
+        let header =
+            RecordHeader { channels: record.channels.clone(), outputs, ..RecordHeader::default() };
+        self.write_record(task, RecordKind::Done, header, record)?;
+        self.remove(&Store::record_file(task.name, RecordKind::Failed))
     }
 
-    pub fn save_failure(&self, task: &Task, problem: &str) -> Result<()> {
+    pub fn save_failure(&self, task: &BatchTask, problem: &str) -> Result<()> {
         let failure = Failure::new(task.item, problem);
-        self.write_record(task, Kind::Failed, Header::default(), &failure)
+        self.write_record(task, RecordKind::Failed, RecordHeader::default(), &failure)
             .map_err(WriteError::into_fatal)
     }
 
@@ -108,7 +109,7 @@ impl<'a> Writer<'a> {
         draft.finish()
     }
 
-    pub fn begin(&self, file: &str) -> Result<Draft, WriteError> {
+    pub fn begin(&self, file: &str) -> Result<UnfinishedFile, WriteError> {
         let path = self.scratch.join(format!(
             "{}-{}",
             std::process::id(),
@@ -117,7 +118,11 @@ impl<'a> Writer<'a> {
         let target = self.store.folder.join(file);
         let fatal = |error| WriteError::Fatal(WriteError::new(&target, &error).into_fatal());
         let out = BufWriter::new(File::create_new(&path).map_err(fatal)?);
-        Ok(Draft { out, path: tempfile::TempPath::try_from_path(path).map_err(fatal)?, target })
+        Ok(UnfinishedFile {
+            out,
+            path: tempfile::TempPath::try_from_path(path).map_err(fatal)?,
+            target,
+        })
     }
 
     pub fn remove(&self, file: &str) -> Result<(), WriteError> {
@@ -130,18 +135,19 @@ impl<'a> Writer<'a> {
 
     fn write_record(
         &self,
-        task: &Task,
-        kind: Kind,
-        header: Header,
+        task: &BatchTask,
+        kind: RecordKind,
+        header: RecordHeader,
         result: &impl Serialize,
     ) -> Result<(), WriteError> {
-        let header = Header { version: VERSION, fingerprint: task.fingerprint.clone(), ..header };
+        let header =
+            RecordHeader { version: VERSION, fingerprint: task.fingerprint.clone(), ..header };
         let lines = output::json_line(&header) + &output::json_line(result);
         self.write(&Store::record_file(task.name, kind), |out| out.write_all(lines.as_bytes()))
     }
 }
 
-impl Draft {
+impl UnfinishedFile {
     pub fn add(&mut self, text: &str) -> Result<(), WriteError> {
         self.out.write_all(text.as_bytes()).map_err(|error| WriteError::new(&self.target, &error))
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// `sayso model list` prints these fields as JSON.
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Entry {
+pub(crate) struct CatalogueEntry {
     pub name: String,
     pub short_name: String,
     pub revision: String,
@@ -17,18 +17,18 @@ pub(crate) struct Entry {
     pub description: String,
 }
 
-pub(crate) static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+pub(crate) static ENTRIES: LazyLock<Vec<CatalogueEntry>> = LazyLock::new(|| {
     serde_yaml::from_str(include_str!("../../models/catalogue.yaml"))
         .expect("the built-in catalogue is valid")
 });
 
-pub(crate) fn find(name: &str) -> Option<&'static Entry> {
+pub(crate) fn find(name: &str) -> Option<&'static CatalogueEntry> {
     ENTRIES.iter().find(|entry| {
         [&entry.name, &entry.short_name].iter().any(|own| own.eq_ignore_ascii_case(name))
     })
 }
 
-impl Entry {
+impl CatalogueEntry {
     /// The attribution that the licence asks for beside a converted copy.
     pub fn notice(&self) -> String {
         let Self { name, revision, licence, publisher, .. } = self;

@@ -13,7 +13,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{Dimensions, TransducerSize};
-use crate::{Error, Result, digest, text_file};
+use crate::support::{digest, text_file};
+use crate::{Error, Result};
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const TOKENIZER: &str = "tokenizer.json";

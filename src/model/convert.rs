@@ -10,7 +10,7 @@ use crate::Result;
 pub(super) fn convert(checkpoint: &Checkpoint, precision: Precision, target: &Path) -> Result<()> {
     let size = checkpoint.dimensions;
     let writer = ModelWriter::create(target, precision, size, checkpoint.pieces.clone())?;
-    let mut converter = Converter { checkpoint, size, precision, writer };
+    let mut converter = CheckpointConverter { checkpoint, size, precision, writer };
     converter.subsampling()?;
     for layer in 0..size.layers {
         converter.layer(&format!("encoder.layers.{layer}"), &format!("layer{layer}"))?;
@@ -22,7 +22,7 @@ pub(super) fn convert(checkpoint: &Checkpoint, precision: Precision, target: &Pa
     converter.writer.finish()
 }
 
-struct Converter<'a> {
+struct CheckpointConverter<'a> {
     checkpoint: &'a Checkpoint,
     size: Dimensions,
     precision: Precision,
@@ -48,7 +48,7 @@ impl Affine {
     }
 }
 
-impl Converter<'_> {
+impl CheckpointConverter<'_> {
     fn subsampling(&mut self) -> Result<()> {
         let channels = self.size.subsampling_channels;
         let layer = |index: usize| format!("encoder.subsampling.layers.{index}");

@@ -1,4 +1,4 @@
-//! The converted model's file, in the container of [`crate::mapped`].
+//! The converted model's file, in the container of [`crate::support::mapped`].
 
 use std::fs::File;
 use std::io;
@@ -8,31 +8,45 @@ use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::{Dimensions, Precision, Vocabulary};
-use crate::mapped::{Format, MappedFile, MappedWriter, OpenError, Tensor, too_new};
-use crate::{Error, Result, whole_file};
+use super::{Decoding, Dimensions, Precision, Profile, Vocabulary};
+use crate::support::mapped::{FileFormat, MappedFile, MappedWriter, OpenError, Tensor, too_new};
+use crate::support::{digest, whole_file};
+use crate::{Error, Result};
 
-const FORMAT: Format = Format { magic: b"SAYSOMDL", version: 1 };
+const FORMAT: FileFormat = FileFormat { magic: b"SAYSOMDL", version: 1 };
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct ModelHeader {
     precision: Precision,
     dimensions: Dimensions,
     pieces: Vec<String>,
 }
 
+/// Tells a model's file from any other, and from one that has since replaced it.
+#[derive(Clone, PartialEq)]
+pub(crate) struct FileIdentity(PathBuf, (u64, Option<(u64, u32)>));
+
 pub(crate) struct ModelFile {
     path: PathBuf,
+    identity: FileIdentity,
     file: MappedFile,
-    header: Header,
+    header: ModelHeader,
 }
 
 impl ModelFile {
     pub fn open(path: &Path) -> Result<Self> {
         let opened = File::open(path)
+            .and_then(|file| {
+                Ok((
+                    FileIdentity(std::path::absolute(path)?, digest::stamp(&file.metadata()?)),
+                    file,
+                ))
+            })
             .map_err(OpenError::Unreadable)
-            .and_then(|file| MappedFile::open(&file, &FORMAT));
-        let (file, header): (_, Header) = opened.map_err(|error| match error {
+            .and_then(|(identity, file)| {
+                Ok((identity, MappedFile::open::<ModelHeader>(&file, &FORMAT)?))
+            });
+        let (identity, (file, header)) = opened.map_err(|error| match error {
             OpenError::Unreadable(error) => {
                 Error::model(path.display(), format!("{error}; check the path"))
             }
@@ -44,7 +58,11 @@ impl ModelFile {
         {
             return Err(damaged(path));
         }
-        Ok(Self { path: path.into(), file, header })
+        Ok(Self { path: path.into(), identity, file, header })
+    }
+
+    pub fn identity(&self) -> &FileIdentity {
+        &self.identity
     }
 
     pub fn precision(&self) -> Precision {
@@ -55,8 +73,8 @@ impl ModelFile {
         self.header.dimensions
     }
 
-    pub fn vocabulary(&self) -> Vocabulary {
-        Vocabulary::of_model(&self.header.pieces, &self.header.dimensions)
+    pub fn describe(&self) -> (Vocabulary, Profile) {
+        describe(&self.header.pieces, &self.header.dimensions)
     }
 
     /// The same for every precision of a checkpoint, and different once it is trained further.
@@ -77,6 +95,13 @@ impl ModelFile {
     }
 }
 
+pub(super) fn describe(pieces: &[String], size: &Dimensions) -> (Vocabulary, Profile) {
+    let vocabulary = Vocabulary::new(pieces, size.blank());
+    let profile =
+        Profile::new(&vocabulary, size.transducer.map_or(Decoding::Ctc, Decoding::Transducer));
+    (vocabulary, profile)
+}
+
 fn damaged(path: &Path) -> Error {
     let problem = "it is damaged or cut short; delete it, and convert or copy the model again";
     Error::model(path.display(), problem)
@@ -90,7 +115,7 @@ pub(super) fn unwritable(path: &Path, error: io::Error) -> Error {
 pub(crate) struct ModelWriter {
     target: PathBuf,
     file: MappedWriter<NamedTempFile>,
-    header: Header,
+    header: ModelHeader,
 }
 
 impl ModelWriter {
@@ -102,7 +127,11 @@ impl ModelWriter {
     ) -> Result<Self> {
         let file = whole_file::begin(target).and_then(|file| MappedWriter::new(file, &FORMAT));
         let file = file.map_err(|error| unwritable(target, error))?;
-        Ok(Self { target: target.into(), file, header: Header { precision, dimensions, pieces } })
+        Ok(Self {
+            target: target.into(),
+            file,
+            header: ModelHeader { precision, dimensions, pieces },
+        })
     }
 
     pub fn tensor<T: Pod>(&mut self, name: &str, values: &[T]) -> Result<()> {

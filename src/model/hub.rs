@@ -11,7 +11,8 @@ use tracing::info;
 
 use super::catalogue;
 use super::checkpoint::{self, Checkpoint};
-use crate::{Error, Result, digest};
+use crate::support::digest;
+use crate::{Error, Result};
 
 pub(crate) struct Repository {
     pub name: String,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{ModelFile, ModelWriter};
 use crate::Result;
-use crate::mapped::Tensor;
+use crate::support::mapped::Tensor;
 
 /// The outputs that one tile of a CPU product computes. Every matrix has a multiple of it.
 pub(crate) const PANEL_WIDTH: usize = 64;

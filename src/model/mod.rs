@@ -8,8 +8,10 @@ mod checkpoint;
 mod convert;
 mod file;
 mod hub;
+mod languages;
 mod matrix;
 mod network;
+mod profile;
 mod transducer;
 mod vocabulary;
 
@@ -19,12 +21,16 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 use tracing::info;
 
-pub(crate) use crate::mapped::Tensor;
-use crate::{Error, Result, cache, digest, whole_file};
+pub(crate) use crate::support::mapped::Tensor;
+use crate::support::{cache, digest, whole_file};
+use crate::{Error, Result};
 use checkpoint::Checkpoint;
-pub(crate) use file::ModelFile;
+pub(crate) use file::{FileIdentity, ModelFile};
+pub(crate) use languages::{is_letter_of, language_code};
 pub(crate) use matrix::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, Precision, Weights};
 pub(crate) use network::*;
+pub use profile::Profile;
+pub(crate) use profile::{ConfidenceSource, Decoding, NoiseText};
 pub(crate) use transducer::{Transducer, TransducerSize};
 pub(crate) use vocabulary::{Vocabulary, join_bytes};
 
@@ -72,10 +78,10 @@ impl Source {
         }
     }
 
-    /// This needs no weights.
-    pub fn vocabulary(&self) -> Result<Vocabulary> {
+    /// Returns the model's vocabulary and profile, without downloading its weights.
+    pub fn describe(&self) -> Result<(Vocabulary, Profile)> {
         if let Some(&precision) = self.ready_precisions()?.first() {
-            return Ok(self.open(precision)?.vocabulary());
+            return Ok(self.open(precision)?.describe());
         }
         let (pieces, size) = match self {
             Self::Hub(repository) => {
@@ -86,7 +92,7 @@ impl Source {
             }
             Self::Converted(_) => unreachable!("a converted model is ready"),
         };
-        Ok(Vocabulary::of_model(&pieces, &size))
+        Ok(file::describe(&pieces, &size))
     }
 
     /// Downloads and converts again, whatever is cached.

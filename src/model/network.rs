@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{PANEL_WIDTH, TransducerSize};
 use crate::Result;
-use crate::units::HOPS_PER_FRAME;
+use crate::support::units::HOPS_PER_FRAME;
 
 /// The taps of a 3 by 3 subsampling convolution.
 pub(crate) const SUBSAMPLING_TAPS: usize = 9;

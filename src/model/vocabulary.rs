@@ -1,8 +1,5 @@
 //! How a model's labels are spelled.
 
-use super::{Dimensions, TransducerSize};
-use crate::{Error, Result};
-
 /// SentencePiece's mark for the start of a word.
 const WORD_START: char = '▁';
 /// What models of single letters put between words.
@@ -11,16 +8,14 @@ const SEPARATORS: [&str; 3] = ["|", " ", "<space>"];
 /// the private-use character that lies this far above it.
 const BYTE_MARKS: u32 = 0x10_FF00;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Vocabulary {
     /// For each label.
     pub pieces: Vec<Piece>,
     pub blank: u32,
-    /// `None` for CTC.
-    pub transducer: Option<TransducerSize>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Piece {
     pub starts_word: bool,
     /// Empty for the blank, a lone word start, and marks such as `<unk>`.
@@ -46,25 +41,7 @@ impl Vocabulary {
         let mut pieces: Vec<Piece> = names.iter().map(|name| parse(name.as_ref())).collect();
         pieces.resize_with(pieces.len().max(blank as usize + 1), Piece::default);
         pieces[blank as usize] = Piece::default();
-        Self { pieces, blank, transducer: None }
-    }
-
-    pub(super) fn of_model(names: &[String], size: &Dimensions) -> Self {
-        Self { transducer: size.transducer, ..Self::new(names, size.blank()) }
-    }
-
-    pub fn is_transducer(&self) -> bool {
-        self.transducer.is_some()
-    }
-
-    /// An error for a transducer's, which says that `what` need CTC.
-    pub fn for_ctc(self, what: &str) -> Result<Self> {
-        if self.is_transducer() {
-            return Err(Error::Config(format!(
-                "{what} need a CTC model; use --model parakeet-ctc"
-            )));
-        }
-        Ok(self)
+        Self { pieces, blank }
     }
 
     pub fn piece(&self, label: u32) -> &Piece {

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use half::f16;
 
 use super::{Ops, Ragged, require};
-use crate::cuda::{Address, Buffer, Operations};
+use crate::cuda::{Buffer, Operations, Ptr};
 use crate::{Error, Result};
 
 mod sealed {
     pub trait Element: bytemuck::Pod + Send + Sync {}
 
     pub trait Float: Into<f32> {
-        /// As the names of kernels have it.
+        /// Which of a pair of kernels takes it.
         #[doc(hidden)]
-        const NAME: &str;
+        const KERNEL_INDEX: usize;
     }
 }
 
@@ -32,12 +32,12 @@ elements!(u8, i8, u16, i16, u32, i32, u64, i64, f16, f32, f64);
 
 impl Float for f32 {}
 impl sealed::Float for f32 {
-    const NAME: &str = "f32";
+    const KERNEL_INDEX: usize = 0;
 }
 
 impl Float for f16 {}
 impl sealed::Float for f16 {
-    const NAME: &str = "f16";
+    const KERNEL_INDEX: usize = 1;
 }
 
 /// Values on the device of the [`Ops`] that made them.
@@ -45,7 +45,7 @@ pub struct Array<T>(Storage<T>);
 
 enum Storage<T> {
     Host(Vec<T>),
-    Cuda { buffer: Buffer, len: usize, owner: Arc<Operations> },
+    Cuda { buffer: Buffer<T>, len: usize, owner: Arc<Operations> },
 }
 
 impl Ops {
@@ -54,7 +54,7 @@ impl Ops {
         let mut array = self.allocate("the array", values.len())?;
         match &mut array.0 {
             Storage::Host(own) => own.copy_from_slice(values),
-            Storage::Cuda { buffer, owner, .. } => owner.queue.write(buffer, 0, values)?,
+            Storage::Cuda { buffer, owner, .. } => owner.queue.write(buffer, values)?,
         }
         Ok(array)
     }
@@ -76,10 +76,9 @@ impl Ops {
             values.resize(len, T::zeroed());
             return Ok(Array(Storage::Host(values)));
         };
-        match len.checked_mul(size_of::<T>()).map(|bytes| owner.queue.try_allocate(bytes)) {
-            Some(Ok(Some(buffer))) => Ok(Array(Storage::Cuda { buffer, len, owner })),
-            Some(Err(failure)) => Err(failure),
-            _ => {
+        match owner.queue.try_allocate(len)? {
+            Some(buffer) => Ok(Array(Storage::Cuda { buffer, len, owner })),
+            None => {
                 Err(too_large(format!("and the GPU has {} free", gigabytes(owner.gpu.memory()?.0))))
             }
         }
@@ -130,8 +129,8 @@ impl<T: Element> Array<T> {
     }
 
     /// Null on the CPU.
-    pub(super) fn address(&self) -> Address {
-        if let Storage::Cuda { buffer, .. } = &self.0 { buffer.address } else { 0 }
+    pub(super) fn ptr(&self) -> Ptr<T> {
+        if let Storage::Cuda { buffer, .. } = &self.0 { buffer.ptr() } else { Ptr::NULL }
     }
 }
 

@@ -43,7 +43,7 @@ use std::sync::Arc;
 pub use half::f16;
 
 use crate::cuda::{Gpu, Operations};
-pub use crate::ragged::Ragged;
+pub use crate::support::ragged::Ragged;
 use crate::{Device, Error, Result};
 pub use array::{Array, Element, Float};
 pub use ctc::{Activations, CtcBatch, CtcFailure, CtcLoss, CtcWorkspace};

@@ -1,11 +1,10 @@
 //! Between padded and ragged batches. The CUDA twin is `kernels/pack.cu`.
 
-use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 use super::{Array, Element, MOST, Ops, Ragged, require};
-use crate::cuda::operations::{PACK_THREADS, PACK_UNITS};
-use crate::cuda::{Address, Geometry, Operations};
+use crate::cuda::operations::{PACK_THREADS, PACK_UNITS, PackLaunch, Presence};
+use crate::cuda::{Geometry, Operations};
 use crate::{Error, Result};
 
 const WIDEST_LOAD_BYTES: usize = 16;
@@ -22,19 +21,7 @@ pub struct Padded<T: Element> {
     pub length: usize,
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Launch {
-    fill: [u8; WIDEST_LOAD_BYTES],
-    ragged: Address,
-    padded: Address,
-    offsets: Address,
-    padded_units: u64,
-    row_units: u32,
-    unit_bytes: u32,
-}
-
-enum Way<'a, T> {
+enum PackDirection<'a, T> {
     Pack,
     Unpack { fill: T, mask: &'a Array<u8> },
 }
@@ -65,7 +52,7 @@ impl Ops {
         }
         let ragged = Ragged::from_parts(values, offsets);
         if let Some(cuda) = &self.cuda {
-            launch(cuda, &ragged, padded, width, Way::Pack)?;
+            launch(cuda, &ragged, padded, width, PackDirection::Pack)?;
         }
         Ok(ragged)
     }
@@ -91,7 +78,7 @@ impl Ops {
         let mut values = self.allocate("the padded batch", steps * width)?;
         let mut mask = self.allocate("the mask", steps)?;
         if let Some(cuda) = &self.cuda {
-            launch(cuda, ragged, &values, width, Way::Unpack { fill, mask: &mask })?;
+            launch(cuda, ragged, &values, width, PackDirection::Unpack { fill, mask: &mask })?;
         } else if length > 0 {
             let rows = values.host_mut().par_chunks_mut(length * width);
             rows.zip(mask.host_mut().par_chunks_mut(length)).enumerate().for_each(
@@ -157,7 +144,7 @@ fn launch<T: Element>(
     ragged: &Ragged<T, Array<T>>,
     padded: &Array<T>,
     width: usize,
-    way: Way<T>,
+    way: PackDirection<T>,
 ) -> Result<()> {
     if padded.is_empty() {
         return Ok(());
@@ -166,30 +153,35 @@ fn launch<T: Element>(
     let (per_unit, row_values) = (unit_bytes / size_of::<T>(), padded.len() / ragged.rows());
     let offsets = Vec::from_iter(ragged.offsets().iter().map(|offset| offset / per_unit as u32));
     let offsets = cuda.queue.upload(&offsets)?;
-    let mut launch = Launch {
+    let mut launch = PackLaunch {
         fill: Default::default(),
-        ragged: ragged.values().address(),
-        padded: padded.address(),
-        offsets: offsets.address,
+        ragged: ragged.values().ptr().cast(),
+        padded: padded.ptr().cast(),
+        offsets: offsets.ptr(),
         padded_units: (padded.len() / per_unit) as u64,
         row_units: (row_values / per_unit) as u32,
         unit_bytes: unit_bytes as u32,
     };
-    let mut kernel = "pack";
-    if let Way::Unpack { fill, mask } = way {
+    let mut kernel = &cuda.pack;
+    if let PackDirection::Unpack { fill, mask } = way {
         let fill = bytemuck::bytes_of(&fill);
-        (kernel, launch.fill) = ("unpack", std::array::from_fn(|at| fill[at % fill.len()]));
-        let sizes = [width / per_unit, row_values / width, mask.len()].map(|size| size as u64);
-        let arguments = [&[offsets.address][..], &sizes, &[mask.address()]].concat();
+        (kernel, launch.fill) = (&cuda.unpack, std::array::from_fn(|at| fill[at % fill.len()]));
+        let arguments = Presence {
+            offsets: offsets.ptr(),
+            step_units: (width / per_unit) as u32,
+            length: (row_values / width) as u32,
+            steps: mask.len() as u64,
+            mask: mask.ptr(),
+        };
         let geometry = Geometry::new(
             [mask.len().div_ceil(WIDEST_LOAD_BYTES * PACK_THREADS), 1, 1],
             PACK_THREADS,
         );
         // SAFETY: the mask has a byte for each step of each row that the offsets describe.
-        unsafe { cuda.launch("presence", geometry, &arguments)? };
+        unsafe { cuda.queue.launch(&cuda.presence, geometry, &arguments)? };
     }
     let geometry =
         Geometry::new([(padded.len() / per_unit).div_ceil(PACK_UNITS), 1, 1], PACK_THREADS);
     // SAFETY: the offsets lie within the ragged values, and no row is longer than a padded one.
-    unsafe { cuda.launch(kernel, geometry, bytemuck::cast_slice(&[launch])) }
+    unsafe { cuda.queue.launch(kernel, geometry, &launch) }
 }

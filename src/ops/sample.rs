@@ -1,13 +1,12 @@
 //! Seeded sampling. The CUDA twin is `kernels/sample.cu`.
 
-use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 use super::{Array, Float, Ops, rank, require};
 use crate::Result;
-use crate::cuda::operations::SAMPLE_THREADS;
-use crate::cuda::{Address, Geometry};
-use crate::random::scramble;
+use crate::cuda::Geometry;
+use crate::cuda::operations::{SAMPLE_THREADS, SampleLaunch};
+use crate::support::random::scramble;
 
 /// The weight of a row's best label. Weights are integers, so that their order does not matter.
 const BEST_WEIGHT: u64 = 1 << 32;
@@ -22,18 +21,6 @@ pub struct Sampling {
     pub top_k: Option<usize>,
     /// Of those, keeps the fewest that hold this share of their probability. Above 0, and up to 1.
     pub top_p: f32,
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Launch {
-    logits: Address,
-    labels: Address,
-    seed: u64,
-    classes: u32,
-    top_k: u32,
-    top_p: f32,
-    temperature: f32,
 }
 
 impl Default for Sampling {
@@ -66,9 +53,9 @@ impl Ops {
             });
             return Ok(labels);
         };
-        let launch = Launch {
-            logits: logits.address(),
-            labels: labels.address(),
+        let launch = SampleLaunch {
+            logits: logits.ptr().cast(),
+            labels: labels.ptr(),
             seed,
             classes: classes as u32,
             top_k: top_k.unwrap_or(classes).min(classes) as u32,
@@ -76,9 +63,9 @@ impl Ops {
             temperature,
         };
         let (kernel, geometry) =
-            (format!("sample_{}", T::NAME), Geometry::new([rows, 1, 1], SAMPLE_THREADS));
+            (&cuda.sample[T::KERNEL_INDEX], Geometry::new([rows, 1, 1], SAMPLE_THREADS));
         // SAFETY: the logits are whole rows, and there is a label for each.
-        unsafe { cuda.launch(&kernel, geometry, bytemuck::cast_slice(&[launch]))? };
+        unsafe { cuda.queue.launch(kernel, geometry, &launch)? };
         Ok(labels)
     }
 }

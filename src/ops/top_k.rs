@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::{Array, Float, MOST, Ops, rank, require};
 use crate::Result;
-use crate::cuda::{Geometry, operations};
+use crate::cuda::{Geometry, Ptr, operations};
 
 const MOST_K: usize = 64;
 
@@ -76,11 +76,23 @@ impl Ops {
             parents: self.allocate("the parents", items * k)?,
         };
         if let Some(cuda) = &self.cuda {
-            let from = [offers.scores.address(), offers.labels.address()];
-            let to = [step.scores.address(), step.labels.address(), step.parents.address()];
-            let arguments = [&from[..], &[beams.per_item as u64, k as u64], &to].concat();
+            let arguments = operations::MergeBeams {
+                offered_scores: offers.scores.ptr(),
+                offered_labels: offers.labels.ptr(),
+                beams: beams.per_item as u32,
+                k: k as u32,
+                scores: step.scores.ptr(),
+                labels: step.labels.ptr(),
+                parents: step.parents.ptr(),
+            };
             // SAFETY: the offers have k for each row, and the step has k for each item.
-            unsafe { cuda.launch("merge_beams", Geometry::new([items, 1, 1], 128), &arguments)? };
+            unsafe {
+                cuda.queue.launch(
+                    &cuda.merge_beams,
+                    Geometry::new([items, 1, 1], 128),
+                    &arguments,
+                )?
+            };
             return Ok(step);
         }
         let offered = beams.per_item * k;
@@ -146,13 +158,13 @@ impl Ops {
         };
 
         let finished = beams.and_then(|beams| beams.finished);
-        let launch = operations::TopK {
-            logits: logits.address(),
-            bias: beams.and_then(|beams| beams.bias).map_or(0, Array::address),
-            earned: beams.map_or(0, |beams| beams.scores.address()),
-            finished: finished.map_or(0, |(mask, _)| mask.address()),
-            scores: best.scores.address(),
-            labels: best.labels.address(),
+        let launch = operations::TopKLaunch {
+            logits: logits.ptr().cast(),
+            bias: beams.and_then(|beams| beams.bias).map_or(Ptr::NULL, Array::ptr),
+            earned: beams.map_or(Ptr::NULL, |beams| beams.scores.ptr()),
+            finished: finished.map_or(Ptr::NULL, |(mask, _)| mask.ptr()),
+            scores: best.scores.ptr(),
+            labels: best.labels.ptr(),
             classes: classes as u32,
             k: k as u32,
             end: finished.map_or(0, |(_, end)| end),
@@ -161,9 +173,9 @@ impl Ops {
         // Twice k threads make a floor that few more than k logits pass.
         let threads = (classes / 32).max(2 * k).next_power_of_two().clamp(64, 1024);
         let (kernel, geometry) =
-            (format!("top_k_{}", T::NAME), Geometry::new([rows, 1, 1], threads));
+            (&cuda.top_k[T::KERNEL_INDEX], Geometry::new([rows, 1, 1], threads));
         // SAFETY: every array was checked against the rows and classes, or made for them.
-        unsafe { cuda.launch(&kernel, geometry, bytemuck::cast_slice(&[launch]))? };
+        unsafe { cuda.queue.launch(kernel, geometry, &launch)? };
         Ok(best)
     }
 }

@@ -49,7 +49,7 @@ pub(super) fn divide(transcript: &Transcript) -> Vec<Cue> {
 /// The division with the least cost over its cues and the breaks between them.
 fn divide_run(words: &[&Word]) -> Vec<Cue> {
     const CUE_COST: f64 = 6.0;
-    let run = Run::new(words);
+    let run = WordRun::new(words);
     // For each count of words: the least cost of showing them, and where the last cue and its
     // second line then begin.
     let mut best = vec![(0.0, 0, 0)];
@@ -83,7 +83,7 @@ fn divide_run(words: &[&Word]) -> Vec<Cue> {
 }
 
 /// Words with no long pause among them.
-struct Run<'a> {
+struct WordRun<'a> {
     words: &'a [&'a Word],
     /// Where each word would begin on one long line.
     columns: Vec<usize>,
@@ -91,7 +91,7 @@ struct Run<'a> {
     break_costs: Vec<f64>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> WordRun<'a> {
     fn new(words: &'a [&'a Word]) -> Self {
         let mut columns = vec![0];
         for word in words {

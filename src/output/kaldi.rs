@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tempfile::SpooledTempFile;
 
 use crate::hypothesis::WordLattice;
-use crate::language::{Language, Words};
+use crate::resources::{Resources, Words};
 use crate::search::COST_PER_NAT;
 use crate::{Error, Result, Segment};
 
@@ -43,8 +43,8 @@ pub(crate) struct LatticeSpool {
 }
 
 impl WordTable {
-    pub fn of(language: &Language) -> Self {
-        let names = if let Words::Listed(names) = &language.words { &names[..] } else { &[] };
+    pub fn of(resources: &Resources) -> Self {
+        let names = if let Words::Listed(names) = &resources.words { &names[..] } else { &[] };
         let given = Arc::new(names.iter().cloned().zip(0..).skip(1).collect());
         Self { given, used: HashMap::new(), next_number: names.len().max(1) }
     }

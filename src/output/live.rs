@@ -4,7 +4,6 @@ use serde::Serialize;
 
 use super::{ctm, json_line, recording_id, render};
 use crate::config::Format;
-use crate::hypothesis::LiveEvent;
 use crate::{Event, Transcript};
 
 pub(crate) struct LiveFormat {
@@ -19,7 +18,7 @@ pub(crate) struct LiveFormat {
 #[derive(Serialize)]
 struct Labelled<'a> {
     #[serde(flatten)]
-    event: &'a LiveEvent,
+    event: &'a Event,
     #[serde(skip_serializing_if = "Option::is_none")]
     audio: Option<&'a str>,
 }
@@ -31,11 +30,11 @@ impl LiveFormat {
     }
 
     /// What to write for the event. Only JSON has anything for those that are not finals.
-    pub fn render(&mut self, event: &LiveEvent) -> String {
+    pub fn render(&mut self, event: &Event) -> String {
         let audio = self.is_labelled.then_some(&self.audio[..]);
         let segment = match event {
             _ if self.format == Format::Json => return json_line(&Labelled { event, audio }),
-            LiveEvent::Text(Event::Final(segment)) => segment,
+            Event::Final(segment) => segment,
             _ => return String::new(),
         };
         match self.format {

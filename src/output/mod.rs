@@ -18,7 +18,7 @@ pub(crate) use terminal::LiveLine;
 
 /// The object that `--format json` prints for each input.
 #[derive(Serialize)]
-pub(crate) struct Record<'a> {
+pub(crate) struct JsonTranscript<'a> {
     pub audio: &'a str,
     pub duration: f64,
     pub text: String,
@@ -30,10 +30,24 @@ pub(crate) fn render(format: Format, audio: &str, transcript: &Transcript) -> St
     let Transcript { duration, ref segments } = *transcript;
     match format {
         Format::Text => transcript.text() + "\n",
-        Format::Json => json_line(&Record { audio, duration, text: transcript.text(), segments }),
-        Format::Srt => subtitles::srt(&cues::divide(transcript)),
-        Format::Vtt => subtitles::vtt(&cues::divide(transcript)),
+        Format::Json => {
+            json_line(&JsonTranscript { audio, duration, text: transcript.text(), segments })
+        }
+        Format::Srt => transcript.to_srt(),
+        Format::Vtt => transcript.to_vtt(),
         Format::Ctm => segments.iter().map(|segment| ctm(&recording_id(audio), segment)).collect(),
+    }
+}
+
+impl Transcript {
+    /// Returns it as a SubRip file, divided into cues as the command line does.
+    pub fn to_srt(&self) -> String {
+        subtitles::srt(&cues::divide(self))
+    }
+
+    /// Returns it as a WebVTT file, divided into cues as the command line does.
+    pub fn to_vtt(&self) -> String {
+        subtitles::vtt(&cues::divide(self))
     }
 }
 

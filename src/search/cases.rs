@@ -9,8 +9,8 @@ use super::graph::{Arc, EPSILON, NOT_FINAL, State};
 use super::prefixes::Letters;
 use super::space::View;
 use super::*;
-use crate::language::toy;
-use crate::ragged::Ragged;
+use crate::resources::toy;
+use crate::support::ragged::Ragged;
 
 pub(crate) const UNPRUNED: Limits = Limits {
     beam: 1 << 20,
@@ -89,13 +89,13 @@ impl Case {
 
     /// Phrases, on a language model or the open loop.
     fn of_words(rng: &mut Rng) -> Self {
-        let mut language = if rng.u8(..3) > 0 {
+        let mut resources = if rng.u8(..3) > 0 {
             toy::with_lm(&toy::random_arpa(rng).0, |_| {})
         } else {
             toy::open()
         };
         let mut space =
-            Shared::into_inner(std::mem::replace(&mut language.space, toy::open().space)).unwrap();
+            Shared::into_inner(std::mem::replace(&mut resources.space, toy::open().space)).unwrap();
         space.limits = Limits::new(rng.f32() * 20.0, rng.f32() * 2.0, rng.u32(1..30));
         space.limits.history = 1 << 16;
         let lengths = [0, 1, rng.usize(2..40), rng.usize(2..40)];
@@ -104,7 +104,8 @@ impl Case {
             case.scores[row].iter().map(|score| Score { cost: score.cost * 256, ..*score })
         };
         case.scores = (0..case.scores.rows()).map(spread).collect();
-        case.phrases = vec![rng.bool().then(|| toy::random_phrases(rng, &language).1.trie.clone())];
+        case.phrases =
+            vec![rng.bool().then(|| toy::random_phrases(rng, &resources).1.trie.clone())];
         case
     }
 
@@ -153,6 +154,7 @@ impl Case {
                     .map_while(|_| next_chunk(rng, rest, &self.phrases))
                     .collect();
                 lanes.push(SearchLane {
+                    wants_shortlists: false,
                     channel: ChannelId(index as u64),
                     space: self.space.clone(),
                     rows: 0..0,
@@ -169,7 +171,7 @@ impl Case {
     }
 
     pub fn run_on_cpu(&self, seed: u64) -> Vec<Vec<Outcome>> {
-        let mut search = Search::default();
+        let mut search = CpuSearch::default();
         self.run(seed, |lanes| search.advance(lanes, &self.scores))
     }
 

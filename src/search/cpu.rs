@@ -8,17 +8,17 @@ use super::{
     BEST_ONLY, Chunk, Counts, Frontier, Kind, Lattice, Limits, Outcome, ROOT, Score, SearchLane,
     Space, Then,
 };
-use crate::ragged::Ragged;
-use crate::units::ChannelId;
+use crate::support::ragged::Ragged;
+use crate::support::units::ChannelId;
 
 #[derive(Default)]
-pub(crate) struct Search {
+pub(crate) struct CpuSearch {
     round: Round,
     /// Of the channels that are in an utterance.
     channels: HashMap<ChannelId, Frontier>,
 }
 
-impl Search {
+impl CpuSearch {
     /// Returns an outcome for each chunk of each lane, in order.
     pub fn advance(&mut self, lanes: &[SearchLane], scores: &Ragged<Score>) -> Vec<Outcome> {
         let mut outcomes = Vec::new();

@@ -9,12 +9,12 @@ use super::prefixes::OUTSIDE;
 use super::round::Token;
 use super::space::Key;
 use super::{Base, Cost, PhraseTrie, ROOT, Space, lattice};
-use crate::snapshot;
+use crate::support::sealed;
 
 /// It has no tokens between utterances.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Frontier {
-    #[serde(with = "snapshot::plain")]
+    #[serde(with = "sealed::plain")]
     pub tokens: Vec<Token>,
     pub history: History,
     pub frames: u32,

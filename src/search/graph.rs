@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::Cost;
-use crate::ragged::Ragged;
+use crate::support::ragged::Ragged;
 
 /// The label of an arc that consumes no frame.
 pub(crate) const EPSILON: u32 = u32::MAX;

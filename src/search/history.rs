@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::round::Token;
 use super::{Cost, Lattice, Link, ROOT};
-use crate::snapshot;
+use crate::support::sealed;
 
 const UNREACHED: Cost = Cost::MAX / 2;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct History {
-    #[serde(with = "snapshot::plain")]
+    #[serde(with = "sealed::plain")]
     pub links: Vec<Link>,
 }
 

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use super::{Cost, MAX_COST};
-use crate::snapshot;
+use crate::support::sealed;
 
 /// The node that a lattice starts from.
 pub(crate) const ROOT: u32 = u32::MAX;
@@ -57,7 +57,7 @@ pub(crate) struct Link {
 /// of it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Lattice {
-    #[serde(with = "snapshot::plain")]
+    #[serde(with = "sealed::plain")]
     pub links: Vec<Link>,
 }
 

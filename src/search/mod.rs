@@ -35,16 +35,16 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::ragged::Ragged;
-use crate::units::ChannelId;
-pub(crate) use cpu::Search;
+use crate::support::ragged::Ragged;
+use crate::support::units::ChannelId;
+pub(crate) use cpu::CpuSearch;
 pub(crate) use frontier::Frontier;
 pub(crate) use graph::{Graph, Topology};
 pub(crate) use history::History;
 pub(crate) use lattice::{Kind, Lattice, Link, ROOT};
-pub(crate) use phrases::PhraseTrie;
+pub(crate) use phrases::{PhraseNode, PhraseTrie};
 pub(crate) use round::Token;
-pub(crate) use shortlist::{Score, Shortlist, select};
+pub(crate) use shortlist::{Score, Shortlist, attach_shortlists, select};
 pub(crate) use space::{Base, Space};
 
 /// A negative log-probability in units of `1 / COST_PER_NAT`. Lower is better.
@@ -97,6 +97,8 @@ pub(crate) struct SearchLane {
     /// Its rows of the batch's scores, provisional ones too.
     pub rows: Range<usize>,
     pub chunks: Vec<Chunk>,
+    /// Whether each of its outcomes gets [`Outcome::shortlists`].
+    pub wants_shortlists: bool,
 }
 
 #[derive(Clone)]
@@ -136,7 +138,7 @@ pub(crate) struct Outcome {
     /// After [`Then::Peek`], the best path from there on.
     pub tentative: Lattice,
     pub counts: Counts,
-    /// Those of its committed frames, for a channel that asks for them. No search sets this.
+    /// The shortlists of its committed frames, if its lane asks for them.
     pub shortlists: Option<Ragged<Score>>,
 }
 

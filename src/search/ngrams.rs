@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::prefixes::{BOUNDARY, Letters, OUTSIDE, Prefixes, home_slot};
 use super::{COST_PER_NAT, Cost};
-use crate::mapped::Tensor;
+use crate::support::mapped::Tensor;
 
 pub(crate) const NO_WORD: u32 = u32::MAX;
 /// The context of no words, which all others back off to in the end.
@@ -110,7 +110,7 @@ impl NgramTables {
 
 /// A token's place in the model, and what it has cost to get there from the last.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct WordPosition {
     pub node: u32,
     pub context: u32,
     pub weight: Cost,
@@ -123,28 +123,30 @@ impl Ngrams {
     }
 
     #[inline]
-    pub(super) fn step(&self, mut place: Place, letters: &Letters) -> Place {
+    pub(super) fn step(&self, mut place: WordPosition, letters: &Letters) -> WordPosition {
         if letters.starts_word != 0 {
             place = self.end_word(place);
         }
-        let Place { node, weight, .. } = place;
+        let WordPosition { node, weight, .. } = place;
         if letters.len == 0 || node == OUTSIDE {
-            return Place {
+            return WordPosition {
                 weight: weight + letters.len as Cost * self.weights.unknown_letter,
                 ..place
             };
         }
         match Prefixes(&self.tables.hashes).step(node, letters) {
-            Some(next) => {
-                Place { node: next, weight: weight + self.paid(next) - self.paid(node), ..place }
-            }
+            Some(next) => WordPosition {
+                node: next,
+                weight: weight + self.paid(next) - self.paid(node),
+                ..place
+            },
             None => self.settle(place, NO_WORD, letters.len),
         }
     }
 
     /// The weight of ending the utterance. Silence is free, so that it never turns into a word.
-    pub(super) fn finish(&self, place: Place) -> Cost {
-        let Place { context, weight, .. } = self.end_word(place);
+    pub(super) fn finish(&self, place: WordPosition) -> Cost {
+        let WordPosition { context, weight, .. } = self.end_word(place);
         if context == START_CONTEXT {
             weight
         } else {
@@ -152,22 +154,22 @@ impl Ngrams {
         }
     }
 
-    fn end_word(&self, place: Place) -> Place {
+    fn end_word(&self, place: WordPosition) -> WordPosition {
         let settled = match place.node {
             BOUNDARY | OUTSIDE => place,
             node => self.settle(place, self.tables.prefixes[node as usize].word, 0),
         };
-        Place { node: BOUNDARY, ..settled }
+        WordPosition { node: BOUNDARY, ..settled }
     }
 
     /// Charges for `word`, or for an unknown one with `more_letters` than are spelled, less what is
     /// paid already.
     fn settle(
         &self,
-        Place { node, context, weight }: Place,
+        WordPosition { node, context, weight }: WordPosition,
         word: u32,
         more_letters: u32,
-    ) -> Place {
+    ) -> WordPosition {
         let NgramWeights { word_bonus, unknown_word, unknown_letter, .. } = self.weights;
         let (cost, context) = self.tables.query(context, word);
         let mut weight = weight + self.scaled(cost) - word_bonus - self.paid(node);
@@ -175,7 +177,7 @@ impl Ngrams {
             let letters = u32::from(self.tables.prefixes[node as usize].len) + more_letters;
             weight += unknown_word + letters as Cost * unknown_letter;
         }
-        Place { node: OUTSIDE, context, weight }
+        WordPosition { node: OUTSIDE, context, weight }
     }
 
     fn paid(&self, node: u32) -> Cost {

@@ -2,8 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Cost, SearchLane, cost};
-use crate::ragged::Ragged;
+use super::{Cost, Outcome, SearchLane, cost};
+use crate::support::ragged::Ragged;
 
 #[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
@@ -14,7 +14,7 @@ pub(crate) struct Score {
     pub cost: Cost,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Shortlist {
     pub blank: u32,
     pub len: usize,
@@ -41,6 +41,19 @@ pub(crate) fn select(lanes: &[SearchLane], logits: &[f32], row_stride: usize) ->
         }
     }
     scores
+}
+
+/// Copies the scores of each chunk's rows into its outcome, in the lanes that ask for them.
+pub(crate) fn attach_shortlists(
+    lanes: &[SearchLane],
+    scores: &Ragged<Score>,
+    outcomes: &mut [Outcome],
+) {
+    let chunks = lanes.iter().flat_map(|lane| lane.chunks.iter().map(move |chunk| (lane, chunk)));
+    for ((lane, chunk), outcome) in chunks.zip(outcomes) {
+        let rows = chunk.rows.clone().map(|row| scores[row].iter().copied());
+        outcome.shortlists = lane.wants_shortlists.then(|| rows.collect());
+    }
 }
 
 impl Shortlist {

@@ -4,7 +4,7 @@
 use bytemuck::{Pod, Zeroable, cast_slice};
 
 use super::graph::NOT_FINAL;
-use super::ngrams::{Ngrams, Place, START_CONTEXT};
+use super::ngrams::{Ngrams, START_CONTEXT, WordPosition};
 use super::prefixes::{BOUNDARY, Letters, OUTSIDE};
 use super::transducer::Rules;
 use super::{Cost, Graph, Kind, Limits, PhraseTrie, Shortlist, Topology};
@@ -142,7 +142,8 @@ impl View<'_> {
                 }
             }
             Base::Ngrams(model) => {
-                let Place { node, context, weight } = model.step(key.place(step.weight), letters);
+                let WordPosition { node, context, weight } =
+                    model.step(key.place(step.weight), letters);
                 visit(Move { key: Key { state: node, context, ..step.key }, weight, ..step });
             }
         }
@@ -207,7 +208,7 @@ impl Key {
         (low.wrapping_add(high) >> 40) as usize
     }
 
-    fn place(&self, weight: Cost) -> Place {
-        Place { node: self.state, context: self.context, weight }
+    fn place(&self, weight: Cost) -> WordPosition {
+        WordPosition { node: self.state, context: self.context, weight }
     }
 }

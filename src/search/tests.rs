@@ -142,8 +142,14 @@ fn a_full_history_keeps_the_best_path_and_is_counted() {
 fn a_peek_gives_the_best_path_so_far_and_the_shared_prefix_settles_early() {
     let (case, greedy) = open_loop_case(Limits { lattice_beam: 3, ..UNPRUNED }, 100);
     let chunks = vec![Chunk { rows: 0..80, phrases: None, then: Then::Peek { end_row: 100 } }];
-    let lane = SearchLane { channel: ChannelId(0), space: case.space, rows: 0..100, chunks };
-    let outcome = Search::default().advance(&[lane], &case.scores).remove(0);
+    let lane = SearchLane {
+        wants_shortlists: false,
+        channel: ChannelId(0),
+        space: case.space,
+        rows: 0..100,
+        chunks,
+    };
+    let outcome = CpuSearch::default().advance(&[lane], &case.scores).remove(0);
 
     let mut lattice = outcome.settled;
     assert!((70..=80).contains(&best_path(&lattice).1.len()));
@@ -180,8 +186,13 @@ fn a_shortlist_is_the_top_of_the_log_softmax_and_the_blank() {
     let mut space = space_of(Graph::open_loop(4), 4, UNPRUNED);
     space.shortlist =
         Shortlist { blank: 4, len: 3, beam: 5.0, usable: vec![false, false, true, true, true] };
-    let lane =
-        SearchLane { channel: ChannelId(0), space: space.into(), rows: 0..1, chunks: Vec::new() };
+    let lane = SearchLane {
+        wants_shortlists: false,
+        channel: ChannelId(0),
+        space: space.into(),
+        rows: 0..1,
+        chunks: Vec::new(),
+    };
     let scores = select(&[lane], &logits, 5);
     assert!(scores[0].iter().map(|score| score.label).eq([1, 2, 3, 4]));
     assert!(

@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, HeaderName, Uri};
 use percent_encoding::percent_decode_str;
 use subtle::ConstantTimeEq;
 
-use super::protocol::{Code, Refusal};
+use super::refusal::{Code, Refusal};
 use crate::config::ServeConfig;
 
 /// Browsers cannot set headers on a websocket. They offer this subprotocol, and then the key.

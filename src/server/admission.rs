@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tracing::warn;
 
-use super::protocol::{Code, Refusal};
+use super::refusal::{Code, Refusal};
 use crate::config::ServeConfig;
 
 pub(super) type Slot = OwnedSemaphorePermit;

@@ -14,10 +14,15 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 
-use super::Group;
+use super::tasks::TaskGroup;
 
 /// Once the `group` stops, each connection ends after its request in progress.
-pub(super) async fn accept(mut port: TcpListener, router: Router, idle: Duration, group: Group) {
+pub(super) async fn accept(
+    mut port: TcpListener,
+    router: Router,
+    idle: Duration,
+    group: TaskGroup,
+) {
     let router = router.layer(map_response(close_after_refusal));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(idle);

@@ -9,7 +9,8 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
-use super::Server;
+use super::admission::Admission;
+use crate::Engine;
 
 pub(super) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const DELAY_BUCKETS: [f64; 12] =
@@ -43,7 +44,7 @@ impl Metrics {
     }
 }
 
-pub(super) fn render(Server { metrics, admission, engine, .. }: &Server) -> String {
+pub(super) fn render(metrics: &Metrics, admission: &Admission, engine: &Engine) -> String {
     let mut registry = Registry::with_prefix("sayso");
     for (name, help, value) in [
         (
@@ -52,7 +53,7 @@ pub(super) fn render(Server { metrics, admission, engine, .. }: &Server) -> Stri
             admission.streams.taken(),
         ),
         ("max_streams", "The most streams that are admitted", admission.streams.most),
-        ("channels", "Streams whose state is on a device", engine.resident_channels()),
+        ("channels", "Streams whose state is on a device", engine.resident_streams()),
         ("uploads", "Files that are being received or transcribed", admission.uploads.taken()),
         ("viewers", "Viewers of rooms", admission.viewers.taken()),
     ] {

@@ -1,180 +1,106 @@
-//! The messages of the websockets, other than the engine's own events.
+//! What a live protocol must provide to the connection loop: parsing, rendering, and a few facts.
 
-use std::fmt::Display;
+use std::time::Duration;
 
-use axum::Json;
-use axum::extract::ws::{Utf8Bytes, close_code};
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
+use super::audio::Packet;
+use super::refusal::Refusal;
+use super::streams::LiveStreams;
+use super::transport::Transport;
+use crate::{Event, PhraseList, StreamOptions};
 
-use crate::Error;
-use crate::capture::Encoding;
-use crate::config::ServeConfig;
-use crate::hypothesis::LiveEvent;
-use crate::units::SAMPLE_RATE;
+pub(super) trait Protocol {
+    type Transport: Transport;
 
-/// The query of `/v1/stream`.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct StreamQuery {
-    #[serde(default = "default_rate")]
-    pub sample_rate: u32,
-    #[serde(default)]
-    pub encoding: Encoding,
-    pub grammar: Option<String>,
-    pub lm: Option<String>,
-    pub room: Option<String>,
-    #[serde(default)]
-    pub resumable: bool,
-    /// The token of a stream to go on with, whose own options then hold.
-    pub resume: Option<String>,
-    /// How many of its finals the client has.
-    #[serde(default)]
-    pub finals: u64,
+    fn rules(&self) -> ProtocolRules;
+
+    /// Returns what a message asks of the streams, in order. A message that needs no stream, such as
+    /// a request for information, is answered here.
+    async fn parse(
+        &mut self,
+        message: <Self::Transport as Transport>::Message,
+        out: &Self::Transport,
+    ) -> Result<Vec<Input>, Refusal>;
+
+    /// After [`Input::Audio`], returns the next part of that audio, or `None` once it is used up.
+    async fn next_packet(&mut self) -> Result<Option<Packet>, Refusal>;
+
+    /// The options for the streams that the next packet opens, if none are open.
+    fn stream_options(&self) -> &StreamOptions;
+
+    fn render(
+        &mut self,
+        output: Output,
+        streams: &LiveStreams,
+        out: &Self::Transport,
+    ) -> Result<(), Refusal>;
+
+    /// Says that a fault has ended the audio. Returns whether [`Self::next_packet`] may still give
+    /// samples that a demuxer was holding back.
+    fn end_audio(&mut self) -> bool {
+        false
+    }
+
+    /// Whether the client is in the middle of a request, for a protocol that has several on one
+    /// connection.
+    fn is_in_request(&self) -> bool {
+        true
+    }
+
+    /// Saves the streams for another server to go on with, if it can. Returns whether it did.
+    async fn suspend(&mut self, _streams: &mut LiveStreams) -> bool {
+        false
+    }
 }
 
-fn default_rate() -> u32 {
-    SAMPLE_RATE
-}
-
-/// A client's text message.
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
-pub(super) enum Command {
-    Configure { phrases: Vec<String> },
-    Flush,
+/// What a client asks of its streams.
+pub(super) enum Input {
+    /// The message has audio, which [`Protocol::next_packet`] gives.
+    Audio,
+    Phrases(PhraseList),
+    /// Ends the speech in progress on one audio channel, or on all. [`Output::Flushed`] follows.
+    Flush {
+        channel: Option<usize>,
+    },
+    /// Ends the streams, and frees them after [`Output::Flushed`]. Later audio opens new ones.
+    Finish,
+    /// Ends the streams, and after their last results the connection.
     End,
 }
 
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub(super) enum Notice<'a> {
-    Ready {
-        sample_rate: u32,
-        encoding: Encoding,
-        received_bytes: u64,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        token: Option<&'a str>,
+/// What a protocol may want to tell its client.
+pub(super) enum Output {
+    Event {
+        channel: usize,
+        event: Event,
     },
-    #[serde(rename = "ready")]
-    ReadyToView,
-    /// Whether a room has one.
-    Speaker {
-        present: bool,
-    },
-    Warning {
-        message: &'a str,
-    },
-    Done,
+    /// Every event that is ready has been rendered.
+    CaughtUp,
+    /// All the audio of the last message is in the streams.
+    AudioTaken,
+    /// The finals that a flush or a finish asked for have been rendered.
+    Flushed,
+    /// The client has stopped sending audio, and the finals of its speech have been rendered.
+    Stalled,
 }
 
-/// With the seconds of audio that it takes into account.
-#[derive(Serialize)]
-pub(super) struct Heard<'a> {
-    #[serde(flatten)]
-    pub event: &'a LiveEvent,
-    pub heard: f64,
+/// What the clients of a protocol expect of time.
+#[derive(Clone, Copy)]
+pub(super) struct ProtocolRules {
+    /// Tells a client that was refused as idle how to stay.
+    pub idle_remedy: &'static str,
+    /// Whether a client that sends nothing may stay for as long as it answers pings.
+    pub pongs_keep_alive: bool,
+    /// `None` for a protocol that sends results only when it is asked, where ending the speech early
+    /// would gain nothing.
+    pub stall: Option<StallRule>,
+    /// Whether a client can come back, so that a lost connection is worth noticing soon.
+    pub is_resumable: bool,
 }
 
-/// Why a stream or a request goes no further.
-#[derive(Debug, Serialize)]
-#[serde(tag = "type", rename = "error")]
-pub(super) struct Refusal {
-    pub code: Code,
-    pub message: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Code {
-    Unauthorized,
-    ForbiddenOrigin,
-    BadRequest,
-    BadMessage,
-    BadAudio,
-    TooLarge,
-    Idle,
-    SlowReader,
-    RoomTaken,
-    CannotResume,
-    Overloaded,
-    ShuttingDown,
-    Suspended,
-    Internal,
-}
-
-pub(super) fn json(message: &impl Serialize) -> Utf8Bytes {
-    serde_json::to_string(message).expect("messages have only string keys").into()
-}
-
-impl Code {
-    pub fn because(self, message: impl Display) -> Refusal {
-        Refusal { code: self, message: message.to_string() }
-    }
-
-    pub fn name(self) -> String {
-        json(&self).trim_matches('"').into()
-    }
-
-    pub fn status(self) -> StatusCode {
-        match self {
-            Self::Unauthorized => StatusCode::UNAUTHORIZED,
-            Self::ForbiddenOrigin => StatusCode::FORBIDDEN,
-            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::Idle => StatusCode::REQUEST_TIMEOUT,
-            Self::Overloaded | Self::ShuttingDown => StatusCode::SERVICE_UNAVAILABLE,
-            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
-            _ => StatusCode::BAD_REQUEST,
-        }
-    }
-
-    pub fn close_code(self) -> u16 {
-        match self {
-            Self::TooLarge => close_code::SIZE,
-            Self::Overloaded => close_code::AGAIN,
-            Self::ShuttingDown | Self::Suspended => close_code::RESTART,
-            Self::Internal => close_code::ERROR,
-            _ => close_code::POLICY,
-        }
-    }
-}
-
-impl Refusal {
-    /// `code` is for an error that is the client's.
-    pub fn of(error: Error, code: Code) -> Self {
-        match error {
-            Error::Input { problem, .. } | Error::Config(problem) => code.because(problem),
-            other => Code::Internal.because(other),
-        }
-    }
-
-    pub fn too_large(config: &ServeConfig) -> Self {
-        let most = config.max_message_bytes;
-        Code::TooLarge.because(format_args!("a message is over {most} bytes; send it in parts"))
-    }
-
-    pub fn idle(config: &ServeConfig, remedy: &str) -> Self {
-        Code::Idle.because(format_args!("nothing came for {} ms; {remedy}", config.idle_timeout_ms))
-    }
-
-    pub fn suspended() -> Self {
-        Code::Suspended.because("the server is stopping; resume the stream at another")
-    }
-
-    pub fn shutting_down() -> Self {
-        Code::ShuttingDown.because("the server is stopping; connect again")
-    }
-}
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
-        Code::Internal.because(error)
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        (self.code.status(), Json(self)).into_response()
-    }
+/// A client's next audio is expected after as long as its last message was, up to `longest_packet`.
+/// When it is `silence` later than that, it has stalled.
+#[derive(Clone, Copy)]
+pub(super) struct StallRule {
+    pub longest_packet: Duration,
+    pub silence: Duration,
 }

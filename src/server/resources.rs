@@ -6,42 +6,42 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::protocol::{Code, Refusal};
-use crate::language::Language;
-use crate::{Config, Engine, Result};
+use super::refusal::{Code, Refusal};
+use crate::config::Settings;
+use crate::{Config, Engine, Resources, Result};
 
-type Named = BTreeMap<String, Arc<Language>>;
+type Named = BTreeMap<String, Arc<Resources>>;
 
-pub(super) struct Resources {
+pub(super) struct NamedResources {
     /// The model's name, without the folders before it.
     pub model: String,
-    default: Arc<Language>,
+    default: Arc<Resources>,
     grammars: Named,
     lms: Named,
 }
 
 /// What a stream has asked for.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Names {
+pub(super) struct ResourceNames {
     pub grammar: Option<String>,
     pub lm: Option<String>,
 }
 
-impl Resources {
-    pub fn load(config: &Config, engine: &Engine) -> Result<Self> {
-        let default = engine.language().clone();
+impl NamedResources {
+    pub fn load(settings: &Settings, engine: &Engine) -> Result<Self> {
+        let (config, default) = (&settings.engine, engine.resources().clone());
         let load = |files: &BTreeMap<String, PathBuf>,
                     field: fn(&mut Config) -> &mut Option<PathBuf>| {
             let one = |(name, path): (&String, &PathBuf)| {
                 let mut config = config.with_open_vocabulary();
                 *field(&mut config) = Some(path.clone());
-                Ok((name.clone(), Arc::new(Language::new(&config, default.vocabulary.clone())?)))
+                Ok((name.clone(), engine.load_resources(&config)?))
             };
             files.iter().map(one).collect::<Result<Named>>()
         };
         Ok(Self {
-            grammars: load(&config.serve.grammars, |config| &mut config.grammar)?,
-            lms: load(&config.serve.lms, |config| &mut config.lm)?,
+            grammars: load(&settings.serve.grammars, |config| &mut config.grammar)?,
+            lms: load(&settings.serve.lms, |config| &mut config.lm)?,
             model: Path::new(&config.model)
                 .file_name()
                 .unwrap_or("sayso".as_ref())
@@ -57,11 +57,11 @@ impl Resources {
     }
 
     /// Any other name, such as another service's, stands for the default.
-    pub fn of_model(&self, name: &str) -> Arc<Language> {
+    pub fn of_model(&self, name: &str) -> Arc<Resources> {
         self.lms.get(name).or_else(|| self.grammars.get(name)).unwrap_or(&self.default).clone()
     }
 
-    pub fn find(&self, names: &Names) -> Result<Arc<Language>, Refusal> {
+    pub fn find(&self, names: &ResourceNames) -> Result<Arc<Resources>, Refusal> {
         let (kind, known, name) = match (&names.grammar, &names.lm) {
             (None, None) => return Ok(self.default.clone()),
             (Some(name), None) => ("grammar", &self.grammars, name),

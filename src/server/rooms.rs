@@ -2,31 +2,26 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
-use std::time::Duration;
 
 use axum::extract::ws::Utf8Bytes;
-use tokio::sync::broadcast::{self, error::RecvError};
-use tokio::time::{Instant, interval_at};
+use tokio::sync::broadcast;
 
-use super::Server;
-use super::protocol::{Code, Notice, Refusal, json};
-use super::socket::{Incoming, Socket};
+use super::messages::Notice;
+use super::refusal::{Code, Refusal, json};
 
 const LONGEST_NAME: usize = 64;
 /// What a viewer is sent on arriving.
 const RECENT_FINALS: usize = 20;
 /// A viewer's task only moves these to its own queue, so it is never far behind.
 const QUEUED_EVENTS: usize = 256;
-/// Keeps proxies from closing a quiet connection, and shows when a viewer has gone.
-const PING_INTERVAL: Duration = Duration::from_secs(20);
 
 /// A room exists while it has a speaker or a viewer.
 #[derive(Default)]
 pub(super) struct Rooms(Mutex<HashMap<String, Weak<Room>>>);
 
-struct Room(Mutex<State>);
+struct Room(Mutex<RoomState>);
 
-struct State {
+struct RoomState {
     /// With whether each is a partial.
     events: broadcast::Sender<(Utf8Bytes, bool)>,
     recent: VecDeque<Utf8Bytes>,
@@ -42,7 +37,25 @@ pub(super) struct Speaker {
     id: u64,
 }
 
+/// A viewer's part in a room.
+pub(super) struct Subscription {
+    /// The messages that bring a new viewer up to date.
+    pub greeting: Vec<Utf8Bytes>,
+    /// All later messages, each with whether it is a partial.
+    pub events: broadcast::Receiver<(Utf8Bytes, bool)>,
+    _room: Arc<Room>,
+}
+
 impl Rooms {
+    pub fn subscribe(&self, name: &str) -> Result<Subscription, Refusal> {
+        let room = self.enter(name)?;
+        let state = room.lock();
+        let notices = [Notice::ReadyToView, Notice::Speaker { present: state.present }];
+        let recent = state.recent.iter().chain(&state.partial).cloned();
+        let greeting = notices.iter().map(json).chain(recent).collect();
+        Ok(Subscription { greeting, events: state.events.subscribe(), _room: room.clone() })
+    }
+
     pub fn speak(&self, name: &str, id: u64) -> Result<Speaker, Refusal> {
         Ok(Speaker { room: self.enter(name)?, id })
     }
@@ -70,7 +83,7 @@ impl Rooms {
 impl Room {
     fn new() -> Arc<Self> {
         let (events, recent) = (broadcast::Sender::new(QUEUED_EVENTS), VecDeque::new());
-        Arc::new(Self(Mutex::new(State {
+        Arc::new(Self(Mutex::new(RoomState {
             events,
             recent,
             partial: None,
@@ -79,12 +92,12 @@ impl Room {
         })))
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
+    fn lock(&self) -> MutexGuard<'_, RoomState> {
         self.0.lock().expect("no holder panics")
     }
 }
 
-impl State {
+impl RoomState {
     fn set_present(&mut self, present: bool) {
         if std::mem::replace(&mut self.present, present) != present {
             self.partial = None;
@@ -122,7 +135,7 @@ impl Speaker {
         state.events.send((text.clone(), !is_final)).ok();
     }
 
-    fn own_room(&self) -> Option<MutexGuard<'_, State>> {
+    fn own_room(&self) -> Option<MutexGuard<'_, RoomState>> {
         Some(self.room.lock()).filter(|state| state.speaker == Some(self.id))
     }
 }
@@ -130,43 +143,5 @@ impl Speaker {
 impl Drop for Speaker {
     fn drop(&mut self) {
         self.detach();
-    }
-}
-
-/// One connection of `/v1/rooms/NAME`.
-pub(super) async fn serve(server: Arc<Server>, mut socket: Socket, name: String) {
-    if let Err(refusal) = view(&server, &mut socket, &name).await {
-        server.refuse(socket, refusal).await;
-    }
-}
-
-async fn view(server: &Server, socket: &mut Socket, name: &str) -> Result<(), Refusal> {
-    let (_slot, room) = (server.admission.viewers.take()?, server.rooms.enter(name)?);
-    let mut events = {
-        let state = room.lock();
-        let greeting = [Notice::ReadyToView, Notice::Speaker { present: state.present }];
-        let caught_up = state.recent.iter().chain(&state.partial).cloned();
-        greeting.iter().map(json).chain(caught_up).try_for_each(|text| socket.send(text))?;
-        state.events.subscribe()
-    };
-    let mut pings = interval_at(Instant::now() + PING_INTERVAL, PING_INTERVAL);
-    loop {
-        tokio::select! {
-            biased;
-            event = events.recv() => match event {
-                Ok((text, true)) => socket.offer(text),
-                Ok((text, false)) => socket.send(text)?,
-                Err(RecvError::Lagged(_) | RecvError::Closed) => {
-                    return Err(Code::Overloaded.because("captions were missed; connect again"));
-                }
-            },
-            () = server.viewers.stopping.cancelled() => return Err(Refusal::shutting_down()),
-            _ = pings.tick() => socket.ping(Default::default())?,
-            message = socket.receive() => match message {
-                Incoming::Gone => return Ok(()),
-                Incoming::Pong(_) => {}
-                _ => return Err(Code::BadMessage.because("a viewer sends nothing; speak at /v1/stream")),
-            },
-        }
     }
 }

@@ -10,8 +10,9 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use tracing::warn;
 
-use super::protocol::{Code, Refusal};
-use crate::{Error, Result, digest, whole_file};
+use super::refusal::{Code, Refusal};
+use crate::support::{digest, whole_file};
+use crate::{Error, Result};
 
 /// Of all our files, also those being written or read. No others are ever removed.
 const PREFIX: &str = "sayso-stream-";

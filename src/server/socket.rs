@@ -4,6 +4,7 @@ use std::error::Error;
 use std::time::Duration;
 
 use axum::body::Bytes;
+use axum::extract::WebSocketUpgrade;
 use axum::extract::ws::{CloseFrame, Message, Utf8Bytes, WebSocket, close_code};
 use futures_util::stream::SplitStream;
 use futures_util::{SinkExt, StreamExt};
@@ -12,7 +13,11 @@ use tokio::time::{sleep, timeout};
 use tokio_tungstenite::tungstenite;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::protocol::{Code, Notice, Refusal, json};
+use super::access::KEY_PROTOCOL;
+use super::messages::Notice;
+use super::refusal::{Code, Refusal, json};
+use super::transport::{Incoming, Transport};
+use crate::config::ServeConfig;
 
 /// Messages beyond what the network holds. That is the finals of an hour or so, for a client that
 /// sends a whole recording before it reads.
@@ -26,24 +31,61 @@ const CLOSING_TIME: Duration = Duration::from_secs(10);
 /// A close frame has room for 123 bytes, and a character takes up to four.
 const LONGEST_REASON: usize = 120;
 const LINGER: Duration = Duration::from_secs(1);
+/// The default of 128 KB is cleared for every read, and kept for every connection.
+const READ_BUFFER_BYTES: usize = 8 << 10;
 
 pub(super) struct Socket {
     incoming: SplitStream<WebSocket>,
     queue: mpsc::Sender<Message>,
     _writer: AbortOnDropHandle<()>,
     has_failed: bool,
+    max_message_bytes: usize,
 }
 
-pub(super) enum Incoming {
+pub(super) enum SocketMessage {
     Binary(Bytes),
     Text(Utf8Bytes),
-    Pong(Bytes),
-    TooLarge,
-    Gone,
+}
+
+/// Gives an upgrade the server's limits, and the subprotocol that carries a browser's key.
+pub(super) fn limited(config: &ServeConfig, upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
+    let upgrade = upgrade.protocols([KEY_PROTOCOL]).read_buffer_size(READ_BUFFER_BYTES);
+    upgrade.max_message_size(config.max_message_bytes).max_frame_size(config.max_message_bytes)
+}
+
+impl Transport for Socket {
+    type Message = SocketMessage;
+    const HAS_PINGS: bool = true;
+
+    async fn receive(&mut self) -> Result<Incoming<SocketMessage>, Refusal> {
+        loop {
+            return Ok(match self.incoming.next().await {
+                Some(Ok(Message::Binary(bytes))) => Incoming::Message(SocketMessage::Binary(bytes)),
+                Some(Ok(Message::Text(text))) => Incoming::Message(SocketMessage::Text(text)),
+                Some(Ok(Message::Pong(bytes))) => Incoming::Pong(bytes),
+                // Reading on is what sends the answer to either.
+                Some(Ok(Message::Ping(_) | Message::Close(_))) => continue,
+                Some(Err(error)) => {
+                    self.has_failed = true;
+                    match error.source().and_then(|cause| cause.downcast_ref()) {
+                        Some(tungstenite::Error::Capacity(_)) => {
+                            return Err(Refusal::too_large(self.max_message_bytes));
+                        }
+                        _ => Incoming::Gone,
+                    }
+                }
+                None => Incoming::Gone,
+            });
+        }
+    }
+
+    fn ping(&self, payload: Bytes) -> Result<(), Refusal> {
+        self.enqueue(Message::Ping(payload))
+    }
 }
 
 impl Socket {
-    pub fn new(socket: WebSocket) -> Self {
+    pub fn new(socket: WebSocket, config: &ServeConfig) -> Self {
         let ((mut sink, incoming), (queue, mut queued)) =
             (socket.split(), mpsc::channel(QUEUED_MESSAGES));
         let writer = tokio::spawn(async move {
@@ -51,26 +93,12 @@ impl Socket {
                 && sink.send(message).await.is_ok()
             {}
         });
-        Self { incoming, queue, _writer: AbortOnDropHandle::new(writer), has_failed: false }
-    }
-
-    pub async fn receive(&mut self) -> Incoming {
-        loop {
-            return match self.incoming.next().await {
-                Some(Ok(Message::Binary(bytes))) => Incoming::Binary(bytes),
-                Some(Ok(Message::Text(text))) => Incoming::Text(text),
-                Some(Ok(Message::Pong(bytes))) => Incoming::Pong(bytes),
-                // Reading on is what sends the answer to either.
-                Some(Ok(Message::Ping(_) | Message::Close(_))) => continue,
-                Some(Err(error)) => {
-                    self.has_failed = true;
-                    match error.source().and_then(|cause| cause.downcast_ref()) {
-                        Some(tungstenite::Error::Capacity(_)) => Incoming::TooLarge,
-                        _ => Incoming::Gone,
-                    }
-                }
-                None => Incoming::Gone,
-            };
+        Self {
+            incoming,
+            queue,
+            _writer: AbortOnDropHandle::new(writer),
+            has_failed: false,
+            max_message_bytes: config.max_message_bytes,
         }
     }
 
@@ -84,10 +112,6 @@ impl Socket {
         if QUEUED_MESSAGES - self.queue.capacity() < QUEUED_WITH_PARTIALS {
             self.send(text).ok();
         }
-    }
-
-    pub fn ping(&self, payload: Bytes) -> Result<(), Refusal> {
-        self.enqueue(Message::Ping(payload))
     }
 
     /// Sends `done` or the refusal, and closes. Returns whether the client has had it all.

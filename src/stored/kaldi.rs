@@ -2,12 +2,12 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::Scores;
+use super::StoredScores;
 
 const LONGEST_KEY_BYTES: u64 = 4096;
 
 /// After an error nothing more is read, since the next matrix cannot be found.
-pub(super) fn read(mut file: impl BufRead) -> impl Iterator<Item = io::Result<Scores>> {
+pub(super) fn read(mut file: impl BufRead) -> impl Iterator<Item = io::Result<StoredScores>> {
     let mut has_failed = false;
     std::iter::from_fn(move || {
         let next = (!has_failed).then(|| read_entry(&mut file).transpose())??;
@@ -16,7 +16,7 @@ pub(super) fn read(mut file: impl BufRead) -> impl Iterator<Item = io::Result<Sc
     })
 }
 
-fn read_entry(file: &mut impl BufRead) -> io::Result<Option<Scores>> {
+fn read_entry(file: &mut impl BufRead) -> io::Result<Option<StoredScores>> {
     let mut key = Vec::new();
     while key.trim_ascii().is_empty() {
         if file.take(LONGEST_KEY_BYTES).read_until(b' ', &mut key)? == 0 {
@@ -29,7 +29,7 @@ fn read_entry(file: &mut impl BufRead) -> io::Result<Option<Scores>> {
     let matrix =
         if file.fill_buf()?.starts_with(b"\0") { binary_matrix(file) } else { text_matrix(file) };
     let (labels, values) = matrix.map_err(|error| io::Error::other(format!("{key}: {error}")))?;
-    Ok(Some(Scores { key, labels, values }))
+    Ok(Some(StoredScores { key, labels, values }))
 }
 
 fn binary_matrix(file: &mut impl BufRead) -> io::Result<(usize, Vec<f32>)> {

@@ -10,11 +10,11 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use crate::{Error, Result};
-pub(crate) use decoder::{Decoder, Utterance};
+pub(crate) use decoder::{StoredDecoder, StoredUtterance};
 pub(crate) use tokens::read_vocabulary;
 
 /// Logits or log-probabilities, `[frames, labels]`.
-pub(crate) struct Scores {
+pub(crate) struct StoredScores {
     pub key: String,
     labels: usize,
     values: Vec<f32>,
@@ -24,9 +24,9 @@ pub(crate) struct Scores {
 pub(crate) fn read(
     path: &Path,
     labels: usize,
-) -> Result<impl Iterator<Item = Result<Scores>> + use<>> {
+) -> Result<impl Iterator<Item = Result<StoredScores>> + use<>> {
     let name = path.display().to_string();
-    let open = || -> io::Result<Box<dyn Iterator<Item = io::Result<Scores>>>> {
+    let open = || -> io::Result<Box<dyn Iterator<Item = io::Result<StoredScores>>>> {
         let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
         Ok(match file.fill_buf()? {
             [] => return Err(io::Error::other("it is empty")),
@@ -47,7 +47,7 @@ pub(crate) fn read(
     }))
 }
 
-impl Scores {
+impl StoredScores {
     pub fn frames(&self) -> usize {
         self.values.len().checked_div(self.labels).unwrap_or(0)
     }

@@ -6,9 +6,11 @@ use half::f16;
 use npyz::{NpyFile, Order};
 use zip::ZipArchive;
 
-use super::Scores;
+use super::StoredScores;
 
-pub(super) fn read(file: impl Read + Seek) -> io::Result<impl Iterator<Item = io::Result<Scores>>> {
+pub(super) fn read(
+    file: impl Read + Seek,
+) -> io::Result<impl Iterator<Item = io::Result<StoredScores>>> {
     let mut archive = ZipArchive::new(file)?;
     Ok((0..archive.len()).map(move |index| {
         let entry = archive.by_index(index)?;
@@ -16,7 +18,7 @@ pub(super) fn read(file: impl Read + Seek) -> io::Result<impl Iterator<Item = io
         let matrix = read_matrix(BufReader::new(entry));
         let (labels, values) =
             matrix.map_err(|error| io::Error::other(format!("{}: {error}", key.escape_debug())))?;
-        Ok(Scores { key, labels, values })
+        Ok(StoredScores { key, labels, values })
     }))
 }
 

@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::model::Vocabulary;
-use crate::{Error, Result, text_file};
+use crate::support::text_file;
+use crate::{Error, Result};
 
 const MOST_LABELS: usize = 65_000;
 const BLANK_NAMES: [&str; 5] = ["<blk>", "<blank>", "<b>", "<pad>", "[pad]"];
@@ -15,13 +16,13 @@ const BLANK_NAMES: [&str; 5] = ["<blk>", "<blank>", "<b>", "<pad>", "[pad]"];
 #[serde(untagged)]
 enum Json {
     /// `tokenizer.json`
-    Tokenizer { model: Model },
+    Tokenizer { model: TokenizerVocabulary },
     /// `vocab.json`
     Numbers(HashMap<String, usize>),
 }
 
 #[derive(Deserialize)]
-struct Model {
+struct TokenizerVocabulary {
     vocab: HashMap<String, usize>,
 }
 
@@ -34,7 +35,8 @@ pub(crate) fn read_vocabulary(path: &Path, blank: Option<u32>) -> Result<Vocabul
     let numbered: BTreeMap<usize, String> = if text.trim_start().starts_with('{') {
         let json = serde_json::from_str(&text)
             .map_err(|_| wrong(&"expected a tokenizer.json or a vocab.json"))?;
-        let (Json::Tokenizer { model: Model { vocab } } | Json::Numbers(vocab)) = json;
+        let (Json::Tokenizer { model: TokenizerVocabulary { vocab } } | Json::Numbers(vocab)) =
+            json;
         vocab.into_iter().map(|(name, number)| (number, name)).collect()
     } else {
         text_file::lines(&text)

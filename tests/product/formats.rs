@@ -54,7 +54,7 @@ fn converted_models_of_version_1_are_as_their_checkpoints() {
 }
 
 #[test]
-fn snapshots_of_version_1_go_on_as_their_streams_do() {
+fn snapshots_of_each_version_go_on_as_their_streams_do() {
     let speech = two_sentences();
     for (name, model, rate, cut) in [
         ("speaking", "ctc", 22_050, 6 * RATE),
@@ -68,13 +68,20 @@ fn snapshots_of_version_1_go_on_as_their_streams_do() {
             .and_then(|()| unbroken.push(&speech[..cut]))
             .unwrap();
         let save = |path: &str| fs::write(path, unbroken.snapshot().unwrap()).unwrap();
-        let snapshot = fs::read(fixture(&format!("{name}-1.snapshot"), save)).unwrap();
+        let latest = fixture(&format!("{name}-2.snapshot"), save);
         let finish = |mut stream: Stream| {
             let transcript = stream.push(&speech[cut..]).and_then(|()| stream.finish()).unwrap();
             assert_eq!(transcript.segments.len(), 2);
             Vec::from_iter(transcript.words().map(|word| (word.word.clone(), word.start, word.end)))
         };
-        assert_eq!(finish(engine.restore(&snapshot).unwrap()), finish(unbroken), "{name}");
+        let expected = finish(unbroken);
+        for path in [format!("{FORMATS}/{name}-1.snapshot"), latest] {
+            assert_eq!(
+                finish(engine.restore(&fs::read(&path).unwrap()).unwrap()),
+                expected,
+                "{path}"
+            );
+        }
     }
 }
 

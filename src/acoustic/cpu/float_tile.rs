@@ -80,7 +80,7 @@ pub(super) fn multiply(
     tile: &mut Tile<f32>,
 ) {
     #[cfg(target_arch = "x86_64")]
-    if isa.kind() == super::isa::Kind::Avx512Vnni {
+    if isa.kind() == super::isa::IsaKind::Avx512Vnni {
         return isa.vectorise(
             #[inline(always)]
             || multiply_by::<PANEL_WIDTH>(rows, panel, tile),

@@ -1,19 +1,19 @@
 //! The innermost loop of int8 products, for each instruction set.
 
 use super::float_tile::{TILE_ROWS, Tile};
-use super::isa::{Isa, Kind};
+use super::isa::{Isa, IsaKind};
 use crate::model::{DEPTH_GROUP, PANEL_WIDTH};
 
 /// One step along the depth of a panel: a group of weights for each of its outputs.
 type PanelStep = [i8; PANEL_WIDTH * DEPTH_GROUP];
 /// A group of activations, as the instructions broadcast it.
-pub(super) type Group = u32;
+pub(super) type TileGroup = u32;
 
 /// What is added to each activation before it is stored. VNNI wants them unsigned.
 pub(super) fn activation_offset(isa: Isa) -> i32 {
     match isa.kind() {
         #[cfg(target_arch = "x86_64")]
-        Kind::Avx512Vnni => 128,
+        IsaKind::Avx512Vnni => 128,
         _ => 0,
     }
 }
@@ -23,7 +23,7 @@ pub(super) fn activation_offset(isa: Isa) -> i32 {
 /// from memory, which would otherwise stand idle after a panel's first tile.
 pub(super) fn multiply(
     isa: Isa,
-    rows: [&[Group]; TILE_ROWS],
+    rows: [&[TileGroup]; TILE_ROWS],
     wanted: usize,
     panel: &[i8],
     ahead: &[i8],
@@ -39,27 +39,31 @@ pub(super) fn multiply(
 
 fn multiply_rows<const ROWS: usize>(
     isa: Isa,
-    rows: [&[Group]; TILE_ROWS],
+    rows: [&[TileGroup]; TILE_ROWS],
     panel: &[PanelStep],
     #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))] ahead: &[i8],
     tile: &mut Tile<i32>,
 ) {
-    let rows: [&[Group]; ROWS] = std::array::from_fn(|row| &rows[row][..panel.len()]);
+    let rows: [&[TileGroup]; ROWS] = std::array::from_fn(|row| &rows[row][..panel.len()]);
     match isa.kind() {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: an `Isa` exists only if the processor has its instructions.
-        Kind::Avx512Vnni => unsafe { x86::vnni(rows, panel, ahead, tile) },
+        IsaKind::Avx512Vnni => unsafe { x86::vnni(rows, panel, ahead, tile) },
         #[cfg(target_arch = "x86_64")]
         // SAFETY: as above.
-        Kind::Avx2 => unsafe { x86::avx2(rows, panel, tile) },
+        IsaKind::Avx2 => unsafe { x86::avx2(rows, panel, tile) },
         #[cfg(target_arch = "aarch64")]
         // SAFETY: an `Isa` exists only if the processor has its instructions.
-        Kind::Neon => unsafe { arm::neon(rows, panel, tile) },
-        Kind::Portable => portable(rows, panel, tile),
+        IsaKind::Neon => unsafe { arm::neon(rows, panel, tile) },
+        IsaKind::Portable => portable(rows, panel, tile),
     }
 }
 
-fn portable<const ROWS: usize>(rows: [&[Group]; ROWS], panel: &[PanelStep], tile: &mut Tile<i32>) {
+fn portable<const ROWS: usize>(
+    rows: [&[TileGroup]; ROWS],
+    panel: &[PanelStep],
+    tile: &mut Tile<i32>,
+) {
     for (row, sums) in rows.iter().zip(tile) {
         sums.fill(0);
         for (group, step) in row.iter().zip(panel) {
@@ -77,11 +81,11 @@ mod x86 {
 
     use bytemuck::cast;
 
-    use super::{Group, PanelStep, Tile};
+    use super::{PanelStep, Tile, TileGroup};
 
     #[target_feature(enable = "avx512f,avx512vnni")]
     pub fn vnni<const ROWS: usize>(
-        rows: [&[Group]; ROWS],
+        rows: [&[TileGroup]; ROWS],
         panel: &[PanelStep],
         ahead: &[i8],
         tile: &mut Tile<i32>,
@@ -109,7 +113,7 @@ mod x86 {
     /// sign to its activation keeps both within 127, so a pair of products always fits.
     #[target_feature(enable = "avx2")]
     pub fn avx2<const ROWS: usize>(
-        rows: [&[Group]; ROWS],
+        rows: [&[TileGroup]; ROWS],
         panel: &[PanelStep],
         tile: &mut Tile<i32>,
     ) {
@@ -141,11 +145,11 @@ mod arm {
 
     use bytemuck::cast;
 
-    use super::{Group, PanelStep, Tile};
+    use super::{PanelStep, Tile, TileGroup};
 
     #[target_feature(enable = "neon,dotprod")]
     pub fn neon<const ROWS: usize>(
-        rows: [&[Group]; ROWS],
+        rows: [&[TileGroup]; ROWS],
         panel: &[PanelStep],
         tile: &mut Tile<i32>,
     ) {

@@ -5,10 +5,10 @@
 
 /// An instruction set that this processor has. Only [`Isa::available`] makes one.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Isa(Kind);
+pub(crate) struct Isa(IsaKind);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum IsaKind {
     #[cfg(target_arch = "x86_64")]
     Avx512Vnni,
     #[cfg(target_arch = "x86_64")]
@@ -30,15 +30,15 @@ impl Isa {
                 && is_x86_feature_detected!("avx512dq")
                 && is_x86_feature_detected!("avx512vl")
             {
-                kinds.push(Kind::Avx512Vnni);
+                kinds.push(IsaKind::Avx512Vnni);
             }
-            kinds.push(Kind::Avx2);
+            kinds.push(IsaKind::Avx2);
         }
         #[cfg(target_arch = "aarch64")]
         if std::arch::is_aarch64_feature_detected!("dotprod") {
-            kinds.push(Kind::Neon);
+            kinds.push(IsaKind::Neon);
         }
-        kinds.push(Kind::Portable);
+        kinds.push(IsaKind::Portable);
         kinds.into_iter().map(Self).collect()
     }
 
@@ -59,20 +59,20 @@ impl Isa {
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx512Vnni => "avx512-vnni",
+            IsaKind::Avx512Vnni => "avx512-vnni",
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx2 => "avx2",
+            IsaKind::Avx2 => "avx2",
             #[cfg(target_arch = "aarch64")]
-            Kind::Neon => "neon",
-            Kind::Portable => "portable",
+            IsaKind::Neon => "neon",
+            IsaKind::Portable => "portable",
         }
     }
 
     pub fn is_portable(self) -> bool {
-        self.0 == Kind::Portable
+        self.0 == IsaKind::Portable
     }
 
-    pub(super) fn kind(self) -> Kind {
+    pub(super) fn kind(self) -> IsaKind {
         self.0
     }
 
@@ -92,10 +92,10 @@ impl Isa {
             }
             match self.0 {
                 // SAFETY: an `Isa` exists only if the processor has its instructions.
-                Kind::Avx512Vnni => return unsafe { avx512(work) },
+                IsaKind::Avx512Vnni => return unsafe { avx512(work) },
                 // SAFETY: as above.
-                Kind::Avx2 => return unsafe { avx2(work) },
-                Kind::Portable => {}
+                IsaKind::Avx2 => return unsafe { avx2(work) },
+                IsaKind::Portable => {}
             }
         }
         work()

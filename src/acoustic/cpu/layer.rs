@@ -5,16 +5,16 @@ use std::ops::Range;
 use super::attention::{Head, HeadPositions};
 use super::isa::Isa;
 use super::linear::{Finish, Linear, Quantised};
-use super::rings::Saved;
+use super::rings::LayerRings;
 use super::{ROWS_PER_TASK, column_strips, math, team};
-use crate::acoustic::{Layout, Lookback, Source};
+use crate::acoustic::{FrameSource, Layout, Lookback};
 use crate::model::{Attention, Convolution, Dimensions, FeedForward, Layer, Norm, Tensor};
 
 type Vector = Tensor<f32>;
 
 /// Kept from batch to batch, so that a step seldom allocates.
 #[derive(Default)]
-pub(super) struct Buffers {
+pub(super) struct CpuActivations {
     /// The residual stream, `[rows, width]`.
     pub frames: Vec<f32>,
     narrow: Vec<f32>,
@@ -26,18 +26,18 @@ pub(super) struct Buffers {
     pub quantised: Quantised,
 }
 
-pub(super) struct Pass<'a> {
+pub(super) struct CpuPass<'a> {
     pub isa: Isa,
     pub size: &'a Dimensions,
     pub layout: &'a Layout,
-    pub buffers: &'a mut Buffers,
+    pub buffers: &'a mut CpuActivations,
     /// For each head.
     pub positions: &'a [HeadPositions],
     /// For each lane.
-    pub saved: Vec<&'a mut Saved>,
+    pub saved: Vec<&'a mut LayerRings>,
 }
 
-impl Pass<'_> {
+impl CpuPass<'_> {
     pub fn run(mut self, layer: &Layer<Linear, Vector>) {
         self.feed_forward(&layer.first_feed_forward);
         self.attention(&layer.attention);
@@ -51,7 +51,7 @@ impl Pass<'_> {
     fn normalise(&mut self, norm: &Norm<Vector>) {
         let (isa, width) = (self.isa, self.size.width);
         let (gain, bias) = (&*norm.gain, &*norm.bias);
-        let Buffers { frames, narrow, .. } = self.buffers;
+        let CpuActivations { frames, narrow, .. } = self.buffers;
         narrow.resize(frames.len(), 0.0);
         each_row(
             isa,
@@ -64,7 +64,7 @@ impl Pass<'_> {
 
     fn feed_forward(&mut self, module: &FeedForward<Linear, Vector>) {
         self.normalise(&module.norm);
-        let Buffers { frames, narrow, hidden, quantised, .. } = self.buffers;
+        let CpuActivations { frames, narrow, hidden, quantised, .. } = self.buffers;
         module.expand.apply(self.isa, narrow, Finish::Silu, hidden, quantised);
         module.contract.apply(self.isa, hidden, Finish::Add, frames, quantised);
     }
@@ -73,7 +73,7 @@ impl Pass<'_> {
         self.normalise(&module.norm);
         let (isa, layout, width, head_width) =
             (self.isa, self.layout, self.size.width, self.size.head_width());
-        let Buffers { frames, narrow, projected, quantised, .. } = self.buffers;
+        let CpuActivations { frames, narrow, projected, quantised, .. } = self.buffers;
         module.project.apply(isa, narrow, Finish::Store, projected, quantised);
         let key_and_value = |row: usize| &projected[(3 * row + 1) * width..][..2 * width];
 
@@ -113,7 +113,7 @@ impl Pass<'_> {
         self.normalise(&module.norm);
         let (isa, layout, width, reach) =
             (self.isa, self.layout, self.size.width, self.size.conv_reach());
-        let Buffers { frames, narrow, paired, gated, quantised, .. } = self.buffers;
+        let CpuActivations { frames, narrow, paired, gated, quantised, .. } = self.buffers;
         module.expand.apply(isa, narrow, Finish::Store, paired, quantised);
         gate(isa, width, paired, gated);
         let gated_row = |row: usize| &gated[row * width..][..width];
@@ -209,8 +209,8 @@ fn visible_rows<'a, 'batch: 'a>(
     width: usize,
 ) -> Vec<&'a [f32]> {
     let past = lookback.sources[window].iter().map(|source| match *source {
-        Source::Row(index) => row(index),
-        Source::Slot(slot) => &ring[slot * width..][..width],
+        FrameSource::Row(index) => row(index),
+        FrameSource::Slot(slot) => &ring[slot * width..][..width],
     });
     past.chain(own.clone().map(|index| -> &'a [f32] { row(index) })).collect()
 }

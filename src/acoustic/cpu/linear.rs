@@ -5,7 +5,7 @@ use std::ops::Range;
 use half::slice::HalfFloatSliceExt;
 
 use super::float_tile::{self, Panels, TILE_ROWS, tile_rows};
-use super::int8_tile::{self, Group};
+use super::int8_tile::{self, TileGroup};
 use super::isa::{self, Isa};
 use super::math::{self, ROUNDER};
 use super::{ROWS_PER_TASK, column_strips, team};
@@ -14,7 +14,7 @@ use crate::model::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, Tensor, Weight
 /// From this many rows on, threads also split the rows between them.
 const LEAST_ROWS_TO_HALVE: usize = 72;
 /// A cache line between quantised rows, so that those of a tile do not share a cache set.
-const ROW_GAP: usize = 64 / size_of::<Group>();
+const ROW_GAP: usize = 64 / size_of::<TileGroup>();
 
 pub(super) struct Linear {
     inputs: usize,
@@ -41,7 +41,7 @@ pub(super) enum Finish {
 /// zero gains a bit after a SiLU, whose values are nearly all positive.
 #[derive(Default)]
 pub(super) struct Quantised {
-    groups: Vec<Group>,
+    groups: Vec<TileGroup>,
     grids: Vec<Grid>,
 }
 

@@ -20,23 +20,23 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::{Context, Layout, Positions};
+use crate::Result;
 use crate::batch::Batch;
 use crate::model::{Attention, Dimensions, Loader, ModelFile, Network, Tensor};
-use crate::units::ChannelId;
-use crate::{Error, Result};
+use crate::support::units::ChannelId;
 use attention::HeadPositions;
 pub(crate) use isa::Isa;
-use layer::{Buffers, Pass};
+use layer::{CpuActivations, CpuPass};
 use linear::{Finish, Linear, Quantised};
-use rings::Saved;
-pub(crate) use transducer::Predictor;
+use rings::LayerRings;
+pub(crate) use transducer::CpuPredictor;
 
 /// Row-wise work on fewer rows than this takes less time than sharing it out.
 const ROWS_PER_TASK: usize = 8;
 /// The memory of this many closed channels is kept, since fresh pages are slow to come by.
 const SPARE_CHANNELS: usize = 2;
 
-pub(crate) struct Encoder {
+pub(crate) struct CpuEncoder {
     isa: Isa,
     pool: Arc<ThreadPool>,
     size: Dimensions,
@@ -44,9 +44,9 @@ pub(crate) struct Encoder {
     /// For each layer and head.
     positions: Vec<Vec<HeadPositions>>,
     /// For each channel and layer.
-    channels: HashMap<ChannelId, Vec<Saved>>,
-    spare: Vec<Vec<Saved>>,
-    buffers: Buffers,
+    channels: HashMap<ChannelId, Vec<LayerRings>>,
+    spare: Vec<Vec<LayerRings>>,
+    buffers: CpuActivations,
 }
 
 struct MappedWeights<'a>(&'a ModelFile);
@@ -64,14 +64,13 @@ impl Loader for MappedWeights<'_> {
     }
 }
 
-impl Encoder {
-    /// 0 `threads` means one for each core.
-    pub fn new(model: &ModelFile, positions: Positions, isa: Isa, threads: usize) -> Result<Self> {
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .thread_name(|index| format!("sayso-network-{index}"))
-            .build()
-            .map_err(|error| Error::Device(format!("threads cannot start ({error}); set fewer")))?;
+impl CpuEncoder {
+    pub fn new(
+        model: &ModelFile,
+        positions: Positions,
+        isa: Isa,
+        pool: Arc<ThreadPool>,
+    ) -> Result<Self> {
         let size = model.dimensions();
         let network = Network::load(&size, &MappedWeights(model))?;
         let sinusoids = positions.sinusoids(size.width);
@@ -83,23 +82,14 @@ impl Encoder {
         });
         Ok(Self {
             isa,
-            pool: Arc::new(pool),
+            pool,
             size,
             network,
             positions,
             channels: HashMap::new(),
             spare: Vec::new(),
-            buffers: Buffers::default(),
+            buffers: CpuActivations::default(),
         })
-    }
-
-    pub fn threads(&self) -> usize {
-        self.pool.current_num_threads()
-    }
-
-    /// Those that it holds state for.
-    pub fn channels(&self) -> usize {
-        self.channels.len()
     }
 
     pub fn save(&self, channel: ChannelId) -> Context {
@@ -111,6 +101,15 @@ impl Encoder {
         self.channels.insert(channel, rings::from_context(context, &self.size));
     }
 
+    pub fn close(&mut self, channel: ChannelId) {
+        if let Some(mut layers) = self.channels.remove(&channel)
+            && self.spare.len() < SPARE_CHANNELS
+        {
+            layers.iter_mut().for_each(LayerRings::clear);
+            self.spare.push(layers);
+        }
+    }
+
     /// From each window's features to the head's output, `[rows, output width]`.
     pub fn encode(&mut self, batch: &Batch, features: &[Vec<f32>]) -> Vec<f32> {
         let Self { isa, size, network, buffers, .. } = self;
@@ -118,9 +117,9 @@ impl Encoder {
         let layout = Layout::new(batch, size.conv_reach());
         let load = |channel| {
             let own = self.channels.remove(channel).or_else(|| self.spare.pop());
-            own.unwrap_or_else(|| vec![Saved::default(); size.layers])
+            own.unwrap_or_else(|| vec![LayerRings::default(); size.layers])
         };
-        let mut lanes: Vec<Vec<Saved>> =
+        let mut lanes: Vec<Vec<LayerRings>> =
             batch.lanes.iter().map(|lane| &lane.channel).map(load).collect();
         let windows: Vec<_> = batch
             .windows()
@@ -142,7 +141,7 @@ impl Encoder {
                 network.layers.iter().zip(&self.positions).enumerate()
             {
                 let saved = lanes.iter_mut().map(|lane| &mut lane[index]).collect();
-                Pass { isa, size, layout: &layout, buffers, positions, saved }.run(layer);
+                CpuPass { isa, size, layout: &layout, buffers, positions, saved }.run(layer);
             }
             network.head.apply(
                 isa,
@@ -153,14 +152,7 @@ impl Encoder {
             );
         });
 
-        for (lane, mut saved) in batch.lanes.iter().zip(lanes) {
-            if !lane.closes {
-                self.channels.insert(lane.channel, saved);
-            } else if self.spare.len() < SPARE_CHANNELS {
-                saved.iter_mut().for_each(Saved::clear);
-                self.spare.push(saved);
-            }
-        }
+        self.channels.extend(batch.lanes.iter().map(|lane| lane.channel).zip(lanes));
         logits
     }
 }

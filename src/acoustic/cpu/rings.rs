@@ -9,21 +9,21 @@ const OPEN_GATE: f32 = 32.0;
 
 /// One layer's part of a channel. The rings grow as they fill.
 #[derive(Clone, Default)]
-pub(super) struct Saved {
+pub(super) struct LayerRings {
     /// `[slots, 2 * width]`
     pub keys_and_values: Vec<f32>,
     /// `[slots, width]`
     pub taps: Vec<f32>,
 }
 
-impl Saved {
+impl LayerRings {
     pub fn clear(&mut self) {
         self.keys_and_values.clear();
         self.taps.clear();
     }
 }
 
-pub(super) fn to_context(layers: &[Saved], width: usize) -> Context {
+pub(super) fn to_context(layers: &[LayerRings], width: usize) -> Context {
     let (mut keys, mut taps) = (Vec::new(), Vec::new());
     for slot in 0..layers[0].keys_and_values.len() / (2 * width) {
         for layer in layers {
@@ -39,8 +39,8 @@ pub(super) fn to_context(layers: &[Saved], width: usize) -> Context {
     Context { keys: Values::F32(keys), taps: Values::F32(taps) }
 }
 
-pub(super) fn from_context(context: &Context, size: &Dimensions) -> Vec<Saved> {
-    let mut layers = vec![Saved::default(); size.layers];
+pub(super) fn from_context(context: &Context, size: &Dimensions) -> Vec<LayerRings> {
+    let mut layers = vec![LayerRings::default(); size.layers];
     for (index, row) in context.keys.to_f32().chunks_exact(2 * size.width).enumerate() {
         layers[index % size.layers].keys_and_values.extend_from_slice(row);
     }

@@ -8,9 +8,9 @@ use std::ops::Range;
 use super::isa::Isa;
 use super::linear::{Finish, Linear, Quantised};
 use super::{math, team};
-use crate::capture::Signal;
+use crate::features::Signal;
 use crate::model::{Dimensions, Filter, PANEL_WIDTH, Subsampling, Tensor};
-use crate::units::HOPS_PER_FRAME;
+use crate::support::units::HOPS_PER_FRAME;
 
 /// The frames of one task. The first plane takes 160 KB a frame, and should stay in the cache.
 const FRAMES_PER_TASK: usize = 8;

@@ -7,11 +7,11 @@ use rayon::ThreadPool;
 
 use super::linear::{Finish, Linear, Quantised};
 use super::math::gated;
-use super::{Encoder, Isa, MappedWeights};
+use super::{CpuEncoder, Isa, MappedWeights};
 use crate::Result;
 use crate::model::{ModelFile, Tensor, Transducer, TransducerSize};
 
-pub(crate) struct Predictor {
+pub(crate) struct CpuPredictor {
     isa: Isa,
     /// The encoder's, on which the calls here should run.
     pub pool: Arc<ThreadPool>,
@@ -19,9 +19,9 @@ pub(crate) struct Predictor {
     network: Transducer<Linear, Tensor<f32>>,
 }
 
-impl Predictor {
+impl CpuPredictor {
     /// `None` if the model is no transducer.
-    pub fn new(model: &ModelFile, encoder: &Encoder) -> Result<Option<Self>> {
+    pub fn new(model: &ModelFile, encoder: &CpuEncoder) -> Result<Option<Self>> {
         let Some(size) = encoder.size.transducer else { return Ok(None) };
         let network = Transducer::load(&size, encoder.size.labels, &MappedWeights(model))?;
         Ok(Some(Self { isa: encoder.isa, pool: encoder.pool.clone(), size, network }))

@@ -19,11 +19,11 @@ pub(super) struct Recorder {
     _stream: cpal::Stream,
     rate: u32,
     ring: Consumer<f32>,
-    shared: Arc<Shared>,
+    shared: Arc<CallbackState>,
 }
 
 #[derive(Default)]
-struct Shared {
+struct CallbackState {
     /// The samples that the ring had no room for. None enter it until these have been read, so
     /// that they are one gap, which comes after all that is in the ring.
     dropped: AtomicUsize,
@@ -64,7 +64,7 @@ impl Recorder {
         f32: FromSample<T>,
     {
         let (mut producer, ring) = RingBuffer::new(RING_SECONDS * config.sample_rate as usize);
-        let (shared, channels) = (Arc::<Shared>::default(), usize::from(config.channels));
+        let (shared, channels) = (Arc::<CallbackState>::default(), usize::from(config.channels));
         let (for_data, for_errors, reader) = (shared.clone(), shared.clone(), thread::current());
         let on_data = move |samples: &[T], _: &_| {
             let frames = samples.chunks_exact(channels);

@@ -28,9 +28,9 @@ const PERIODS_MS: &[u32] = &[50, 200, 500];
 const STALL: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_millis(250);
 
-pub(crate) enum Heard {
+pub(crate) enum MicrophoneEvent {
     Samples(Vec<f32>),
-    /// Audio is being lost. [`Heard::Back`] follows if that ends.
+    /// Audio is being lost. [`MicrophoneEvent::Back`] follows if that ends.
     Lost {
         since: Instant,
         reason: String,
@@ -41,7 +41,7 @@ pub(crate) enum Heard {
 
 pub(crate) struct Microphone {
     /// Closes after [`Self::stop`], once the last samples are in it.
-    pub heard: Receiver<Heard>,
+    pub events: Receiver<MicrophoneEvent>,
     is_stopping: Arc<AtomicBool>,
     thread: thread::Thread,
 }
@@ -49,18 +49,19 @@ pub(crate) struct Microphone {
 impl Microphone {
     /// If the device cannot be opened, that is the only news, and it is not tried again.
     pub fn start(input: Input) -> Result<Self> {
-        let ((news, heard), is_stopping) = (bounded(QUEUED_PACKETS), Arc::<AtomicBool>::default());
-        let mut keeper = Keeper {
-            news,
+        let ((sender, events), is_stopping) =
+            (bounded(QUEUED_PACKETS), Arc::<AtomicBool>::default());
+        let mut device_thread = DeviceThread {
+            events: sender,
             is_stopping: is_stopping.clone(),
             lost_since: None,
             periods_ms: PERIODS_MS,
         };
         let thread = thread::Builder::new().name("sayso-microphone".into());
         let thread = thread
-            .spawn(move || keeper.run(&input))
+            .spawn(move || device_thread.run(&input))
             .map_err(|error| Error::Device(format!("a thread cannot start ({error})")))?;
-        Ok(Self { heard, is_stopping, thread: thread.thread().clone() })
+        Ok(Self { events, is_stopping, thread: thread.thread().clone() })
     }
 
     pub fn stop(&self) {
@@ -75,19 +76,21 @@ impl Drop for Microphone {
     }
 }
 
-struct Keeper {
-    news: Sender<Heard>,
+struct DeviceThread {
+    events: Sender<MicrophoneEvent>,
     is_stopping: Arc<AtomicBool>,
     lost_since: Option<Instant>,
     /// The first is in use.
     periods_ms: &'static [u32],
 }
 
-impl Keeper {
+impl DeviceThread {
     fn run(&mut self, input: &Input) {
         match Recorder::open(input, self.periods_ms[0]) {
             Ok(recorder) => self.record(recorder),
-            Err(reason) => return self.tell(Heard::Lost { since: Instant::now(), reason }),
+            Err(reason) => {
+                return self.send(MicrophoneEvent::Lost { since: Instant::now(), reason });
+            }
         }
         while !self.is_stopping.load(Relaxed) {
             if let Ok(recorder) = Recorder::open(input, self.periods_ms[0]) {
@@ -110,11 +113,11 @@ impl Keeper {
                 last_heard = Instant::now();
                 if let Some(since) = self.lost_since.take() {
                     let length = recorder.length_of(samples.len());
-                    self.tell(Heard::Back(since.elapsed().saturating_sub(length)));
+                    self.send(MicrophoneEvent::Back(since.elapsed().saturating_sub(length)));
                 }
                 let mut packet = Vec::new();
                 resampler.push(&samples, |samples| packet.extend_from_slice(samples));
-                self.tell(Heard::Samples(packet));
+                self.send(MicrophoneEvent::Samples(packet));
             }
             if dropped > 0 {
                 let length = recorder.length_of(dropped);
@@ -141,23 +144,23 @@ impl Keeper {
         self.drain(&mut resampler);
         if let Some(reason) = fault.filter(|_| self.lost_since.is_none()) {
             self.lost_since = Some(last_heard);
-            self.tell(Heard::Lost { since: last_heard, reason: reason.into() });
+            self.send(MicrophoneEvent::Lost { since: last_heard, reason: reason.into() });
         }
     }
 
     /// Reports a loss that is over.
     fn skip(&self, resampler: &mut Resampler, length: Duration, reason: &str) {
         self.drain(resampler);
-        self.tell(Heard::Lost { since: Instant::now(), reason: reason.into() });
-        self.tell(Heard::Back(length));
+        self.send(MicrophoneEvent::Lost { since: Instant::now(), reason: reason.into() });
+        self.send(MicrophoneEvent::Back(length));
     }
 
     fn drain(&self, resampler: &mut Resampler) {
-        resampler.flush(|samples| self.tell(Heard::Samples(samples.to_vec())));
+        resampler.flush(|samples| self.send(MicrophoneEvent::Samples(samples.to_vec())));
     }
 
-    fn tell(&self, heard: Heard) {
+    fn send(&self, events: MicrophoneEvent) {
         // The listener stops this thread as it goes.
-        self.news.send(heard).ok();
+        self.events.send(events).ok();
     }
 }

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::capture::{self, AudioFile, read_samples};
-use crate::units::SAMPLE_RATE;
-use crate::{Config, Error, Result, corpus};
+use crate::config::Settings;
+use crate::support::units::SAMPLE_RATE;
+use crate::{Error, Result, corpus};
 
 #[derive(Default)]
 pub(super) struct Clip {
@@ -15,11 +16,11 @@ pub(super) struct Clip {
 }
 
 /// From audio files and manifests, or else the built-in sample.
-pub(super) fn read(inputs: &[PathBuf], config: &Config) -> Result<Vec<Clip>> {
+pub(super) fn read(inputs: &[PathBuf], settings: &Settings) -> Result<Vec<Clip>> {
     let mut clips = Vec::new();
     for path in inputs {
         if corpus::is_list(path) {
-            clips.extend(read_list(path, config)?);
+            clips.extend(read_list(path, settings)?);
         } else {
             clips.push(Clip {
                 samples: read_samples(AudioFile::from_argument(path)?)?,
@@ -36,8 +37,8 @@ pub(super) fn read(inputs: &[PathBuf], config: &Config) -> Result<Vec<Clip>> {
     }
 }
 
-fn read_list(path: &Path, config: &Config) -> Result<Vec<Clip>> {
-    let (items, mut clips) = (corpus::read(path, config.allow_commands)?, Vec::new());
+fn read_list(path: &Path, settings: &Settings) -> Result<Vec<Clip>> {
+    let (items, mut clips) = (corpus::read(path, settings.job.allow_commands)?, Vec::new());
     for indices in corpus::by_source(items.iter()) {
         let whole = read_samples(items[indices[0]].source.open(Path::new(""))?.0)?;
         for item in indices.iter().map(|&index| &items[index]) {

@@ -16,9 +16,10 @@ use super::labels::{LabelOptions, read_all};
 use super::options::{ModeOption, require_text_or_json};
 use super::{Status, print};
 use crate::config::Format;
-use crate::stored::Utterance;
-use crate::units::SAMPLE_RATE;
-use crate::{Config, Engine, Error, Mode, Result, output};
+use crate::config::Settings;
+use crate::stored::StoredUtterance;
+use crate::support::units::SAMPLE_RATE;
+use crate::{Engine, Error, Mode, Result, output};
 use clips::Clip;
 
 /// So that filling the pipeline is a small part of a run.
@@ -27,9 +28,9 @@ const SHORTEST_RUN_SECONDS: f64 = 3.0;
 const UTTERANCES_PER_LANE: usize = 4;
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct BenchArguments {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<BenchCommand>,
     /// Audio files, manifests or wav.scp files [default: a built-in clip]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -48,9 +49,9 @@ pub(super) struct Arguments {
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum BenchCommand {
     /// Play speech to a server at its own pace, and measure delays and word errors
-    Streams(streams::Arguments),
+    Streams(streams::StreamsArguments),
     /// Time the steps of one live stream, from its samples to its partial
     Step {
         /// Audio files, manifests or wav.scp files [default: a built-in clip]
@@ -62,7 +63,7 @@ enum Command {
 
 /// Speeds are seconds of audio a second.
 #[derive(Serialize)]
-struct Report {
+struct SpeedReport {
     device: String,
     speed: f64,
     slowest: f64,
@@ -70,20 +71,20 @@ struct Report {
     load_seconds: f64,
 }
 
-pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
-    require_text_or_json(config, "bench")?;
+pub(super) fn run(settings: &Settings, arguments: &BenchArguments) -> Result<Status> {
+    require_text_or_json(settings, "bench")?;
     match &arguments.command {
-        Some(Command::Streams(arguments)) => return streams::run(config, arguments),
-        Some(Command::Step { inputs }) => return step::run(config, inputs),
-        Some(Command::Ops) => return ops::run(config),
+        Some(BenchCommand::Streams(arguments)) => return streams::run(settings, arguments),
+        Some(BenchCommand::Step { inputs }) => return step::run(settings, inputs),
+        Some(BenchCommand::Ops) => return ops::run(settings),
         None => {}
     }
     let report = match &arguments.scores {
-        Some(path) => search_alone(config, arguments, path)?,
-        None => whole_engine(config, arguments)?,
+        Some(path) => search_alone(settings, arguments, path)?,
+        None => whole_engine(settings, arguments)?,
     };
-    let Report { device, speed, slowest, fastest, load_seconds } = &report;
-    print(&match config.format {
+    let SpeedReport { device, speed, slowest, fastest, load_seconds } = &report;
+    print(&match settings.format {
         Format::Json => output::json_line(&report),
         _ => format!(
             "sayso on {device}: {speed:.1} times real time ({slowest:.1} to {fastest:.1}), \
@@ -93,8 +94,9 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     Ok(Status::Success)
 }
 
-fn whole_engine(config: &Config, arguments: &Arguments) -> Result<Report> {
-    let (clips, mode) = (clips::read(&arguments.inputs, config)?, arguments.mode.mode());
+fn whole_engine(settings: &Settings, arguments: &BenchArguments) -> Result<SpeedReport> {
+    let config = &settings.engine;
+    let (clips, mode) = (clips::read(&arguments.inputs, settings)?, arguments.mode.mode());
     let start = Instant::now();
     let engine = Engine::new(config)?;
     let load_seconds = start.elapsed().as_secs_f64();
@@ -108,23 +110,28 @@ fn whole_engine(config: &Config, arguments: &Arguments) -> Result<Report> {
     let seconds =
         clips.iter().map(|clip| clip.samples.len() as f64).sum::<f64>() / f64::from(SAMPLE_RATE);
     let speed = |_| Ok(seconds / time(&engine, &clips, mode)?);
-    Ok(Report::new(
+    Ok(SpeedReport::new(
         engine.device().into(),
         load_seconds,
         (0..arguments.runs).map(speed).collect::<Result<_>>()?,
     ))
 }
 
-fn search_alone(config: &Config, arguments: &Arguments, path: &Path) -> Result<Report> {
+fn search_alone(
+    settings: &Settings,
+    arguments: &BenchArguments,
+    path: &Path,
+) -> Result<SpeedReport> {
+    let config = &settings.engine;
     let start = Instant::now();
-    let (mut decoder, language) = arguments.labels.decoder(config, arguments.mode.mode())?;
+    let (decoder, resources) = arguments.labels.decoder(config, arguments.mode.mode())?;
     let load_seconds = start.elapsed().as_secs_f64();
     let (stored, lanes) =
-        (read_all(path, &language)?, arguments.lanes.map_or(decoder.lanes(), usize::from));
+        (read_all(path, &resources)?, arguments.lanes.map_or(decoder.lanes(), usize::from));
     if stored.iter().all(|scores| scores.frames() == 0) {
         return Err(Error::input(path.display(), "it holds no frames to time"));
     }
-    let utterance = |scores| Utterance { scores, phrases: language.phrases.clone() };
+    let utterance = |scores| StoredUtterance { scores, phrases: resources.phrases.clone() };
     let count = (UTTERANCES_PER_LANE * lanes).next_multiple_of(stored.len());
     let utterances: Vec<_> = stored.iter().map(utterance).cycle().take(count).collect();
     let seconds: f64 = utterances.iter().map(|utterance| decoder.seconds(utterance.scores)).sum();
@@ -140,10 +147,10 @@ fn search_alone(config: &Config, arguments: &Arguments, path: &Path) -> Result<R
         Ok(passes * seconds / start.elapsed().as_secs_f64())
     };
     let speeds = (0..arguments.runs).map(speed).collect::<Result<_>>()?;
-    Ok(Report::new(decoder.device(), load_seconds, speeds))
+    Ok(SpeedReport::new(decoder.device(), load_seconds, speeds))
 }
 
-impl Report {
+impl SpeedReport {
     fn new(device: String, load_seconds: f64, mut speeds: Vec<f64>) -> Self {
         speeds.sort_by(f64::total_cmp);
         Self {
@@ -162,7 +169,7 @@ fn time(engine: &Engine, clips: &[&Clip], mode: Mode) -> Result<f64> {
         let mut stream = engine.stream(mode, SAMPLE_RATE)?;
         stream.set_phrases(&clip.phrases)?;
         stream.push(&clip.samples)?;
-        stream.close().map(|()| stream)
+        Ok(stream)
     };
     let start = Instant::now();
     engine.transcribe_each(clips, feed, |_, result| result.map(drop))?;

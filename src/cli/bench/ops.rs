@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use crate::cli::{Status, print};
 use crate::config::Format;
+use crate::config::Settings;
 use crate::ops::{Activations, CtcBatch, CtcWorkspace, Ops, Ragged, f16};
-use crate::{Config, Result, output};
+use crate::{Result, output};
 
 const WINDOW: Duration = Duration::from_millis(40);
 const WINDOWS: usize = 5;
@@ -33,8 +34,9 @@ struct Bench {
     format: Format,
 }
 
-pub(super) fn run(config: &Config) -> Result<Status> {
-    let bench = Bench { ops: Ops::new(config.all_devices()[0])?, format: config.format };
+pub(super) fn run(settings: &Settings) -> Result<Status> {
+    let config = &settings.engine;
+    let bench = Bench { ops: Ops::new(config.all_devices()[0])?, format: settings.format };
     CTC_SHAPES.iter().try_for_each(|shape| bench.ctc(shape))?;
     TOP_K_SHAPES.iter().try_for_each(|shape| bench.top_k(shape))?;
     PACK_SHAPES.iter().try_for_each(|shape| bench.pack(shape))?;
@@ -93,7 +95,7 @@ impl Bench {
 }
 
 fn scattered(at: usize) -> u32 {
-    (crate::random::scramble(at as u64) >> 32) as u32
+    (crate::support::random::scramble(at as u64) >> 32) as u32
 }
 
 /// From -4 to 4.

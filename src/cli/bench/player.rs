@@ -12,9 +12,9 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{Bytes, Message};
 
 use super::clips::Clip;
-use crate::capture::Capture;
 use crate::eval::Errors;
-use crate::units::{ANALYSIS_SAMPLES, SAMPLE_RATE, SAMPLES_PER_HOP, duration_of, seconds};
+use crate::features::FrontEnd;
+use crate::support::units::{ANALYSIS_SAMPLES, SAMPLE_RATE, SAMPLES_PER_HOP, duration_of, seconds};
 use crate::{Config, Partial, Segment};
 
 const SAMPLE_BYTES: usize = size_of::<i16>();
@@ -38,7 +38,7 @@ pub(super) struct Track {
 
 /// Delays are in seconds, each with when it was measured.
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct Measurements {
     pub word_delays: Vec<(Instant, f64)>,
     pub step_delays: Vec<f64>,
     pub final_delays: Vec<f64>,
@@ -72,14 +72,15 @@ impl Track {
         samples.resize(samples.len() + silence as usize, 0.0);
         let pcm: Vec<i16> =
             samples.iter().map(|sample| (sample * 32768.0).round() as i16).collect();
-        let mut capture = Capture::new(SAMPLE_RATE, config.endpoint_ms, config.file_window, false)
-            .expect("the rate is the model's own");
+        let mut front_end =
+            FrontEnd::new(SAMPLE_RATE, config.endpoint_ms, config.file_window, false)
+                .expect("the rate is the model's own");
         let mut endpoints = Vec::new();
         for hop in pcm.chunks(SAMPLES_PER_HOP) {
-            capture
+            front_end
                 .push(&hop.iter().map(|&sample| f32::from(sample) / 32768.0).collect::<Vec<_>>());
-            while let Some(window) = capture.next_window() {
-                endpoints.extend(window.is_last.then(|| seconds(capture.position())));
+            while let Some(window) = front_end.next_window() {
+                endpoints.extend(window.is_last.then(|| seconds(front_end.position())));
             }
         }
         Self {
@@ -98,7 +99,7 @@ impl Track {
         request: Request,
         packet_samples: usize,
         deadline: Instant,
-        tally: &mut Tally,
+        measurements: &mut Measurements,
     ) -> Result<(), String> {
         let config = Some(WebSocketConfig::default().read_buffer_size(8 << 10));
         let connected = tokio_tungstenite::connect_async_with_config(request, config, true).await;
@@ -141,14 +142,19 @@ impl Track {
                         let last_sample = (heard * f64::from(SAMPLE_RATE)) as usize + LOOKAHEAD;
                         let sent = samples.min(last_sample.next_multiple_of(packet_samples));
                         let now = start.elapsed().as_secs_f64();
-                        tally.step_delays.push((now - seconds(sent as u64)).max(0.0));
+                        measurements.step_delays.push((now - seconds(sent as u64)).max(0.0));
                         partials.push((now, partial));
                     }
                     Answer::Final(segment) => {
-                        self.time(&segment, start.elapsed().as_secs_f64(), &mut partials, tally);
+                        self.time(
+                            &segment,
+                            start.elapsed().as_secs_f64(),
+                            &mut partials,
+                            measurements,
+                        );
                         text.extend([&segment.text, " "]);
                     }
-                    Answer::Overload {} => tally.overloads += 1,
+                    Answer::Overload {} => measurements.overloads += 1,
                     Answer::Done => return Ok::<_, String>(text),
                     _ => {}
                 }
@@ -158,7 +164,7 @@ impl Track {
             tokio::join!(speak, listen).1
         });
         let text = both.await.map_err(|_| "the server did not finish the stream")??;
-        tally.audio_seconds += seconds(samples as u64);
+        measurements.audio_seconds += seconds(samples as u64);
         if let Some(reference) =
             self.text.as_ref().filter(|_| samples * SAMPLE_BYTES == self.pcm.len())
         {
@@ -173,7 +179,7 @@ impl Track {
         segment: &Segment,
         now: f64,
         partials: &mut Vec<(f64, Partial)>,
-        tally: &mut Tally,
+        measurements: &mut Measurements,
     ) {
         for (index, word) in segment.words.iter().enumerate() {
             let has_word = |(_, partial): &&(f64, Partial)| {
@@ -182,11 +188,13 @@ impl Track {
                     && near.skip(index.saturating_sub(SHIFT_WORDS)).any(|own| own == word.word)
             };
             let appeared = partials.iter().find(has_word).map_or(now, |shown| shown.0);
-            tally.word_delays.push((Instant::now(), appeared - word.end));
+            measurements.word_delays.push((Instant::now(), appeared - word.end));
         }
         // A final that cuts long speech comes before any endpoint.
         let endpoint = self.endpoints.iter().find(|&&time| time >= segment.end);
-        tally.final_delays.extend(endpoint.map(|time| now - time).filter(|&delay| delay >= 0.0));
+        measurements
+            .final_delays
+            .extend(endpoint.map(|time| now - time).filter(|&delay| delay >= 0.0));
         for (_, partial) in &mut *partials {
             partial.text =
                 partial.text.split(' ').skip(segment.words.len()).collect::<Vec<_>>().join(" ");

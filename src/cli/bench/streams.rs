@@ -16,21 +16,22 @@ use tokio_tungstenite::tungstenite::http::header::AUTHORIZATION;
 
 use super::clips;
 use super::percentiles::Percentiles;
-use super::player::{Tally, Track};
+use super::player::{Measurements, Track};
 use crate::cli::serve::{KEY_VARIABLE, cannot_start, runtime};
 use crate::cli::{Status, print_report};
 use crate::config::ServeConfig;
+use crate::config::Settings;
 use crate::eval::Errors;
 use crate::server::{Ports, Server};
-use crate::units::SAMPLE_RATE;
-use crate::{Config, Error, Result};
+use crate::support::units::SAMPLE_RATE;
+use crate::{Error, Result};
 
 /// Speakers begin at even intervals over this, so that their steps do not fall together.
 const RAMP: Duration = Duration::from_secs(3);
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct StreamsArguments {
     /// Audio files, manifests or wav.scp files [default: a built-in clip]
     inputs: Vec<PathBuf>,
     /// A server's stream, such as ws://127.0.0.1:8750/v1/stream [default: one in this process]
@@ -57,7 +58,7 @@ struct Load {
 
 /// Delays are in milliseconds.
 #[derive(Serialize)]
-struct Report {
+struct LoadReport {
     streams: u32,
     audio_seconds: f64,
     /// From a step's last sample to its partial.
@@ -78,8 +79,9 @@ struct Report {
     failures: BTreeMap<String, usize>,
 }
 
-pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
-    let tracks = clips::read(&arguments.inputs, config)?
+pub(super) fn run(settings: &Settings, arguments: &StreamsArguments) -> Result<Status> {
+    let config = &settings.engine;
+    let tracks = clips::read(&arguments.inputs, settings)?
         .into_iter()
         .map(|clip| Track::new(clip, config))
         .collect();
@@ -87,24 +89,25 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     let (for_server, for_clients) = (runtime()?, runtime()?);
     let url = match &arguments.url {
         Some(url) => url.clone(),
-        None => for_server.block_on(async { start_server(config) })?,
+        None => for_server.block_on(async { start_server(settings) })?,
     };
     let request = request(&url)?;
     let report = for_clients.block_on(play(tracks, request, arguments));
     for_server.shutdown_background();
-    print_report(config, &report)?;
+    print_report(settings, &report)?;
     Ok(if report.failures.is_empty() { Status::Success } else { Status::Failure })
 }
 
 /// Returns its URL.
-fn start_server(config: &Config) -> Result<String> {
+fn start_server(settings: &Settings) -> Result<String> {
     let serve = ServeConfig {
         bind: "127.0.0.1:0".into(),
         wyoming_bind: None,
         api_keys: Vec::new(),
-        ..config.serve.clone()
+        ..settings.serve.clone()
     };
-    let (ports, server) = (Ports::open(&serve)?, Server::new(&Config { serve, ..config.clone() })?);
+    let (ports, server) =
+        (Ports::open(&serve)?, Server::new(&Settings { serve, ..settings.clone() })?);
     let url = format!("ws://{}/v1/stream", ports.http.local_addr().map_err(cannot_start)?);
     tokio::spawn(server.run(ports, std::future::pending()));
     Ok(url)
@@ -124,7 +127,7 @@ fn request(url: &str) -> Result<Request> {
     Ok(request)
 }
 
-async fn play(tracks: Vec<Track>, request: Request, arguments: &Arguments) -> Report {
+async fn play(tracks: Vec<Track>, request: Request, arguments: &StreamsArguments) -> LoadReport {
     let (start, length) = (Instant::now(), Duration::from_secs(arguments.seconds.into()));
     let packet_samples = (arguments.packet_ms * (SAMPLE_RATE / 1000)) as usize;
     let load = Arc::new(Load {
@@ -138,13 +141,13 @@ async fn play(tracks: Vec<Track>, request: Request, arguments: &Arguments) -> Re
     let speakers: JoinSet<_> =
         (0..arguments.streams).map(|index| speak(load.clone(), begin(index))).collect();
 
-    let (mut total, mut failures) = (Tally::default(), BTreeMap::new());
-    for (tally, reasons) in speakers.join_all().await {
-        total.word_delays.extend(tally.word_delays);
-        total.step_delays.extend(tally.step_delays);
-        total.final_delays.extend(tally.final_delays);
-        total.audio_seconds += tally.audio_seconds;
-        total.overloads += tally.overloads;
+    let (mut total, mut failures) = (Measurements::default(), BTreeMap::new());
+    for (measurements, reasons) in speakers.join_all().await {
+        total.word_delays.extend(measurements.word_delays);
+        total.step_delays.extend(measurements.step_delays);
+        total.final_delays.extend(measurements.final_delays);
+        total.audio_seconds += measurements.audio_seconds;
+        total.overloads += measurements.overloads;
         reasons.into_iter().for_each(|reason| *failures.entry(reason).or_default() += 1);
     }
     let (mut errors, mut scored_clips) = (Errors::default(), 0);
@@ -154,7 +157,7 @@ async fn play(tracks: Vec<Track>, request: Request, arguments: &Arguments) -> Re
     }
     let words_from =
         |from| total.word_delays.iter().filter(move |word| word.0 >= from).map(|word| word.1);
-    Report {
+    LoadReport {
         streams: arguments.streams,
         audio_seconds: total.audio_seconds.round(),
         step_delay: Percentiles::of(total.step_delays),
@@ -170,22 +173,23 @@ async fn play(tracks: Vec<Track>, request: Request, arguments: &Arguments) -> Re
 }
 
 /// Also returns why streams failed.
-async fn speak(load: Arc<Load>, begin: Instant) -> (Tally, Vec<String>) {
-    let (mut tally, mut failures) = (Tally::default(), Vec::new());
+async fn speak(load: Arc<Load>, begin: Instant) -> (Measurements, Vec<String>) {
+    let (mut measurements, mut failures) = (Measurements::default(), Vec::new());
     sleep_until(begin).await;
     while Instant::now() < load.deadline {
         let track = &load.tracks[load.next_track.fetch_add(1, Relaxed) % load.tracks.len()];
-        if let Err(reason) =
-            track.play(load.request.clone(), load.packet_samples, load.deadline, &mut tally).await
+        if let Err(reason) = track
+            .play(load.request.clone(), load.packet_samples, load.deadline, &mut measurements)
+            .await
         {
             failures.push(reason);
             sleep(AFTER_FAILURE).await;
         }
     }
-    (tally, failures)
+    (measurements, failures)
 }
 
-impl Display for Report {
+impl Display for LoadReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { streams, audio_seconds, overloads, .. } = self;
         writeln!(f, "{streams} streams, {audio_seconds} s of audio, {overloads} overloads")?;

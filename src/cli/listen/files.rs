@@ -10,21 +10,21 @@ use hound::{SampleFormat, WavSpec, WavWriter};
 use super::NAME;
 use crate::cli::{Status, outlive_reader};
 use crate::config::Format;
-use crate::hypothesis::LiveEvent;
 use crate::output::LiveFormat;
-use crate::units::SAMPLE_RATE;
-use crate::{Error, Event, Result, whole_file};
+use crate::support::units::SAMPLE_RATE;
+use crate::support::whole_file;
+use crate::{Error, Event, Result};
 
 /// 37 hours, which is all that a WAV file can hold.
 const MOST_SAMPLES: u32 = 37 * 3600 * SAMPLE_RATE;
 
 /// Names that have been checked.
-pub(super) struct Plan<'a> {
+pub(super) struct CheckedPaths<'a> {
     transcript: Option<(&'a Path, Format)>,
     recording: Option<&'a Path>,
 }
 
-pub(super) struct Files {
+pub(super) struct OutputFiles {
     transcript: Option<(PathBuf, TranscriptFile)>,
     recording: Option<(PathBuf, WavWriter<BufWriter<File>>)>,
     status: Status,
@@ -35,8 +35,11 @@ struct TranscriptFile {
     format: LiveFormat,
 }
 
-impl Files {
-    pub fn plan<'a>(transcript: Option<&'a Path>, recording: Option<&'a Path>) -> Result<Plan<'a>> {
+impl OutputFiles {
+    pub fn plan<'a>(
+        transcript: Option<&'a Path>,
+        recording: Option<&'a Path>,
+    ) -> Result<CheckedPaths<'a>> {
         let wrong = |path: &Path, problem| Error::Config(format!("{}: {problem}", path.display()));
         let extension =
             |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -50,12 +53,12 @@ impl Files {
             "json" | "jsonl" => Format::Json,
             other => clap::ValueEnum::from_str(other, false).unwrap_or(Format::Text),
         };
-        Ok(Plan { transcript: transcript.map(|path| (path, format(path))), recording })
+        Ok(CheckedPaths { transcript: transcript.map(|path| (path, format(path))), recording })
     }
 
-    pub fn write(&mut self, event: &LiveEvent, duration: f64) {
+    pub fn write(&mut self, event: &Event, duration: f64) {
         if let Some((path, transcript)) = &mut self.transcript
-            && !matches!(event, LiveEvent::Text(Event::Partial(_)))
+            && !matches!(event, Event::Partial(_))
             && let Err(error) = transcript.write(path, event, duration)
         {
             self.status.fail(&Error::unwritable(path, error));
@@ -82,8 +85,8 @@ impl Files {
     }
 }
 
-impl Plan<'_> {
-    pub fn create(self) -> Result<Files> {
+impl CheckedPaths<'_> {
+    pub fn create(self) -> Result<OutputFiles> {
         let create = |path| {
             outlive_reader();
             File::create_new(path).map_err(|error| Error::unwritable(path, error))
@@ -103,12 +106,12 @@ impl Plan<'_> {
             // It would be in the way of the next try.
             fs::remove_file(path).ok();
         }
-        Ok(Files { transcript, recording: recording.transpose()?, status: Status::Success })
+        Ok(OutputFiles { transcript, recording: recording.transpose()?, status: Status::Success })
     }
 }
 
 impl TranscriptFile {
-    fn write(&mut self, path: &Path, event: &LiveEvent, duration: f64) -> io::Result<()> {
+    fn write(&mut self, path: &Path, event: &Event, duration: f64) -> io::Result<()> {
         self.file.write_all(self.format.render(event).as_bytes())?;
         self.write_subtitles(path, duration)
     }

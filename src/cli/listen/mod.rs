@@ -11,14 +11,14 @@ use tracing::{info, warn};
 use super::interrupt::Interrupt;
 use super::live::LivePrinter;
 use super::options::require_text_or_json;
+use super::watcher::StreamWatcher;
 use super::{Status, print};
-use crate::capture::microphone::{self, Heard, Input, Microphone};
+use crate::capture::microphone::{self, Input, Microphone, MicrophoneEvent};
 use crate::config::Format;
-use crate::engine::PacedStream;
-use crate::hypothesis::LiveEvent;
-use crate::units::{SAMPLE_RATE, duration_of, seconds};
-use crate::{Config, Engine, Error, Mode, Result, output};
-use files::Files;
+use crate::config::Settings;
+use crate::support::units::{SAMPLE_RATE, duration_of, seconds};
+use crate::{AsyncStream, Engine, Error, Event, Mode, Result, StreamOptions, output};
+use files::OutputFiles;
 
 const NAME: &str = "microphone";
 /// How long the device has to give up its last samples.
@@ -27,7 +27,7 @@ const LAST_SAMPLES: Duration = Duration::from_millis(300);
 const SUSPECT_ZEROS: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct ListenArguments {
     /// List the inputs, and stop
     #[arg(long, conflicts_with_all = ["input", "transcript", "record"])]
     list: bool,
@@ -42,10 +42,11 @@ pub(super) struct Arguments {
     record: Option<PathBuf>,
 }
 
-struct Listener {
-    live: PacedStream,
+struct Dictation {
+    stream: AsyncStream,
+    watcher: StreamWatcher,
     printer: LivePrinter,
-    files: Files,
+    files: OutputFiles,
     /// Samples so far, with those that were lost.
     position: u64,
     /// Where the latest run of zeros began. `None` once that has been warned of.
@@ -53,12 +54,13 @@ struct Listener {
     outage: Option<(Instant, String)>,
 }
 
-pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
+pub(super) fn run(settings: &Settings, arguments: &ListenArguments) -> Result<Status> {
+    let config = &settings.engine;
     if arguments.list {
-        return list(config);
+        return list(settings);
     }
     let input = Input::choose(arguments.input.as_deref())?;
-    let files = Files::plan(arguments.transcript.as_deref(), arguments.record.as_deref())?;
+    let files = OutputFiles::plan(arguments.transcript.as_deref(), arguments.record.as_deref())?;
     let engine = Engine::new(config)?;
     engine.warm_up()?;
     let mut interrupt = Interrupt::new(LAST_SAMPLES);
@@ -70,25 +72,32 @@ pub(super) fn run(config: &Config, arguments: &Arguments) -> Result<Status> {
     };
     info!("listening to {name}; Ctrl-C stops");
 
-    let mut listener = Listener {
-        live: PacedStream::new(engine.named_stream(NAME, Mode::Live, SAMPLE_RATE)?),
-        printer: LivePrinter::new(config.format, NAME, false),
+    let options = StreamOptions {
+        name: Some(NAME.into()),
+        real_time: true,
+        extra_partials: settings.extra_partials,
+        ..StreamOptions::new(Mode::Live)
+    };
+    let mut dictation = Dictation {
+        stream: engine.stream_with(&options, SAMPLE_RATE)?.into_async(),
+        watcher: StreamWatcher::new(),
+        printer: LivePrinter::new(settings.format, NAME, false),
         files: files.create()?,
         position: 0,
         zeros_from: Some(0),
         outage: None,
     };
-    listener.take(first)?;
-    listener.listen(&microphone, &mut interrupt)?;
-    listener.finish()
+    dictation.take(first)?;
+    dictation.listen(&microphone, &mut interrupt)?;
+    dictation.finish()
 }
 
-fn list(config: &Config) -> Result<Status> {
-    require_text_or_json(config, "listen --list")?;
+fn list(settings: &Settings) -> Result<Status> {
+    require_text_or_json(settings, "listen --list")?;
     let inputs = microphone::list()?;
     let width = inputs.iter().map(|input| input.id.len()).max().unwrap_or(0);
     for input in &inputs {
-        print(&match config.format {
+        print(&match settings.format {
             Format::Json => output::json_line(input),
             _ => format!(
                 "{} {:width$}  {}\n",
@@ -106,20 +115,20 @@ fn first_samples(
     microphone: &Microphone,
     name: &str,
     interrupt: &mut Interrupt,
-) -> Result<Option<Heard>> {
+) -> Result<Option<MicrophoneEvent>> {
     while !interrupt.has_come() {
-        match microphone.heard.try_recv() {
-            Ok(Heard::Lost { reason, .. }) => {
+        match microphone.events.try_recv() {
+            Ok(MicrophoneEvent::Lost { reason, .. }) => {
                 let reason = reason.trim_end_matches('.');
                 let problem =
                     format!("it cannot be recorded from ({reason}); see `sayso listen --list`");
                 return Err(Error::input(name, problem));
             }
-            Ok(heard) => return Ok(Some(heard)),
+            Ok(event) => return Ok(Some(event)),
             Err(TryRecvError::Disconnected) => break,
             Err(TryRecvError::Empty) => {
                 let mut select = Select::new();
-                select.recv(&microphone.heard);
+                select.recv(&microphone.events);
                 interrupt.wait(select);
             }
         }
@@ -127,23 +136,22 @@ fn first_samples(
     Ok(None)
 }
 
-impl Listener {
+impl Dictation {
     fn listen(&mut self, microphone: &Microphone, interrupt: &mut Interrupt) -> Result<()> {
         loop {
             self.show_events()?;
             if interrupt.has_come() {
                 microphone.stop();
             }
-            let mut select = Select::new();
-            self.live.stream.watch(&mut select);
-            if !self.live.wants_audio() {
-                select.ready();
+            if !self.stream.has_room() {
+                self.watcher.watch(&mut self.stream).ready();
                 continue;
             }
-            match microphone.heard.try_recv() {
-                Ok(heard) => self.take(heard)?,
+            match microphone.events.try_recv() {
+                Ok(event) => self.take(event)?,
                 Err(TryRecvError::Empty) if !interrupt.is_overdue() => {
-                    select.recv(&microphone.heard);
+                    let mut select = self.watcher.watch(&mut self.stream);
+                    select.recv(&microphone.events);
                     interrupt.wait(select);
                 }
                 Err(_) => return Ok(()),
@@ -151,47 +159,44 @@ impl Listener {
         }
     }
 
-    fn take(&mut self, heard: Heard) -> Result<()> {
-        match heard {
-            Heard::Samples(samples) => {
+    fn take(&mut self, event: MicrophoneEvent) -> Result<()> {
+        match event {
+            MicrophoneEvent::Samples(samples) => {
                 self.push(&samples)?;
                 let peak = samples.iter().fold(0.0, |peak, sample| sample.abs().max(peak));
                 self.check_zeros(peak)?;
                 self.printer.line.level = Some(peak);
                 self.printer.redraw()
             }
-            Heard::Lost { since, reason } => {
-                self.live.flush();
+            MicrophoneEvent::Lost { since, reason } => {
+                self.stream.flush()?;
                 self.printer.line.level = Some(0.0);
                 self.printer.clear()?;
                 warn!("audio is being lost, as {reason}");
                 self.outage = Some((since, reason));
                 Ok(())
             }
-            Heard::Back(length) => self.end_outage(length),
+            MicrophoneEvent::Back(length) => self.end_outage(length),
         }
     }
 
     fn push(&mut self, samples: &[f32]) -> Result<()> {
         self.position += samples.len() as u64;
         self.files.record(samples);
-        self.live.push(samples)
+        pollster::block_on(self.stream.push(samples))
     }
 
     /// Zeros take the place of what was lost, so that later times are still those of the clock.
     fn end_outage(&mut self, length: Duration) -> Result<()> {
         let Some((_, reason)) = self.outage.take() else { return Ok(()) };
-        self.settle()?;
-        let (start, second) = (self.position, [0.0; SAMPLE_RATE as usize]);
-        let end = start + (length.as_secs_f64() * f64::from(SAMPLE_RATE)) as u64;
-        while self.position < end {
-            self.push(&second[..second.len().min((end - self.position) as usize)])?;
+        let samples = (length.as_secs_f64() * f64::from(SAMPLE_RATE)) as u64;
+        let second = [0.0; SAMPLE_RATE as usize];
+        for first in (0..samples).step_by(second.len()) {
+            self.files.record(&second[..second.len().min((samples - first) as usize)]);
         }
-        self.live.catch_up_with_clock();
-        self.zeros_from = self.zeros_from.map(|_| end);
-        self.printer.clear()?;
-        warn!("{:.2} s were lost from {:.2} s on", length.as_secs_f64(), seconds(start));
-        self.show(&LiveEvent::Gap { start: seconds(start), end: seconds(end), reason })
+        self.position += samples;
+        self.zeros_from = self.zeros_from.map(|_| self.position);
+        self.stream.skip(length, reason)
     }
 
     fn check_zeros(&mut self, peak: f32) -> Result<()> {
@@ -207,39 +212,37 @@ impl Listener {
     }
 
     fn show_events(&mut self) -> Result<()> {
-        while let Some(event) = self.live.try_next()? {
-            if let LiveEvent::Overload { delay, .. } = event {
-                self.printer.clear()?;
-                warn!("transcription is {delay:.1} s behind, and takes larger steps");
+        while let Some(event) = self.stream.try_next()? {
+            match event {
+                Event::Overload { delay, .. } => {
+                    self.printer.clear()?;
+                    warn!("transcription is {delay:.1} s behind, and takes larger steps");
+                }
+                Event::Gap { start, end, .. } => {
+                    self.printer.clear()?;
+                    warn!("{:.2} s were lost from {start:.2} s on", end - start);
+                }
+                _ => {}
             }
             self.show(&event)?;
         }
         Ok(())
     }
 
-    fn show(&mut self, event: &LiveEvent) -> Result<()> {
+    fn show(&mut self, event: &Event) -> Result<()> {
         self.files.write(event, seconds(self.position));
         self.printer.show(event)
     }
 
-    /// Shows all that there is to show of the audio so far.
-    fn settle(&mut self) -> Result<()> {
-        loop {
-            self.show_events()?;
-            if self.live.is_settled() {
-                return Ok(());
-            }
-            let mut select = Select::new();
-            self.live.stream.watch(&mut select);
-            select.ready();
-        }
-    }
-
     fn finish(mut self) -> Result<Status> {
-        self.live.flush();
-        self.settle()?;
         if let Some((since, _)) = self.outage {
             self.end_outage(since.elapsed())?;
+        }
+        self.stream.end()?;
+        self.show_events()?;
+        while !self.stream.is_settled() {
+            self.watcher.watch(&mut self.stream).ready();
+            self.show_events()?;
         }
         self.printer.finish(seconds(self.position))?;
         Ok(self.files.finish(seconds(self.position)))

@@ -2,82 +2,93 @@
 
 use half::bf16;
 
-use super::kernels::*;
-use super::{DeviceModel, dense, launch};
+use super::model::DeviceModel;
 use crate::Result;
-use crate::cuda::WARP;
-use crate::cuda::blas::{Blas, Output};
-use crate::cuda::queue::{Buffer, Geometry};
+use crate::cuda::blas::{Blas, Epilogue};
+use crate::cuda::encoder_kernels::{
+    HOP_GROUPS, HOPS_PER_BLOCK, LogMel, NormaliseFeatures, SubsampleLast, SubsampleTwice,
+};
 use crate::cuda::tables::{Places, Tables};
+use crate::cuda::{Buffer, CudaWeights, Geometry, Ptr, WARP};
 
-impl DeviceModel {
-    fn features(&self, tables: &Tables, places: &Places) -> Result<Buffer> {
-        let DeviceModel { queue, kernels, size, mel_tables, .. } = self;
-        let features = queue.scratch::<f32>(tables.totals.hops * size.mel_bins)?;
-        let [hann, twiddles, starts, offsets, weights] =
-            mel_tables.each_ref().map(|table| table.address);
-        launch(
-            queue,
-            &kernels.log_mel,
-            Geometry::new(
-                [tables.window_count(), tables.longest.hops.div_ceil(HOPS_PER_BLOCK), 1],
-                HOPS_PER_BLOCK * WARP,
-            ),
-            &[
-                places.windows,
-                places.samples,
-                hann,
-                twiddles,
-                starts,
-                offsets,
-                weights,
-                features.address,
-            ],
-        )?;
-        launch(
-            queue,
-            &kernels.normalise_features,
-            Geometry::new([tables.lane_count(), 1, 1], HOP_GROUPS * size.mel_bins),
-            &[places.lanes, places.windows, features.address],
-        )?;
-        Ok(features)
+/// Computes the features, and subsamples them to frames.
+///
+/// # Safety
+/// The `tables` and their samples must be at `places`, and `out` must have room for `[frames, width]`.
+pub(super) unsafe fn subsample(
+    model: &DeviceModel,
+    blas: &mut Blas,
+    tables: &Tables,
+    places: &Places,
+    out: Ptr<bf16>,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the places.
+    let features = unsafe { features(model, tables, places)? };
+    let (queue, CudaWeights { kernels, size, network, .. }) = (&model.queue, &*model.weights);
+    let (module, channels) = (&network.subsampling, size.subsampling_channels);
+    let (rows, windows) = (tables.totals.frames, tables.window_count());
+    let points = [tables.totals.quarters * size.mel_bins / 4, rows * size.mel_bins / 8];
+    let planes = [
+        queue.scratch::<bf16>(points[0] * channels)?,
+        queue.scratch::<bf16>(points[0] * channels)?,
+    ];
+    let [filtered, mixed] = planes.each_ref().map(Buffer::ptr);
+    let twice = SubsampleTwice {
+        windows: places.windows,
+        features: features.ptr(),
+        first_weights: module.first.weights.ptr(),
+        first_bias: module.first.bias.ptr(),
+        weights: module.depthwise[0].weights.ptr(),
+        bias: module.depthwise[0].bias.ptr(),
+        out: filtered,
+    };
+    let last = SubsampleLast {
+        windows: places.windows,
+        input: mixed,
+        weights: module.depthwise[1].weights.ptr(),
+        bias: module.depthwise[1].bias.ptr(),
+        out: filtered,
+    };
+    let for_quarters = Geometry::new([windows, tables.longest.quarters, 1], channels);
+    let for_frames = Geometry::new([windows, tables.longest.frames, 1], channels / 2);
+    // SAFETY: both planes have room for the points of the first step, which are the most, and the
+    // caller vouches for the rest.
+    unsafe {
+        queue.launch(&kernels.subsample_twice, for_quarters, &twice)?;
+        blas.apply(&module.pointwise[0], points[0], filtered, mixed, Epilogue::Bf16Relu)?;
+        queue.launch(&kernels.subsample_last, for_frames, &last)?;
+        blas.apply(&module.pointwise[1], points[1], filtered, mixed, Epilogue::Bf16Relu)?;
+        blas.apply(&module.projection, rows, mixed, out, Epilogue::Bf16)
     }
+}
 
-    /// `out` has room for `[frames, width]` of bf16.
-    pub(super) fn subsample(
-        &self,
-        blas: &mut Blas,
-        tables: &Tables,
-        places: &Places,
-        out: &Buffer,
-    ) -> Result<()> {
-        let features = self.features(tables, places)?;
-        let DeviceModel { queue, kernels, size, network, .. } = self;
-        let rows = tables.totals.frames;
-        let (module, channels) = (&network.subsampling, size.subsampling_channels);
-        let points = [tables.totals.quarters * size.mel_bins / 4, rows * size.mel_bins / 8];
-        let planes = [
-            queue.scratch::<bf16>(points[0] * channels)?,
-            queue.scratch::<bf16>(points[0] * channels)?,
-        ];
-        let [spread, mixed] = planes.each_ref().map(|plane| plane.address);
-        let [first, second, third] = [&module.first, &module.depthwise[0], &module.depthwise[1]]
-            .map(|filter| [filter.weights.address, filter.bias.address]);
-
-        launch(
-            queue,
-            &kernels.subsample_twice,
-            Geometry::new([tables.window_count(), tables.longest.quarters, 1], channels),
-            &[places.windows, features.address, first[0], first[1], second[0], second[1], spread],
-        )?;
-        dense(blas, &module.pointwise[0], points[0], spread, mixed, Output::Bf16Relu)?;
-        launch(
-            queue,
-            &kernels.subsample_last,
-            Geometry::new([tables.window_count(), tables.longest.frames, 1], channels / 2),
-            &[places.windows, mixed, third[0], third[1], spread],
-        )?;
-        dense(blas, &module.pointwise[1], points[1], spread, mixed, Output::Bf16Relu)?;
-        dense(blas, &module.projection, rows, mixed, out.address, Output::Bf16)
+/// # Safety
+/// The `tables` and their samples must be at `places`.
+unsafe fn features(model: &DeviceModel, tables: &Tables, places: &Places) -> Result<Buffer<f32>> {
+    let (queue, CudaWeights { kernels, size, mel, .. }) = (&model.queue, &*model.weights);
+    let features = queue.scratch(tables.totals.hops * size.mel_bins)?;
+    let log_mel = LogMel {
+        windows: places.windows,
+        samples: places.samples,
+        hann: mel.hann.ptr(),
+        twiddles: mel.twiddles.ptr(),
+        filter_starts: mel.filter_starts.ptr(),
+        filter_offsets: mel.filter_offsets.ptr(),
+        filter_weights: mel.filter_weights.ptr(),
+        features: features.ptr(),
+    };
+    let normalise = NormaliseFeatures {
+        lanes: places.lanes,
+        windows: places.windows,
+        features: features.ptr(),
+    };
+    let blocks = [tables.window_count(), tables.longest.hops.div_ceil(HOPS_PER_BLOCK), 1];
+    let for_hops = Geometry::new(blocks, HOPS_PER_BLOCK * WARP);
+    let for_lanes = Geometry::new([tables.lane_count(), 1, 1], HOP_GROUPS * size.mel_bins);
+    // SAFETY: the features have room for every hop of the tables, and the caller vouches for those.
+    unsafe {
+        queue.launch(&kernels.log_mel, for_hops, &log_mel)?;
+        queue.launch(&kernels.normalise_features, for_lanes, &normalise)?;
     }
+    Ok(features)
 }

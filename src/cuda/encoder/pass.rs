@@ -2,180 +2,262 @@
 
 use half::bf16;
 
-use super::expand::LEAST_ROWS;
-use super::kernels::*;
-use super::{DeviceModel, dense, launch};
+use super::model::DeviceModel;
 use crate::Result;
-use crate::cuda::WARP;
-use crate::cuda::blas::{Blas, Output};
-use crate::cuda::queue::{Address, Buffer, Geometry};
-use crate::cuda::tables::{Places, Shape};
-use crate::cuda::weights::Dense;
+use crate::cuda::blas::{Blas, Epilogue};
+use crate::cuda::dense::Dense;
+use crate::cuda::encoder_kernels::{
+    Attend, CONV_FRAMES, CONV_THREADS, Convolve, Normalise, Silu, attention_shared_bytes,
+};
+use crate::cuda::feed_forward::LEAST_ROWS;
+use crate::cuda::memory::Fp8;
+use crate::cuda::tables::{Places, QUERY_TILE, Shape};
+use crate::cuda::{Buffer, CudaWeights, Geometry, Ptr, WARP};
 use crate::model::{Attention, Convolution, FeedForward, Norm};
 
-pub(super) struct Activations {
-    /// The residual stream, `[rows, width]` of bf16.
-    pub frames: Buffer,
-    /// The same shape: each module's input, in bf16 or FP8, and then that of its last product.
-    narrow: Buffer,
-    /// The widest that any module expands to.
-    wide: Buffer,
-    /// A feed-forward module's, in FP8.
-    hidden: Buffer,
+type Vector = Buffer<f32>;
+
+pub(super) struct CudaActivations {
+    /// The residual stream, `[rows, width]`.
+    pub frames: Buffer<bf16>,
+    /// This has the same shape. It holds each module's input, as FP8 if the module's first product
+    /// takes that, and then the input of the module's last product.
+    narrow: Buffer<bf16>,
+    /// The output of each module's first product.
+    wide: Buffer<bf16>,
+    /// A feed-forward module's hidden layer, if its last product takes FP8.
+    hidden: Buffer<Fp8>,
 }
 
 /// It allocates nothing, and its launches depend only on these, so it can be recorded.
-pub(super) struct Pass<'a> {
-    pub model: &'a DeviceModel,
+///
+/// Only [`Self::run`] makes one, so its buffers are sized for its shape, and its places hold tables
+/// of that shape. Every launch here relies on that.
+pub(super) struct CudaPass<'a> {
+    model: &'a DeviceModel,
     /// The launches go on its queue.
-    pub blas: &'a mut Blas,
-    pub shape: Shape,
-    pub places: &'a Places,
-    pub buffers: &'a Activations,
+    blas: &'a mut Blas,
+    shape: Shape,
+    places: &'a Places,
+    buffers: &'a CudaActivations,
 }
 
-/// What the kernel before a module has left to do for the one before.
+/// Work that a module leaves to the norm at the start of the next, which saves a launch.
 #[derive(Default)]
-struct Seam<'a> {
+struct DeferredWork<'a> {
     /// The norm that closes a layer.
-    closing: Option<&'a Norm<Buffer>>,
-    /// Each row's slot, the layer, the first of the rows to save, and their stride.
-    saves: [u64; 4],
+    closing_norm: Option<&'a Norm<Vector>>,
+    save: DeferredSave,
 }
 
-impl Activations {
-    pub fn new(DeviceModel { queue, size, .. }: &DeviceModel, rows: usize) -> Result<Self> {
+/// Rows to copy into the channels' rings. With null `slots` there are none.
+#[derive(Default)]
+struct DeferredSave {
+    slots: Ptr<Ptr<bf16>>,
+    layer: u32,
+    first_row: Ptr<bf16>,
+    stride: u32,
+}
+
+impl CudaActivations {
+    pub fn new(DeviceModel { queue, weights, .. }: &DeviceModel, rows: usize) -> Result<Self> {
+        let size = &weights.size;
         Ok(Self {
-            frames: queue.scratch::<bf16>(rows * size.width)?,
-            narrow: queue.scratch::<bf16>(rows * size.width)?,
-            wide: queue.scratch::<bf16>(rows * size.feed_forward_width.max(3 * size.width))?,
-            hidden: queue.scratch::<u8>(rows * size.feed_forward_width)?,
+            frames: queue.scratch(rows * size.width)?,
+            narrow: queue.scratch(rows * size.width)?,
+            wide: queue.scratch(rows * size.feed_forward_width.max(3 * size.width))?,
+            hidden: queue.scratch(rows * size.feed_forward_width)?,
         })
     }
 }
 
-impl<'a> Pass<'a> {
-    pub fn run(mut self) -> Result<()> {
-        let mut seam = Seam::default();
-        for (index, layer) in self.model.network.layers.iter().enumerate() {
-            self.feed_forward(seam, &layer.first_feed_forward)?;
-            seam = self.attention(index, &layer.attention)?;
-            seam = self.convolution(seam, index, &layer.convolution)?;
-            self.feed_forward(seam, &layer.second_feed_forward)?;
-            seam = Seam { closing: Some(&layer.norm), ..Seam::default() };
+impl<'a> CudaPass<'a> {
+    /// # Safety
+    /// The `buffers` must have room for the rows of the `shape`, and `places` must hold tables of that
+    /// shape whenever the launches run.
+    pub unsafe fn run(
+        model: &'a DeviceModel,
+        blas: &'a mut Blas,
+        shape: Shape,
+        places: &'a Places,
+        buffers: &'a CudaActivations,
+    ) -> Result<()> {
+        let (mut pass, mut deferred) =
+            (Self { model, blas, shape, places, buffers }, DeferredWork::default());
+        for (index, layer) in model.weights.network.layers.iter().enumerate() {
+            pass.feed_forward(deferred, &layer.first_feed_forward)?;
+            deferred = pass.attention(index, &layer.attention)?;
+            deferred = pass.convolution(deferred, index, &layer.convolution)?;
+            pass.feed_forward(deferred, &layer.second_feed_forward)?;
+            deferred = DeferredWork { closing_norm: Some(&layer.norm), ..DeferredWork::default() };
         }
-        self.normalise(seam, None, 0)
+        pass.normalise(deferred, None, 0.0)
     }
 
-    /// From `frames` to `narrow`.
-    fn normalise(&self, seam: Seam, next: Option<&Norm<Buffer>>, fp8_gain: u64) -> Result<()> {
-        let (Activations { frames, narrow, .. }, rows) = (self.buffers, self.shape.rows);
-        let [closing, next] = [seam.closing, next]
-            .map(|norm| norm.map_or([0; 2], |norm| [norm.gain.address, norm.bias.address]));
-        launch(
-            &self.blas.queue,
-            &self.model.kernels.normalise,
-            Geometry::new([rows.div_ceil(ROWS_PER_BLOCK), 1, 1], ROWS_PER_BLOCK * WARP),
-            &[
-                &[rows as u64, frames.address][..],
-                &closing,
-                &next,
-                &[fp8_gain, narrow.address],
-                &seam.saves,
-            ]
-            .concat(),
-        )
+    /// Does the deferred work, and then applies the `next` norm from `frames` to `narrow`.
+    fn normalise(
+        &self,
+        deferred: DeferredWork,
+        next: Option<&Norm<Vector>>,
+        fp8_gain: f32,
+    ) -> Result<()> {
+        let DeferredWork { closing_norm, save } = deferred;
+        let [(closing_gain, closing_bias), (next_gain, next_bias)] = [closing_norm, next]
+            .map(|norm| norm.map(|norm| (norm.gain.ptr(), norm.bias.ptr())).unwrap_or_default());
+        let arguments = Normalise {
+            rows: self.shape.rows as u32,
+            frames: self.buffers.frames.ptr(),
+            closing_gain,
+            closing_bias,
+            next_gain,
+            next_bias,
+            fp8_gain,
+            out: self.buffers.narrow.ptr(),
+            slots: save.slots,
+            layer: save.layer,
+            saved: save.first_row,
+            saved_stride: save.stride,
+        };
+        let (kernel, geometry) =
+            (&self.model.weights.kernels.normalise, Geometry::by_rows(self.shape.rows));
+        // SAFETY: the buffers and the table of slots have an entry for each row of the shape.
+        unsafe { self.blas.queue.launch(kernel, geometry, &arguments) }
     }
 
-    fn feed_forward(&mut self, seam: Seam, module: &FeedForward<Dense, Buffer>) -> Result<()> {
+    fn feed_forward(
+        &mut self,
+        deferred: DeferredWork,
+        module: &FeedForward<Dense, Vector>,
+    ) -> Result<()> {
         let (FeedForward { norm, expand, contract }, rows) = (module, self.shape.rows);
-        let [narrow, hidden] = [&self.buffers.narrow, &self.buffers.hidden].map(|it| it.address);
-        if let Some(expander) = self.model.expander.as_ref().filter(|_| rows >= LEAST_ROWS)
+        let (weights, hidden) = (&self.model.weights, self.buffers.hidden.ptr());
+        if let Some(kernel) = weights.feed_forward.as_ref().filter(|_| rows >= LEAST_ROWS)
             && let Some(gains) = expand.fp8.zip(contract.fp8)
         {
-            self.normalise(seam, Some(norm), fp8_gain(expand))?;
+            self.normalise(deferred, Some(norm), fp8_gain(expand))?;
+            let input = self.buffers.narrow.ptr().cast();
             // SAFETY: the buffers are sized for these rows, and the norm has written FP8.
-            unsafe {
-                expander.apply(&self.blas.queue, expand, gains.into(), rows, [narrow, hidden])?
-            };
-            return self.contract(contract, hidden);
+            unsafe { kernel.apply(&self.blas.queue, expand, gains.into(), rows, [input, hidden])? };
+            return self.last_product(contract, hidden);
         }
-        let (wide, groups) = (self.expand(seam, norm, expand)?, rows * expand.outputs / 16);
-        launch(
-            &self.blas.queue,
-            &self.model.kernels.silu,
-            Geometry::new([groups.div_ceil(FLAT_THREADS), 1, 1], FLAT_THREADS),
-            &[groups as u64, wide, fp8_gain(contract), hidden],
-        )?;
-        self.contract(contract, if contract.fp8.is_some() { hidden } else { wide })
+        let (wide, groups) =
+            (self.first_product(deferred, norm, expand)?, rows * expand.outputs / 16);
+        let arguments =
+            Silu { groups: groups as u64, values: wide, fp8_gain: fp8_gain(contract), fp8: hidden };
+        // SAFETY: both buffers have room for the layer's outputs in every row.
+        unsafe {
+            self.blas.queue.launch(&weights.kernels.silu, Geometry::flat(groups), &arguments)?
+        };
+        match contract.fp8 {
+            Some(_) => self.last_product(contract, hidden),
+            None => self.last_product(contract, wide),
+        }
     }
 
-    fn attention(&mut self, layer: usize, module: &Attention<Dense, Buffer>) -> Result<Seam<'a>> {
-        let DeviceModel { kernels, size, positions, position_tables, .. } = self.model;
-        let (Places { parts, keys, .. }, mixed) = (self.places, self.buffers.narrow.address);
-        let wide = self.expand(Seam::default(), &module.norm, &module.project)?;
-        let [projected, shifts] = position_tables[layer].each_ref().map(|table| table.address);
-        let [layer, position_rows, zero_row] =
-            [layer, positions.rows, positions.zero_row].map(|it| it as u64);
-        launch(
-            &self.blas.queue,
-            &kernels.attend,
-            Geometry {
-                grid: [size.heads, self.shape.parts, 1],
-                threads: QUERY_TILE / 16 * WARP,
-                shared_bytes: attention_shared_bytes(size),
-            },
-            &[*parts, keys.sources, layer, wide, projected, shifts, position_rows, zero_row, mixed],
-        )?;
-        self.contract(&module.output, mixed)?;
-        let first_key = wide + (size.width * size_of::<bf16>()) as u64;
-        Ok(Seam { saves: [keys.slots, layer, first_key, 3 * size.width as u64], ..Seam::default() })
+    fn attention(
+        &mut self,
+        layer: usize,
+        module: &Attention<Dense, Vector>,
+    ) -> Result<DeferredWork<'a>> {
+        let DeviceModel { weights, positions, position_tables, .. } = self.model;
+        let CudaWeights { kernels, size, .. } = &**weights;
+        let (Places { parts, keys, .. }, mixed) = (self.places, self.buffers.narrow.ptr());
+        let wide = self.first_product(DeferredWork::default(), &module.norm, &module.project)?;
+        let arguments = Attend {
+            parts: *parts,
+            sources: keys.sources,
+            layer: layer as u32,
+            projected: wide,
+            positions: position_tables[layer].projected.ptr(),
+            shifts: position_tables[layer].shifts.ptr(),
+            position_rows: positions.rows as i32,
+            zero_row: positions.zero_row as i32,
+            out: mixed,
+        };
+        let geometry = Geometry {
+            grid: [size.heads, self.shape.parts, 1],
+            threads: QUERY_TILE / 16 * WARP,
+            shared_bytes: attention_shared_bytes(size),
+        };
+        // SAFETY: the tables name only rows of the shape and saved frames, and streams send no window
+        // that is longer than the positions cover.
+        unsafe { self.blas.queue.launch(&kernels.attend, geometry, &arguments)? };
+        self.last_product(&module.output, mixed)?;
+        // Each row is a query, a key and a value, of which the last two are saved.
+        let (first_row, stride) = (wide.offset(size.width), 3 * size.width as u32);
+        let save = DeferredSave { slots: keys.slots, layer: layer as u32, first_row, stride };
+        Ok(DeferredWork { closing_norm: None, save })
     }
 
     fn convolution(
         &mut self,
-        seam: Seam,
+        deferred: DeferredWork,
         layer: usize,
-        module: &Convolution<Dense, Buffer>,
-    ) -> Result<Seam<'a>> {
-        let (DeviceModel { kernels, size, .. }, layer) = (self.model, layer as u64);
-        let (Places { parts, taps, .. }, mixed) = (self.places, self.buffers.narrow.address);
-        let wide = self.expand(seam, &module.norm, &module.expand)?;
-        let (weights, bias) = (module.depthwise.weights.address, module.depthwise.bias.address);
+        module: &Convolution<Dense, Vector>,
+    ) -> Result<DeferredWork<'a>> {
+        let (CudaWeights { kernels, size, .. }, layer) = (&*self.model.weights, layer as u32);
+        let (Places { parts, taps, .. }, mixed) = (self.places, self.buffers.narrow.ptr());
+        let wide = self.first_product(deferred, &module.norm, &module.expand)?;
+        let arguments = Convolve {
+            parts: *parts,
+            sources: taps.sources,
+            layer,
+            input: wide,
+            weights: module.depthwise.weights.ptr(),
+            bias: module.depthwise.bias.ptr(),
+            out: mixed,
+        };
         let grid =
             [(size.width / 2).div_ceil(CONV_THREADS), QUERY_TILE / CONV_FRAMES, self.shape.parts];
-        launch(
-            &self.blas.queue,
-            &kernels.convolve,
-            Geometry::new(grid, CONV_THREADS),
-            &[*parts, taps.sources, layer, wide, weights, bias, mixed],
-        )?;
-        self.contract(&module.output, mixed)?;
-        Ok(Seam { saves: [taps.slots, layer, wide, 2 * size.width as u64], ..Seam::default() })
-    }
-
-    /// How each module begins: through its seam to `wide`, whose address it returns.
-    fn expand(&mut self, seam: Seam, norm: &Norm<Buffer>, layer: &Dense) -> Result<Address> {
-        let Activations { narrow, wide, .. } = self.buffers;
-        self.normalise(seam, Some(norm), fp8_gain(layer))?;
-        dense(self.blas, layer, self.shape.rows, narrow.address, wide.address, Output::Bf16)?;
-        Ok(wide.address)
-    }
-
-    /// How each module ends: by adding to `frames`.
-    fn contract(&mut self, layer: &Dense, input: Address) -> Result<()> {
-        dense(
-            self.blas,
+        // SAFETY: the tables name only rows of the shape and saved frames.
+        unsafe {
+            self.blas.queue.launch(
+                &kernels.convolve,
+                Geometry::new(grid, CONV_THREADS),
+                &arguments,
+            )?
+        };
+        self.last_product(&module.output, mixed)?;
+        let save = DeferredSave {
+            slots: taps.slots,
             layer,
-            self.shape.rows,
-            input,
-            self.buffers.frames.address,
-            Output::Bf16Added,
-        )
+            first_row: wide,
+            stride: 2 * size.width as u32,
+        };
+        Ok(DeferredWork { closing_norm: None, save })
+    }
+
+    /// Each module begins with a norm and a product into `wide`, which this returns.
+    fn first_product(
+        &mut self,
+        deferred: DeferredWork,
+        norm: &Norm<Vector>,
+        layer: &Dense,
+    ) -> Result<Ptr<bf16>> {
+        let (narrow, wide, rows) =
+            (self.buffers.narrow.ptr(), self.buffers.wide.ptr(), self.shape.rows);
+        self.normalise(deferred, Some(norm), fp8_gain(layer))?;
+        // SAFETY: the norm has written the layer's type, and `wide` has room for any layer's outputs.
+        unsafe {
+            match layer.fp8 {
+                Some(_) => {
+                    self.blas.apply(layer, rows, narrow.cast::<Fp8>(), wide, Epilogue::Bf16)?
+                }
+                None => self.blas.apply(layer, rows, narrow, wide, Epilogue::Bf16)?,
+            }
+        }
+        Ok(wide)
+    }
+
+    /// Each module ends with a product that is added to `frames`.
+    fn last_product<T>(&mut self, layer: &Dense, input: Ptr<T>) -> Result<()> {
+        let frames = self.buffers.frames.ptr();
+        // SAFETY: the input is one of the pass's buffers, which the module has just filled.
+        unsafe { self.blas.apply(layer, self.shape.rows, input, frames, Epilogue::Bf16Added) }
     }
 }
 
-/// The argument for the kernel that writes a layer's input.
-fn fp8_gain(layer: &Dense) -> u64 {
-    layer.fp8.map_or(0, |gains| gains.input.to_bits().into())
+/// The gain for the kernel that writes a layer's input, or 0 if the layer takes bf16.
+fn fp8_gain(layer: &Dense) -> f32 {
+    layer.fp8.map_or(0.0, |gains| gains.input)
 }

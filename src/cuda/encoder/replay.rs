@@ -5,13 +5,13 @@ use std::collections::HashMap;
 
 use tracing::debug;
 
-use super::DeviceModel;
-use super::pass::{Activations, Pass};
+use super::model::DeviceModel;
+use super::pass::{CudaActivations, CudaPass};
 use crate::Result;
-use crate::cuda::Gpu;
 use crate::cuda::blas::Blas;
-use crate::cuda::queue::{Buffer, Queue, Recording};
+use crate::cuda::queue::Recording;
 use crate::cuda::tables::{Shape, Tables};
+use crate::cuda::{Buffer, Gpu, Queue};
 
 const MOST_ROWS: usize = 1024;
 const LEAST_ROWS: usize = 32;
@@ -22,8 +22,8 @@ const TABLE_BYTES: usize = 1 << 20;
 
 /// Recordings hold addresses, so they all work in these buffers.
 pub(super) struct Replays {
-    pub buffers: Activations,
-    tables: Buffer,
+    pub buffers: CudaActivations,
+    tables: Buffer<u8>,
     /// On a queue that only records.
     recorder: Blas,
     recordings: HashMap<Shape, Recording>,
@@ -34,7 +34,7 @@ impl Replays {
         let recorder = Blas::new(&Queue::new(gpu)?)?;
         recorder.queue.synchronize()?;
         Ok(Self {
-            buffers: Activations::new(model, MOST_ROWS)?,
+            buffers: CudaActivations::new(model, MOST_ROWS)?,
             tables: model.queue.allocate::<u8>(TABLE_BYTES)?,
             recorder,
             recordings: HashMap::new(),
@@ -55,26 +55,30 @@ impl Replays {
         shape.rows.max(shape.parts * ROWS_PER_PART) <= MOST_ROWS
     }
 
-    /// Runs the layers on [`Self::buffers`]. `uploaded` begins with the tables.
-    pub fn run(
+    /// Runs the layers on [`Self::buffers`].
+    ///
+    /// # Safety
+    /// `uploaded` must begin with the `tables`, whose shape must be one that it [serves](Self::serves).
+    pub unsafe fn run(
         &mut self,
         model: &DeviceModel,
         blas: &mut Blas,
         tables: &Tables,
-        uploaded: &Buffer,
+        uploaded: &Buffer<u8>,
     ) -> Result<()> {
         let (places, shape, buffers) =
-            (&tables.places(self.tables.address), tables.shape, &self.buffers);
-        model.queue.copy(uploaded, &mut self.tables, (places.windows - places.parts) as usize)?;
+            (&tables.places(self.tables.ptr()), tables.shape, &self.buffers);
+        model.queue.copy(uploaded, &mut self.tables, tables.layer_bytes())?;
         if let Some(recording) = self.recordings.get(&shape) {
             // SAFETY: it uses the model's buffers and these.
             return unsafe { model.queue.replay(recording) };
         }
-        Pass { model, blas, shape, places, buffers }.run()?;
+        // SAFETY: the buffers have room for every shape that is served, and the tables are copied to
+        // their places before each run and each replay.
+        let pass = |blas: &mut Blas| unsafe { CudaPass::run(model, blas, shape, places, buffers) };
+        pass(blas)?;
         let queue = self.recorder.queue.clone();
-        match queue
-            .record(|| Pass { model, blas: &mut self.recorder, shape, places, buffers }.run())
-        {
+        match queue.record(|| pass(&mut self.recorder)) {
             Ok(recording) => _ = self.recordings.insert(shape, recording),
             // That happens if another thread waits for the whole device meanwhile.
             Err(error) => debug!("the launches are not recorded this time: {error}"),

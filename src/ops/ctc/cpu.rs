@@ -6,18 +6,22 @@
 
 use rayon::prelude::*;
 
-use super::{Item, Plan};
+use super::{CtcItem, CtcPlan};
 
 const NEVER: f64 = f64::NEG_INFINITY;
 
-struct Frame<'a> {
+struct CtcFrame<'a> {
     logits: &'a [f32],
     best: f64,
     log_total: f64,
 }
 
 /// Returns each item's log-probability. A `gradient` must be zeros, and needs the plan's cells.
-pub(super) fn run(plan: &Plan, mut trellis: &mut [f64], gradient: Option<&mut [f32]>) -> Vec<f64> {
+pub(super) fn run(
+    plan: &CtcPlan,
+    mut trellis: &mut [f64],
+    gradient: Option<&mut [f32]>,
+) -> Vec<f64> {
     let (batch, logits) = (plan.batch, plan.logits.host());
     let mut rows =
         Vec::from_iter(gradient.into_iter().flat_map(|all| all.chunks_mut(batch.classes)));
@@ -30,7 +34,7 @@ pub(super) fn run(plan: &Plan, mut trellis: &mut [f64], gradient: Option<&mut [f
     }
 
     let score = |(index, (cells, gradient)): (usize, (&mut [f64], Vec<&mut [f32]>))| {
-        let row = |row| Frame::new(&logits[row * batch.classes..][..batch.classes]);
+        let row = |row| CtcFrame::new(&logits[row * batch.classes..][..batch.classes]);
         let (frames, labels) =
             (Vec::from_iter(plan.items[index].rows().map(row)), &batch.labels[index]);
         let total = sweep(frames.iter(), labels, batch.blank, |frame, place, _, forward| {
@@ -49,7 +53,7 @@ pub(super) fn run(plan: &Plan, mut trellis: &mut [f64], gradient: Option<&mut [f
 /// Returns the log-probability of all alignments. `visit` gets each step and label's place, with
 /// the log-probability of being there before that frame's own is added, and after.
 fn sweep<'a>(
-    frames: impl Iterator<Item = &'a Frame<'a>>,
+    frames: impl Iterator<Item = &'a CtcFrame<'a>>,
     labels: &[u32],
     blank: u32,
     mut visit: impl FnMut(usize, usize, f64, f64),
@@ -76,7 +80,7 @@ fn sweep<'a>(
 
 /// Each row is the softmax less the posteriors. `cells` holds the forward sweep.
 fn differentiate(
-    frames: &[Frame],
+    frames: &[CtcFrame],
     labels: &[u32],
     blank: u32,
     cells: &mut [f64],
@@ -107,7 +111,7 @@ fn log_add(a: f64, b: f64) -> f64 {
     if low == NEVER { high } else { high + (low - high).exp().ln_1p() }
 }
 
-impl<'a> Frame<'a> {
+impl<'a> CtcFrame<'a> {
     fn new(logits: &'a [f32]) -> Self {
         let best = f64::from(logits.iter().copied().fold(f32::NEG_INFINITY, f32::max));
         let total: f64 = logits.iter().map(|&logit| (f64::from(logit) - best).exp()).sum();
@@ -119,7 +123,7 @@ impl<'a> Frame<'a> {
     }
 }
 
-impl Item {
+impl CtcItem {
     fn rows(&self) -> impl Iterator<Item = usize> {
         (self.first_row as usize..).step_by(self.row_step as usize).take(self.frames as usize)
     }

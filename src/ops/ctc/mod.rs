@@ -84,11 +84,11 @@ pub enum CtcFailure {
 pub struct CtcWorkspace(Option<Array<f64>>);
 
 /// For each item.
-type Scores = Vec<Result<f64, CtcFailure>>;
+type LogProbabilities = Vec<Result<f64, CtcFailure>>;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Item {
+struct CtcItem {
     /// Of its `[frames, labels]` in the trellis.
     first_cell: u64,
     /// Its frames are these rows of the activations.
@@ -101,10 +101,10 @@ struct Item {
 }
 
 /// A batch that has been checked.
-struct Plan<'a> {
+struct CtcPlan<'a> {
     batch: &'a CtcBatch<'a>,
     logits: &'a Array<f32>,
-    items: Vec<Item>,
+    items: Vec<CtcItem>,
     cells: usize,
 }
 
@@ -128,10 +128,10 @@ impl Ops {
 
     fn ctc(
         &self,
-        plan: &Plan,
+        plan: &CtcPlan,
         workspace: &mut CtcWorkspace,
         gradient: Option<&mut Array<f32>>,
-    ) -> Result<Scores> {
+    ) -> Result<LogProbabilities> {
         let cells = if gradient.is_some() { plan.cells } else { 0 };
         let totals = match &self.cuda {
             Some(device) => {
@@ -151,7 +151,7 @@ impl Ops {
         Ok(totals.into_iter().map(score).collect())
     }
 
-    fn plan_ctc<'a>(&self, batch: &'a CtcBatch) -> Result<Plan<'a>> {
+    fn plan_ctc<'a>(&self, batch: &'a CtcBatch) -> Result<CtcPlan<'a>> {
         let &CtcBatch { activations, labels, classes, blank } = batch;
         let (logits, lengths, padded_frames) = match activations {
             Activations::TimeMajor { values, lengths }
@@ -168,7 +168,7 @@ impl Ops {
         require(labels.rows() == count, "labels", format_args!("{count} items need {count} rows"))?;
         require((blank as usize) < classes, "blank", format_args!("it must be below {classes}"))?;
 
-        let mut plan = Plan { batch, logits, items: Vec::with_capacity(count), cells: 0 };
+        let mut plan = CtcPlan { batch, logits, items: Vec::with_capacity(count), cells: 0 };
         for (index, frames) in lengths.into_iter().enumerate() {
             let is_label = |&label: &u32| label != blank && (label as usize) < classes;
             let rule =
@@ -179,7 +179,7 @@ impl Ops {
                 Activations::BatchMajor { .. } => (index * padded_frames, 1),
                 Activations::Ragged(rows) => (rows.range(index).start / classes, 1),
             };
-            plan.items.push(Item {
+            plan.items.push(CtcItem {
                 first_cell: plan.cells as u64,
                 first_row: first_row as u32,
                 row_step: row_step as u32,

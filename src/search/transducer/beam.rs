@@ -9,19 +9,19 @@ use std::sync::Arc;
 use bytemuck::Zeroable;
 use serde::{Deserialize, Serialize};
 
-use super::{Hypothesis, MOST_HYPOTHESES, Move, NONE, Rules, SLEEPS, Task, WINS};
+use super::{BeamMove, Hypothesis, MOST_HYPOTHESES, NONE, Rules, SLEEPS, Task, WINS};
 use crate::search::space::{Key, View};
 use crate::search::{
     BEST_ONLY, Chunk, Cost, Frontier, Kind, Lattice, Link, Outcome, ROOT, Space, Token,
 };
-use crate::snapshot;
+use crate::support::sealed;
 
 /// It has no hypotheses between utterances.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Beam {
-    #[serde(with = "snapshot::plain")]
+    #[serde(with = "sealed::plain")]
     hypotheses: Vec<Hypothesis>,
-    #[serde(with = "snapshot::plain")]
+    #[serde(with = "sealed::plain")]
     states: Vec<f32>,
     /// A token for each hypothesis, whose key has only a label: the piece that is sounding.
     pub trail: Frontier,
@@ -167,10 +167,10 @@ impl Beam {
         }
     }
 
-    fn link_round(&mut self, space: &Space, moves: &[Move]) {
+    fn link_round(&mut self, space: &Space, moves: &[BeamMove]) {
         let Frontier { tokens, history, frames, .. } = &mut self.trail;
         let (sources, first) = (std::mem::take(tokens), history.links.len() as u32);
-        for &Move { weight, acoustic, slack, label, source, target, .. } in moves {
+        for &BeamMove { weight, acoustic, slack, label, source, target, .. } in moves {
             let (source, to) = (sources[usize::from(source)], first + u32::from(target));
             let is_piece = label != SLEEPS && u32::from(label) != space.blank();
             history.links.push(Link {
@@ -197,6 +197,6 @@ fn sounding(label: u32) -> Key {
 }
 
 /// A move that only weighs something.
-fn weighed(source: u8, target: u8, weight: Cost, slack: Cost) -> Move {
-    Move { frame: 0, weight, acoustic: 0, slack, label: SLEEPS, source, target }
+fn weighed(source: u8, target: u8, weight: Cost, slack: Cost) -> BeamMove {
+    BeamMove { frame: 0, weight, acoustic: 0, slack, label: SLEEPS, source, target }
 }

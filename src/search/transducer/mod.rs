@@ -23,7 +23,7 @@ use super::space::Key;
 use super::{Chunk, Cost, Outcome, PhraseTrie, SearchLane, Space, Then};
 use crate::Result;
 use crate::model::TransducerSize;
-use crate::units::ChannelId;
+use crate::support::units::ChannelId;
 pub(crate) use beam::Beam;
 use rescue::{Leg, travel};
 pub(crate) use round::run_on_cpu;
@@ -39,15 +39,15 @@ const NONE: u32 = u32::MAX;
 pub(crate) struct Rules {
     /// The hypotheses of a channel without phrases, and with them.
     pub widths: [usize; 2],
-    pub sampling: Sampling,
+    pub sampling: LabelSampling,
     pub size: TransducerSize,
     /// Its label, if the model has one.
     pub comma: Option<u32>,
 }
 
-#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Sampling {
+pub(crate) struct LabelSampling {
     pub seed: u64,
     /// 0 for none.
     pub temperature: f32,
@@ -72,7 +72,7 @@ pub(crate) struct Hypothesis {
 /// One hypothesis's way into the next round. A round's winners come first, in their new order.
 #[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Move {
+pub(crate) struct BeamMove {
     frame: u32,
     weight: Cost,
     acoustic: Cost,
@@ -102,7 +102,7 @@ impl Hypothesis {
     }
 }
 
-impl Move {
+impl BeamMove {
     /// A GPU leaves these where a round has fewer moves than there is room for.
     pub fn is_empty(&self) -> bool {
         self.frame == NONE
@@ -121,7 +121,7 @@ pub(crate) struct Task {
     pub hypotheses: Vec<Hypothesis>,
     /// The prediction network's, for each.
     pub states: Vec<f32>,
-    pub moves: Vec<Move>,
+    pub moves: Vec<BeamMove>,
 }
 
 impl Task {
@@ -141,17 +141,17 @@ impl Task {
 
 /// The beams of the channels that are in an utterance.
 #[derive(Default)]
-pub(crate) struct Beams(HashMap<ChannelId, Beam>);
+pub(crate) struct BeamSearch(HashMap<ChannelId, Beam>);
 
 /// The chunks of one utterance, which must be searched in turn.
-struct Run<'a> {
+struct UtteranceChunks<'a> {
     lane: &'a SearchLane,
     chunks: &'a [Chunk],
     first_outcome: usize,
     beam: Beam,
 }
 
-impl Run<'_> {
+impl UtteranceChunks<'_> {
     fn begin(&mut self, index: usize) -> Leg<'_> {
         let (space, chunk) = (&self.lane.space, &self.chunks[index]);
         self.beam.begin(space, chunk);
@@ -165,7 +165,7 @@ impl Run<'_> {
     }
 }
 
-impl Beams {
+impl BeamSearch {
     pub fn save(&self, channel: ChannelId) -> Beam {
         self.0.get(&channel).cloned().unwrap_or_default()
     }
@@ -190,7 +190,7 @@ impl Beams {
         for lane in lanes {
             for chunks in lane.chunks.split_inclusive(|chunk| chunk.then == Then::Finish) {
                 let beam = self.0.remove(&lane.channel).unwrap_or_default();
-                runs.push(Run { lane, chunks, first_outcome: outcomes.len(), beam });
+                runs.push(UtteranceChunks { lane, chunks, first_outcome: outcomes.len(), beam });
                 outcomes.resize_with(outcomes.len() + chunks.len(), Outcome::default);
             }
         }

@@ -8,7 +8,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Beam, Move, SLEEPS, Task, WINS};
+use super::{Beam, BeamMove, SLEEPS, Task, WINS};
 use crate::Result;
 use crate::search::{COST_PER_NAT, Cost, Space};
 
@@ -103,7 +103,7 @@ impl Leg<'_> {
 }
 
 impl Task {
-    fn best_moves(&self) -> impl Iterator<Item = &Move> {
+    fn best_moves(&self) -> impl Iterator<Item = &BeamMove> {
         self.moves.iter().filter(|it| (it.slack, it.target) == (WINS, 0) && it.label != SLEEPS)
     }
 
@@ -125,11 +125,11 @@ impl Task {
     /// What the model makes up from noise comes many pieces to a frame, so those count against it.
     fn credit(&self) -> Cost {
         let mut last_frame = None;
-        let credit = |piece: &Move| match last_frame.replace(piece.frame) == Some(piece.frame) {
+        let credit = |piece: &BeamMove| match last_frame.replace(piece.frame) == Some(piece.frame) {
             true => -PIECE_CREDIT,
             false => (PIECE_CREDIT - piece.acoustic).max(-PIECE_CREDIT),
         };
-        let has_letters = |step: &&Move| self.space.letters[usize::from(step.label)].len > 0;
+        let has_letters = |step: &&BeamMove| self.space.letters[usize::from(step.label)].len > 0;
         self.best_moves().filter(has_letters).map(credit).sum()
     }
 }

@@ -1,9 +1,9 @@
 //! The rounds on the CPU. The CUDA twin is `choose` in `kernels/transducer.cu`.
 
-use super::{Hypothesis, Move, NONE, Rules, SLEEPS, Sampling, Task, WINS};
-use crate::random::scramble;
+use super::{BeamMove, Hypothesis, LabelSampling, NONE, Rules, SLEEPS, Task, WINS};
 use crate::search::space::{Key, View};
 use crate::search::{Shortlist, cost};
+use crate::support::random::scramble;
 
 /// What the network is asked for one hypothesis.
 pub(crate) struct Query<'a> {
@@ -48,12 +48,12 @@ impl Task {
         &self,
         frame: u32,
         logits: &mut impl Iterator<Item = &'a [f32]>,
-    ) -> Vec<(Hypothesis, Move)> {
+    ) -> Vec<(Hypothesis, BeamMove)> {
         let (space, mut candidates) = (&*self.space, Vec::new());
         let (view, Rules { sampling, size, .. }) =
             (View { space, phrases: self.phrases.as_deref() }, space.rules());
         for (&from, source) in self.hypotheses.iter().zip(0..) {
-            let sleep = Move {
+            let sleep = BeamMove {
                 frame,
                 weight: 0,
                 acoustic: 0,
@@ -77,7 +77,7 @@ impl Task {
             }
             for (score, label) in offers {
                 let (mut next, mut step) =
-                    (from, Move { acoustic: cost(-score), label: label as u16, ..sleep });
+                    (from, BeamMove { acoustic: cost(-score), label: label as u16, ..sleep });
                 let mut stays = false;
                 if label != space.blank() {
                     view.consume(Key { label: space.blank(), ..from.key }, label, |taken| {
@@ -95,7 +95,7 @@ impl Task {
         candidates
     }
 
-    fn choose(&mut self, mut candidates: Vec<(Hypothesis, Move)>) {
+    fn choose(&mut self, mut candidates: Vec<(Hypothesis, BeamMove)>) {
         let size = self.space.rules().size;
         candidates.sort_by_key(|candidate| candidate.0.cost);
         let (best, limits) = (candidates[0].0.cost, self.space.limits);
@@ -109,11 +109,11 @@ impl Task {
                 Some(target) => {
                     let slack = next.cost - winners[target].cost;
                     if slack <= limits.lattice_beam && losers.len() + 1 < self.width {
-                        losers.push(Move { slack, target: target as u8, ..step });
+                        losers.push(BeamMove { slack, target: target as u8, ..step });
                     }
                 }
                 None if winners.len() < self.width => {
-                    self.moves.push(Move { target: winners.len() as u8, ..step });
+                    self.moves.push(BeamMove { target: winners.len() as u8, ..step });
                     states.extend(
                         self.states
                             .chunks(size.state_len())
@@ -148,7 +148,7 @@ fn offers(shortlist: &Shortlist, logits: &[f32]) -> Vec<(f32, u32)> {
     if offers.is_empty() { vec![(0.0, shortlist.blank)] } else { offers }
 }
 
-impl Sampling {
+impl LabelSampling {
     /// It depends on the place in the utterance, and not on the batch.
     fn draw(&self, offers: &[(f32, u32)], from: &Hypothesis) -> usize {
         let mut mass = 0.0;

@@ -1,10 +1,10 @@
 //! The search over made-up networks, whose state is the last two labels that it took in.
 
 use super::*;
-use crate::language::Language;
-use crate::model::{TransducerSize, Vocabulary};
-use crate::random::scramble;
+use crate::model::{Decoding, Profile, TransducerSize, Vocabulary};
+use crate::resources::Resources;
 use crate::search::{COST_PER_NAT, Kind, Lattice};
+use crate::support::random::scramble;
 use crate::{Config, SearchConfig};
 
 const PIECES: [&str; 3] = ["▁a", "▁b", ","];
@@ -17,9 +17,10 @@ trait Network: Fn(usize, [u32; 2]) -> [f32; 7] {}
 impl<F: Fn(usize, [u32; 2]) -> [f32; 7]> Network for F {}
 
 fn space(size: TransducerSize, search: SearchConfig, rescues: bool) -> Arc<Space> {
-    let vocabulary = Vocabulary { transducer: Some(size), ..Vocabulary::new(&PIECES, BLANK) };
+    let vocabulary = Vocabulary::new(&PIECES, BLANK);
+    let profile = Profile::new(&vocabulary, Decoding::Transducer(size));
     let mut space =
-        Language::new(&Config { search, ..Config::default() }, vocabulary).unwrap().space;
+        Resources::new(&Config { search, ..Config::default() }, vocabulary, profile).unwrap().space;
     let rules = Arc::get_mut(&mut space).unwrap().transducer.as_mut().unwrap();
     rules.comma = rules.comma.filter(|_| rescues);
     space
@@ -31,12 +32,19 @@ fn width(count: usize) -> SearchConfig {
 
 /// With a partial after every chunk, and the state through a snapshot's check.
 fn search(space: &Arc<Space>, frames: usize, chunk: usize, network: &impl Network) -> Lattice {
-    let (mut beams, mut lattice, channel) = (Beams::default(), Lattice::default(), ChannelId(0));
+    let (mut beams, mut lattice, channel) =
+        (BeamSearch::default(), Lattice::default(), ChannelId(0));
     for start in (0..frames).step_by(chunk) {
         let rows = start..frames.min(start + chunk);
         let then = if rows.end == frames { Then::Finish } else { Then::Peek { end_row: frames } };
         let chunks = vec![Chunk { rows, phrases: None, then }];
-        let lanes = [SearchLane { channel, space: space.clone(), rows: 0..frames, chunks }];
+        let lanes = [SearchLane {
+            wants_shortlists: false,
+            channel,
+            space: space.clone(),
+            rows: 0..frames,
+            chunks,
+        }];
         let answer = |query: &mut round::Query| {
             if let Some(label) = query.label {
                 query.state.copy_from_slice(&[query.state[1], label as f32, 0.0]);

@@ -12,46 +12,47 @@ use axum::response::{IntoResponse, Response};
 use futures_util::stream;
 use serde_json::{Value, json};
 
-use super::upload::{FORM_BYTES, Hearing, Progress, Upload, arrival};
-use super::{Wishes, phrases, rounded};
+use super::common::{phrases, rounded};
+use super::upload::{FORM_BYTES, Upload, UploadEvent, UploadResults, arrival};
 use crate::config::Format;
 use crate::server::Server;
-use crate::server::protocol::{Code, Refusal};
-use crate::server::routes::Shared;
+use crate::server::refusal::{Code, Refusal};
+use crate::server::request::RequestOptions;
+use crate::server::state::ServerState;
 use crate::{Mode, Segment, Transcript, Word, output};
 
 const PROTOCOL: &str = "openai";
 
 /// All of it but the file.
 #[derive(Default)]
-struct Form {
-    wishes: Wishes,
+struct OpenAiForm {
+    request: RequestOptions,
     language: Option<&'static str>,
-    shape: Shape,
+    response_format: ResponseFormat,
     times_words: bool,
     streams: bool,
 }
 
 #[derive(Default, Clone, Copy)]
-enum Shape {
+enum ResponseFormat {
     #[default]
     Json,
     Verbose,
     Plain(Format),
 }
 
-pub(super) async fn transcribe(State(server): Shared, request: Request) -> Response {
+pub(super) async fn transcribe(State(server): ServerState, request: Request) -> Response {
     answer(&server, request).await.unwrap_or_else(|refusal| refuse(&server, &refusal))
 }
 
-pub(super) async fn models(State(server): Shared, headers: HeaderMap) -> Response {
+pub(super) async fn models(State(server): ServerState, headers: HeaderMap) -> Response {
     let data: Value = server.resources.models().map(|name| describe(name)).collect();
     reply(&server, &headers, json!({"object": "list", "data": data}))
 }
 
 /// Any name stands for a model.
 pub(super) async fn model(
-    State(server): Shared,
+    State(server): ServerState,
     headers: HeaderMap,
     Path(name): Path<String>,
 ) -> Response {
@@ -75,19 +76,19 @@ async fn answer(server: &Arc<Server>, request: Request) -> Result<Response, Refu
     let parts = Multipart::from_request(request, &()).await.map_err(|_| {
         Code::BadRequest.because("the request is no form; send it as multipart/form-data")
     })?;
-    let form = Form::read(server, parts, &mut upload).await?;
-    let terms = form.wishes.grant(server, Mode::File).await?;
-    let mut hearing = upload.transcribe(terms, None, false).await?;
+    let form = OpenAiForm::read(server, parts, &mut upload).await?;
+    let options = form.request.validate(server, Mode::File).await?;
+    let mut results = upload.transcribe(options, None, false)?;
     if form.streams {
-        // Bad audio should be a status, so the first news comes before the headers.
-        let first = hearing.next().await?;
-        return Ok(events(server.clone(), first, hearing).into_response());
+        // Bad audio should be a status, so the first result comes before the headers.
+        let first = results.next().await?;
+        return Ok(events(server.clone(), first, results).into_response());
     }
-    let transcript = hearing.transcripts().await?.swap_remove(0);
+    let transcript = results.transcripts().await?.swap_remove(0);
     Ok(server.run_blocking(|| form.render(server, &transcript)).await)
 }
 
-impl Form {
+impl OpenAiForm {
     async fn read(
         server: &Server,
         mut parts: Multipart,
@@ -120,7 +121,12 @@ impl Form {
         if files != 1 {
             return Err(Code::BadRequest.because("the form must have one `file`"));
         }
-        if form.streams && !matches!(form.shape, Shape::Json | Shape::Plain(Format::Text)) {
+        if form.streams
+            && !matches!(
+                form.response_format,
+                ResponseFormat::Json | ResponseFormat::Plain(Format::Text)
+            )
+        {
             return Err(Code::BadRequest.because("stream needs the response_format json or text"));
         }
         Ok(form)
@@ -129,17 +135,19 @@ impl Form {
     fn set(&mut self, server: &Server, name: &str, value: &str) -> Result<(), Refusal> {
         match (name, &value.to_ascii_lowercase()[..]) {
             (_, "") => {}
-            ("model", _) => self.wishes.model = value.into(),
-            ("keywords", _) => self.wishes.phrases.extend(phrases([value])),
+            ("model", _) => self.request.model = value.into(),
+            ("keywords", _) => self.request.phrases.extend(phrases([value])),
             ("language", _) => self.language = server.check_language(value)?,
             ("languages", _) => _ = server.check_language(value)?,
             ("timestamp_granularities", "word") => self.times_words = true,
             ("stream", value) => self.streams = matches!(value, "true" | "1"),
-            ("response_format", "json") => self.shape = Shape::Json,
-            ("response_format", "verbose_json") => self.shape = Shape::Verbose,
-            ("response_format", "text") => self.shape = Shape::Plain(Format::Text),
-            ("response_format", "srt") => self.shape = Shape::Plain(Format::Srt),
-            ("response_format", "vtt") => self.shape = Shape::Plain(Format::Vtt),
+            ("response_format", "json") => self.response_format = ResponseFormat::Json,
+            ("response_format", "verbose_json") => self.response_format = ResponseFormat::Verbose,
+            ("response_format", "text") => {
+                self.response_format = ResponseFormat::Plain(Format::Text)
+            }
+            ("response_format", "srt") => self.response_format = ResponseFormat::Plain(Format::Srt),
+            ("response_format", "vtt") => self.response_format = ResponseFormat::Plain(Format::Vtt),
             ("response_format", _) => {
                 return Err(Code::BadRequest.because(format_args!(
                     "response_format is {value}, but must be json, verbose_json, text, srt or vtt"
@@ -158,9 +166,9 @@ impl Form {
     fn render(&self, server: &Server, transcript: &Transcript) -> Response {
         let usage = json!({"type": "duration", "seconds": transcript.duration.ceil() as u64});
         let mut body = json!({"text": transcript.text(), "usage": usage});
-        match self.shape {
-            Shape::Json => {}
-            Shape::Verbose => {
+        match self.response_format {
+            ResponseFormat::Json => {}
+            ResponseFormat::Verbose => {
                 let only = <[&str; 1]>::try_from(server.languages()).map(|[only]| only);
                 let segments = transcript.segments.iter().filter(|it| !it.no_match).enumerate();
                 body["task"] = "transcribe".into();
@@ -173,7 +181,7 @@ impl Form {
                     body["words"] = transcript.words().map(word).collect();
                 }
             }
-            Shape::Plain(format) => {
+            ResponseFormat::Plain(format) => {
                 let kind = match format {
                     Format::Vtt => "text/vtt; charset=utf-8",
                     _ => "text/plain; charset=utf-8",
@@ -196,27 +204,27 @@ fn segment((id, segment): (usize, &Segment)) -> Value {
 }
 
 /// A delta for each final, and then the whole text.
-fn events(server: Arc<Server>, first: Progress, hearing: Hearing) -> impl IntoResponse {
-    let start = Some((server, Some(first), hearing, String::new()));
+fn events(server: Arc<Server>, first: UploadEvent, results: UploadResults) -> impl IntoResponse {
+    let start = Some((server, Some(first), results, String::new()));
     let events = stream::unfold(start, async |state| {
-        let (server, mut first, mut hearing, mut text) = state?;
+        let (server, mut first, mut results, mut text) = state?;
         let (event, goes_on) = loop {
-            match if let Some(first) = first.take() { Ok(first) } else { hearing.next().await } {
-                Ok(Progress::Final { segment, .. }) if segment.no_match => {}
-                Ok(Progress::Final { segment, .. }) => {
+            match if let Some(first) = first.take() { Ok(first) } else { results.next().await } {
+                Ok(UploadEvent::Final { segment, .. }) if segment.no_match => {}
+                Ok(UploadEvent::Final { segment, .. }) => {
                     let delta =
                         format!("{}{}", if text.is_empty() { "" } else { " " }, segment.text);
                     text += &delta;
                     break (json!({"type": "transcript.text.delta", "delta": delta}), true);
                 }
-                Ok(Progress::Done { .. }) => {
+                Ok(UploadEvent::Done { .. }) => {
                     break (json!({"type": "transcript.text.done", "text": text}), false);
                 }
                 Err(refusal) => break (error(&server, &refusal), false),
             }
         };
         let event = Ok::<_, Infallible>(sse::Event::default().data(event.to_string()));
-        Some((event, goes_on.then_some((server, first, hearing, text))))
+        Some((event, goes_on.then_some((server, first, results, text))))
     });
     Sse::new(events).keep_alive(KeepAlive::default())
 }

@@ -1,4 +1,4 @@
-//! A file that a client sends whole. It is transcribed on the background engine, so that it takes
+//! A file that a client sends whole. It is transcribed at background priority, so that it takes
 //! only the time that live streams leave.
 
 use std::fmt::Display;
@@ -17,14 +17,13 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::Terms;
-use super::decoder::{self, Packet, RawDecoder};
-use crate::capture::AudioFile;
-use crate::engine::give_way;
 use crate::server::Server;
 use crate::server::admission::Slot;
-use crate::server::protocol::{Code, Refusal};
-use crate::{Engine, Event, Segment, Transcript};
+use crate::server::audio::{self, Packet, RawDecoder};
+use crate::server::refusal::{Code, Refusal};
+use crate::stream::MultiStream;
+use crate::support::threads::lower_priority;
+use crate::{AudioFile, Cancellation, Event, Priority, Segment, StreamOptions, Transcript};
 
 const NAME: &str = "the upload";
 /// The rest of a form, beside its file.
@@ -41,13 +40,22 @@ pub(super) struct Upload {
     _task: TaskTrackerToken,
 }
 
-pub(super) enum Progress {
-    Final { side: usize, segment: Segment },
-    Done { sides: usize, duration: f64 },
+pub(super) enum UploadEvent {
+    Final { channel: usize, segment: Segment },
+    Done { channels: usize, duration: f64 },
 }
 
 /// Dropping it stops the work.
-pub(super) struct Hearing(mpsc::Receiver<Result<Progress, Refusal>>);
+pub(super) struct UploadResults {
+    events: mpsc::Receiver<Result<UploadEvent, Refusal>>,
+    cancellation: Cancellation,
+}
+
+impl Drop for UploadResults {
+    fn drop(&mut self) {
+        self.cancellation.cancel();
+    }
+}
 
 impl Upload {
     pub fn begin(server: &Arc<Server>, headers: &HeaderMap) -> Result<Self, Refusal> {
@@ -77,72 +85,76 @@ impl Upload {
         file.flush().await.and_then(|()| self.file.rewind()).map_err(unstored)
     }
 
-    /// Without a `raw` decoder, the content says what format it has. Unless it `splits` the
-    /// channels into sides, it mixes them.
-    pub async fn transcribe(
+    /// Without a `raw` decoder, the content says what format it has. It mixes the audio channels
+    /// unless it `splits` them.
+    pub fn transcribe(
         self,
-        terms: Terms,
+        options: StreamOptions,
         raw: Option<RawDecoder>,
         splits: bool,
-    ) -> Result<Hearing, Refusal> {
-        let server = &self.server;
-        let start =
-            || server.run_blocking(|| server.engine.in_background().inspect(|it| server.watch(it)));
-        let engine = server.background.get_or_try_init(start).await?.clone();
-        let (sender, receiver) = mpsc::channel(QUEUED_FINALS);
+    ) -> Result<UploadResults, Refusal> {
+        let (cancellation, (sender, events)) =
+            (Cancellation::default(), mpsc::channel(QUEUED_FINALS));
+        let options = StreamOptions {
+            name: Some(NAME.into()),
+            priority: Priority::Background,
+            real_time: false,
+            cancellation: Some(cancellation.clone()),
+            ..options
+        };
         let work = move || {
-            give_way();
-            let last = self.hear(&engine, &terms, raw, splits, &sender);
+            lower_priority();
+            let last = pollster::block_on(self.run(&options, raw, splits, &sender));
             drop(self);
             sender.blocking_send(last).ok();
         };
         let thread = thread::Builder::new().name("sayso-upload".into());
         thread.spawn(work).map_err(|error| Code::Overloaded.because(error))?;
-        Ok(Hearing(receiver))
+        Ok(UploadResults { events, cancellation })
     }
 
-    fn hear(
+    /// Sends each final to `out`, and returns the last event. It blocks while it reads the file.
+    async fn run(
         &self,
-        engine: &Engine,
-        terms: &Terms,
+        options: &StreamOptions,
         raw: Option<RawDecoder>,
         splits: bool,
-        out: &mpsc::Sender<Result<Progress, Refusal>>,
-    ) -> Result<Progress, Refusal> {
+        out: &mpsc::Sender<Result<UploadEvent, Refusal>>,
+    ) -> Result<UploadEvent, Refusal> {
         let bad = |error| Refusal::of(error, Code::BadAudio);
-        let (metrics, mut streams, mut slots) = (&self.server.metrics, Vec::new(), Vec::new());
-        let tell = |side, event| {
+        let Server { engine, admission, metrics, .. } = &*self.server;
+        let (mut streams, mut slots) = (MultiStream::default(), Vec::new());
+        let send = async |(channel, event)| {
             if let Event::Final(segment) = event {
                 metrics.finals.inc();
-                out.blocking_send(Ok(Progress::Final { side, segment })).ok();
+                // If the client has gone, the streams are cancelled.
+                out.send(Ok(UploadEvent::Final { channel, segment })).await.ok();
             }
         };
-        for packet in self.packets(raw, splits)?.take_while(|_| !out.is_closed()) {
-            let Packet { sample_rate, sides } = packet?;
-            for (side, samples) in sides.iter().enumerate() {
-                if side == streams.len() {
-                    slots.extend(
-                        (side > 0).then(|| self.server.admission.uploads.take()).transpose()?,
-                    );
-                    let setup = terms.setup.clone();
-                    streams.push(engine.stream_with(setup, NAME, sample_rate).map_err(bad)?);
-                    streams[side].phrases = terms.phrases.clone();
-                }
-                streams[side].push(samples).map_err(bad)?;
-                while let Some(event) = streams[side].try_next()? {
-                    tell(side, event);
-                }
+        for packet in self.packets(raw, splits)? {
+            let Packet { sample_rate, channels } = packet?;
+            if streams.channels().is_empty() {
+                streams = MultiStream::open(channels.len(), |channel| {
+                    // The upload's own slot is for the first channel.
+                    slots.extend((channel > 0).then(|| admission.uploads.take()).transpose()?);
+                    engine
+                        .stream_with(options, sample_rate)
+                        .map(crate::Stream::into_async)
+                        .map_err(bad)
+                })?;
+            }
+            streams.push(&channels).await.map_err(bad)?;
+            while let Some(event) = streams.try_next()? {
+                send(event).await;
             }
         }
-        streams.iter_mut().try_for_each(crate::Stream::close)?;
-        for (side, stream) in streams.iter_mut().enumerate() {
-            while let Some(event) = stream.wait_next()? {
-                tell(side, event);
-            }
-            metrics.audio_seconds.inc_by(stream.duration());
+        streams.end()?;
+        while let Some(event) = streams.next_remaining().await? {
+            send(event).await;
         }
-        let duration = streams.first().map_or(0.0, crate::Stream::duration);
-        Ok(Progress::Done { sides: streams.len().max(1), duration })
+        let (channels, duration) = (streams.channels().len(), streams.duration());
+        metrics.audio_seconds.inc_by(duration * channels as f64);
+        Ok(UploadEvent::Done { channels: channels.max(1), duration })
     }
 
     fn packets(
@@ -152,9 +164,9 @@ impl Upload {
     ) -> Result<Box<dyn Iterator<Item = Result<Packet, Refusal>>>, Refusal> {
         let mut file = self.file.try_clone().map_err(unstored)?;
         let Some(mut raw) = raw else {
-            let audio = AudioFile::new(NAME.into(), Box::new(file));
-            let mut audio = audio.map_err(|error| Refusal::of(error, Code::BadAudio))?;
-            let read = move || decoder::read(&mut audio, splits).transpose();
+            let file = AudioFile::new(NAME.into(), Box::new(file));
+            let mut file = file.map_err(|error| Refusal::of(error, Code::BadAudio))?;
+            let read = move || audio::read(&mut file, splits).transpose();
             return Ok(Box::new(std::iter::from_fn(read)));
         };
         let mut bytes = vec![0; RAW_PACKET_BYTES];
@@ -165,23 +177,25 @@ impl Upload {
     }
 }
 
-impl Hearing {
-    /// Nothing follows an error or [`Progress::Done`].
-    pub async fn next(&mut self) -> Result<Progress, Refusal> {
+impl UploadResults {
+    /// Nothing follows an error or [`UploadEvent::Done`].
+    pub async fn next(&mut self) -> Result<UploadEvent, Refusal> {
         let crashed =
             || Err(Code::Internal.because("transcription has crashed; please report this"));
-        self.0.recv().await.unwrap_or_else(crashed)
+        self.events.recv().await.unwrap_or_else(crashed)
     }
 
-    /// One for each side.
+    /// Returns a transcript for each audio channel.
     pub async fn transcripts(mut self) -> Result<Vec<Transcript>, Refusal> {
         let mut finals = Vec::new();
         loop {
             match self.next().await? {
-                Progress::Final { side, segment } => finals.push((side, segment)),
-                Progress::Done { sides, duration } => {
-                    let mut all = vec![Transcript { duration, segments: Vec::new() }; sides];
-                    finals.into_iter().for_each(|(side, segment)| all[side].segments.push(segment));
+                UploadEvent::Final { channel, segment } => finals.push((channel, segment)),
+                UploadEvent::Done { channels, duration } => {
+                    let mut all = vec![Transcript { duration, segments: Vec::new() }; channels];
+                    finals
+                        .into_iter()
+                        .for_each(|(channel, segment)| all[channel].segments.push(segment));
                     return Ok(all);
                 }
             }

@@ -11,19 +11,20 @@ use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use serde_json::ser::{Formatter, Serializer};
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep_until};
 
-use super::call::Call;
-use super::decoder::{RawDecoder, RawFormat};
-use super::{Wishes, phrases, rounded};
+use super::common::{phrases, rounded};
 use crate::capture::Encoding;
 use crate::hypothesis::joined;
-use crate::server::admission::Slot;
-use crate::server::protocol::{Code, Refusal};
-use crate::server::routes::{Shared, limited};
-use crate::server::socket::{Incoming, Socket};
+use crate::server::audio::{Packet, RawDecoder, RawFormat};
+use crate::server::connection::{self, Ending};
+use crate::server::protocol::{Input, Output, Protocol, ProtocolRules};
+use crate::server::refusal::{Code, Refusal};
+use crate::server::request::RequestOptions;
+use crate::server::socket::{Socket, SocketMessage, limited};
+use crate::server::state::ServerState;
+use crate::server::streams::LiveStreams;
 use crate::server::{Server, access};
-use crate::{Event, Mode, Segment, Word};
+use crate::{Event, Mode, Segment, StreamOptions, Word};
 
 const FORMAT: RawFormat = RawFormat { encoding: Encoding::S16le, sample_rate: 8000, channels: 1 };
 /// Asterisk insists on it.
@@ -31,20 +32,20 @@ const SUBPROTOCOL: &str = "ws";
 
 /// Vosk's clients can be given nothing but a URL.
 #[derive(Deserialize)]
-pub(super) struct Key {
+pub(super) struct KeyQuery {
     #[serde(default)]
     key: String,
 }
 
 #[derive(Deserialize)]
-struct Command {
-    config: Option<Settings>,
+struct VoskCommand {
+    config: Option<VoskSettings>,
     eof: Option<Value>,
     reset: Option<Value>,
 }
 
 #[derive(Deserialize)]
-struct Settings {
+struct VoskSettings {
     sample_rate: Option<f64>,
     /// Clients send a number or a boolean.
     words: Option<Value>,
@@ -53,22 +54,24 @@ struct Settings {
     model: Option<String>,
 }
 
-struct Recogniser {
+struct VoskProtocol {
     server: Arc<Server>,
-    slot: Option<Slot>,
-    wishes: Wishes,
+    request: RequestOptions,
+    stream_options: StreamOptions,
     times_words: bool,
     decoder: RawDecoder,
-    call: Call,
     partial: String,
     /// Each reply takes one.
     finals: VecDeque<Segment>,
+    /// Whether the flush in progress is for a `reset`, which gets a reply.
+    is_resetting: bool,
+    is_at_eof: bool,
 }
 
 pub(super) async fn connect(
-    State(server): Shared,
+    State(server): ServerState,
     headers: HeaderMap,
-    Query(Key { key }): Query<Key>,
+    Query(KeyQuery { key }): Query<KeyQuery>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Refusal> {
     let admitted = match server.admit("vosk", &headers) {
@@ -78,84 +81,103 @@ pub(super) async fn connect(
         }
         _ => server.admission.new_stream(),
     };
-    let mut recogniser = Recogniser {
-        slot: Some(admitted.inspect_err(|refusal| server.count(refusal))?),
-        wishes: Wishes::default(),
+    let slot = admitted.inspect_err(|refusal| server.count(refusal))?;
+    let (mut streams, request) = (LiveStreams::new(&server, Some(slot)), RequestOptions::default());
+    let mut protocol = VoskProtocol {
+        server: server.clone(),
+        stream_options: request.validate(&server, Mode::Live).await?,
+        request,
         times_words: true,
         decoder: RawDecoder::new(FORMAT, false)?,
-        call: Call::default(),
         partial: String::new(),
         finals: VecDeque::new(),
-        server: server.clone(),
+        is_resetting: false,
+        is_at_eof: false,
     };
     let task = server.streams.tasks.token();
-    Ok(limited(&server, upgrade).protocols([SUBPROTOCOL]).on_upgrade(async move |socket| {
-        let mut socket = Socket::new(socket);
-        let ending = recogniser.run(&mut socket).await;
-        // The words up to a fault are still the client's.
-        recogniser.settle().await.ok();
-        let last = (ending.is_ok() || !recogniser.finals.is_empty()).then(|| recogniser.rest());
-        drop(recogniser);
-        match ending.inspect_err(|refusal| server.count(refusal)) {
-            Ok(()) => socket.close_with(last, close_code::NORMAL, "").await,
-            Err(Refusal { code, message }) => {
-                socket.close_with(last, code.close_code(), &message).await
-            }
-        };
+    Ok(limited(&server.config, upgrade).protocols([SUBPROTOCOL]).on_upgrade(async move |socket| {
+        let mut socket = Socket::new(socket, &server.config);
+        let ending = connection::run(&server, &mut protocol, &mut socket, &mut streams).await;
+        drop(streams);
+        if let Ending::Refused(refusal) = ending {
+            server.count(&refusal);
+            let last = (!protocol.finals.is_empty()).then(|| protocol.rest());
+            socket.close_with(last, refusal.code.close_code(), &refusal.message).await;
+        } else {
+            socket.close_with(Some(protocol.rest()), close_code::NORMAL, "").await;
+        }
         drop(task);
     }))
 }
 
-impl Recogniser {
-    async fn run(&mut self, socket: &mut Socket) -> Result<(), Refusal> {
-        let (server, mut last_message, mut is_pinged) =
-            (self.server.clone(), Instant::now(), false);
-        loop {
-            let message = tokio::select! {
-                biased;
-                () = server.streams.stopping.cancelled() => return Err(Refusal::shutting_down()),
-                moved = self.call.progress() => {
-                    moved?;
-                    continue;
-                }
-                message = socket.receive() => message,
-                () = sleep_until(last_message + server.config.idle_timeout()) => {
-                    // Jitsi sends nothing for one who is muted, and does not connect again.
-                    if std::mem::replace(&mut is_pinged, true) {
-                        return Err(Refusal::idle(&server.config, "answer pings to stay"));
-                    }
-                    last_message = Instant::now();
-                    socket.ping(Default::default())?;
-                    continue;
-                }
-            };
-            match message {
-                Incoming::Binary(bytes) => socket.send(self.hear(&bytes).await?)?,
-                Incoming::Text(text) => match serde_json::from_str(&text) {
-                    Ok(Command { config: Some(settings), .. }) => self.configure(settings).await?,
-                    Ok(Command { eof: Some(_), .. }) => return self.settle().await,
-                    Ok(Command { reset: Some(_), .. }) => {
-                        self.settle().await?;
-                        socket.send(self.rest())?;
-                    }
-                    Ok(_) => {
-                        return Err(Code::BadMessage.because("text must be config, eof or reset"));
-                    }
-                    Err(error) => return Err(Code::BadMessage.because(error)),
-                },
-                Incoming::Pong(_) => {}
-                Incoming::TooLarge => return Err(Refusal::too_large(&server.config)),
-                Incoming::Gone => return Ok(()),
-            }
-            (last_message, is_pinged) = (Instant::now(), false);
+impl Protocol for VoskProtocol {
+    type Transport = Socket;
+
+    fn rules(&self) -> ProtocolRules {
+        ProtocolRules {
+            idle_remedy: "answer pings to stay",
+            // Jitsi sends nothing for one who is muted, and does not connect again.
+            pongs_keep_alive: true,
+            stall: None,
+            is_resumable: false,
         }
     }
 
-    /// As with Vosk, a new configuration starts a new stream, whose times begin at 0.
-    async fn configure(&mut self, settings: Settings) -> Result<(), Refusal> {
-        let Settings { sample_rate, words, max_alternatives, phrase_list, model } = settings;
-        self.settle().await?;
-        self.call = Call::default();
+    async fn parse(&mut self, message: SocketMessage, _: &Socket) -> Result<Vec<Input>, Refusal> {
+        let command = match message {
+            _ if self.is_at_eof => return Ok(Vec::new()),
+            SocketMessage::Binary(bytes) => {
+                self.decoder.feed(bytes);
+                return Ok(vec![Input::Audio]);
+            }
+            SocketMessage::Text(text) => {
+                serde_json::from_str(&text).map_err(|error| Code::BadMessage.because(error))?
+            }
+        };
+        let input = match command {
+            // As with Vosk, a new configuration starts a new stream, whose times begin at 0.
+            VoskCommand { config: Some(settings), .. } => {
+                self.configure(settings).await.map(|()| Input::Finish)?
+            }
+            VoskCommand { eof: Some(_), .. } => Input::End,
+            VoskCommand { reset: Some(_), .. } => Input::Flush { channel: None },
+            _ => return Err(Code::BadMessage.because("text must be config, eof or reset")),
+        };
+        self.is_resetting = matches!(input, Input::Flush { .. });
+        self.is_at_eof = matches!(input, Input::End);
+        Ok(vec![input])
+    }
+
+    async fn next_packet(&mut self) -> Result<Option<Packet>, Refusal> {
+        Ok(self.decoder.next_packet())
+    }
+
+    fn stream_options(&self) -> &StreamOptions {
+        &self.stream_options
+    }
+
+    fn render(&mut self, output: Output, _: &LiveStreams, socket: &Socket) -> Result<(), Refusal> {
+        match output {
+            Output::Event { event: Event::Partial(partial), .. } => self.partial = partial.text,
+            Output::Event { event: Event::Final(segment), .. } => {
+                self.partial.clear();
+                self.finals.push_back(segment);
+            }
+            // The reply does not wait for the engine, unless that is far behind.
+            Output::AudioTaken => socket.send(match self.finals.pop_front() {
+                Some(segment) => self.result(&[segment]),
+                None => spaced(&json!({"partial": self.partial})).into(),
+            })?,
+            Output::Flushed if self.is_resetting => socket.send(self.rest())?,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl VoskProtocol {
+    async fn configure(&mut self, settings: VoskSettings) -> Result<(), Refusal> {
+        let VoskSettings { sample_rate, words, max_alternatives, phrase_list, model } = settings;
         if let Some(rate) = sample_rate {
             self.decoder =
                 RawDecoder::new(RawFormat { sample_rate: rate as u32, ..FORMAT }, false)?;
@@ -164,47 +186,12 @@ impl Recogniser {
             self.times_words = words != false && words != 0;
         }
         if let Some(terms) = phrase_list {
-            self.wishes.phrases = phrases(terms.iter().filter(|term| *term != "[unk]")).collect();
+            self.request.phrases = phrases(terms.iter().filter(|term| *term != "[unk]")).collect();
         }
-        self.wishes.alternatives = max_alternatives.unwrap_or(self.wishes.alternatives);
-        self.wishes.model = model.unwrap_or(self.wishes.model.clone());
-        self.open().await
-    }
-
-    async fn open(&mut self) -> Result<(), Refusal> {
-        let terms = self.wishes.grant(&self.server, Mode::Live).await?;
-        self.call.open(&self.server, &terms, (self.decoder.format.sample_rate, 1), self.slot.take())
-    }
-
-    /// Returns the reply, without waiting for the engine unless that is far behind.
-    async fn hear(&mut self, bytes: &[u8]) -> Result<Utf8Bytes, Refusal> {
-        if !self.call.is_open() {
-            self.open().await?;
-        }
-        self.call.hear(&self.decoder.decode(bytes).sides).await?;
-        self.take_news();
-        Ok(match self.finals.pop_front() {
-            Some(segment) => self.result(&[segment]),
-            None => spaced(&json!({"partial": self.partial})).into(),
-        })
-    }
-
-    async fn settle(&mut self) -> Result<(), Refusal> {
-        let settled = self.call.settle(None).await;
-        self.take_news();
-        settled
-    }
-
-    fn take_news(&mut self) {
-        for news in self.call.news.drain(..) {
-            match news.event {
-                Event::Partial(partial) => self.partial = partial.text,
-                Event::Final(segment) => {
-                    self.partial.clear();
-                    self.finals.push_back(segment);
-                }
-            }
-        }
+        self.request.alternatives = max_alternatives.unwrap_or(self.request.alternatives);
+        self.request.model = model.unwrap_or(self.request.model.clone());
+        self.stream_options = self.request.validate(&self.server, Mode::Live).await?;
+        Ok(())
     }
 
     /// All the finals that wait, as one.
@@ -218,7 +205,7 @@ impl Recogniser {
         let mut result = json!({"text": joined(words.clone().map(|word| &word.word[..]))});
         if self.times_words && words.clone().next().is_some() {
             let word = |Word { word, start, end, confidence, .. }: &Word| match self
-                .wishes
+                .request
                 .alternatives
             {
                 0 => {
@@ -228,7 +215,7 @@ impl Recogniser {
             };
             result["result"] = words.map(word).collect();
         }
-        if self.wishes.alternatives > 0 {
+        if self.request.alternatives > 0 {
             result = json!({"alternatives": alternatives(result, segments)});
         }
         // FreeSWITCH takes any message that has this word in quotes for a partial.

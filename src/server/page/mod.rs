@@ -13,7 +13,7 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use tokio::time::timeout;
 
-use super::protocol::{Code, Refusal};
+use super::refusal::{Code, Refusal};
 use super::{Server, access};
 use crate::config::Format;
 use crate::{Segment, Transcript, output};

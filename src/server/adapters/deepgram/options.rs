@@ -5,13 +5,14 @@ use std::str::FromStr;
 
 use crate::capture::Encoding;
 use crate::server::Server;
-use crate::server::adapters::decoder::{RawDecoder, RawFormat};
-use crate::server::adapters::{Wishes, phrase, phrases};
-use crate::server::protocol::{Code, Refusal};
+use crate::server::adapters::common::{phrase, phrases};
+use crate::server::audio::{RawDecoder, RawFormat};
+use crate::server::refusal::{Code, Refusal};
+use crate::server::request::RequestOptions;
 
 /// A shorter silence is often within a word or a phrase.
 const ENDPOINTS_MS: RangeInclusive<u32> = 300..=10_000;
-/// If these were passed over, a client would trust a result that is not what it asked for.
+/// If these were ignored, a client would trust a result that is not what it asked for.
 pub(super) const UNSUPPORTED: [&str; 14] = [
     "callback",
     "custom_intent",
@@ -30,8 +31,8 @@ pub(super) const UNSUPPORTED: [&str; 14] = [
 ];
 
 #[derive(Default)]
-pub(super) struct Options {
-    pub wishes: Wishes,
+pub(super) struct DeepgramOptions {
+    pub request: RequestOptions,
     /// Of the phrases, those that `Configure` does not replace.
     pub keywords: Vec<String>,
     encoding: Option<Encoding>,
@@ -47,19 +48,19 @@ pub(super) struct Options {
     pub utterance_end_ms: Option<u32>,
 }
 
-impl Options {
+impl DeepgramOptions {
     pub fn parse(server: &Server, pairs: &[(String, String)]) -> Result<Self, Refusal> {
         let mut options = Self::default();
         for (name, value) in pairs {
             options.set(server, &name.to_ascii_lowercase(), value.trim())?;
         }
         // The end of an utterance needs its final, and then ends the turn before an endpoint can.
-        let endpoint_ms = options.wishes.endpoint_ms.unwrap_or(server.endpoint.as_millis() as u32);
+        let endpoint_ms = options.request.endpoint_ms.unwrap_or(server.endpoint_ms);
         if let Some(ms) = options.utterance_end_ms.filter(|&ms| ms < endpoint_ms) {
-            options.wishes.endpoint_ms = Some(ms.max(*ENDPOINTS_MS.start()));
+            options.request.endpoint_ms = Some(ms.max(*ENDPOINTS_MS.start()));
             options.no_endpointing = true;
         }
-        options.wishes.phrases.extend(options.keywords.clone());
+        options.request.phrases.extend(options.keywords.clone());
         Ok(options)
     }
 
@@ -76,11 +77,11 @@ impl Options {
         let lower = value.to_ascii_lowercase();
         let is_on = !matches!(&lower[..], "" | "false" | "0");
         match name {
-            "model" => self.wishes.model = value.into(),
+            "model" => self.request.model = value.into(),
             "language" => _ = server.check_language(value)?,
-            "keyterm" => self.wishes.phrases.extend(phrases([value])),
+            "keyterm" => self.request.phrases.extend(phrases([value])),
             "keywords" => self.keywords.extend(weighted(value)),
-            "alternatives" => self.wishes.alternatives = number(name, value)?,
+            "alternatives" => self.request.alternatives = number(name, value)?,
             "encoding" => self.encoding = encoding(&lower)?,
             "sample_rate" => self.sample_rate = Some(number(name, value)?),
             "channels" => self.channels = Some(number(name, value)?),
@@ -93,7 +94,7 @@ impl Options {
             "endpointing" if lower == "false" || lower == "true" => self.no_endpointing = !is_on,
             "endpointing" => {
                 let ms = number::<u32>(name, value)?;
-                self.wishes.endpoint_ms =
+                self.request.endpoint_ms =
                     Some(ms.clamp(*ENDPOINTS_MS.start(), *ENDPOINTS_MS.end()));
             }
             _ if is_on && UNSUPPORTED.contains(&name) => return Err(unsupported(name)),

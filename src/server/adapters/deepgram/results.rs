@@ -4,14 +4,15 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::options::Options;
+use super::options::DeepgramOptions;
 use crate::hypothesis::joined;
 use crate::server::Server;
-use crate::server::adapters::rounded;
-use crate::{Segment, Transcript, Word, digest};
+use crate::server::adapters::common::rounded;
+use crate::support::digest;
+use crate::{Segment, Transcript, Word};
 
 /// What a request is known by.
-pub(super) struct Receipt {
+pub(super) struct RequestInfo {
     pub request_id: String,
     /// Of the audio's bytes.
     pub digest: Sha256,
@@ -19,7 +20,7 @@ pub(super) struct Receipt {
     model: String,
 }
 
-impl Receipt {
+impl RequestInfo {
     pub fn new(server: &Server) -> Self {
         Self {
             request_id: Uuid::new_v4().to_string(),
@@ -48,14 +49,18 @@ impl Receipt {
     }
 }
 
-pub(super) fn of_file(options: &Options, receipt: &Receipt, sides: &[Transcript]) -> Value {
+pub(super) fn of_file(
+    options: &DeepgramOptions,
+    info: &RequestInfo,
+    channels: &[Transcript],
+) -> Value {
     let channel =
-        |side: &Transcript| json!({"alternatives": alternatives(options, &side.segments)});
-    let mut results = json!({"channels": sides.iter().map(channel).collect::<Value>()});
+        |channel: &Transcript| json!({"alternatives": alternatives(options, &channel.segments)});
+    let mut results = json!({"channels": channels.iter().map(channel).collect::<Value>()});
     if options.utterances {
         let mut all: Vec<_> = (0..)
-            .zip(sides)
-            .flat_map(|(channel, side)| side.segments.iter().map(move |it| (channel, it)))
+            .zip(channels)
+            .flat_map(|(channel, whole)| whole.segments.iter().map(move |it| (channel, it)))
             .filter(|(_, segment)| !segment.no_match)
             .collect();
         all.sort_by(|a, b| a.1.start.total_cmp(&b.1.start));
@@ -69,11 +74,11 @@ pub(super) fn of_file(options: &Options, receipt: &Receipt, sides: &[Transcript]
         };
         results["utterances"] = all.into_iter().map(utterance).collect();
     }
-    json!({"metadata": receipt.whole(sides[0].duration, sides.len()), "results": results})
+    json!({"metadata": info.whole(channels[0].duration, channels.len()), "results": results})
 }
 
 /// The best text, and then others, which have no words. Each other differs in one segment.
-pub(super) fn alternatives(options: &Options, segments: &[Segment]) -> Vec<Value> {
+pub(super) fn alternatives(options: &DeepgramOptions, segments: &[Segment]) -> Vec<Value> {
     let best = alternative(options, segments.iter().flat_map(|segment| &segment.words));
     let mut others = Vec::new();
     for (index, Segment { alternatives, .. }) in segments.iter().enumerate() {
@@ -82,7 +87,7 @@ pub(super) fn alternatives(options: &Options, segments: &[Segment]) -> Vec<Value
         }
     }
     others.sort_by(|a, b| b.0.total_cmp(&a.0));
-    others.truncate(options.wishes.alternatives.saturating_sub(1));
+    others.truncate(options.request.alternatives.saturating_sub(1));
     let confidence = best["confidence"].as_f64().unwrap_or_default();
     let other = |(score, place, text): (f32, usize, &String)| {
         let texts = (0..).zip(segments).map(|(at, own)| if at == place { text } else { &own.text });
@@ -94,7 +99,7 @@ pub(super) fn alternatives(options: &Options, segments: &[Segment]) -> Vec<Value
 }
 
 pub(super) fn alternative<'a>(
-    options: &Options,
+    options: &DeepgramOptions,
     words: impl Iterator<Item = &'a Word> + Clone,
 ) -> Value {
     let word = |Word { word, start, end, confidence, .. }: &Word| {
@@ -114,7 +119,10 @@ pub(super) fn alternative<'a>(
     })
 }
 
-fn transcript<'a>(options: &Options, words: impl Iterator<Item = &'a str> + Clone) -> String {
+fn transcript<'a>(
+    options: &DeepgramOptions,
+    words: impl Iterator<Item = &'a str> + Clone,
+) -> String {
     if options.punctuate { joined(words) } else { words.map(bare).collect::<Vec<_>>().join(" ") }
 }
 

@@ -1,45 +1,44 @@
-//! One side's events as Deepgram's results, and the starts and ends of its turns.
+//! One audio channel's events as Deepgram's results, and the starts and ends of its turns.
 
 use std::slice;
 
 use serde_json::{Value, json};
 
-use super::options::Options;
-use super::results::{self, Receipt};
-use crate::engine::Answered;
-use crate::server::adapters::rounded;
-use crate::server::protocol::{Refusal, json};
+use super::options::DeepgramOptions;
+use super::results::{self, RequestInfo};
+use crate::server::adapters::common::rounded;
+use crate::server::refusal::{Refusal, json};
 use crate::server::socket::Socket;
-use crate::{Event, Segment, Word};
+use crate::{Event, Segment, StreamProgress, Word};
 
 #[derive(Default)]
 pub(super) struct Turns {
-    /// The side, and how many there are.
+    /// The index of the channel, and how many there are.
     channel: [usize; 2],
     /// Finals lie end to end, up to this second.
-    fixed_to: f64,
+    final_until: f64,
     is_speaking: bool,
     has_interim: bool,
     /// Until it is told in an `UtteranceEnd`.
     last_word_end: Option<f64>,
 }
 
-pub(super) struct Out<'a> {
-    pub options: &'a Options,
-    pub receipt: &'a Receipt,
+pub(super) struct ResultSender<'a> {
+    pub options: &'a DeepgramOptions,
+    pub info: &'a RequestInfo,
     pub socket: &'a Socket,
 }
 
 impl Turns {
-    pub fn new(side: usize, sides: usize) -> Self {
-        Self { channel: [side, sides], ..Self::default() }
+    pub fn new(channel: usize, channels: usize) -> Self {
+        Self { channel: [channel, channels], ..Self::default() }
     }
 
     pub fn take(
         &mut self,
-        out: &Out,
+        out: &ResultSender,
         event: Event,
-        answered: Answered,
+        progress: StreamProgress,
         from_finalize: bool,
     ) -> Result<(), Refusal> {
         match event {
@@ -48,7 +47,7 @@ impl Turns {
                 self.has_interim = !partial.words.is_empty();
                 if out.options.interim_results {
                     let best = results::alternative(out.options, partial.words.iter());
-                    out.socket.offer(json(&self.results(out, vec![best], answered.seconds)));
+                    out.socket.offer(json(&self.results(out, vec![best], progress.heard)));
                 }
                 Ok(())
             }
@@ -56,23 +55,35 @@ impl Turns {
                 self.begin(out, &segment.words)?;
                 self.last_word_end =
                     segment.words.last().map(|word| word.end).or(self.last_word_end);
-                let ends_turn = answered.is_endpoint && !out.options.no_endpointing;
-                self.fix(out, slice::from_ref(&segment), segment.end, ends_turn, from_finalize)
+                let ends_turn = progress.is_at_endpoint && !out.options.no_endpointing;
+                self.send_final(
+                    out,
+                    slice::from_ref(&segment),
+                    segment.end,
+                    ends_turn,
+                    from_finalize,
+                )
             }
+            Event::Gap { .. } | Event::Overload { .. } => Ok(()),
         }
     }
 
-    /// Takes how far the side is known to have no more words, and whether it is silent there.
-    pub fn pass_time(&mut self, out: &Out, seconds: f64, is_silent: bool) -> Result<(), Refusal> {
+    /// Takes how far the channel is known to have no more words, and whether it is silent there.
+    pub fn pass_time(
+        &mut self,
+        out: &ResultSender,
+        seconds: f64,
+        is_silent: bool,
+    ) -> Result<(), Refusal> {
         // Every turn that has begun must end, even if its words have come to nothing.
         if is_silent && self.is_speaking && !out.options.no_endpointing {
-            self.fix(out, &[], seconds, true, false)?;
+            self.send_final(out, &[], seconds, true, false)?;
         }
         if self.has_interim { Ok(()) } else { self.end_utterance(out, seconds) }
     }
 
     /// Sends an `UtteranceEnd`, if the last word is long enough before `now`.
-    pub fn end_utterance(&mut self, out: &Out, now: f64) -> Result<(), Refusal> {
+    pub fn end_utterance(&mut self, out: &ResultSender, now: f64) -> Result<(), Refusal> {
         let gap = out.options.utterance_end_ms.map(|ms| f64::from(ms) / 1000.0);
         let is_due = |end: &mut f64| gap.is_some_and(|gap| now - *end >= gap);
         let Some(end) = self.last_word_end.take_if(is_due) else { return Ok(()) };
@@ -82,9 +93,9 @@ impl Turns {
     }
 
     /// Sends a final that reaches to the second `end`.
-    pub fn fix(
+    pub fn send_final(
         &mut self,
-        out: &Out,
+        out: &ResultSender,
         segments: &[Segment],
         end: f64,
         ends_turn: bool,
@@ -94,12 +105,12 @@ impl Turns {
         results["is_final"] = true.into();
         results["speech_final"] = ends_turn.into();
         results["from_finalize"] = from_finalize.into();
-        (self.fixed_to, self.has_interim) = (end.max(self.fixed_to), false);
+        (self.final_until, self.has_interim) = (end.max(self.final_until), false);
         self.is_speaking &= !ends_turn;
         out.socket.send(json(&results))
     }
 
-    fn begin(&mut self, out: &Out, words: &[Word]) -> Result<(), Refusal> {
+    fn begin(&mut self, out: &ResultSender, words: &[Word]) -> Result<(), Refusal> {
         let Some(first) = words.first() else { return Ok(()) };
         self.end_utterance(out, first.start)?;
         if std::mem::replace(&mut self.is_speaking, true) || !out.options.vad_events {
@@ -110,12 +121,12 @@ impl Turns {
         out.socket.send(json(&event))
     }
 
-    fn results(&self, out: &Out, alternatives: Vec<Value>, end: f64) -> Value {
+    fn results(&self, out: &ResultSender, alternatives: Vec<Value>, end: f64) -> Value {
         json!({
             "type": "Results", "channel_index": self.channel,
-            "start": self.fixed_to, "duration": rounded((end - self.fixed_to).max(0.0)),
+            "start": self.final_until, "duration": rounded((end - self.final_until).max(0.0)),
             "is_final": false, "speech_final": false, "from_finalize": false,
-            "channel": {"alternatives": alternatives}, "metadata": out.receipt.brief(),
+            "channel": {"alternatives": alternatives}, "metadata": out.info.brief(),
         })
     }
 }

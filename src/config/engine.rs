@@ -1,0 +1,125 @@
+//! The settings of an engine.
+
+use std::path::PathBuf;
+
+use super::limits::{check_endpoint_ms, check_nbest, within};
+use super::{Device, Mode, SearchConfig, WindowConfig};
+use crate::{Error, Result};
+
+/// The settings of an [`Engine`](crate::Engine), with the same names as in a YAML file.
+///
+/// Start from [`Config::default`] or [`Config::from_file`], and change the fields that you need.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Config {
+    /// `parakeet-ctc`, `parakeet-tdt`, a name on the Hugging Face hub, or a folder with a checkpoint
+    /// or a converted model.
+    pub model: String,
+    /// Where to compute.
+    pub device: Device,
+    /// Several devices in place of `device`. Each new stream goes to the one that has the fewest.
+    pub devices: Vec<Device>,
+    /// Threads for the network on the CPU. 0 takes every core.
+    pub threads: usize,
+    /// A batch is full once it has this many frames. More is faster up to a point, and takes more memory.
+    /// 0 chooses for the device.
+    pub batch_frames: usize,
+    /// Whether a GPU that has FP8 uses it for the largest products. Without it, the network is
+    /// slower and closer to the original.
+    pub fp8: bool,
+    /// The silence after speech that ends a segment. Less gives finals sooner, and cuts more
+    /// sentences in two.
+    pub endpoint_ms: u32,
+    /// The window of [`Mode::File`].
+    pub file_window: WindowConfig,
+    /// The window of [`Mode::Live`].
+    pub live_window: WindowConfig,
+    /// A code such as `de`, to keep a transducer in that language's script. CTC has only `en`.
+    pub language: Option<String>,
+    /// A file of words and phrases to listen for, which come out as they are written there.
+    pub phrases: Option<PathBuf>,
+    /// A word n-gram model, as ARPA or compiled. Only one of this, `grammar` and `graph` is allowed.
+    pub lm: Option<PathBuf>,
+    /// All that may be said, as JSGF or as a sentence on each line.
+    pub grammar: Option<PathBuf>,
+    /// An OpenFst decoding graph with its own CTC topology.
+    pub graph: Option<PathBuf>,
+    /// The graph's words, if they are neither in it nor in `words.txt` beside it.
+    pub words: Option<PathBuf>,
+    /// How many alternatives each segment lists, its own text among them.
+    pub nbest: usize,
+    /// How wide the search is, and how it weighs what it knows.
+    pub search: SearchConfig,
+    /// Whether each segment keeps its lattice of words, for the commands that write lattices.
+    pub(crate) keeps_lattices: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let window = |chunk_frames| WindowConfig {
+            left_frames: 125,
+            chunk_frames,
+            right_frames: 25,
+            commit_frames: None,
+        };
+        Self {
+            model: "nvidia/parakeet-ctc-0.6b".into(),
+            device: Device::Auto,
+            devices: Vec::new(),
+            threads: 0,
+            batch_frames: 0,
+            fp8: true,
+            endpoint_ms: 500,
+            file_window: window(375),
+            live_window: window(7),
+            language: None,
+            phrases: None,
+            lm: None,
+            grammar: None,
+            graph: None,
+            words: None,
+            nbest: 0,
+            search: SearchConfig::default(),
+            keeps_lattices: false,
+        }
+    }
+}
+
+impl Config {
+    pub(crate) fn all_devices(&self) -> &[Device] {
+        if self.devices.is_empty() { std::slice::from_ref(&self.device) } else { &self.devices }
+    }
+
+    /// Returns a copy without a language model, grammar or graph.
+    pub(crate) fn with_open_vocabulary(&self) -> Self {
+        Self { lm: None, grammar: None, graph: None, words: None, ..self.clone() }
+    }
+
+    pub(crate) fn window(&self, mode: Mode) -> WindowConfig {
+        match mode {
+            Mode::File => self.file_window,
+            Mode::Live => self.live_window,
+        }
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        if self.model.is_empty() {
+            return Err(Error::Config("model is empty; give a hub name or a folder".into()));
+        }
+        within("threads", self.threads, 0..=1024)?;
+        within("batch_frames", self.batch_frames, 0..=65_536)?;
+        check_endpoint_ms(self.endpoint_ms)?;
+        self.file_window.validate("file_window")?;
+        self.live_window.validate("live_window")?;
+        check_nbest(self.nbest)?;
+        if [&self.lm, &self.grammar, &self.graph].into_iter().flatten().count() > 1 {
+            return Err(Error::Config("lm, grammar and graph exclude each other; give one".into()));
+        }
+        if self.words.is_some() && self.graph.is_none() {
+            return Err(Error::Config(
+                "words is for a graph; to listen for words, give phrases".into(),
+            ));
+        }
+        self.search.validate()
+    }
+}

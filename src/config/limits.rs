@@ -1,0 +1,29 @@
+//! The ranges that settings must keep to.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use crate::{Error, Result};
+
+/// The most phrases that one list may have.
+pub(crate) const MOST_PHRASES: usize = 20_000;
+
+pub(super) fn within<T: PartialOrd + Display>(
+    key: impl Display,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let (low, high) = range.into_inner();
+    Err(Error::Config(format!("{key} is {value}, but must be from {low} to {high}")))
+}
+
+pub(crate) fn check_endpoint_ms(endpoint_ms: u32) -> Result<()> {
+    within("endpoint_ms", endpoint_ms, 100..=10_000)
+}
+
+pub(crate) fn check_nbest(nbest: usize) -> Result<()> {
+    within("nbest", nbest, 0..=100)
+}

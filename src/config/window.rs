@@ -1,0 +1,48 @@
+//! The sizes of the windows that the encoder takes.
+
+use serde::{Deserialize, Serialize};
+
+use super::limits::within;
+use crate::Result;
+
+/// How a stream trades latency for work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Long windows and no partials: the least work.
+    File,
+    /// Short windows, with a partial after each.
+    Live,
+}
+
+/// How much the encoder sees in one step, in frames of 80 ms.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct WindowConfig {
+    /// Saved frames that attention looks back on. More takes more memory for each channel.
+    pub left_frames: usize,
+    /// Frames that each step commits. Fewer give partials more often, at more work.
+    pub chunk_frames: usize,
+    /// Provisional frames after the chunk, which the next step encodes again. Below 19, words
+    /// begin to come out doubled.
+    pub right_frames: usize,
+    /// A live step commits only once this many frames are due, and otherwise just gives a partial.
+    /// `None` takes 1, but 25 in a transducer's live window, since it loses speech with fewer.
+    #[serde(default)]
+    pub commit_frames: Option<usize>,
+}
+
+impl WindowConfig {
+    pub(crate) fn validate(&self, name: &str) -> Result<()> {
+        within(format_args!("{name}.left_frames"), self.left_frames, 1..=500)?;
+        within(format_args!("{name}.chunk_frames"), self.chunk_frames, 1..=750)?;
+        within(format_args!("{name}.commit_frames"), self.commit_frames.unwrap_or(1), 1..=250)?;
+        within(format_args!("{name}.right_frames"), self.right_frames, 1..=250)
+    }
+
+    /// The most frames that one step encodes.
+    pub(crate) fn frames(&self) -> usize {
+        self.chunk_frames + self.right_frames + self.commit_frames.map_or(0, |least| least - 1)
+    }
+}

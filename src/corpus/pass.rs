@@ -1,0 +1,164 @@
+//! Decodes a recording once, and gives each of its items its own part.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use tracing::warn;
+
+use super::item_streams::ItemStreams;
+use super::source::OpenSource;
+use super::{Item, Transcriber};
+use crate::capture::AudioFile;
+use crate::config::Channels;
+use crate::{Error, Result};
+
+/// Each open item holds a channel of the engine. Those that overlap more wait for another pass.
+const MOST_OVERLAPPING: usize = 4;
+/// An excerpt may end this many seconds after its recording, as lengths in lists are rounded.
+const SLACK_SECONDS: f64 = 0.5;
+const REPORT_EVERY_SECONDS: u64 = 10;
+
+/// One pass over a recording.
+pub(super) struct RecordingPass<'a> {
+    transcriber: &'a Transcriber<'a>,
+    items: &'a [&'a Item],
+    /// Takes each item when its audio has ended.
+    hand_on: &'a dyn Fn(usize, Result<ItemStreams>),
+    /// Indices into `items`, in order of time.
+    waiting: VecDeque<usize>,
+    /// Each with the number of damaged packets before it.
+    open: Vec<(usize, ItemStreams, usize)>,
+    deferred: VecDeque<usize>,
+    /// In samples.
+    position: u64,
+    /// Before the packet at hand.
+    damaged_packets: usize,
+    /// The seconds given to items since the last report.
+    seconds: f64,
+}
+
+impl<'a> RecordingPass<'a> {
+    pub fn new(
+        transcriber: &'a Transcriber,
+        items: &'a [&'a Item],
+        waiting: VecDeque<usize>,
+        hand_on: &'a dyn Fn(usize, Result<ItemStreams>),
+    ) -> Self {
+        let (open, deferred) = (Vec::new(), VecDeque::new());
+        Self {
+            transcriber,
+            items,
+            hand_on,
+            waiting,
+            open,
+            deferred,
+            position: 0,
+            damaged_packets: 0,
+            seconds: 0.0,
+        }
+    }
+
+    /// Returns the items that need another pass. `report` takes the position in the file and more
+    /// seconds of audio, and says whether to go on.
+    pub fn run(mut self, mut report: impl FnMut(u64, f64) -> bool) -> VecDeque<usize> {
+        let source = &self.items[self.waiting[0]].source;
+        let read =
+            source.open(self.transcriber.folder).and_then(|(mut audio, mut source_handle)| {
+                self.read(&mut audio, &mut source_handle, &mut report)
+            });
+        if let Err(error) = read {
+            let open = self.open.into_iter().map(|(index, ..)| index);
+            open.chain(self.waiting).for_each(|index| (self.hand_on)(index, Err(error.clone())));
+        }
+        report(0, self.seconds);
+        self.deferred
+    }
+
+    fn read(
+        &mut self,
+        audio: &mut AudioFile,
+        source_handle: &mut OpenSource,
+        report: &mut impl FnMut(u64, f64) -> bool,
+    ) -> Result<()> {
+        let (rate, count, mut next_report) = (audio.sample_rate(), audio.channels(), 0);
+        let mixes = *self.transcriber.channels == Channels::Mix;
+        while let (damaged, Some(channels)) = (audio.damaged_packets(), audio.read_channels(mixes)?)
+        {
+            self.damaged_packets = damaged;
+            let packet = self.position..self.position + channels[0].len() as u64;
+            self.begin_before(packet.end, rate, count);
+            self.give(channels, &packet, rate);
+            self.position = packet.end;
+            if self.position >= next_report {
+                next_report = self.position + REPORT_EVERY_SECONDS * u64::from(rate);
+                if !report(source_handle.position(), std::mem::take(&mut self.seconds)) {
+                    return Ok(());
+                }
+            }
+            // Every excerpt is whole, whatever would become of the rest or of its command.
+            if self.open.is_empty() && self.waiting.is_empty() {
+                return Ok(());
+            }
+        }
+        source_handle.finish(audio.name())?;
+        // A recording without samples has an empty transcript.
+        self.begin_before(1, rate, count);
+        self.end(self.position as f64 / f64::from(rate), &audio.warnings());
+        Ok(())
+    }
+
+    fn begin_before(&mut self, sample: u64, rate: u32, channels: usize) {
+        while let Some(&index) = self.waiting.front()
+            && self.items[index].samples(rate).start < sample
+        {
+            self.waiting.pop_front();
+            if self.open.len() == MOST_OVERLAPPING {
+                self.deferred.push_back(index);
+                continue;
+            }
+            match ItemStreams::new(self.transcriber, self.items[index], rate, channels) {
+                Ok(streams) => self.open.push((index, streams, self.damaged_packets)),
+                Err(error) => (self.hand_on)(index, Err(error)),
+            }
+        }
+    }
+
+    fn give(&mut self, channels: &[Vec<f32>], packet: &Range<u64>, rate: u32) {
+        for (index, mut streams, damaged) in std::mem::take(&mut self.open) {
+            let wanted = self.items[index].samples(rate);
+            let within =
+                |sample: u64| (sample.clamp(packet.start, packet.end) - packet.start) as usize;
+            let part = within(wanted.start)..within(wanted.end);
+            self.seconds += part.len() as f64 / f64::from(rate);
+            match streams.push(channels.iter().map(|samples| &samples[part.clone()])) {
+                Ok(()) if wanted.end > packet.end => self.open.push((index, streams, damaged)),
+                pushed => {
+                    streams.warnings.extend(AudioFile::damage(self.damaged_packets - damaged));
+                    (self.hand_on)(index, pushed.and_then(|()| streams.close()));
+                }
+            }
+        }
+    }
+
+    /// The recording has ended, `length` seconds long.
+    fn end(&mut self, length: f64, warnings: &[String]) {
+        for (index, mut streams, _) in self.open.drain(..) {
+            let item = self.items[index];
+            streams.warnings = warnings.to_vec();
+            if let Some(end) = item.excerpt.and_then(|excerpt| excerpt.end)
+                && end > length + SLACK_SECONDS
+            {
+                let warning =
+                    format!("it should end at {end:.1} s, but the audio has {length:.1} s");
+                warn!("{}: {warning}", item.title());
+                streams.warnings.push(warning);
+            }
+            (self.hand_on)(index, streams.close());
+        }
+        for index in self.waiting.drain(..) {
+            let problem =
+                format!("it starts after the audio ends at {length:.1} s; check the list");
+            (self.hand_on)(index, Err(Error::input(self.items[index].title(), problem)));
+        }
+    }
+}

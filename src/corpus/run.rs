@@ -1,0 +1,85 @@
+//! Transcribes a set of items on many threads. Items finish in any order, so a long one holds up no
+//! other.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::item_streams::ItemStreams;
+use super::pass::RecordingPass;
+use super::{Item, ItemResult, Transcriber};
+use crate::engine::ReaderPool;
+use crate::{Error, Result};
+
+/// Finishers spend most of their time waiting for the disk.
+const FINISHERS_PER_READER: usize = 4;
+
+/// Work is counted in bytes of files, which are known before any is opened.
+pub(crate) trait Progress: Sync {
+    fn begin(&self, total_bytes: u64);
+    fn advance(&self, bytes: u64, audio_seconds: f64);
+}
+
+impl Transcriber<'_> {
+    /// Calls `take` with each item's index and result. An item that fails goes there too, and the
+    /// rest go on; any other error, and any from `take`, ends the work.
+    pub fn run(
+        &self,
+        items: &[&Item],
+        progress: &impl Progress,
+        take: impl Fn(usize, Result<ItemResult>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let recordings = by_source(items.iter().copied());
+        let sizes = self.sizes(items, &recordings);
+        progress.begin(sizes.iter().sum());
+
+        // With two readers, one slow file or command does not leave the engine idle.
+        let readers = self.engine.reader_threads().max(2);
+        let pool = ReaderPool::new(readers.min(recordings.len()), FINISHERS_PER_READER * readers);
+        let read = |(indices, size): (Vec<usize>, u64), hand_on: &dyn Fn(_)| {
+            let mut counted = 0;
+            let mut report = |position: u64, seconds| {
+                let more = position.clamp(counted, size) - counted;
+                counted += more;
+                progress.advance(more, seconds);
+                pool.goes_on()
+            };
+            let mut waiting = VecDeque::from(indices);
+            waiting
+                .make_contiguous()
+                .sort_by(|&a, &b| items[a].offset().total_cmp(&items[b].offset()));
+            let hand_on = |index, streams| hand_on((index, streams));
+            while !waiting.is_empty() && pool.goes_on() {
+                waiting = RecordingPass::new(self, items, waiting, &hand_on).run(&mut report);
+            }
+            report(size, 0.0);
+        };
+        let finish = |(index, streams): (usize, Result<ItemStreams>)| match streams
+            .and_then(|it| it.finish(items[index]))
+        {
+            result @ (Ok(_) | Err(Error::Input { .. })) => take(index, result),
+            Err(fatal) => Err(fatal),
+        };
+        pool.run(recordings.into_iter().zip(sizes), read, finish)
+    }
+
+    /// A command counts as much as the average file.
+    fn sizes(&self, items: &[&Item], recordings: &[Vec<usize>]) -> Vec<u64> {
+        use rayon::prelude::*;
+        let size =
+            |indices: &Vec<usize>| Some(items[indices[0]].source.metadata(self.folder)?.len());
+        let sizes: Vec<_> = recordings.par_iter().map(size).collect();
+        let known = sizes.iter().flatten();
+        let mean = known.clone().sum::<u64>().checked_div(known.count() as u64).unwrap_or(1);
+        sizes.into_iter().map(|size| size.unwrap_or(mean)).collect()
+    }
+}
+
+/// The indices of the items of each recording, in the order that the recordings first appear.
+pub(crate) fn by_source<'a>(items: impl Iterator<Item = &'a Item>) -> Vec<Vec<usize>> {
+    let (mut recordings, mut numbers) = (Vec::<Vec<usize>>::new(), HashMap::new());
+    for (index, item) in items.enumerate() {
+        let number = *numbers.entry(&item.source).or_insert(recordings.len());
+        recordings.resize_with(recordings.len().max(number + 1), Vec::new);
+        recordings[number].push(index);
+    }
+    recordings
+}

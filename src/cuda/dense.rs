@@ -1,0 +1,103 @@
+//! Puts a model's weights on the device, as bf16 whatever their stored precision.
+
+use std::cell::Cell;
+
+use half::bf16;
+
+use super::launch::{Kernel, kernel_arguments};
+use super::{Buffer, Geometry, Ptr, Queue};
+use crate::Result;
+use crate::model::{DEPTH_GROUP, Int8Weights, Loader, Matrix, ModelFile, Weights};
+
+/// A dense layer on the device.
+pub(super) struct Dense {
+    pub outputs: usize,
+    pub inputs: usize,
+    /// `[outputs, inputs]` of FP8 if the layer has gains for it, and otherwise of bf16.
+    pub weights: Buffer<u8>,
+    pub fp8: Option<Gains>,
+    pub bias_bf16: Buffer<bf16>,
+    pub bias_f32: Buffer<f32>,
+}
+
+/// What the two sides of a product are multiplied by before they are rounded.
+#[derive(Clone, Copy)]
+pub(super) struct Gains {
+    pub input: f32,
+    pub weights: f32,
+}
+
+impl Gains {
+    /// What undoes both.
+    pub fn of_sums(self) -> f32 {
+        1.0 / (self.input * self.weights)
+    }
+}
+
+kernel_arguments! {
+    pub(super) struct Dequantise for dequantise {
+        outputs: u32,
+        inputs: u32,
+        panels: Ptr<i8> as "char4*",
+        scales: Ptr<f32>,
+        out: Ptr<bf16> as "uint2*",
+    }
+}
+
+pub(super) struct Uploader<'a> {
+    pub model: &'a ModelFile,
+    pub queue: &'a Queue,
+    pub dequantise: Kernel<Dequantise>,
+    /// What the matrices so far take. Vectors are too small to count.
+    pub bytes: Cell<usize>,
+}
+
+impl Loader for Uploader<'_> {
+    type Matrix = Dense;
+    type Vector = Buffer<f32>;
+
+    fn matrix(&self, name: &str, outputs: usize, inputs: usize) -> Result<Dense> {
+        let Matrix { weights, bias, .. } = self.model.matrix(name, outputs, inputs)?;
+        let weights = match weights {
+            Weights::Int8(weights) => self.dequantised(&weights, outputs, inputs)?,
+            Weights::Bf16(weights) => self.queue.upload(&weights)?,
+            Weights::F32(weights) => self.queue.upload(&to_bf16(&weights))?,
+        };
+        let (bias_bf16, bias_f32) =
+            (self.queue.upload(&to_bf16(&bias))?, self.queue.upload(&bias)?);
+        self.bytes.update(|bytes| bytes + outputs * inputs * size_of::<bf16>());
+        Ok(Dense { outputs, inputs, weights: weights.into_bytes(), fp8: None, bias_bf16, bias_f32 })
+    }
+
+    fn vector(&self, name: &str, len: usize) -> Result<Buffer<f32>> {
+        self.queue.upload(&self.model.tensor::<f32>(name, len)?)
+    }
+}
+
+impl Uploader<'_> {
+    fn dequantised(
+        &self,
+        weights: &Int8Weights,
+        outputs: usize,
+        inputs: usize,
+    ) -> Result<Buffer<bf16>> {
+        let out = self.queue.allocate::<bf16>(outputs * inputs)?;
+        let (panels, scales) =
+            (self.queue.upload(&weights.panels)?, self.queue.upload(&weights.scales)?);
+        let arguments = Dequantise {
+            outputs: outputs as u32,
+            inputs: inputs as u32,
+            panels: panels.ptr(),
+            scales: scales.ptr(),
+            out: out.ptr(),
+        };
+        let geometry = Geometry::flat(outputs * inputs / DEPTH_GROUP);
+        // SAFETY: the model file checked the lengths of both tensors against these dimensions.
+        unsafe { self.queue.launch(&self.dequantise, geometry, &arguments)? };
+        Ok(out)
+    }
+}
+
+pub(super) fn to_bf16(values: &[f32]) -> Vec<bf16> {
+    values.iter().map(|&value| bf16::from_f32(value)).collect()
+}

@@ -1,0 +1,72 @@
+//! The shared weights, and what one encoder adds to them.
+
+use std::sync::Arc;
+
+use half::bf16;
+
+use crate::Result;
+use crate::acoustic::Positions;
+use crate::cuda::blas::{Blas, Epilogue};
+use crate::cuda::dense::to_bf16;
+use crate::cuda::encoder_kernels::ShiftPositions;
+use crate::cuda::{Buffer, CudaWeights, Geometry, Queue};
+
+/// It never changes after loading.
+pub(super) struct DeviceModel {
+    /// All the encoder's launches run on it, in the end.
+    pub queue: Queue,
+    pub weights: Arc<CudaWeights>,
+    pub positions: Positions,
+    /// For each layer.
+    pub position_tables: Vec<PositionTable>,
+}
+
+pub(super) struct PositionTable {
+    /// The sinusoids after the layer's projection.
+    pub projected: Buffer<bf16>,
+    /// Their products with each head's position shift.
+    pub shifts: Buffer<f32>,
+}
+
+impl DeviceModel {
+    /// It takes the queue of `blas`.
+    pub fn new(weights: Arc<CudaWeights>, positions: Positions, blas: &mut Blas) -> Result<Self> {
+        let (queue, size, rows) = (blas.queue.clone(), &weights.size, positions.rows);
+        let sinusoids = queue.upload(&to_bf16(&positions.sinusoids(size.width)))?;
+        let mut position_tables = Vec::new();
+        for attention in weights.network.layers.iter().map(|layer| &layer.attention) {
+            let (projected, shifts) =
+                (queue.allocate(rows * size.width)?, queue.allocate(size.heads * rows)?);
+            let arguments = ShiftPositions {
+                rows: rows as u32,
+                positions: projected.ptr(),
+                shift: attention.position_shift.ptr(),
+                out: shifts.ptr(),
+            };
+            // SAFETY: each buffer was just allocated with the shape that these calls take.
+            unsafe {
+                blas.apply(
+                    &attention.position,
+                    rows,
+                    sinusoids.ptr(),
+                    projected.ptr(),
+                    Epilogue::Bf16,
+                )?;
+                queue.launch(
+                    &weights.kernels.shift_positions,
+                    Geometry::flat(size.heads * rows),
+                    &arguments,
+                )?;
+            }
+            position_tables.push(PositionTable { projected, shifts });
+        }
+        Ok(Self { queue, weights, positions, position_tables })
+    }
+}
+
+impl Drop for DeviceModel {
+    fn drop(&mut self) {
+        // The weights are freed in the order of another queue. A failed device has nothing running.
+        self.queue.synchronize().ok();
+    }
+}

@@ -1,0 +1,77 @@
+//! A device's actors, and how engines come to share them.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::thread::available_parallelism;
+
+use super::Backend;
+use super::cpu::{self, CpuBackend};
+use super::cuda::{self, CudaBackend};
+use crate::cuda::Gpu;
+use crate::model::Precision;
+use crate::pipeline::Pipeline;
+use crate::{Device, Priority, Result};
+
+/// The runtimes that are in use. Each ends with the last engine or stream that has it.
+static RUNTIMES: Mutex<Vec<(RuntimeKey, Weak<Runtime>)>> = Mutex::new(Vec::new());
+
+/// Engines that ask for different numbers of threads cannot share them, so each number has a runtime.
+#[derive(Clone, Copy, PartialEq)]
+enum RuntimeKey {
+    Cpu { threads: usize },
+    Cuda { ordinal: usize },
+}
+
+pub(crate) struct Runtime {
+    /// For each priority, from its first use on. A step that has begun cannot be interrupted, so
+    /// background jobs have actors of their own, which the system and the GPU schedule last.
+    pipelines: Mutex<[Option<Arc<Pipeline>>; 2]>,
+    backend: Box<dyn Backend>,
+}
+
+impl Runtime {
+    /// Returns the device's runtime, and starts it if it is not in use. On the CPU the network gets
+    /// so many `threads`, or one for each core if that is 0.
+    pub fn of(device: Device, threads: usize) -> Result<Arc<Self>> {
+        let gpu = Gpu::choose(device)?;
+        let threads =
+            if threads == 0 { available_parallelism().map_or(1, usize::from) } else { threads };
+        let key = match &gpu {
+            Some(gpu) => RuntimeKey::Cuda { ordinal: gpu.ordinal() },
+            None => RuntimeKey::Cpu { threads },
+        };
+        let mut runtimes = RUNTIMES.lock().expect("no holder panics");
+        runtimes.retain(|(_, runtime)| runtime.strong_count() > 0);
+        let in_use = runtimes.iter().find(|(own, _)| *own == key);
+        if let Some(runtime) = in_use.and_then(|(_, runtime)| runtime.upgrade()) {
+            return Ok(runtime);
+        }
+        let runtime = match gpu {
+            Some(gpu) => Self::new(CudaBackend::new(gpu)?),
+            None => Self::new(CpuBackend::new(threads)),
+        };
+        runtimes.push((key, Arc::downgrade(&runtime)));
+        Ok(runtime)
+    }
+
+    pub fn new(backend: impl Backend + 'static) -> Arc<Self> {
+        Arc::new(Self { pipelines: Mutex::default(), backend: Box::new(backend) })
+    }
+
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.backend
+    }
+
+    pub fn pipeline(&self, priority: Priority) -> Result<Arc<Pipeline>> {
+        let pipeline = &mut self.pipelines.lock().expect("no holder panics")[priority as usize];
+        if let Some(pipeline) = pipeline {
+            return Ok(pipeline.clone());
+        }
+        let started = Pipeline::start(priority, self.backend.traits().queued_jobs)?;
+        Ok(pipeline.insert(Arc::new(started)).clone())
+    }
+}
+
+/// The precision that checkpoints are converted to for a GPU, or for the CPU if there is none.
+pub(crate) fn precision_for(gpu: Option<&Gpu>) -> Precision {
+    if gpu.is_some() { cuda::PRECISION } else { cpu::PRECISION }
+}

@@ -1,0 +1,116 @@
+//! Who waits for whom, with an encoder that the test holds up.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, RwLock};
+use std::thread;
+
+use futures_util::FutureExt;
+
+use super::stand_in::{engine_with, speech, words_of};
+use crate::support::units::SAMPLE_RATE;
+use crate::{Cancellation, Engine, Error, Mode, Priority, Stream, StreamOptions};
+
+/// An engine that counts the frames that it encodes.
+struct Turnstile {
+    engine: Engine,
+    /// While it is locked for writing, the encoder stops at each channel's frame [`HELD_FRAME`].
+    lock: Arc<RwLock<()>>,
+    frames: Arc<AtomicUsize>,
+}
+
+/// Only the windows of long utterances reach it.
+const HELD_FRAME: usize = 100;
+
+impl Turnstile {
+    fn new() -> Self {
+        let (lock, frames) = (Arc::<RwLock<()>>::default(), Arc::<AtomicUsize>::default());
+        let (own_lock, own_frames) = (lock.clone(), frames.clone());
+        let engine = engine_with("ctc", move |frame| {
+            own_frames.fetch_add(1, Relaxed);
+            let _passing = (frame == HELD_FRAME).then(|| own_lock.read());
+            (frame == 0).then_some((0, 20.0))
+        });
+        Self { engine, lock, frames }
+    }
+
+    /// Opens a stream whose only window holds up its encoder, and waits until it does.
+    fn hold_up(&self, priority: Priority) -> Stream {
+        let options = StreamOptions { priority, ..StreamOptions::new(Mode::File) };
+        let mut stream = self.engine.stream_with(&options, SAMPLE_RATE).unwrap();
+        stream.push(&speech().repeat(2)).and_then(|()| stream.end()).unwrap();
+        while self.frames.load(Relaxed) <= HELD_FRAME {
+            thread::yield_now();
+        }
+        stream
+    }
+
+    fn text_of_a_clip(&self) -> String {
+        let mut stream = self.engine.stream(Mode::File, SAMPLE_RATE).unwrap();
+        stream.push(&speech()).unwrap();
+        words_of(&stream.finish().unwrap().segments)
+    }
+}
+
+#[test]
+fn a_stream_does_not_wait_for_background_work() {
+    let turnstile = Turnstile::new();
+    let closed = turnstile.lock.write().unwrap();
+    let upload = turnstile.hold_up(Priority::Background);
+    assert_eq!(turnstile.text_of_a_clip(), "a");
+    drop(closed);
+    assert_eq!(upload.finish().unwrap().text(), "a");
+}
+
+#[test]
+fn a_sender_that_stops_waiting_holds_up_nobody_and_its_queued_windows_are_not_encoded() {
+    let turnstile = Turnstile::new();
+    let closed = turnstile.lock.write().unwrap();
+    let first = turnstile.hold_up(Priority::Normal);
+    let mut impatient = turnstile.engine.stream(Mode::Live, SAMPLE_RATE).unwrap().into_async();
+    // The first part of the packet fills the queue, and the second finds no room.
+    assert!(impatient.push(&speech()).now_or_never().is_none() && !impatient.has_room());
+    drop((impatient, closed));
+    assert_eq!(first.finish().unwrap().text(), "a");
+    assert_eq!(turnstile.text_of_a_clip(), "a");
+    assert_eq!(turnstile.frames.load(Relaxed), 150 + 75);
+}
+
+#[test]
+fn cancelling_ends_a_wait_for_room_and_a_wait_for_results() {
+    let (turnstile, cancellation) = (Turnstile::new(), Cancellation::default());
+    let closed = turnstile.lock.write().unwrap();
+    let _first = turnstile.hold_up(Priority::Normal);
+    let transcribe = |mode| {
+        let options =
+            StreamOptions { cancellation: Some(cancellation.clone()), ..StreamOptions::new(mode) };
+        let mut stream = turnstile.engine.stream_with(&options, SAMPLE_RATE).unwrap();
+        thread::spawn(move || stream.push(&speech()).and_then(|()| stream.finish()))
+    };
+    let waiting = [Mode::File, Mode::Live].map(transcribe);
+    // They cannot finish. The pause only makes it likely that they are asleep by now.
+    thread::sleep(std::time::Duration::from_millis(100));
+    cancellation.cancel();
+    for thread in waiting {
+        assert!(matches!(thread.join().unwrap(), Err(Error::Cancelled)));
+    }
+    drop(closed);
+}
+
+#[test]
+fn a_parked_stream_leaves_its_device_and_goes_on_where_it_was() {
+    let engine = engine_with("ctc", |frame| frame.is_multiple_of(30).then_some((frame / 30, 20.0)));
+    let mut stream = engine.stream(Mode::File, SAMPLE_RATE).unwrap();
+    stream.push(&speech()).and_then(|()| stream.flush()).unwrap();
+    while stream.wait_next().unwrap().is_some() {}
+    assert_eq!(engine.resident_streams(), 1);
+    let mut stream = stream.into_async();
+    stream.park();
+    while engine.resident_streams() > 0 {
+        thread::yield_now();
+    }
+    let rest = pollster::block_on(async {
+        stream.push(&speech()).await.unwrap();
+        stream.finish().await.unwrap()
+    });
+    assert_eq!(rest.text(), "d e");
+}

@@ -1,0 +1,139 @@
+//! A device whose encoder follows a script and ignores the audio, before the real search.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::acoustic::Fill;
+use crate::batch::Batch;
+use crate::device::{Backend, CpuCtcDecoder, DeviceTraits, HostRows, ModelSpec, Runtime};
+use crate::model::{Dimensions, Precision, Source};
+use crate::pipeline::{Encoder, EncoderState, StagePair, Stages, StoredStages};
+use crate::support::units::ChannelId;
+use crate::testing::{clip, stored_config};
+use crate::{Config, Engine, Priority, Result, Segment};
+
+/// For a frame of a channel, the number of the word that begins there and its logit over the blank's.
+/// The words are the letters from "a" to "p", over and over.
+type FrameScript = Arc<dyn Fn(usize) -> Option<(usize, f32)> + Send + Sync>;
+
+/// As a logit, this leaves the frame without a row, which no decoder can work with.
+pub(super) const MISSING_ROW: f32 = f32::NAN;
+
+struct StandInDevice(FrameScript);
+
+struct StandInEncoder {
+    script: FrameScript,
+    labels: usize,
+    channels: HashMap<ChannelId, CommittedFrames>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct CommittedFrames(usize);
+
+pub(super) fn runtime_with(
+    script: impl Fn(usize) -> Option<(usize, f32)> + Send + Sync + 'static,
+) -> Arc<Runtime> {
+    Runtime::new(StandInDevice(Arc::new(script)))
+}
+
+/// It has the vocabulary and the profile of a stored `model`.
+pub(super) fn engine_on(runtime: &Arc<Runtime>, model: &str) -> Engine {
+    let config = Config { model: stored_config(model).model, ..Config::default() };
+    Engine::on(vec![runtime.clone()], &Source::find(&config.model).unwrap(), &config).unwrap()
+}
+
+pub(super) fn engine_with(
+    model: &str,
+    script: impl Fn(usize) -> Option<(usize, f32)> + Send + Sync + 'static,
+) -> Engine {
+    engine_on(&runtime_with(script), model)
+}
+
+/// One utterance of 75 frames.
+pub(super) fn speech() -> Vec<f32> {
+    clip("samples/harbour.flac")
+}
+
+/// The words of the segments, with nothing between them.
+pub(super) fn words_of(segments: &[Segment]) -> String {
+    segments.iter().flat_map(|segment| segment.text.split(' ')).collect()
+}
+
+impl Backend for StandInDevice {
+    fn traits(&self) -> DeviceTraits {
+        DeviceTraits {
+            precision: Precision::Int8,
+            queued_jobs: 2,
+            reader_threads: 1,
+            has_own_memory: true,
+            stored_lanes: 1,
+            writer_threads: 1,
+        }
+    }
+
+    fn stages(&self, model: &ModelSpec, _: Priority) -> Result<Arc<dyn Stages>> {
+        let (script, labels) = (self.0.clone(), model.file.dimensions().labels);
+        let encoder = StandInEncoder { script, labels, channels: HashMap::new() };
+        Ok(StagePair::shared(encoder, CpuCtcDecoder::default(), 1, model.failure.clone()))
+    }
+
+    fn describe(&self, _: &ModelSpec) -> Result<String> {
+        Ok("a stand-in".into())
+    }
+
+    fn max_streams(&self, _: &ModelSpec) -> usize {
+        1
+    }
+
+    fn stored_stages(&self) -> Result<(Box<dyn StoredStages>, String)> {
+        unimplemented!("no test decodes stored scores on it")
+    }
+}
+
+impl Encoder for StandInEncoder {
+    type State = CommittedFrames;
+    type Output = HostRows;
+
+    fn advance(&mut self, batch: &Batch) -> Result<HostRows> {
+        let mut values = Vec::new();
+        for lane in &batch.lanes {
+            let CommittedFrames(past) = self.channels.entry(lane.channel).or_default();
+            for window in &lane.windows {
+                for frame in *past..*past + window.signal.frames() {
+                    let mut row = vec![-100.0; self.labels];
+                    row[self.labels - 1] = 0.0;
+                    if let Some((word, logit)) = (self.script)(frame) {
+                        // Each letter has the label that begins a word, and then the one that does not.
+                        row[2 * (word % 16)] = logit;
+                    }
+                    if !row.iter().any(|logit| logit.is_nan()) {
+                        values.extend(row);
+                    }
+                }
+                *past += window.signal.committed_frames;
+            }
+        }
+        Ok(HostRows { values, width: self.labels })
+    }
+
+    fn save(&mut self, channel: ChannelId, _: Fill) -> Result<CommittedFrames> {
+        Ok(self.channels.get(&channel).copied().unwrap_or_default())
+    }
+
+    fn load(&mut self, channel: ChannelId, _: Fill, state: CommittedFrames) -> Result<()> {
+        self.channels.insert(channel, state);
+        Ok(())
+    }
+
+    fn close(&mut self, channel: ChannelId) {
+        self.channels.remove(&channel);
+    }
+}
+
+impl EncoderState for CommittedFrames {
+    fn is_valid(&self, _: &Dimensions, fill: Fill) -> bool {
+        self.0 as u64 == fill.committed_frames
+    }
+}

@@ -1,0 +1,36 @@
+//! The samples of one window, as the features take them.
+
+use crate::support::units::{ANALYSIS_SAMPLES, HOPS_PER_FRAME, SAMPLES_PER_HOP};
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Signal {
+    /// Pre-emphasised. Hop `i` reads [`ANALYSIS_SAMPLES`] of them from `i * SAMPLES_PER_HOP`.
+    pub samples: Vec<f32>,
+    /// 1 if the first frame belongs to the window before, and is here only as context; else 0.
+    pub lead_frames: usize,
+    /// How many frames after the lead are committed. The rest are provisional.
+    pub committed_frames: usize,
+    /// Whether the channel's past is left out. It is forgotten if this window commits any frames.
+    pub starts_afresh: bool,
+}
+
+impl Signal {
+    /// Log-mel vectors, with those of the lead.
+    pub fn hops(&self) -> usize {
+        (self.samples.len() - ANALYSIS_SAMPLES) / SAMPLES_PER_HOP + 1
+    }
+
+    /// Encoder frames, without the lead.
+    pub fn frames(&self) -> usize {
+        self.hops().div_ceil(HOPS_PER_FRAME) - self.lead_frames
+    }
+
+    pub fn lead_hops(&self) -> usize {
+        self.lead_frames * HOPS_PER_FRAME
+    }
+
+    /// The hop at which the committed frames end.
+    pub fn committed_end_hop(&self) -> usize {
+        self.hops().min(self.lead_hops() + self.committed_frames * HOPS_PER_FRAME)
+    }
+}

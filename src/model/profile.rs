@@ -1,0 +1,134 @@
+//! What a model can do, and what it needs from the rest of the engine.
+//!
+//! Other modules ask the profile the question that they mean, such as "is its text punctuated?",
+//! and never work out the answer from the kind of network.
+
+use super::{TransducerSize, Vocabulary, languages};
+use crate::{Error, Result};
+
+/// What a model writes and can do. [`Engine::profile`](crate::Engine::profile) returns it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Profile {
+    languages: Vec<&'static str>,
+    is_punctuated: bool,
+    pub(crate) decoding: Decoding,
+    /// A live step commits frames only once this many are due, unless the user sets another number.
+    pub(crate) live_commit_frames: Option<usize>,
+    pub(crate) confidence: ConfidenceSource,
+    pub(crate) remedies: Remedies,
+}
+
+/// How the encoder's output becomes labels.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Decoding {
+    /// The encoder scores every label in every frame.
+    Ctc,
+    /// A prediction network and a joint network score the next label and its duration.
+    Transducer(TransducerSize),
+}
+
+/// What a word's confidence is computed from.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum ConfidenceSource {
+    /// The share of the lattice's probability on paths that have the word.
+    Lattice,
+    /// The probabilities of the word's own pieces, for a search whose lattice is too narrow.
+    Pieces,
+}
+
+/// The defences that a model needs against its known faults.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Remedies {
+    /// Whether the end of an utterance is encoded again, without context, if it gave no words.
+    pub reencodes_tail: bool,
+    pub noise: NoiseText,
+}
+
+/// What a model writes when it hears only noise. Such a segment is dropped if it is doubtful.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum NoiseText {
+    /// A hum, such as "m" or "mhm".
+    Humming,
+    /// A sentence that is faster than anybody speaks.
+    FastSentence,
+}
+
+impl Profile {
+    pub(crate) fn new(vocabulary: &Vocabulary, decoding: Decoding) -> Self {
+        let ctc = Self {
+            languages: languages::spelled_by(vocabulary),
+            is_punctuated: vocabulary.pieces.iter().any(|piece| piece.text == ","),
+            decoding,
+            live_commit_frames: None,
+            confidence: ConfidenceSource::Lattice,
+            remedies: Remedies { reencodes_tail: false, noise: NoiseText::Humming },
+        };
+        match decoding {
+            Decoding::Ctc => ctc,
+            Decoding::Transducer(_) => Self {
+                // A transducer loses speech when it commits fewer frames at a time.
+                live_commit_frames: Some(25),
+                confidence: ConfidenceSource::Pieces,
+                remedies: Remedies { reencodes_tail: true, noise: NoiseText::FastSentence },
+                ..ctc
+            },
+        }
+    }
+
+    /// The languages that the model can write, as two-letter codes in alphabetical order. They are
+    /// found from its vocabulary, among the 25 European languages that sayso knows.
+    pub fn languages(&self) -> &[&'static str] {
+        &self.languages
+    }
+
+    /// Whether its text has punctuation.
+    pub fn is_punctuated(&self) -> bool {
+        self.is_punctuated
+    }
+
+    /// Whether it can [align](crate::Engine::align) a known text, which takes a score for every
+    /// label in every frame.
+    pub fn can_align(&self) -> bool {
+        self.decoding == Decoding::Ctc
+    }
+
+    /// Fails unless the encoder scores every label in every frame. `uses` is what needs those
+    /// scores, in the plural.
+    pub(crate) fn require_frame_scores(&self, uses: &str) -> Result<()> {
+        if self.can_align() {
+            return Ok(());
+        }
+        Err(Error::Config(format!("{uses} need a CTC model; use --model parakeet-ctc")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const JOINT: Decoding = Decoding::Transducer(TransducerSize {
+        width: 64,
+        layers: 1,
+        durations: 5,
+        most_symbols: 10,
+    });
+
+    fn profile(more_pieces: &str, decoding: Decoding) -> Profile {
+        let letters = ('a'..='z').map(String::from);
+        let pieces =
+            Vec::from_iter(letters.chain(more_pieces.split_whitespace().map(String::from)));
+        Profile::new(&Vocabulary::new(&pieces, pieces.len() as u32), decoding)
+    }
+
+    #[test]
+    fn languages_and_punctuation_follow_the_vocabulary_and_not_the_network() {
+        for decoding in [Decoding::Ctc, JOINT] {
+            // An English tokenizer has single letters for the odd foreign name.
+            let english = profile("▁the , . é è à ç ê ä ö ü ß", decoding);
+            assert!(english.languages() == ["en"] && english.is_punctuated());
+            let german = profile("ä ö ü ß ▁für sch ▁nicht", decoding);
+            assert!(german.languages() == ["de", "en"] && !german.is_punctuated());
+        }
+        assert!(profile("", Decoding::Ctc).can_align() && !profile("", JOINT).can_align());
+    }
+}

@@ -1,0 +1,183 @@
+//! One stream's line to the actors and back. Nothing here blocks.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
+use std::time::Instant;
+
+use crossbeam_channel::{Receiver, unbounded};
+
+use super::job::{ChannelLink, ChannelState, Job, Reply, Transfer};
+use super::{Pipeline, Stages};
+use crate::Result;
+use crate::acoustic::Fill;
+use crate::features::Window;
+use crate::search::{Outcome, PhraseTrie, Space};
+use crate::support::units::ChannelId;
+
+/// Dropping it frees its state in the stages, and cancels its windows that are not in a batch yet.
+pub(crate) struct Channel {
+    pipeline: Arc<Pipeline>,
+    stages: Arc<dyn Stages>,
+    link: Arc<ChannelLink>,
+    replies: Receiver<Reply>,
+    /// As of the windows that were sent.
+    committed_frames: u64,
+    /// The number of its latest job in the backlog.
+    last_job: u64,
+    state: StateLocation,
+}
+
+pub(crate) struct ChannelOptions {
+    pub space: Arc<Space>,
+    /// The committed frames that attention looks back on.
+    pub left_frames: usize,
+    pub wants_partials: bool,
+    /// Whether each outcome comes with the shortlists of its committed frames.
+    pub wants_shortlists: bool,
+}
+
+enum StateLocation {
+    Stages,
+    /// It has been asked for, and has not arrived yet.
+    Leaving,
+    /// The channel is parked. Its state goes back to the stages with its next window.
+    Here(ChannelState),
+    Freed,
+}
+
+impl Channel {
+    pub fn open(pipeline: Arc<Pipeline>, stages: Arc<dyn Stages>, options: ChannelOptions) -> Self {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
+        let ChannelOptions { space, left_frames, wants_partials, wants_shortlists } = options;
+        let (sender, replies) = unbounded();
+        let link = Arc::new(ChannelLink {
+            id: ChannelId(OPENED.fetch_add(1, Relaxed)),
+            space,
+            left_frames,
+            wants_partials,
+            wants_shortlists,
+            replies: sender,
+            waker: Default::default(),
+            is_abandoned: false.into(),
+        });
+        pipeline.open_channels.fetch_add(1, Relaxed);
+        Self {
+            pipeline,
+            stages,
+            link,
+            replies,
+            committed_frames: 0,
+            last_job: 0,
+            state: StateLocation::Stages,
+        }
+    }
+
+    /// Opens another channel on the same stages, with no past and no partials.
+    pub fn sibling(&self) -> Self {
+        let ChannelLink { ref space, left_frames, .. } = *self.link;
+        let options = ChannelOptions {
+            space: space.clone(),
+            left_frames,
+            wants_partials: false,
+            wants_shortlists: false,
+        };
+        Self::open(self.pipeline.clone(), self.stages.clone(), options)
+    }
+
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.pipeline
+    }
+
+    pub fn stages(&self) -> &dyn Stages {
+        &*self.stages
+    }
+
+    /// Makes a new channel go on from a saved state.
+    pub fn resume(&mut self, state: ChannelState, committed_frames: u64) {
+        (self.state, self.committed_frames) = (StateLocation::Here(state), committed_frames);
+    }
+
+    /// Sends windows, each of which will get an outcome. If the channel `closes`, its state is freed
+    /// after them. Nothing may be sent while the state [is leaving](Self::is_leaving).
+    pub fn send(&mut self, windows: Vec<Window>, phrases: Option<&Arc<PhraseTrie>>, closes: bool) {
+        let next = if closes { StateLocation::Freed } else { StateLocation::Stages };
+        let transfer = match std::mem::replace(&mut self.state, next) {
+            StateLocation::Here(state) if !windows.is_empty() => {
+                Some(Transfer::In(self.fill(), state))
+            }
+            _ => None,
+        };
+        self.committed_frames +=
+            windows.iter().map(|window| window.signal.committed_frames as u64).sum::<u64>();
+        let phrases = vec![phrases.cloned(); windows.len()];
+        self.send_job(Job { link: self.link.clone(), windows, phrases, closes, transfer });
+    }
+
+    /// Asks the stages for the state, unless it is elsewhere already. No window may be in flight.
+    pub fn park(&mut self) {
+        if matches!(self.state, StateLocation::Stages) {
+            self.state = StateLocation::Leaving;
+            let (link, transfer) = (self.link.clone(), Some(Transfer::Out(self.fill())));
+            self.send_job(Job { link, windows: vec![], phrases: vec![], closes: true, transfer });
+        }
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        matches!(self.state, StateLocation::Leaving)
+    }
+
+    pub fn is_closed(&self) -> bool {
+        matches!(self.state, StateLocation::Freed)
+    }
+
+    pub fn parked_state(&self) -> Option<&ChannelState> {
+        if let StateLocation::Here(state) = &self.state { Some(state) } else { None }
+    }
+
+    /// Returns the next outcome and the time at which it was ready, if it has come.
+    pub fn receive(&mut self) -> Result<Option<(Outcome, Instant)>> {
+        loop {
+            match self.replies.try_recv() {
+                Ok(Reply::Searched(outcome, ready_at)) => return Ok(Some((outcome, ready_at))),
+                Ok(Reply::Saved(state)) => self.state = StateLocation::Here(state),
+                Err(_) => return self.stages.failure().check().map(|()| None),
+            }
+        }
+    }
+
+    /// Is ready when [`Self::receive`] has something to do.
+    pub fn poll_reply(&self, context: &Context) -> Poll<()> {
+        self.link.waker.register(context.waker());
+        let has_nothing = self.replies.is_empty() && self.stages.failure().check().is_ok();
+        if has_nothing { Poll::Pending } else { Poll::Ready(()) }
+    }
+
+    /// Whether the queue is short enough for this channel to send more.
+    pub fn has_room(&self) -> bool {
+        self.pipeline.backlog.has_room(self.last_job)
+    }
+
+    pub fn poll_room(&self, context: &Context) -> Poll<()> {
+        self.pipeline.backlog.poll_room(self.last_job, context)
+    }
+
+    fn fill(&self) -> Fill {
+        Fill { left_frames: self.link.left_frames, committed_frames: self.committed_frames }
+    }
+
+    fn send_job(&mut self, job: Job) {
+        self.last_job = self.pipeline.send(&self.stages, job);
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        self.link.is_abandoned.store(true, Relaxed);
+        if matches!(self.state, StateLocation::Stages) {
+            self.send(Vec::new(), None, true);
+        }
+        self.pipeline.open_channels.fetch_sub(1, Relaxed);
+    }
+}

@@ -1,0 +1,94 @@
+//! What a channel sends to the actors, and what comes back.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use ciborium::Value;
+use crossbeam_channel::Sender;
+use futures_util::task::AtomicWaker;
+use serde::Serialize;
+
+use crate::acoustic::Fill;
+use crate::features::Window;
+use crate::search::{Outcome, PhraseTrie, Space};
+use crate::support::units::ChannelId;
+
+/// Consecutive windows of one channel. The jobs of a channel that meet in a batch become one lane.
+pub(crate) struct Job {
+    pub(super) link: Arc<ChannelLink>,
+    pub(super) windows: Vec<Window>,
+    /// For each window, the phrases to search it with.
+    pub(super) phrases: Vec<Option<Arc<PhraseTrie>>>,
+    /// Whether the stages free the channel's state afterwards.
+    pub(super) closes: bool,
+    pub(super) transfer: Option<Transfer>,
+}
+
+/// What the actors know of a channel throughout its life, and their way back to it.
+pub(super) struct ChannelLink {
+    pub id: ChannelId,
+    pub space: Arc<Space>,
+    /// The committed frames that its attention looks back on.
+    pub left_frames: usize,
+    /// Whether a window's provisional frames are searched, to give a partial.
+    pub wants_partials: bool,
+    pub wants_shortlists: bool,
+    /// It holds at most one reply for each window in flight, so a stream that is not read holds up
+    /// no other.
+    pub replies: Sender<Reply>,
+    pub waker: AtomicWaker,
+    /// Set when the channel is dropped, so that its queued windows are not encoded.
+    pub is_abandoned: AtomicBool,
+}
+
+pub(super) enum Reply {
+    /// With the time at which it was ready.
+    Searched(Outcome, Instant),
+    Saved(ChannelState),
+}
+
+/// Moves a channel's state into the stages before its windows, or out of them before it closes.
+pub(super) enum Transfer {
+    In(Fill, ChannelState),
+    Out(Fill),
+}
+
+/// All that the stages hold for one channel. Only the stage that saved a part knows its type.
+pub(crate) struct ChannelState {
+    pub(super) encoder: Box<dyn StageState>,
+    pub(super) decoder: Box<dyn StageState>,
+}
+
+pub(super) trait StageState: Any + Send + Sync {
+    fn to_value(&self) -> Value;
+}
+
+impl<T: Serialize + Any + Send + Sync> StageState for T {
+    fn to_value(&self) -> Value {
+        Value::serialized(self).expect("a stage's state is plain data")
+    }
+}
+
+impl ChannelLink {
+    pub fn reply(&self, reply: Reply) {
+        // A stream may be dropped with windows in flight.
+        self.replies.send(reply).ok();
+        self.waker.wake();
+    }
+}
+
+impl Job {
+    pub(super) fn frames(&self) -> usize {
+        self.windows.iter().map(|window| window.signal.frames()).sum()
+    }
+
+    /// Takes in the channel's next job. That one has no transfer, because a state moves only when
+    /// nothing else of its channel is under way.
+    pub(super) fn append(&mut self, next: Self) {
+        self.windows.extend(next.windows);
+        self.phrases.extend(next.phrases);
+        self.closes = next.closes;
+    }
+}

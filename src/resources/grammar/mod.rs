@@ -1,0 +1,75 @@
+//! Grammars: from rules, to an automaton over letters, to a deterministic graph over pieces that
+//! holds every way to cut the sentences into pieces.
+
+mod deterministic;
+mod expand;
+mod jsgf;
+
+use std::path::Path;
+
+use super::spelling::{Alphabet, is_punctuation};
+use super::{Flaw, Respellings};
+use crate::Result;
+use crate::model::Vocabulary;
+use crate::search::{Cost, Graph};
+use crate::support::text_file;
+
+/// Of either automaton: about 60,000 sentences that share nothing.
+const MOST_STATES: usize = 2_000_000;
+
+struct Rule {
+    name: String,
+    is_public: bool,
+    body: Expansion,
+}
+
+enum Expansion {
+    Words { text: String, line: usize },
+    Rule { name: String, line: usize },
+    Sequence(Vec<Expansion>),
+    Choice(Vec<(Cost, Expansion)>),
+    OneOrMore(Box<Expansion>),
+}
+
+/// Reads JSGF, or a sentence on each line.
+pub(super) fn read(
+    path: &Path,
+    vocabulary: &Vocabulary,
+    alphabet: &Alphabet,
+) -> Result<(Graph, Respellings)> {
+    let compile = || {
+        let text = text_file::read(path).map_err(Flaw::whole)?;
+        let rules =
+            if jsgf::is_jsgf(&text) { jsgf::parse(&text)? } else { vec![sentence_list(&text)] };
+        let (letters, respellings) = expand::expand(&rules, alphabet)?;
+        Ok((deterministic::graph_of(&letters, vocabulary)?, respellings))
+    };
+    compile().map_err(|flaw: Flaw| flaw.in_file(path))
+}
+
+fn sentence_list(text: &str) -> Rule {
+    let lines = text_file::lines(text)
+        .map(str::trim)
+        .zip(1..)
+        .filter(|(text, _)| !text.is_empty() && !text.starts_with('#'));
+    let sentence = |(text, line): (&str, usize)| {
+        (
+            0,
+            Expansion::Sequence(
+                text.split_whitespace()
+                    .filter(|word| !is_punctuation(word))
+                    .map(|word| Expansion::Words { text: word.into(), line })
+                    .collect(),
+            ),
+        )
+    };
+    Rule {
+        name: String::new(),
+        is_public: true,
+        body: Expansion::Choice(lines.map(sentence).collect()),
+    }
+}
+
+fn too_large() -> Flaw {
+    Flaw::whole(format!("it expands to more than {MOST_STATES} states; simplify it, or use --lm"))
+}

@@ -1,0 +1,165 @@
+//! Lists of words and phrases to listen for.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::spelling::Alphabet;
+use super::{Flaw, Respellings};
+use crate::config::MOST_PHRASES;
+use crate::search::{Cost, PhraseTrie, cost};
+use crate::support::text_file;
+use crate::{Error, Result};
+
+pub(crate) const LONGEST_PHRASE_BYTES: usize = 200;
+const MOST_WEIGHT: f32 = 10.0;
+/// Up to this many phrases get their whole bonus.
+const SHORT_LIST: f32 = 100.0;
+/// More would only fill the screen.
+const MOST_WARNINGS: usize = 20;
+
+/// One line of a list: `WRITTEN [= SPOKEN] [:WEIGHT]`.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Phrase {
+    pub(super) written: String,
+    pub(super) sounds_like: Option<String>,
+    pub(super) weight: f32,
+}
+
+/// One way that the model may spell a phrase.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Form {
+    spoken: String,
+    written: String,
+    weight: f32,
+}
+
+impl Form {
+    /// For one that comes from a snapshot.
+    pub(super) fn is_valid(&self) -> bool {
+        let is_words = |text: &str| text.split(' ').all(|word| !word.is_empty());
+        (0.0..=MOST_WEIGHT).contains(&self.weight) && is_words(&self.spoken)
+    }
+}
+
+/// A list, made ready for one vocabulary.
+pub(crate) struct Phrases {
+    pub trie: Arc<PhraseTrie>,
+    pub respellings: Respellings,
+    pub forms: Vec<Form>,
+}
+
+impl Phrase {
+    /// For a list that is not a file, which errors say is from `source`.
+    pub fn parse_all(source: &str, lines: &[impl AsRef<str>]) -> Result<Vec<Self>> {
+        parse_lines(lines.iter().map(AsRef::as_ref))
+            .map_err(|flaw| Error::input(source, flaw.problem))
+    }
+
+    /// `None` for an empty line or a comment.
+    fn parse(line: &str) -> Result<Option<Self>, String> {
+        let line = line.trim();
+        if line.is_empty() || line == "#" || line.starts_with("# ") {
+            return Ok(None);
+        }
+        if line.len() > LONGEST_PHRASE_BYTES {
+            return Err(format!(
+                "a phrase is longer than {LONGEST_PHRASE_BYTES} bytes; give one on each line"
+            ));
+        }
+        let weighted = line.rsplit_once([':', '\t']).and_then(|(text, weight)| {
+            let is_time = text.ends_with(|c: char| c.is_ascii_digit()) && weight.len() == 2;
+            let weight: f32 = weight.trim().replace(',', ".").parse().ok()?;
+            (weight.is_finite() && !is_time).then_some((text, weight))
+        });
+        let (text, weight) = weighted.unwrap_or((line, 1.0));
+        if !(0.0..=MOST_WEIGHT).contains(&weight) {
+            return Err(format!(
+                "the weight of `{}` is {weight}, but must be from 0 to {MOST_WEIGHT}",
+                text.escape_debug()
+            ));
+        }
+        let (written, sounds_like) =
+            text.split_once(" = ").map_or((text, None), |(a, b)| (a, Some(b.into())));
+        let words = written
+            .split(|sign: char| sign.is_whitespace() || sign.is_control())
+            .filter(|word| !word.is_empty());
+        Ok(Some(Self { written: words.collect::<Vec<_>>().join(" "), sounds_like, weight }))
+    }
+}
+
+pub(super) fn read(path: &Path) -> Result<Vec<Phrase>> {
+    let text = text_file::read(path).map_err(Flaw::whole);
+    text.and_then(|text| parse_lines(text_file::lines(&text))).map_err(|flaw| flaw.in_file(path))
+}
+
+fn parse_lines<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Vec<Phrase>, Flaw> {
+    let mut phrases = Vec::new();
+    for (text, line) in lines.zip(1..) {
+        phrases.extend(Phrase::parse(text).map_err(|problem| Flaw::at(line, problem))?);
+        if phrases.len() > MOST_PHRASES {
+            let problem =
+                format!("there are more than {MOST_PHRASES} phrases; keep the rarest, or use --lm");
+            return Err(Flaw::whole(problem));
+        }
+    }
+    Ok(phrases)
+}
+
+/// Leaves out those that the model cannot spell, and also returns warnings of them.
+pub(super) fn spell(phrases: Vec<Phrase>, alphabet: &Alphabet) -> (Vec<Form>, Vec<String>) {
+    let (mut forms, mut warnings) = (Vec::new(), Vec::new());
+    for Phrase { written, sounds_like, weight } in phrases {
+        match alphabet.spoken_forms(sounds_like.as_ref().unwrap_or(&written)) {
+            Ok(spoken) => forms.extend(spoken.into_iter().map(|spoken| Form {
+                spoken,
+                written: written.clone(),
+                weight,
+            })),
+            Err(why) => warnings.push(format!(
+                "`{written}` is left out, as {why}; write `{written} = how it sounds`"
+            )),
+        }
+    }
+    if warnings.len() > MOST_WARNINGS {
+        let more = warnings.drain(MOST_WARNINGS..).count();
+        warnings.push(format!("{more} more phrases are left out"));
+    }
+    (forms, warnings)
+}
+
+impl Phrases {
+    /// `letter_bonus` is in nats.
+    pub(super) fn new(forms: Vec<Form>, letter_bonus: f32, most_advanced: Cost) -> Self {
+        // The longer the list, the less likely each of its phrases.
+        let crowding = (forms.chunk_by(|a, b| a.written == b.written).count() as f32 / SHORT_LIST)
+            .ln()
+            .max(0.0);
+        let bonus = |form: &Form| {
+            cost((form.weight * letter_bonus * bonus_letters(&form.spoken) - crowding).max(0.0))
+        };
+        let possessives: Vec<_> = forms
+            .iter()
+            .filter(|form| !form.spoken.ends_with("'s"))
+            .map(|form| (format!("{}'s", form.spoken), form))
+            .collect();
+        let mut respellings = Respellings::default();
+        forms.iter().for_each(|form| respellings.add(&form.spoken, &form.written));
+        possessives
+            .iter()
+            .for_each(|(spoken, form)| respellings.add(spoken, &format!("{}'s", form.written)));
+
+        let plain = forms.iter().map(|form| (&form.spoken[..], bonus(form)));
+        // A little less, so that a doubtful ending does not displace the phrase as it was given.
+        let possessive =
+            possessives.iter().map(|(spoken, form)| (&spoken[..], bonus(form) * 3 / 4));
+        let trie = PhraseTrie::new(&plain.chain(possessive).collect::<Vec<_>>(), most_advanced);
+        Self { trie: Arc::new(trie), respellings, forms }
+    }
+}
+
+/// A longer phrase earns no more, or its bonus could pay for inventing its last word.
+pub(super) fn bonus_letters(spoken: &str) -> f32 {
+    2.0 + spoken.chars().filter(|letter| letter.is_alphanumeric()).take(10).count() as f32
+}

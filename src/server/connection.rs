@@ -1,0 +1,354 @@
+//! The one loop that runs every live connection, whatever its protocol.
+//!
+//! A [`Protocol`] only parses messages into [`Input`]s and renders [`Output`]s. The loop gives the
+//! audio to the streams as they have room, keeps reading their results, and decides when a client is
+//! idle, when its audio has stalled, and how it ends when the server stops.
+
+use std::collections::VecDeque;
+use std::pin::pin;
+use std::time::Duration;
+
+use tokio::task::coop::consume_budget;
+use tokio::time::{Instant, sleep_until};
+
+use super::Server;
+use super::audio::Packet;
+use super::protocol::{Input, Output, Protocol, ProtocolRules};
+use super::refusal::{Code, Refusal};
+use super::streams::LiveStreams;
+use super::transport::{Incoming, Transport};
+
+/// A resumable stream that has not answered a ping for this long has lost its connection.
+const PONG_TIMEOUT: Duration = Duration::from_secs(10);
+/// When the server stops, it reads on for this long at most, to get what was sent before.
+const LAST_CALL: Duration = Duration::from_secs(5);
+
+/// How a connection's loop ends.
+pub(super) enum Ending {
+    /// The client has had all its results.
+    Done,
+    /// The client has had the finals of its audio so far, unless it does not read.
+    Refused(Refusal),
+    /// The connection has broken. The streams are as they were.
+    Lost,
+    /// The server is stopping, and the protocol has saved the streams.
+    Suspended,
+}
+
+struct Connection<'a, P: Protocol> {
+    server: &'a Server,
+    protocol: &'a mut P,
+    transport: &'a mut P::Transport,
+    streams: &'a mut LiveStreams,
+    rules: ProtocolRules,
+    /// What is left of the last message. No other is read until it is done.
+    inputs: VecDeque<Input>,
+    /// What happens once the streams have settled. No input is taken before that.
+    awaited: Option<Awaited>,
+    last_activity: Instant,
+    /// When the last audio message was used up, and how long it was.
+    last_audio: (Instant, Duration),
+    /// The number of the latest ping. Only its answer counts.
+    pings: u64,
+    probe: Probe,
+    /// Whether a ping has asked an idle client if it is still there.
+    is_idle: bool,
+    /// When the server began to stop.
+    stopping_since: Option<Instant>,
+}
+
+#[derive(Clone, Copy)]
+enum Awaited {
+    Flush,
+    Finish,
+    Stall,
+}
+
+/// When audio stops coming, either the client has stopped or the network has. Only the first is an
+/// endpoint, and a ping tells them apart: its answer comes after all that was sent before it.
+#[derive(Clone, Copy, PartialEq)]
+enum Probe {
+    Due,
+    Sent(Instant),
+    Answered,
+}
+
+/// Runs a connection until it ends. The caller then drops the streams or keeps them, and closes.
+pub(super) async fn run<P: Protocol>(
+    server: &Server,
+    protocol: &mut P,
+    transport: &mut P::Transport,
+    streams: &mut LiveStreams,
+) -> Ending {
+    let mut connection = Connection {
+        server,
+        rules: protocol.rules(),
+        protocol,
+        transport,
+        streams,
+        inputs: VecDeque::new(),
+        awaited: None,
+        last_activity: Instant::now(),
+        last_audio: (Instant::now(), Duration::MAX),
+        pings: 0,
+        probe: Probe::Due,
+        is_idle: false,
+        stopping_since: None,
+    };
+    match connection.converse().await {
+        Ok(ending) => ending,
+        Err(refusal) => {
+            if refusal.code != Code::SlowReader {
+                // The words up to the fault are still the client's.
+                connection.finish_after_fault().await.ok();
+            }
+            Ending::Refused(refusal)
+        }
+    }
+}
+
+impl<P: Protocol> Connection<'_, P> {
+    async fn converse(&mut self) -> Result<Ending, Refusal> {
+        let mut stopping = pin!(self.server.streams.stopping.cancelled());
+        let mut timer = pin!(sleep_until(Instant::now()));
+        loop {
+            self.render_events()?;
+            if self.finish_waiting()? || self.take_input().await? {
+                consume_budget().await;
+                continue;
+            }
+            if self.is_done() {
+                return Ok(Ending::Done);
+            }
+            timer.as_mut().reset(self.next_deadline());
+            let is_reading = self.is_reading();
+            let ending = tokio::select! {
+                biased;
+                () = &mut stopping, if self.stopping_since.is_none() => self.begin_to_stop().await?,
+                () = self.streams.progress() => None,
+                incoming = self.transport.receive(), if is_reading => self.receive(incoming?).await?,
+                () = &mut timer => self.check_time()?,
+            };
+            if let Some(ending) = ending {
+                return Ok(ending);
+            }
+        }
+    }
+
+    fn render(&mut self, output: Output) -> Result<(), Refusal> {
+        self.protocol.render(output, self.streams, self.transport)
+    }
+
+    fn render_events(&mut self) -> Result<(), Refusal> {
+        while let Some((channel, event)) = self.streams.next_event()? {
+            self.render(Output::Event { channel, event })?;
+        }
+        self.render(Output::CaughtUp)
+    }
+
+    fn is_reading(&self) -> bool {
+        self.inputs.is_empty() && self.awaited.is_none()
+    }
+
+    fn is_done(&self) -> bool {
+        // Without pings there is no telling what a client has sent, so its request may end first.
+        let is_let_go = self.stopping_since.is_some()
+            && !P::Transport::HAS_PINGS
+            && !self.protocol.is_in_request();
+        (self.streams.has_ended() && self.streams.is_settled()) || (is_let_go && self.is_reading())
+    }
+
+    async fn receive(
+        &mut self,
+        incoming: Incoming<<P::Transport as Transport>::Message>,
+    ) -> Result<Option<Ending>, Refusal> {
+        match incoming {
+            Incoming::Gone => return Ok(Some(Ending::Lost)),
+            Incoming::Pong(payload) if payload[..] == self.pings.to_le_bytes() => {
+                self.take_answer()?
+            }
+            Incoming::Pong(_) => self.note_activity(),
+            Incoming::Message(message) => {
+                self.inputs = self.protocol.parse(message, self.transport).await?.into();
+                if self.inputs.iter().any(|input| matches!(input, Input::Audio)) {
+                    (self.last_audio.1, self.probe) = (Duration::ZERO, Probe::Due);
+                }
+                self.note_activity();
+            }
+        }
+        Ok(None)
+    }
+
+    fn note_activity(&mut self) {
+        (self.last_activity, self.is_idle) = (Instant::now(), false);
+    }
+
+    /// Does the next thing that the last message asks for, if it can be done now, and returns whether
+    /// it could. Audio is taken one packet at a time.
+    async fn take_input(&mut self) -> Result<bool, Refusal> {
+        let can_take = |input: &mut Input| {
+            self.awaited.is_none() && (self.streams.has_room() || !matches!(input, Input::Audio))
+        };
+        let Some(input) = self.inputs.pop_front_if(can_take) else { return Ok(false) };
+        match input {
+            Input::Audio => match self.protocol.next_packet().await? {
+                Some(packet) => {
+                    self.inputs.push_front(Input::Audio);
+                    let length = self.push(packet).await?;
+                    self.last_audio.1 += length;
+                }
+                None => {
+                    self.last_audio.0 = Instant::now();
+                    self.render(Output::AudioTaken)?;
+                }
+            },
+            Input::Phrases(list) => self.streams.use_phrases(&list)?,
+            Input::Flush { channel } => {
+                self.streams.flush(channel)?;
+                self.awaited = Some(Awaited::Flush);
+            }
+            Input::Finish => {
+                self.streams.end_request()?;
+                self.awaited = Some(Awaited::Finish);
+            }
+            Input::End => self.streams.end()?,
+        }
+        self.note_activity();
+        Ok(true)
+    }
+
+    /// Opens the streams with the first packet, which tells its format. Returns how long the audio is.
+    async fn push(
+        &mut self,
+        Packet { sample_rate, channels }: Packet,
+    ) -> Result<Duration, Refusal> {
+        if !self.streams.is_open() {
+            self.streams.open(self.protocol.stream_options(), sample_rate, channels.len())?;
+        }
+        self.streams.push(&channels).await
+    }
+
+    /// Returns whether something was awaited, and has now happened.
+    fn finish_waiting(&mut self) -> Result<bool, Refusal> {
+        let Some(awaited) = self.awaited.take_if(|_| self.streams.is_settled()) else {
+            return Ok(false);
+        };
+        match awaited {
+            Awaited::Stall => self.render(Output::Stalled)?,
+            Awaited::Flush | Awaited::Finish => {
+                self.render(Output::Flushed)?;
+                self.note_activity();
+            }
+        }
+        if matches!(awaited, Awaited::Finish) {
+            self.streams.close();
+        }
+        Ok(true)
+    }
+
+    async fn finish_after_fault(&mut self) -> Result<(), Refusal> {
+        if self.protocol.end_audio() {
+            // A fault in this audio is no news, and must not cost the finals before it.
+            while let Ok(Some(packet)) = self.protocol.next_packet().await
+                && self.push(packet).await.is_ok()
+            {}
+        }
+        self.streams.end()?;
+        loop {
+            self.render_events()?;
+            if self.streams.is_settled() {
+                return self.finish_waiting().map(drop);
+            }
+            self.streams.progress().await;
+        }
+    }
+}
+
+/// Idling, stalled audio and stopping.
+impl<P: Protocol> Connection<'_, P> {
+    async fn begin_to_stop(&mut self) -> Result<Option<Ending>, Refusal> {
+        if !self.streams.has_ended() && self.protocol.suspend(self.streams).await {
+            return Ok(Some(Ending::Suspended));
+        }
+        self.stopping_since = Some(Instant::now());
+        self.ping().map(|()| None)
+    }
+
+    fn ping(&mut self) -> Result<(), Refusal> {
+        self.pings += 1;
+        self.transport.ping(self.pings.to_le_bytes().to_vec().into())
+    }
+
+    /// The client has answered the latest ping, so all that it sent before that has been read.
+    fn take_answer(&mut self) -> Result<(), Refusal> {
+        if self.streams.has_ended() {
+            return Ok(());
+        }
+        if self.stopping_since.is_some() {
+            return Err(Refusal::shutting_down());
+        }
+        if self.is_idle {
+            self.note_activity();
+        }
+        if let Probe::Sent(_) = self.probe {
+            self.streams.flush_speech()?;
+            (self.probe, self.awaited) = (Probe::Answered, Some(Awaited::Stall));
+        }
+        Ok(())
+    }
+
+    /// When the client will have been silent for too long. That does not count while it is the server
+    /// that is not reading.
+    fn idle_deadline(&self) -> Option<Instant> {
+        let is_clients_turn = self.is_reading() && !self.streams.has_ended();
+        is_clients_turn.then(|| self.last_activity + self.server.config.idle_timeout())
+    }
+
+    /// When the audio counts as stalled, or after that when the ping's answer is overdue.
+    fn probe_deadline(&self) -> Option<Instant> {
+        self.idle_deadline().filter(|_| self.stopping_since.is_none())?;
+        let (stall, (time, length)) = (self.rules.stall?, self.last_audio);
+        match self.probe {
+            Probe::Due => Some(time + length.min(stall.longest_packet) + stall.silence),
+            Probe::Sent(time) => self.rules.is_resumable.then(|| time + PONG_TIMEOUT),
+            Probe::Answered => None,
+        }
+    }
+
+    fn stop_deadline(&self) -> Option<Instant> {
+        let is_waiting = P::Transport::HAS_PINGS && !self.streams.has_ended();
+        self.stopping_since.filter(|_| is_waiting).map(|time| time + LAST_CALL)
+    }
+
+    fn next_deadline(&self) -> Instant {
+        let times = [
+            self.idle_deadline(),
+            self.probe_deadline(),
+            self.stop_deadline(),
+            self.streams.park_deadline(),
+        ];
+        times.into_iter().flatten().min().unwrap_or_else(|| Instant::now() + PONG_TIMEOUT)
+    }
+
+    fn check_time(&mut self) -> Result<Option<Ending>, Refusal> {
+        let has_passed = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
+        if has_passed(self.stop_deadline()) {
+            return Err(Refusal::shutting_down());
+        }
+        if has_passed(self.idle_deadline()) {
+            if self.is_idle || !self.rules.pongs_keep_alive {
+                return Err(Refusal::idle(&self.server.config, self.rules.idle_remedy));
+            }
+            (self.last_activity, self.is_idle) = (Instant::now(), true);
+            self.ping()?;
+        }
+        if has_passed(self.probe_deadline()) {
+            if self.probe != Probe::Due {
+                return Ok(Some(Ending::Lost));
+            }
+            self.probe = Probe::Sent(Instant::now());
+            self.ping()?;
+        }
+        Ok(None)
+    }
+}

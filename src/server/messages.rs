@@ -1,0 +1,70 @@
+//! The messages of sayso's own websockets, other than the engine's events.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Event;
+use crate::capture::Encoding;
+use crate::support::units::SAMPLE_RATE;
+
+/// The query of `/v1/stream`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct StreamQuery {
+    #[serde(default = "default_rate")]
+    pub sample_rate: u32,
+    #[serde(default)]
+    pub encoding: Encoding,
+    pub grammar: Option<String>,
+    pub lm: Option<String>,
+    pub room: Option<String>,
+    #[serde(default)]
+    pub resumable: bool,
+    /// The token of a stream to go on with, whose own options then hold.
+    pub resume: Option<String>,
+    /// How many of its finals the client has.
+    #[serde(default)]
+    pub finals: u64,
+}
+
+fn default_rate() -> u32 {
+    SAMPLE_RATE
+}
+
+/// A client's text message.
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
+pub(super) enum StreamCommand {
+    Configure { phrases: Vec<String> },
+    Flush,
+    End,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum Notice<'a> {
+    Ready {
+        sample_rate: u32,
+        encoding: Encoding,
+        received_bytes: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        token: Option<&'a str>,
+    },
+    #[serde(rename = "ready")]
+    ReadyToView,
+    /// Whether a room has a speaker.
+    Speaker {
+        present: bool,
+    },
+    Warning {
+        message: &'a str,
+    },
+    Done,
+}
+
+/// A partial, with the seconds of audio that it takes into account.
+#[derive(Serialize)]
+pub(super) struct TimedPartial<'a> {
+    #[serde(flatten)]
+    pub event: &'a Event,
+    pub heard: f64,
+}

@@ -1,0 +1,47 @@
+//! What a session holds beside its stream, and the format in which the two are suspended.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::capture::PcmDecoder;
+use crate::server::resources::ResourceNames;
+use crate::support::mapped::FileFormat;
+use crate::support::sealed;
+
+const FORMAT: FileFormat = FileFormat { magic: b"SAYSOSES", version: 1 };
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct SessionRecord {
+    pub names: ResourceNames,
+    pub room: Option<String>,
+    pub pcm: PcmDecoder,
+    pub received_bytes: u64,
+    /// The last finals, as they were sent.
+    pub finals: VecDeque<String>,
+    pub finals_made: u64,
+    /// Whether the client has sent `end`.
+    pub has_ended: bool,
+}
+
+/// It borrows its record when it is written, and owns it when it is read.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SuspendedSession<R = SessionRecord> {
+    pub record: R,
+    /// The stream's snapshot, which has a version of its own.
+    #[serde(with = "serde_bytes")]
+    pub stream: Vec<u8>,
+}
+
+impl SuspendedSession<&SessionRecord> {
+    pub fn seal(&self) -> Vec<u8> {
+        sealed::seal(&FORMAT, self)
+    }
+}
+
+impl SuspendedSession {
+    /// Fails with the reason.
+    pub fn open(bytes: &[u8]) -> Result<Self, String> {
+        sealed::open(&FORMAT, bytes)
+    }
+}

@@ -1,0 +1,114 @@
+//! One connection of `/v1/stream`: finding its session, and what becomes of that afterwards.
+
+use std::sync::Arc;
+
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State, WebSocketUpgrade};
+use axum::http::HeaderMap;
+use axum::response::Response;
+use axum::routing::get;
+use axum::{Extension, Router};
+use tracing::{Instrument, debug};
+
+use super::claims::{Registry, next_claim};
+use super::resume::{claim, hand_over, wait_for_client};
+use super::session::{Session, Sessions};
+use crate::server::connection::{self, Ending};
+use crate::server::messages::StreamQuery;
+use crate::server::refusal::{Code, Refusal};
+use crate::server::socket::{Socket, limited};
+use crate::server::state::ServerState;
+use crate::server::{Server, access};
+
+pub(in crate::server) fn router() -> Router<Arc<Server>> {
+    Router::new().route("/v1/stream", get(connect).layer(Extension::<Sessions>(Registry::new())))
+}
+
+async fn connect(
+    State(server): ServerState,
+    Extension(sessions): Extension<Sessions>,
+    headers: HeaderMap,
+    query: Result<Query<StreamQuery>, QueryRejection>,
+    upgrade: WebSocketUpgrade,
+) -> Result<Response, Refusal> {
+    server.pass_back_to_proxy(&headers)?;
+    access::check_origin(&server.config, &headers)?;
+    let query = access::check_key(&server.config, &headers)
+        .and_then(|()| query.map_err(|rejection| Code::BadRequest.because(rejection.body_text())));
+    let task = server.streams.tasks.token();
+    Ok(limited(&server.config, upgrade).on_upgrade(async move |socket| {
+        let socket = Socket::new(socket, &server.config);
+        match async { find_session(&server, &sessions, query?.0).await }.await {
+            Ok((session, finals)) => {
+                let span = session.streams.span().clone();
+                attend(&server, session, socket, finals).instrument(span).await;
+            }
+            Err(refusal) => server.refuse(socket, refusal).await,
+        }
+        drop(task);
+    }))
+}
+
+/// Also returns how many of the session's finals the client has.
+async fn find_session(
+    server: &Arc<Server>,
+    sessions: &Sessions,
+    query: StreamQuery,
+) -> Result<(Session, u64), Refusal> {
+    match &query.resume {
+        Some(_) if server.is_stopping() && server.snapshots.is_some() => Err(Refusal::suspended()),
+        _ if server.is_stopping() => Err(Refusal::shutting_down()),
+        Some(token) => Ok((claim(server, sessions, token).await?, query.finals)),
+        None => Ok((Session::open(server, sessions, query)?, 0)),
+    }
+}
+
+async fn attend(server: &Server, mut session: Session, mut socket: Socket, finals: u64) {
+    let Session { streams, protocol, claims } = &mut session;
+    if let Err(refusal) = protocol.greet(&socket, streams, finals) {
+        tokio::join!(server.refuse(socket, refusal), wait_for_client(server, session));
+        return;
+    }
+    let ending = tokio::select! {
+        biased;
+        claim = next_claim(claims) => {
+            drop(socket);
+            return hand_over(server, session, claim).await;
+        }
+        ending = connection::run(server, protocol, &mut socket, streams) => ending,
+    };
+    match ending {
+        Ending::Done => close_when_done(server, session, socket).await,
+        Ending::Refused(refusal) if refusal.code == Code::SlowReader => {
+            tokio::join!(server.refuse(socket, refusal), wait_for_client(server, session));
+        }
+        Ending::Refused(refusal) => {
+            drop(session);
+            server.refuse(socket, refusal).await;
+        }
+        Ending::Lost => {
+            debug!("the connection is lost");
+            drop(socket);
+            wait_for_client(server, session).await;
+        }
+        Ending::Suspended => {
+            drop(session);
+            server.refuse(socket, Refusal::suspended()).await;
+        }
+    }
+}
+
+/// A resumable session stays until it is certain that the client has its last finals.
+async fn close_when_done(server: &Server, mut session: Session, socket: Socket) {
+    if session.claims.is_none() {
+        drop(session);
+        socket.close(Ok(())).await;
+        return;
+    }
+    tokio::select! {
+        is_received = socket.close(Ok(())) => if !is_received {
+            wait_for_client(server, session).await;
+        },
+        claim = next_claim(&mut session.claims) => hand_over(server, session, claim).await,
+    }
+}

@@ -1,0 +1,66 @@
+//! What a client asks of the engine, in any protocol, and how that becomes a stream's options.
+
+use std::sync::Arc;
+
+use super::Server;
+use super::refusal::{Code, Refusal};
+use crate::{Mode, PhraseList, Resources, StreamOptions};
+
+const MOST_ALTERNATIVES: usize = 100;
+
+/// The options of another service's request, as the client gave them.
+#[derive(Default)]
+pub(super) struct RequestOptions {
+    /// The name of a language model or a grammar. Any other stands for the default.
+    pub model: String,
+    /// Each is like a line of a phrases file.
+    pub phrases: Vec<String>,
+    pub alternatives: usize,
+    pub endpoint_ms: Option<u32>,
+}
+
+impl RequestOptions {
+    /// Returns the options of a real-time stream, or the reason why the request cannot be met.
+    pub async fn validate(&self, server: &Server, mode: Mode) -> Result<StreamOptions, Refusal> {
+        if self.alternatives > MOST_ALTERNATIVES {
+            return Err(Code::BadRequest
+                .because(format_args!("there can be at most {MOST_ALTERNATIVES} alternatives")));
+        }
+        let resources = server.resources.of_model(&self.model);
+        Ok(StreamOptions {
+            // None of these protocols has a place for the list's warnings.
+            phrases: Some(server.phrase_list(&resources, &self.phrases).await?),
+            endpoint_ms: self.endpoint_ms,
+            nbest: Some(self.alternatives),
+            ..server.stream_options(mode, resources)
+        })
+    }
+}
+
+impl Server {
+    /// The options of a real-time stream that asks for nothing but these `resources`.
+    pub(super) fn stream_options(&self, mode: Mode, resources: Arc<Resources>) -> StreamOptions {
+        StreamOptions {
+            resources: Some(resources),
+            real_time: true,
+            extra_partials: self.extra_partials,
+            ..StreamOptions::new(mode)
+        }
+    }
+
+    /// The list's warnings are not logged, as the phrases are the client's.
+    pub(super) async fn phrase_list(
+        &self,
+        resources: &Arc<Resources>,
+        phrases: &[String],
+    ) -> Result<PhraseList, Refusal> {
+        let most = self.config.max_phrases;
+        if phrases.len() > most {
+            return Err(Code::TooLarge
+                .because(format_args!("there are more than {most} phrases; send fewer")));
+        }
+        let prepare = || PhraseList::new(resources, phrases);
+        let list = if phrases.is_empty() { prepare() } else { self.run_blocking(prepare).await };
+        list.map_err(|error| Refusal::of(error, Code::BadMessage))
+    }
+}

@@ -1,0 +1,25 @@
+//! What the connection loop needs of a connection.
+
+use axum::body::Bytes;
+
+use super::refusal::Refusal;
+
+/// Sending is each protocol's own business, but it must never wait.
+pub(super) trait Transport {
+    type Message;
+    /// Whether it has pings that clients answer by themselves.
+    const HAS_PINGS: bool;
+
+    /// Dropping the future must lose nothing.
+    async fn receive(&mut self) -> Result<Incoming<Self::Message>, Refusal>;
+
+    /// Does nothing unless it [has pings](Self::HAS_PINGS).
+    fn ping(&self, payload: Bytes) -> Result<(), Refusal>;
+}
+
+pub(super) enum Incoming<M> {
+    Message(M),
+    Pong(Bytes),
+    /// The client has closed the connection, or it has broken.
+    Gone,
+}

@@ -1,0 +1,65 @@
+//! One connection of `/v1/rooms/NAME`.
+
+use std::time::Duration;
+
+use axum::extract::{Path, State, WebSocketUpgrade};
+use axum::http::HeaderMap;
+use axum::response::Response;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::time::{Instant, interval_at};
+
+use super::refusal::{Code, Refusal};
+use super::socket::{Socket, limited};
+use super::state::ServerState;
+use super::transport::{Incoming, Transport};
+use super::{Server, access};
+
+/// Pings keep proxies from closing a quiet connection, and show when a viewer has gone.
+const PING_INTERVAL: Duration = Duration::from_secs(20);
+
+pub(super) async fn connect(
+    State(server): ServerState,
+    headers: HeaderMap,
+    Path(name): Path<String>,
+    upgrade: WebSocketUpgrade,
+) -> Result<Response, Refusal> {
+    server.pass_back_to_proxy(&headers)?;
+    access::check_origin(&server.config, &headers)?;
+    let (key, task) = (access::check_key(&server.config, &headers), server.viewers.tasks.token());
+    Ok(limited(&server.config, upgrade).on_upgrade(async move |socket| {
+        let mut socket = Socket::new(socket, &server.config);
+        let viewed = match key {
+            Err(refusal) if !server.config.public_rooms => Err(refusal),
+            _ => view(&server, &mut socket, &name).await,
+        };
+        if let Err(refusal) = viewed {
+            server.refuse(socket, refusal).await;
+        }
+        drop(task);
+    }))
+}
+
+async fn view(server: &Server, socket: &mut Socket, name: &str) -> Result<(), Refusal> {
+    let (_slot, mut room) = (server.admission.viewers.take()?, server.rooms.subscribe(name)?);
+    room.greeting.drain(..).try_for_each(|text| socket.send(text))?;
+    let mut pings = interval_at(Instant::now() + PING_INTERVAL, PING_INTERVAL);
+    loop {
+        tokio::select! {
+            biased;
+            event = room.events.recv() => match event {
+                Ok((text, true)) => socket.offer(text),
+                Ok((text, false)) => socket.send(text)?,
+                Err(RecvError::Lagged(_) | RecvError::Closed) => {
+                    return Err(Code::Overloaded.because("captions were missed; connect again"));
+                }
+            },
+            () = server.viewers.stopping.cancelled() => return Err(Refusal::shutting_down()),
+            _ = pings.tick() => socket.ping(Default::default())?,
+            incoming = socket.receive() => match incoming {
+                Ok(Incoming::Gone) => return Ok(()),
+                Ok(Incoming::Pong(_)) => {}
+                _ => return Err(Code::BadMessage.because("a viewer sends nothing; speak at /v1/stream")),
+            },
+        }
+    }
+}

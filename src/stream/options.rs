@@ -1,0 +1,97 @@
+//! How one stream differs from its engine's configuration.
+
+use std::fmt::{self, Debug};
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::hypothesis::TextStageFactory;
+use crate::{Mode, PhraseList, Priority, Resources};
+
+/// The options of one stream. Start from [`StreamOptions::new`], and change the fields that you need.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct StreamOptions {
+    /// Whether it has long windows, or short ones and partials.
+    pub mode: Mode,
+    /// What errors and warnings call it. The default is the name of its file, or "the stream".
+    pub name: Option<String>,
+    /// Replaces [`Config::endpoint_ms`](crate::Config::endpoint_ms).
+    pub endpoint_ms: Option<u32>,
+    /// Replaces [`Config::nbest`](crate::Config::nbest). The search keeps its width, so resources
+    /// that were loaded with `nbest` find more alternatives, and a transducer needs that for any.
+    pub nbest: Option<usize>,
+    /// Replaces the engine's language model, grammar or graph, with its phrases and search settings.
+    pub resources: Option<Arc<Resources>>,
+    /// Phrases to listen for. The list must have been made for the stream's resources.
+    pub phrases: Option<PhraseList>,
+    /// Whether its work waits for that of other streams.
+    pub priority: Priority,
+    /// Whether the audio arrives as it is spoken, as from a microphone or a call.
+    ///
+    /// Such a stream has one window in the engine at a time, and does not queue behind files. If its
+    /// results are over a second late it reports [an overload](crate::Event::Overload), and takes
+    /// larger steps until it has caught up. Only then can its finals depend on timing.
+    pub real_time: bool,
+    /// Whether a live real-time stream gets partials between its steps while the device has time to
+    /// spare. That is the default.
+    pub extra_partials: bool,
+    /// Whether partials have [their words' times](crate::Partial::words).
+    pub partial_words: bool,
+    /// Whether it keeps what [`Stream::align`](crate::Stream::align) needs, which is about 2 MB for
+    /// an hour of speech.
+    pub alignable: bool,
+    /// Lets another thread stop it.
+    pub cancellation: Option<Cancellation>,
+    /// They rewrite its partials and finals, in this order.
+    pub(crate) text_stages: Vec<TextStageFactory>,
+}
+
+impl StreamOptions {
+    /// The options of [`Engine::stream`](crate::Engine::stream).
+    pub fn new(mode: Mode) -> Self {
+        Self {
+            mode,
+            name: None,
+            endpoint_ms: None,
+            nbest: None,
+            resources: None,
+            phrases: None,
+            priority: Priority::Normal,
+            real_time: false,
+            extra_partials: true,
+            partial_words: false,
+            alignable: false,
+            cancellation: None,
+            text_stages: Vec::new(),
+        }
+    }
+}
+
+impl Debug for StreamOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StreamOptions")
+            .field("mode", &self.mode)
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A switch that stops every stream that has it in its options. Clones share the switch.
+///
+/// Calls that wait then return [`Error::Cancelled`](crate::Error::Cancelled) at once. Dropping a
+/// stream, cancelled or not, takes its waiting windows out of the engine's queue.
+#[derive(Debug, Clone, Default)]
+pub struct Cancellation(pub(super) CancellationToken);
+
+impl Cancellation {
+    /// Stops the streams. It can be called from any thread, and cannot be undone.
+    pub fn cancel(&self) {
+        self.0.cancel();
+    }
+
+    /// Whether [`Self::cancel`] has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}
