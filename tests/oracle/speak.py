@@ -1,7 +1,8 @@
 """Speak the project's own sentences with a Piper voice, to make the sample and the test clips.
 
 The voice is trained on LJ Speech, which is in the public domain. Piper samples noise, so each run
-gives slightly different audio: make the reference files again after it.
+gives slightly different audio. For that reason only the clips that are missing are made. To make a
+clip again, delete it first, and afterwards make the reference files that depend on it again.
 """
 
 import io
@@ -22,19 +23,62 @@ CLIPS = {
     ),
     "tests/fixtures/kettle.flac": "Please put the kettle on before the guests arrive.",
     "tests/fixtures/seven.flac": "Seven.",
+    # No word here has a homophone, so the sentence has only one right spelling.
+    "tests/fixtures/breakfast.flac": (
+        "The children finished breakfast quickly, although the kitchen was almost dark."
+    ),
+    "tests/fixtures/passages/bakery.flac": (
+        "Our baker starts work at four, long before the first bus reaches the square. "
+        "She mixes yeast with warm water, folds the dough twice, and leaves it under a damp cloth. "
+        "Would you like a slice with butter, or just a cup of coffee?"
+    ),
+    "tests/fixtures/passages/forecast.flac": (
+        "Thick fog will cover the northern valleys until about eleven on Thursday. "
+        "By the evening, strong gusts and heavy showers should push in from the Atlantic. "
+        "Drivers are urged to avoid exposed bridges, and to allow an extra half hour."
+    ),
+    "tests/fixtures/passages/laboratory.flac": (
+        "The engineers measured the voltage across each junction, then repeated the experiment "
+        "in a vacuum. Surprisingly, the cheapest alloy survived nearly three hundred cycles. "
+        "Nobody could explain why, so they ordered a bigger microscope."
+    ),
+    "tests/fixtures/passages/museum.flac": (
+        "Turn left at the pharmacy, cross the railway, and follow the canal for half a mile. "
+        "The museum is the yellow building just beyond the old cinema. "
+        "It shows maps, clocks and musical instruments, and it's free for anyone under sixteen."
+    ),
+    "tests/fixtures/passages/orchestra.flac": (
+        "What a strange rehearsal that was! The conductor forgot his glasses, a cello lost a "
+        "string, and a pigeon flew through the open window. "
+        "Even so, the choir sang beautifully, and the youngest boy enjoyed every moment."
+    ),
+    "tests/fixtures/passages/parcel.flac": (
+        "Good afternoon, I'm calling about a parcel that should have arrived in January. "
+        "The invoice says forty two dollars, but I was charged almost double. "
+        "Could you check the address, and ask your manager to phone me tomorrow?"
+    ),
+    "tests/fixtures/passages/zoo.flac": (
+        "A young giraffe drinks by spreading its legs and lowering its neck. "
+        "Zebras usually graze nearby, watching the bushes for any sign of danger."
+    ),
 }
 
 
 def main() -> None:
+    missing = {ROOT / path: text for path, text in CLIPS.items() if not (ROOT / path).exists()}
+    if not missing:
+        return
     hf_hub_download("rhasspy/piper-voices", VOICE + ".json")
     voice = PiperVoice.load(hf_hub_download("rhasspy/piper-voices", VOICE))
-    for path, text in CLIPS.items():
+    for path, text in missing.items():
         spoken = io.BytesIO()
         with wave.open(spoken, "wb") as writer:
             voice.synthesize_wav(text, writer)
         spoken.seek(0)
         samples, _ = librosa.load(spoken, sr=16000)
-        soundfile.write(ROOT / path, 0.7 * samples, 16000, subtype="PCM_16")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, 0.7 * samples, 16000, subtype="PCM_16")
+        print(f"{path.relative_to(ROOT)}: {len(samples) / 16000:.1f} s")
 
 
 if __name__ == "__main__":
