@@ -130,9 +130,8 @@ pub(crate) fn assert_best_labels_agree(
         }
     }
     println!("the best label is the same in {same} of {frames} frames");
-    // 1% of the frames may differ, and by chance three deviations more in a small sample.
-    let expected_misses = frames as f64 / 100.0;
-    assert!((frames - same) as f64 <= expected_misses + 3.0 * expected_misses.sqrt());
+    assert!(frames >= 1200, "{frames} frames are too few to measure 99%");
+    assert!(100 * same >= 99 * frames, "under 99% of the frames have the same best label");
 }
 
 /// The norm of the difference, over that of `expected`.
