@@ -9,10 +9,11 @@ use crate::seeded::{Shape, TINY, write_checkpoint};
 use crate::snapshots::relay;
 use crate::streams::assert_that_streams_leave_no_trace_on_a_gpu;
 
-/// As transformers writes them.
+const BREAKFAST: &str = "tests/fixtures/breakfast.flac";
+/// The sentences of `KETTLE` and `BREAKFAST` as they were written, and as transformers gives them.
 const WRITTEN: [&str; 2] = [
     "Please put the kettle on before the guests arrive.",
-    "The morning ferry left the island ten minutes late, and nobody on board seemed to mind the delay.",
+    "The children finished breakfast quickly, although the kitchen was almost dark.",
 ];
 
 static TINY_TRANSDUCER: LazyLock<String> = LazyLock::new(|| {
@@ -32,16 +33,13 @@ fn engine(change: impl FnOnce(&mut Config)) -> Option<Engine> {
 
 #[test]
 fn text_has_capitals_and_punctuation_in_both_modes_and_with_a_beam() {
+    let samples = [clip(KETTLE), vec![0.0; RATE], clip(BREAKFAST)].concat();
     for (mode, beam_size) in [(Mode::File, 1), (Mode::Live, 1), (Mode::File, 4)] {
         let Some(engine) = engine(|config| config.search.max_active = Some(beam_size)) else {
             return;
         };
-        let transcript = transcribe(&engine, mode, &two_sentences());
-        assert!(
-            // The voice says the two alike.
-            transcript.segments.iter().map(|it| it.text.replace("fairy", "ferry")).eq(WRITTEN),
-            "{transcript:?}"
-        );
+        let transcript = transcribe(&engine, mode, &samples);
+        assert!(transcript.segments.iter().map(|it| &it.text).eq(WRITTEN), "{transcript:?}");
         assert!(transcript.words().flat_map(|word| [word.start, word.end]).is_sorted());
     }
 }
@@ -50,12 +48,12 @@ fn text_has_capitals_and_punctuation_in_both_modes_and_with_a_beam() {
 fn phrases_keep_the_model_s_punctuation_and_alternatives_differ() {
     let Some(engine) = engine(|config| config.nbest = 3) else { return };
     let mut stream = engine.stream(Mode::File, 16_000).unwrap();
-    stream.set_phrases(&["Morning Fairy:3", "LATE", "the"]).unwrap();
-    stream.push(&clip(HARBOUR)).unwrap();
+    stream.set_phrases(&["Finished Breakfast:3", "QUICKLY", "the"]).unwrap();
+    stream.push(&clip(BREAKFAST)).unwrap();
     let segment = stream.finish().unwrap().segments.remove(0);
     assert_eq!(
         segment.text,
-        WRITTEN[1].replace("morning ferry", "Morning Fairy").replace("late", "LATE")
+        "The children Finished Breakfast QUICKLY, although the kitchen was almost dark."
     );
     let alternatives = &segment.alternatives;
     assert!(
@@ -121,7 +119,7 @@ fn a_stream_moves_between_a_gpu_and_the_cpu_with_its_beam() {
     }
     let on = |device| engine(|config| (config.device, config.nbest) = (device, 2));
     let Some((gpu, cpu)) = on(Device::Cuda(0)).zip(on(Device::Cpu)) else { return };
-    let finals = relay(&[&gpu, &cpu, &gpu], Mode::Live, 16_000, &clip(HARBOUR), 9000);
+    let finals = relay(&[&gpu, &cpu, &gpu], Mode::Live, 16_000, &clip(BREAKFAST), 9000);
     assert_eq!(finals[0].text, WRITTEN[1]);
 }
 
