@@ -5,6 +5,7 @@ mod access;
 mod adapters;
 mod browser;
 mod clients;
+mod connections;
 #[cfg(target_os = "linux")]
 mod failures;
 #[allow(dead_code, reason = "the product's other tests use the rest")]

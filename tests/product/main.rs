@@ -10,6 +10,7 @@ mod formats;
 #[path = "../support/harness.rs"]
 mod harness;
 mod knowledge;
+mod library;
 mod limits;
 mod models;
 mod named_files;

@@ -108,7 +108,7 @@ fn a_snapshot_that_is_damaged_or_of_something_else_is_refused() {
     };
     let changed = |at: usize| {
         let mut bytes = snapshot.clone();
-        bytes[at] ^= 2;
+        bytes[at] ^= 4;
         bytes
     };
     refused(&engine, b"", "not a snapshot");

@@ -67,6 +67,9 @@ fn a_language_keeps_the_text_in_its_script() {
     let Some(engine) = engine(|config| config.language = Some("uk-UA".into())) else { return };
     let text = transcribe(&engine, Mode::File, &clip(HARBOUR)).text();
     assert!(!text.contains(|letter: char| letter.is_ascii_alphabetic()), "{text}");
+    let mut config = Config::default();
+    config.language = Some("ja".into());
+    assert!(engine.load_resources(&config).unwrap_err().to_string().contains("one of bg, cs"));
 }
 
 #[test]
@@ -131,7 +134,8 @@ fn an_option_that_a_model_cannot_serve_is_a_clear_error() {
         (["transcribe", KETTLE, "--grammar", &text], "grammar needs a CTC model"),
         (["transcribe", KETTLE, "--lattices", &scratch.path("a.lat")], "lattice needs a CTC model"),
         (["transcribe", KETTLE, "--beam-size", "17"], "from 1 to 16"),
-        (["transcribe", KETTLE, "--language", "ja"], "one of bg, cs"),
+        // Its vocabulary is English, whatever its network is.
+        (["transcribe", KETTLE, "--language", "de"], "no choice of languages"),
         (["align", KETTLE, &text, "--threads=1"], "alignments need a CTC model"),
     ] {
         run(sayso().args(["--model", &TINY_TRANSDUCER, "--device", "cpu"]).args(arguments))

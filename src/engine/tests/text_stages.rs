@@ -81,7 +81,7 @@ fn a_stage_rewrites_partials_finals_and_every_format() {
     let options =
         StreamOptions { text_stages: vec![stage::<UpperCase>()], ..StreamOptions::new(Mode::Live) };
     let mut stream = engine().stream_with(&options, SAMPLE_RATE).unwrap();
-    assert_eq!(texts_after(&mut stream, &speech()).0, ["A", "A B", "A B C"]);
+    assert_eq!(texts_after(&mut stream, &speech()).0, ["A", "A B", "A B", "A B C"]);
     let transcript = stream.finish().unwrap();
     assert_eq!(transcript.text(), "A B C");
     assert!(transcript.to_srt().contains("\nA") && !transcript.to_srt().contains('a'));
