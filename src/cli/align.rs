@@ -9,7 +9,6 @@ use super::{Status, print};
 use crate::align::{Alignment, ExtraSpeech, Spellings, check_text};
 use crate::capture::AudioFile;
 use crate::config::Format;
-use crate::config::Settings;
 use crate::hypothesis::joined;
 use crate::model::Source;
 use crate::support::text_file;
@@ -32,8 +31,7 @@ struct Aligned<'a> {
     fit: Option<f32>,
 }
 
-pub(super) fn run(settings: &Settings, arguments: &AlignArguments) -> Result<Status> {
-    let config = &settings.engine;
+pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status> {
     let wrong = |problem: String| Error::input(arguments.text_file.display(), problem);
     let text = text_file::read(&arguments.text_file).map_err(|error| wrong(error.to_string()))?;
     let audio = AudioFile::from_argument(&arguments.audio)?;
@@ -52,7 +50,7 @@ pub(super) fn run(settings: &Settings, arguments: &AlignArguments) -> Result<Sta
         let (words, places) = flagged;
         warn!("{name}: unspoken words: {words}; places with speech that the text lacks: {places}");
     }
-    print(&match settings.format {
+    print(&match config.commands.format {
         Format::Text => table(segments, extra_speech),
         Format::Json => {
             let text = joined(text.split_whitespace());

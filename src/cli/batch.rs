@@ -9,9 +9,8 @@ use super::options::require_text_or_json;
 use super::progress::Meter;
 use super::{Status, print, print_report};
 use crate::config::Format;
-use crate::config::Settings;
 use crate::job::{Action, BatchJob, JobPlan, Results, Shard, Tally};
-use crate::{Error, Result, output};
+use crate::{Config, Error, Result, output};
 
 #[derive(clap::Args)]
 pub(super) struct BatchArguments {
@@ -46,13 +45,13 @@ struct Planned<'a> {
     output: &'a str,
 }
 
-pub(super) fn run(settings: &Settings, arguments: &BatchArguments) -> Result<Status> {
-    require_text_or_json(settings, "batch")
+pub(super) fn run(config: &Config, arguments: &BatchArguments) -> Result<Status> {
+    require_text_or_json(config, "batch")
         .map_err(|error| Error::Config(format!("{error}, and choose files in output.formats")))?;
-    let job = BatchJob::new(settings, &arguments.job)?;
+    let job = BatchJob::new(config, &arguments.job)?;
     let plan = job.plan(arguments.shard.unwrap_or(Shard::WHOLE), arguments.force)?;
     if arguments.dry_run {
-        return list(&job, &plan, settings.format);
+        return list(&job, &plan, config.commands.format);
     }
 
     let meter = Meter::default();
@@ -60,7 +59,7 @@ pub(super) fn run(settings: &Settings, arguments: &BatchArguments) -> Result<Sta
     let (audio_seconds, time) = meter.finish();
     let status = if tally.failed == 0 { Status::Success } else { Status::Failure };
     let report = BatchReport { tally, audio_seconds, seconds: time.as_secs_f64(), results };
-    print_report(settings, &report)?;
+    print_report(config, &report)?;
     Ok(status)
 }
 

@@ -6,9 +6,8 @@ use super::labels::LabelOptions;
 use super::options::{LatticeOption, ModeOption};
 use super::{Status, print};
 use crate::config::Format;
-use crate::config::Settings;
 use crate::stored::{self, StoredScores, StoredUtterance};
-use crate::{Error, Result, output};
+use crate::{Config, Error, Result, output};
 
 /// Of the scores that are held at once: 1 GB.
 const MOST_VALUES: usize = 1 << 28;
@@ -25,9 +24,8 @@ pub(super) struct DecodeArguments {
     labels: LabelOptions,
 }
 
-pub(super) fn run(settings: &Settings, arguments: &DecodeArguments) -> Result<Status> {
-    let config = &settings.engine;
-    if matches!(settings.format, Format::Srt | Format::Vtt) {
+pub(super) fn run(config: &Config, arguments: &DecodeArguments) -> Result<Status> {
+    if matches!(config.commands.format, Format::Srt | Format::Vtt) {
         return Err(Error::Config(
             "subtitles are for one recording; use --format text, json or ctm".into(),
         ));
@@ -59,7 +57,7 @@ pub(super) fn run(settings: &Settings, arguments: &DecodeArguments) -> Result<St
             group.iter().zip(decoder.run(&decoder.plan(&utterances, group.len())?)?)
         {
             let id = output::id(key);
-            print(&match settings.format {
+            print(&match config.commands.format {
                 Format::Text => format!("{id} {}\n", transcript.text()),
                 Format::Ctm => {
                     transcript.segments.iter().map(|segment| output::ctm(&id, segment)).collect()

@@ -8,12 +8,11 @@ use serde::Serialize;
 
 use super::{Status, print_report};
 use crate::acoustic::cpu::Isa;
-use crate::config::Settings;
 use crate::cuda::{Gpu, LIBRARIES};
 use crate::device::precision_for;
 use crate::model::{ModelFile, Source};
 use crate::support::{cache, whole_file};
-use crate::{Device, Result};
+use crate::{Config, Device, Result};
 
 enum Finding {
     Found(String),
@@ -45,8 +44,7 @@ impl fmt::Display for Diagnosis {
     }
 }
 
-pub(super) fn run(settings: &Settings) -> Result<Status> {
-    let config = &settings.engine;
+pub(super) fn run(config: &Config) -> Result<Status> {
     let mut findings = vec![("cpu", processor())];
     findings.extend(cuda().into_iter().map(|finding| ("cuda", finding)));
     let (devices, gpus): (Vec<_>, Vec<_>) =
@@ -67,7 +65,7 @@ pub(super) fn run(settings: &Settings) -> Result<Status> {
         };
         checks.push(Check { subject, verdict, message });
     }
-    print_report(settings, &Diagnosis { version: env!("CARGO_PKG_VERSION"), checks })?;
+    print_report(config, &Diagnosis { version: env!("CARGO_PKG_VERSION"), checks })?;
     Ok(status)
 }
 

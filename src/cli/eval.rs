@@ -11,7 +11,6 @@ use super::options::{ModeOption, check_target, require_text_or_json};
 use super::progress::Meter;
 use super::{Status, outlive_reader, print_report};
 use crate::config::Channels;
-use crate::config::Settings;
 use crate::corpus::{self, Item, Transcriber};
 use crate::eval::{Recognised, Summary};
 use crate::resources::Phrase;
@@ -34,14 +33,13 @@ pub(super) struct EvalArguments {
     labels: LabelOptions,
 }
 
-pub(super) fn run(settings: &Settings, arguments: &EvalArguments) -> Result<Status> {
-    let config = &settings.engine;
-    require_text_or_json(settings, "eval")?;
+pub(super) fn run(config: &Config, arguments: &EvalArguments) -> Result<Status> {
+    require_text_or_json(config, "eval")?;
     if let Some(report) = &arguments.report {
         check_target(report, arguments.scores.iter().chain([&arguments.manifest]))?;
         outlive_reader();
     }
-    let items = corpus::read(&arguments.manifest, settings.job.allow_commands)?;
+    let items = corpus::read(&arguments.manifest, config.commands.job.allow_commands)?;
     if let Some(item) = items.iter().find(|item| item.text.is_none()) {
         let problem = format!("{} has no `text` to compare with; add one", item.title());
         return Err(Error::input(arguments.manifest.display(), problem));
@@ -51,7 +49,7 @@ pub(super) fn run(settings: &Settings, arguments: &EvalArguments) -> Result<Stat
         Some(path) => decode(config, arguments, path, &items)?,
         None => transcribe(config, arguments.mode.mode(), &items)?,
     };
-    print_report(settings, &summary)?;
+    print_report(config, &summary)?;
     if let Some(path) = &arguments.report {
         std::fs::write(path, summary.html()).map_err(|error| Error::unwritable(path, error))?;
     }

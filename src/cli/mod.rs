@@ -31,8 +31,7 @@ use serde::Serialize;
 use tracing::error;
 
 use crate::config::Format;
-use crate::config::Settings;
-use crate::{Error, Result, output};
+use crate::{Config, Error, Result, output};
 use options::CommonOptions;
 
 const AFTER_HELP: &str = "\
@@ -128,24 +127,24 @@ pub fn main() -> ExitCode {
 
 fn run(Arguments { command, options }: Arguments) -> Result<Status> {
     let job = if let Command::Batch(arguments) = &command { Some(&*arguments.job) } else { None };
-    let settings = options.settings(job)?;
+    let config = options.into_config(job)?;
     match command {
-        Command::Transcribe(arguments) => transcribe::run(&settings, &arguments),
+        Command::Transcribe(arguments) => transcribe::run(&config, &arguments),
         #[cfg(feature = "mic")]
-        Command::Listen(arguments) => listen::run(&settings, &arguments),
+        Command::Listen(arguments) => listen::run(&config, &arguments),
         #[cfg(not(feature = "mic"))]
         Command::Listen { .. } => Err(Error::Config(
             "this build has no microphone; build it without --no-default-features".into(),
         )),
-        Command::Serve(arguments) => serve::run(settings, arguments),
-        Command::Batch(arguments) => batch::run(&settings, &arguments),
-        Command::Eval(arguments) => eval::run(&settings, &arguments),
-        Command::Align(arguments) => align::run(&settings, &arguments),
-        Command::Decode(arguments) => decode::run(&settings, &arguments),
+        Command::Serve(arguments) => serve::run(config, arguments),
+        Command::Batch(arguments) => batch::run(&config, &arguments),
+        Command::Eval(arguments) => eval::run(&config, &arguments),
+        Command::Align(arguments) => align::run(&config, &arguments),
+        Command::Decode(arguments) => decode::run(&config, &arguments),
         Command::Lm(command) => lm::run(command),
-        Command::Bench(arguments) => bench::run(&settings, &arguments),
-        Command::Model(command) => model::run(&settings, command),
-        Command::Doctor => doctor::run(&settings),
+        Command::Bench(arguments) => bench::run(&config, &arguments),
+        Command::Model(command) => model::run(&config, command),
+        Command::Doctor => doctor::run(&config),
         Command::Completions { shell } => print_completions(shell),
     }
 }
@@ -172,8 +171,8 @@ fn outlive_reader() {
 }
 
 /// Prints what is no transcript, and so has only its text and its JSON.
-fn print_report(settings: &Settings, report: &(impl Display + Serialize)) -> Result<()> {
-    print(&match settings.format {
+fn print_report(config: &Config, report: &(impl Display + Serialize)) -> Result<()> {
+    print(&match config.commands.format {
         Format::Json => output::json_line(report),
         _ => report.to_string(),
     })

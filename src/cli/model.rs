@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{Status, print_report};
-use crate::Result;
-use crate::config::Settings;
 use crate::cuda::Gpu;
 use crate::device::precision_for;
 use crate::model::{Precision, Source, catalogue};
+use crate::{Config, Result};
 
 #[derive(clap::Subcommand)]
 pub(super) enum ModelCommand {
@@ -37,11 +36,10 @@ pub(super) enum ModelCommand {
     },
 }
 
-pub(super) fn run(settings: &Settings, command: ModelCommand) -> Result<Status> {
-    let config = &settings.engine;
+pub(super) fn run(config: &Config, command: ModelCommand) -> Result<Status> {
     let source = |name: Option<String>| Source::find(name.as_ref().unwrap_or(&config.model));
     match command {
-        ModelCommand::List => list(settings)?,
+        ModelCommand::List => list(config)?,
         ModelCommand::Pull { name, force } => {
             let (source, mut precisions) = (source(name)?, Vec::new());
             for &device in config.all_devices() {
@@ -53,25 +51,25 @@ pub(super) fn run(settings: &Settings, command: ModelCommand) -> Result<Status> 
                     source.refresh(precision)?;
                 }
                 source.open(precision)?;
-                print_path(settings, &source.converted_path(precision)?)?;
+                print_path(config, &source.converted_path(precision)?)?;
             }
         }
         ModelCommand::Convert { name, folder, precision } => {
             source(name)?.export(precision, &folder)?;
-            print_path(settings, &folder)?;
+            print_path(config, &folder)?;
         }
     }
     Ok(Status::Success)
 }
 
-fn print_path(settings: &Settings, path: &Path) -> Result<()> {
-    print_report(settings, &WrittenPath { path: path.display().to_string() })
+fn print_path(config: &Config, path: &Path) -> Result<()> {
+    print_report(config, &WrittenPath { path: path.display().to_string() })
 }
 
-fn list(settings: &Settings) -> Result<()> {
+fn list(config: &Config) -> Result<()> {
     for entry in catalogue::ENTRIES.iter() {
         let ready = Source::find(&entry.name)?.ready_precisions()?;
-        print_report(settings, &ListedModel { entry, ready })?;
+        print_report(config, &ListedModel { entry, ready })?;
     }
     Ok(())
 }

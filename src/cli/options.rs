@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use super::outlive_reader;
 use crate::config::Format;
-use crate::config::Settings;
 use crate::corpus::is_named_like_audio;
 use crate::output::{LatticeArchive, WordTable};
 use crate::resources::Resources;
@@ -56,19 +55,19 @@ pub(super) struct CommonOptions {
 }
 
 impl CommonOptions {
-    pub fn settings(self, job: Option<&Path>) -> Result<Settings> {
-        let settings = match (self.config.as_deref(), job) {
-            (Some(shared), Some(job)) => Settings::from_layers(shared, job)?,
-            (Some(file), None) | (None, Some(file)) => Settings::from_file(file)?,
-            (None, None) => Settings::default(),
+    pub fn into_config(self, job: Option<&Path>) -> Result<Config> {
+        let mut file = match (self.config.as_deref(), job) {
+            (Some(shared), Some(job)) => Config::from_layers(shared, job)?,
+            (Some(file), None) | (None, Some(file)) => Config::from_file(file)?,
+            (None, None) => Config::default(),
         };
-        let mut file = settings.engine;
         if self.lm.is_some() || self.grammar.is_some() || self.graph.is_some() {
             (file.lm, file.grammar, file.graph, file.words) =
                 (self.lm, self.grammar, self.graph, None);
         }
         file.search.max_active = self.beam_size.or(file.search.max_active);
-        let engine = Config {
+        file.commands.format = self.format.unwrap_or(file.commands.format);
+        let config = Config {
             language: self.language.or(file.language),
             phrases: self.phrases.or(file.phrases),
             words: self.words.or(file.words),
@@ -79,8 +78,8 @@ impl CommonOptions {
             threads: self.threads.unwrap_or(file.threads),
             ..file
         };
-        engine.validate()?;
-        Ok(Settings { engine, format: self.format.unwrap_or(settings.format), ..settings })
+        config.validate()?;
+        Ok(config)
     }
 }
 
@@ -143,8 +142,8 @@ pub(super) fn check_target<'a>(
 }
 
 /// For commands that print a report and no transcript.
-pub(super) fn require_text_or_json(settings: &Settings, command: &str) -> Result<()> {
-    match settings.format {
+pub(super) fn require_text_or_json(config: &Config, command: &str) -> Result<()> {
+    match config.commands.format {
         Format::Text | Format::Json => Ok(()),
         _ => Err(Error::Config(format!("{command} prints a report; use --format text or json"))),
     }

@@ -7,9 +7,8 @@ use tracing::info;
 
 use super::{Status, interrupt};
 use crate::config::ApiKey;
-use crate::config::Settings;
 use crate::server::{Ports, Server};
-use crate::{Error, Result};
+use crate::{Config, Error, Result};
 
 /// A key in the environment stays out of files and of the list of processes.
 pub(super) const KEY_VARIABLE: &str = "SAYSO_API_KEY";
@@ -33,8 +32,8 @@ pub(super) struct ServeArguments {
     wyoming_allow_remote: bool,
 }
 
-pub(super) fn run(mut settings: Settings, arguments: ServeArguments) -> Result<Status> {
-    let serve = &mut settings.serve;
+pub(super) fn run(mut config: Config, arguments: ServeArguments) -> Result<Status> {
+    let serve = &mut config.commands.serve;
     serve.bind = arguments.bind.unwrap_or(serve.bind.clone());
     serve.allow_unauthenticated |= arguments.allow_unauthenticated;
     serve.wyoming_bind = arguments.wyoming_bind.or(serve.wyoming_bind.take());
@@ -46,8 +45,8 @@ pub(super) fn run(mut settings: Settings, arguments: ServeArguments) -> Result<S
 
     let runtime = runtime()?;
     let served = runtime.block_on(async {
-        let ports = Ports::open(&settings.serve)?;
-        let (server, stop) = (Server::new(&settings)?, interrupt::next().map_err(cannot_start)?);
+        let ports = Ports::open(&config.commands.serve)?;
+        let (server, stop) = (Server::new(&config)?, interrupt::next().map_err(cannot_start)?);
         if let Some(wyoming) = &ports.wyoming {
             info!("speaking Wyoming on tcp://{}", wyoming.local_addr().map_err(cannot_start)?);
         }

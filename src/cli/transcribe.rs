@@ -16,8 +16,7 @@ use super::watcher::StreamWatcher;
 use super::{Status, print};
 use crate::capture::AudioFile;
 use crate::config::Format;
-use crate::config::Settings;
-use crate::{Engine, Error, Event, Mode, Result, Segment, StreamOptions, output};
+use crate::{Config, Engine, Error, Event, Mode, Result, Segment, StreamOptions, output};
 
 const QUEUED_PACKETS: usize = 64;
 /// Ctrl-C also reaches the program that feeds the pipe, which has this long to close it.
@@ -35,11 +34,10 @@ pub(super) struct TranscribeArguments {
 }
 
 pub(super) fn run(
-    settings: &Settings,
+    config: &Config,
     TranscribeArguments { audio, mode, lattices }: &TranscribeArguments,
 ) -> Result<Status> {
-    let config = &settings.engine;
-    let (format, is_several) = (settings.format, audio.len() > 1);
+    let (format, is_several) = (config.commands.format, audio.len() > 1);
     if is_several && matches!(format, Format::Srt | Format::Vtt) {
         return Err(Error::Config("subtitles are for one recording; give one at a time".into()));
     }

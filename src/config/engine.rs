@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::commands::CommandConfig;
 use super::limits::{check_endpoint_ms, check_nbest, within};
 use super::{Device, Mode, SearchConfig, WindowConfig};
 use crate::{Error, Result};
@@ -52,6 +53,8 @@ pub struct Config {
     pub search: SearchConfig,
     /// Whether each segment keeps its lattice of words, for the commands that write lattices.
     pub(crate) keeps_lattices: bool,
+    /// The settings of the server, of batch jobs and of printing, so that one file serves every use.
+    pub(crate) commands: CommandConfig,
 }
 
 impl Default for Config {
@@ -81,6 +84,7 @@ impl Default for Config {
             nbest: 0,
             search: SearchConfig::default(),
             keeps_lattices: false,
+            commands: CommandConfig::default(),
         }
     }
 }
@@ -120,6 +124,7 @@ impl Config {
                 "words is for a graph; to listen for words, give phrases".into(),
             ));
         }
-        self.search.validate()
+        self.search.validate()?;
+        self.commands.validate()
     }
 }

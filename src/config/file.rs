@@ -6,7 +6,6 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde_yaml::{Location, Mapping};
 
-use super::Settings;
 use crate::support::text_file;
 use crate::{Config, Error, Result};
 
@@ -17,51 +16,46 @@ impl Config {
     /// # Errors
     /// [`Error::Config`] for an unreadable file, an unknown key, or a value out of range.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        Settings::from_file(path.as_ref()).map(|settings| settings.engine)
-    }
-}
-
-impl Settings {
-    pub fn from_file(path: &Path) -> Result<Self> {
-        let mut settings: Self = parse(path)?;
-        settings.validate().map_err(|error| in_file(path, error))?;
-        settings.place_beside(path, |_| true);
-        Ok(settings)
+        let path = path.as_ref();
+        let mut config: Self = parse(path)?;
+        config.validate().map_err(|error| in_file(path, error))?;
+        config.place_beside(path, |_| true);
+        Ok(config)
     }
 
     /// Each top-level key of the file `over` replaces that of the file `under`.
-    pub fn from_layers(under: &Path, over: &Path) -> Result<Self> {
+    pub(crate) fn from_layers(under: &Path, over: &Path) -> Result<Self> {
         // Alone, each file's errors have their lines.
         Self::from_file(under).and(Self::from_file(over))?;
         let (mut merged, upper): (Mapping, Mapping) = (parse(under)?, parse(over)?);
         merged.extend(upper.clone());
-        let mut settings: Self =
+        let mut config: Self =
             serde_yaml::from_value(merged.into()).map_err(|error| in_file(over, error))?;
-        settings.place_beside(under, |key| !upper.contains_key(key));
-        settings.place_beside(over, |key| upper.contains_key(key));
-        Ok(settings)
+        config.place_beside(under, |key| !upper.contains_key(key));
+        config.place_beside(over, |key| upper.contains_key(key));
+        Ok(config)
     }
 
     /// Makes the paths under the keys that are `in_file` relative to `file`.
     fn place_beside(&mut self, file: &Path, in_file: impl Fn(&str) -> bool) {
         let folder = file.with_file_name("");
         for (key, path) in [
-            ("phrases", &mut self.engine.phrases),
-            ("lm", &mut self.engine.lm),
-            ("grammar", &mut self.engine.grammar),
-            ("graph", &mut self.engine.graph),
-            ("words", &mut self.engine.words),
+            ("phrases", &mut self.phrases),
+            ("lm", &mut self.lm),
+            ("grammar", &mut self.grammar),
+            ("graph", &mut self.graph),
+            ("words", &mut self.words),
         ] {
             if let Some(path) = path.as_mut().filter(|_| in_file(key)) {
                 *path = folder.join(&path);
             }
         }
         if in_file("serve") {
-            self.serve.place_beside(&folder);
+            self.commands.serve.place_beside(&folder);
         }
-        let beside = folder.join(&self.engine.model);
+        let beside = folder.join(&self.model);
         if in_file("model") && beside.is_dir() {
-            self.engine.model = beside.to_string_lossy().into_owned();
+            self.model = beside.to_string_lossy().into_owned();
         }
     }
 }

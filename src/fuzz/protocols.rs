@@ -12,7 +12,6 @@ use std::time::Duration;
 use tokio::runtime::Runtime;
 use tokio_tungstenite::tungstenite::{self, Error, Message};
 
-use crate::config::Settings;
 use crate::server::{Ports, Server};
 use crate::testing::{clip, stored_config};
 
@@ -26,12 +25,11 @@ struct Running {
 }
 
 static SERVER: LazyLock<Running> = LazyLock::new(|| {
-    let (mut config, runtime) =
-        (Settings { engine: stored_config("ctc"), ..Settings::default() }, Runtime::new().unwrap());
-    let serve = &mut config.serve;
+    let (mut config, runtime) = (stored_config("ctc"), Runtime::new().unwrap());
+    let serve = &mut config.commands.serve;
     (serve.bind, serve.wyoming_bind) = ("127.0.0.1:0".into(), Some("127.0.0.1:0".into()));
     (serve.max_streams, serve.resume_timeout_ms) = (1000, 100);
-    let ports = runtime.block_on(async { Ports::open(&config.serve) }).unwrap();
+    let ports = runtime.block_on(async { Ports::open(&config.commands.serve) }).unwrap();
     let [http, wyoming] =
         [&ports.http, ports.wyoming.as_ref().unwrap()].map(|port| port.local_addr().unwrap());
     runtime.spawn(Server::new(&config).unwrap().run(ports, std::future::pending()));

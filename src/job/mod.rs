@@ -20,7 +20,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use tracing::error;
 
-use crate::config::{Channels, JobConfig, OutputFormat, Settings};
+use crate::config::{Channels, JobConfig, OutputFormat};
 use crate::corpus::{AudioSource, Item, ItemResult, Lister, Progress, Transcriber};
 use crate::output::{LatticeSpool, WordTable};
 use crate::{Config, Engine, Error, Mode, Result};
@@ -72,24 +72,24 @@ pub(crate) enum Action {
 }
 
 impl BatchJob {
-    pub fn new(settings: &Settings, file: &Path) -> Result<Self> {
-        let config = &settings.job;
+    pub fn new(config: &Config, file: &Path) -> Result<Self> {
+        let job = &config.commands.job;
         let folder = file.with_file_name("");
-        let output = folder.join(&config.output.dir);
-        let lister = Lister { folder: &folder, allows_commands: config.allow_commands };
-        let items = lister.expand(&config.inputs, &output)?;
+        let output = folder.join(&job.output.dir);
+        let lister = Lister { folder: &folder, allows_commands: job.allow_commands };
+        let items = lister.expand(&job.inputs, &output)?;
         if items.is_empty() {
             return Err(Error::Config(format!(
                 "{}: it has no inputs; give files, folders, globs or lists, relative to it, in `inputs`",
                 file.display()
             )));
         }
-        let keeps_lattices = config.output.formats.contains(&OutputFormat::Lattice);
+        let keeps_lattices = job.output.formats.contains(&OutputFormat::Lattice);
         Ok(Self {
-            config: config.clone(),
-            engine: Config { keeps_lattices, ..settings.engine.clone() },
+            config: job.clone(),
+            engine: Config { keeps_lattices, ..config.clone() },
             store: Store { folder: output },
-            settings: SettingsDigest::new(&settings.engine, &config.channels)?,
+            settings: SettingsDigest::new(config, &job.channels)?,
             names: names::assign(&items, &lister.real_folder()),
             folder,
             items,

@@ -12,7 +12,7 @@ use super::Stages;
 use super::backlog::Backlog;
 use super::batcher::{self, JobBatch};
 use super::job::Job;
-use super::stages::Decoding;
+use super::stages::DecodeTask;
 use crate::support::threads::lower_priority;
 use crate::{Error, Priority, Result};
 
@@ -20,7 +20,7 @@ use crate::{Error, Priority, Result};
 pub(crate) struct Pipeline {
     /// The [`Backlog`] bounds it.
     jobs: Sender<(Arc<dyn Stages>, Job)>,
-    decodings: Sender<Decoding>,
+    decode_tasks: Sender<DecodeTask>,
     pub(super) backlog: Arc<Backlog>,
     pub(super) open_channels: AtomicUsize,
     /// How long the latest real-time window was in flight.
@@ -39,20 +39,20 @@ impl Pipeline {
         let backlog = Arc::new(Backlog::new(queued_jobs));
         let (jobs, for_batcher) = unbounded();
         let (batches, for_encoder) = bounded::<JobBatch>(0);
-        let (decodings, for_decoder) = bounded::<Decoding>(0);
+        let (decode_tasks, for_decoder) = bounded::<DecodeTask>(0);
 
         let queue = backlog.clone();
         threads.spawn("batcher", priority, move || batcher::run(&for_batcher, &queue, &batches))?;
-        let to_decoder = decodings.clone();
+        let to_decoder = decode_tasks.clone();
         threads.spawn("encoder", priority, move || {
             let mut encoded = for_encoder.iter().filter_map(|(stages, jobs)| stages.encode(jobs));
-            encoded.try_for_each(|decoding| to_decoder.send(decoding)).ok();
+            encoded.try_for_each(|task| to_decoder.send(task)).ok();
         })?;
         threads
             .spawn("decoder", priority, move || for_decoder.iter().for_each(|decode| decode()))?;
         Ok(Self {
             jobs,
-            decodings,
+            decode_tasks,
             backlog,
             open_channels: AtomicUsize::new(0),
             turnaround_us: AtomicU64::new(0),
@@ -68,8 +68,8 @@ impl Pipeline {
     }
 
     /// Gives work straight to the decoder actor, and waits until the actor has taken it.
-    pub(super) fn decode(&self, decoding: Decoding) {
-        self.decodings.send(decoding).expect("the decoder outlives its queue");
+    pub(super) fn decode(&self, task: DecodeTask) {
+        self.decode_tasks.send(task).expect("the decoder outlives its queue");
     }
 
     pub fn open_channels(&self) -> usize {

@@ -20,13 +20,13 @@ use crate::search::{Chunk, Frontier, PhraseTrie, SearchLane, Space, Then};
 use crate::support::units::ChannelId;
 
 /// The decoder actor's share of a batch.
-pub(super) type Decoding = Box<dyn FnOnce() + Send>;
+pub(super) type DecodeTask = Box<dyn FnOnce() + Send>;
 
 /// A [`StagePair`] of any types.
 pub(crate) trait Stages: Send + Sync {
     /// Runs the encoder on a batch, and returns what is left to do. If the stages have failed, the
     /// jobs' channels are woken instead, and then find the failure.
-    fn encode(self: Arc<Self>, jobs: Vec<Job>) -> Option<Decoding>;
+    fn encode(self: Arc<Self>, jobs: Vec<Job>) -> Option<DecodeTask>;
 
     /// Reads and checks a channel's state from a snapshot. Also returns the decoder's frontier.
     fn deserialise(
@@ -172,7 +172,7 @@ impl<E: Encoder, D: Decoder<Input = E::Output>> StagePair<E, D> {
 }
 
 impl<E: Encoder, D: Decoder<Input = E::Output>> Stages for StagePair<E, D> {
-    fn encode(self: Arc<Self>, jobs: Vec<Job>) -> Option<Decoding> {
+    fn encode(self: Arc<Self>, jobs: Vec<Job>) -> Option<DecodeTask> {
         let links = Vec::from_iter(jobs.iter().map(|job| job.link.clone()));
         let wake_all = move || links.iter().for_each(|link| link.waker.wake());
         let Ok(encoded) = self.failure.guard("encoder", || self.run_encoder(jobs)) else {

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::refusal::{Code, Refusal};
-use crate::config::Settings;
 use crate::{Config, Engine, Resources, Result};
 
 type Named = BTreeMap<String, Arc<Resources>>;
@@ -28,8 +27,8 @@ pub(super) struct ResourceNames {
 }
 
 impl NamedResources {
-    pub fn load(settings: &Settings, engine: &Engine) -> Result<Self> {
-        let (config, default) = (&settings.engine, engine.resources().clone());
+    pub fn load(config: &Config, engine: &Engine) -> Result<Self> {
+        let default = engine.resources().clone();
         let load = |files: &BTreeMap<String, PathBuf>,
                     field: fn(&mut Config) -> &mut Option<PathBuf>| {
             let one = |(name, path): (&String, &PathBuf)| {
@@ -40,8 +39,8 @@ impl NamedResources {
             files.iter().map(one).collect::<Result<Named>>()
         };
         Ok(Self {
-            grammars: load(&settings.serve.grammars, |config| &mut config.grammar)?,
-            lms: load(&settings.serve.lms, |config| &mut config.lm)?,
+            grammars: load(&config.commands.serve.grammars, |config| &mut config.grammar)?,
+            lms: load(&config.commands.serve.lms, |config| &mut config.lm)?,
             model: Path::new(&config.model)
                 .file_name()
                 .unwrap_or("sayso".as_ref())

@@ -16,8 +16,8 @@ use super::rooms::Rooms;
 use super::snapshots::SnapshotDir;
 use super::socket::Socket;
 use super::tasks::TaskGroup;
-use crate::config::{ServeConfig, Settings};
-use crate::{Engine, Result};
+use crate::config::ServeConfig;
+use crate::{Config, Engine, Result};
 
 /// How many snapshots, phrase lists and subtitles are made at once. A snapshot takes up to 80 MB.
 const BLOCKING_TASKS: usize = 8;
@@ -44,23 +44,23 @@ pub(crate) struct Server {
 
 impl Server {
     /// Loads all that the settings name.
-    pub fn new(settings: &Settings) -> Result<Arc<Self>> {
-        let config = settings.serve.clone();
-        let lifetime = Duration::from_millis(config.resume_timeout_ms);
-        let snapshots = config.snapshot_dir.as_deref().map(|dir| SnapshotDir::open(dir, lifetime));
-        let (snapshots, engine) = (snapshots.transpose()?, Engine::new(&settings.engine)?);
-        let resources = NamedResources::load(settings, &engine)?;
+    pub fn new(config: &Config) -> Result<Arc<Self>> {
+        let serve = config.commands.serve.clone();
+        let lifetime = Duration::from_millis(serve.resume_timeout_ms);
+        let snapshots = serve.snapshot_dir.as_deref().map(|dir| SnapshotDir::open(dir, lifetime));
+        let (snapshots, engine) = (snapshots.transpose()?, Engine::new(config)?);
+        let resources = NamedResources::load(config, &engine)?;
         engine.warm_up()?;
         Ok(Arc::new(Self {
-            endpoint_ms: settings.engine.endpoint_ms,
-            extra_partials: settings.extra_partials,
-            admission: Admission::new(&config, engine.max_streams()),
+            endpoint_ms: config.endpoint_ms,
+            extra_partials: config.commands.extra_partials,
+            admission: Admission::new(&serve, engine.max_streams()),
             rooms: Rooms::default(),
             metrics: Metrics::new(),
             blocking: Semaphore::new(BLOCKING_TASKS),
             streams: TaskGroup::default(),
             viewers: TaskGroup::default(),
-            config,
+            config: serve,
             engine,
             resources,
             snapshots,

@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::capture::{self, AudioFile, read_samples};
-use crate::config::Settings;
 use crate::support::units::SAMPLE_RATE;
-use crate::{Error, Result, corpus};
+use crate::{Config, Error, Result, corpus};
 
 #[derive(Default)]
 pub(super) struct Clip {
@@ -16,11 +15,11 @@ pub(super) struct Clip {
 }
 
 /// From audio files and manifests, or else the built-in sample.
-pub(super) fn read(inputs: &[PathBuf], settings: &Settings) -> Result<Vec<Clip>> {
+pub(super) fn read(inputs: &[PathBuf], config: &Config) -> Result<Vec<Clip>> {
     let mut clips = Vec::new();
     for path in inputs {
         if corpus::is_list(path) {
-            clips.extend(read_list(path, settings)?);
+            clips.extend(read_list(path, config)?);
         } else {
             clips.push(Clip {
                 samples: read_samples(AudioFile::from_argument(path)?)?,
@@ -37,8 +36,8 @@ pub(super) fn read(inputs: &[PathBuf], settings: &Settings) -> Result<Vec<Clip>>
     }
 }
 
-fn read_list(path: &Path, settings: &Settings) -> Result<Vec<Clip>> {
-    let (items, mut clips) = (corpus::read(path, settings.job.allow_commands)?, Vec::new());
+fn read_list(path: &Path, config: &Config) -> Result<Vec<Clip>> {
+    let (items, mut clips) = (corpus::read(path, config.commands.job.allow_commands)?, Vec::new());
     for indices in corpus::by_source(items.iter()) {
         let whole = read_samples(items[indices[0]].source.open(Path::new(""))?.0)?;
         for item in indices.iter().map(|&index| &items[index]) {

@@ -16,10 +16,9 @@ use super::labels::{LabelOptions, read_all};
 use super::options::{ModeOption, require_text_or_json};
 use super::{Status, print};
 use crate::config::Format;
-use crate::config::Settings;
 use crate::stored::StoredUtterance;
 use crate::support::units::SAMPLE_RATE;
-use crate::{Engine, Error, Mode, Result, output};
+use crate::{Config, Engine, Error, Mode, Result, output};
 use clips::Clip;
 
 /// So that filling the pipeline is a small part of a run.
@@ -71,20 +70,20 @@ struct SpeedReport {
     load_seconds: f64,
 }
 
-pub(super) fn run(settings: &Settings, arguments: &BenchArguments) -> Result<Status> {
-    require_text_or_json(settings, "bench")?;
+pub(super) fn run(config: &Config, arguments: &BenchArguments) -> Result<Status> {
+    require_text_or_json(config, "bench")?;
     match &arguments.command {
-        Some(BenchCommand::Streams(arguments)) => return streams::run(settings, arguments),
-        Some(BenchCommand::Step { inputs }) => return step::run(settings, inputs),
-        Some(BenchCommand::Ops) => return ops::run(settings),
+        Some(BenchCommand::Streams(arguments)) => return streams::run(config, arguments),
+        Some(BenchCommand::Step { inputs }) => return step::run(config, inputs),
+        Some(BenchCommand::Ops) => return ops::run(config),
         None => {}
     }
     let report = match &arguments.scores {
-        Some(path) => search_alone(settings, arguments, path)?,
-        None => whole_engine(settings, arguments)?,
+        Some(path) => search_alone(config, arguments, path)?,
+        None => whole_engine(config, arguments)?,
     };
     let SpeedReport { device, speed, slowest, fastest, load_seconds } = &report;
-    print(&match settings.format {
+    print(&match config.commands.format {
         Format::Json => output::json_line(&report),
         _ => format!(
             "sayso on {device}: {speed:.1} times real time ({slowest:.1} to {fastest:.1}), \
@@ -94,9 +93,8 @@ pub(super) fn run(settings: &Settings, arguments: &BenchArguments) -> Result<Sta
     Ok(Status::Success)
 }
 
-fn whole_engine(settings: &Settings, arguments: &BenchArguments) -> Result<SpeedReport> {
-    let config = &settings.engine;
-    let (clips, mode) = (clips::read(&arguments.inputs, settings)?, arguments.mode.mode());
+fn whole_engine(config: &Config, arguments: &BenchArguments) -> Result<SpeedReport> {
+    let (clips, mode) = (clips::read(&arguments.inputs, config)?, arguments.mode.mode());
     let start = Instant::now();
     let engine = Engine::new(config)?;
     let load_seconds = start.elapsed().as_secs_f64();
@@ -117,12 +115,7 @@ fn whole_engine(settings: &Settings, arguments: &BenchArguments) -> Result<Speed
     ))
 }
 
-fn search_alone(
-    settings: &Settings,
-    arguments: &BenchArguments,
-    path: &Path,
-) -> Result<SpeedReport> {
-    let config = &settings.engine;
+fn search_alone(config: &Config, arguments: &BenchArguments, path: &Path) -> Result<SpeedReport> {
     let start = Instant::now();
     let (decoder, resources) = arguments.labels.decoder(config, arguments.mode.mode())?;
     let load_seconds = start.elapsed().as_secs_f64();

@@ -6,9 +6,8 @@ use serde::Serialize;
 
 use crate::cli::{Status, print};
 use crate::config::Format;
-use crate::config::Settings;
 use crate::ops::{Activations, CtcBatch, CtcWorkspace, Ops, Ragged, f16};
-use crate::{Result, output};
+use crate::{Config, Result, output};
 
 const WINDOW: Duration = Duration::from_millis(40);
 const WINDOWS: usize = 5;
@@ -34,9 +33,8 @@ struct Bench {
     format: Format,
 }
 
-pub(super) fn run(settings: &Settings) -> Result<Status> {
-    let config = &settings.engine;
-    let bench = Bench { ops: Ops::new(config.all_devices()[0])?, format: settings.format };
+pub(super) fn run(config: &Config) -> Result<Status> {
+    let bench = Bench { ops: Ops::new(config.all_devices()[0])?, format: config.commands.format };
     CTC_SHAPES.iter().try_for_each(|shape| bench.ctc(shape))?;
     TOP_K_SHAPES.iter().try_for_each(|shape| bench.top_k(shape))?;
     PACK_SHAPES.iter().try_for_each(|shape| bench.pack(shape))?;

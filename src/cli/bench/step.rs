@@ -7,15 +7,13 @@ use super::clips;
 use super::percentiles::Percentiles;
 use crate::cli::{Status, print};
 use crate::config::Format;
-use crate::config::Settings;
 use crate::support::units::{SAMPLE_RATE, SAMPLES_PER_HOP};
-use crate::{Engine, Error, Event, Mode, Result, output};
+use crate::{Config, Engine, Error, Event, Mode, Result, output};
 
 const RUN: Duration = Duration::from_secs(4);
 
-pub(super) fn run(settings: &Settings, inputs: &[PathBuf]) -> Result<Status> {
-    let config = &settings.engine;
-    let (clips, engine) = (clips::read(inputs, settings)?, Engine::new(config)?);
+pub(super) fn run(config: &Config, inputs: &[PathBuf]) -> Result<Status> {
+    let (clips, engine) = (clips::read(inputs, config)?, Engine::new(config)?);
     engine.warm_up()?;
     let (start, mut steps) = (Instant::now(), Vec::new());
     for clip in clips.iter().cycle().take_while(|_| start.elapsed() < RUN) {
@@ -33,7 +31,7 @@ pub(super) fn run(settings: &Settings, inputs: &[PathBuf]) -> Result<Status> {
     }
     let steps =
         Percentiles::of(steps).ok_or(Error::input("the audio", "it gives no partial to time"))?;
-    print(&match settings.format {
+    print(&match config.commands.format {
         Format::Json => output::json_line(&steps),
         _ => format!("one step on {}: {steps}\n", engine.device()),
     })?;

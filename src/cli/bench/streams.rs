@@ -19,12 +19,10 @@ use super::percentiles::Percentiles;
 use super::player::{Measurements, Track};
 use crate::cli::serve::{KEY_VARIABLE, cannot_start, runtime};
 use crate::cli::{Status, print_report};
-use crate::config::ServeConfig;
-use crate::config::Settings;
 use crate::eval::Errors;
 use crate::server::{Ports, Server};
 use crate::support::units::SAMPLE_RATE;
-use crate::{Error, Result};
+use crate::{Config, Error, Result};
 
 /// Speakers begin at even intervals over this, so that their steps do not fall together.
 const RAMP: Duration = Duration::from_secs(3);
@@ -79,9 +77,8 @@ struct LoadReport {
     failures: BTreeMap<String, usize>,
 }
 
-pub(super) fn run(settings: &Settings, arguments: &StreamsArguments) -> Result<Status> {
-    let config = &settings.engine;
-    let tracks = clips::read(&arguments.inputs, settings)?
+pub(super) fn run(config: &Config, arguments: &StreamsArguments) -> Result<Status> {
+    let tracks = clips::read(&arguments.inputs, config)?
         .into_iter()
         .map(|clip| Track::new(clip, config))
         .collect();
@@ -89,25 +86,21 @@ pub(super) fn run(settings: &Settings, arguments: &StreamsArguments) -> Result<S
     let (for_server, for_clients) = (runtime()?, runtime()?);
     let url = match &arguments.url {
         Some(url) => url.clone(),
-        None => for_server.block_on(async { start_server(settings) })?,
+        None => for_server.block_on(async { start_server(config) })?,
     };
     let request = request(&url)?;
     let report = for_clients.block_on(play(tracks, request, arguments));
     for_server.shutdown_background();
-    print_report(settings, &report)?;
+    print_report(config, &report)?;
     Ok(if report.failures.is_empty() { Status::Success } else { Status::Failure })
 }
 
 /// Returns its URL.
-fn start_server(settings: &Settings) -> Result<String> {
-    let serve = ServeConfig {
-        bind: "127.0.0.1:0".into(),
-        wyoming_bind: None,
-        api_keys: Vec::new(),
-        ..settings.serve.clone()
-    };
-    let (ports, server) =
-        (Ports::open(&serve)?, Server::new(&Settings { serve, ..settings.clone() })?);
+fn start_server(config: &Config) -> Result<String> {
+    let mut config = config.clone();
+    let serve = &mut config.commands.serve;
+    (serve.bind, serve.wyoming_bind, serve.api_keys) = ("127.0.0.1:0".into(), None, Vec::new());
+    let (ports, server) = (Ports::open(serve)?, Server::new(&config)?);
     let url = format!("ws://{}/v1/stream", ports.http.local_addr().map_err(cannot_start)?);
     tokio::spawn(server.run(ports, std::future::pending()));
     Ok(url)

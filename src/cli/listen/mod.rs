@@ -15,9 +15,8 @@ use super::watcher::StreamWatcher;
 use super::{Status, print};
 use crate::capture::microphone::{self, Input, Microphone, MicrophoneEvent};
 use crate::config::Format;
-use crate::config::Settings;
 use crate::support::units::{SAMPLE_RATE, duration_of, seconds};
-use crate::{AsyncStream, Engine, Error, Event, Mode, Result, StreamOptions, output};
+use crate::{AsyncStream, Config, Engine, Error, Event, Mode, Result, StreamOptions, output};
 use files::OutputFiles;
 
 const NAME: &str = "microphone";
@@ -54,10 +53,9 @@ struct Dictation {
     outage: Option<(Instant, String)>,
 }
 
-pub(super) fn run(settings: &Settings, arguments: &ListenArguments) -> Result<Status> {
-    let config = &settings.engine;
+pub(super) fn run(config: &Config, arguments: &ListenArguments) -> Result<Status> {
     if arguments.list {
-        return list(settings);
+        return list(config);
     }
     let input = Input::choose(arguments.input.as_deref())?;
     let files = OutputFiles::plan(arguments.transcript.as_deref(), arguments.record.as_deref())?;
@@ -75,13 +73,13 @@ pub(super) fn run(settings: &Settings, arguments: &ListenArguments) -> Result<St
     let options = StreamOptions {
         name: Some(NAME.into()),
         real_time: true,
-        extra_partials: settings.extra_partials,
+        extra_partials: config.commands.extra_partials,
         ..StreamOptions::new(Mode::Live)
     };
     let mut dictation = Dictation {
         stream: engine.stream_with(&options, SAMPLE_RATE)?.into_async(),
         watcher: StreamWatcher::new(),
-        printer: LivePrinter::new(settings.format, NAME, false),
+        printer: LivePrinter::new(config.commands.format, NAME, false),
         files: files.create()?,
         position: 0,
         zeros_from: Some(0),
@@ -92,12 +90,12 @@ pub(super) fn run(settings: &Settings, arguments: &ListenArguments) -> Result<St
     dictation.finish()
 }
 
-fn list(settings: &Settings) -> Result<Status> {
-    require_text_or_json(settings, "listen --list")?;
+fn list(config: &Config) -> Result<Status> {
+    require_text_or_json(config, "listen --list")?;
     let inputs = microphone::list()?;
     let width = inputs.iter().map(|input| input.id.len()).max().unwrap_or(0);
     for input in &inputs {
-        print(&match settings.format {
+        print(&match config.commands.format {
             Format::Json => output::json_line(input),
             _ => format!(
                 "{} {:width$}  {}\n",
