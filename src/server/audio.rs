@@ -33,7 +33,7 @@ pub(super) struct RawDecoder {
     remainder: Vec<f32>,
     downmix: Option<Downmix>,
     /// The rest of the last message.
-    unread: Bytes,
+    unread: Option<Bytes>,
 }
 
 /// Demuxers pull their bytes, so this one has a thread. The two take turns: after [`Self::feed`],
@@ -51,16 +51,20 @@ impl RawDecoder {
         check_rate(format.sample_rate)?;
         check_channels(format.channels)?;
         let (pcm, downmix) = (PcmDecoder::new(format.encoding), (!splits).then(Downmix::default));
-        Ok(Self { format, pcm, remainder: Vec::new(), downmix, unread: Bytes::new() })
+        Ok(Self { format, pcm, remainder: Vec::new(), downmix, unread: None })
     }
 
     pub fn feed(&mut self, message: Bytes) {
-        self.unread = message;
+        self.unread = Some(message);
     }
 
-    /// Returns the next part of the message that it was fed.
+    /// Returns the next part of the message that it was fed. An empty message gives one empty packet,
+    /// so that it opens a stream, or is refused one, as any other does.
     pub fn next_packet(&mut self) -> Option<Packet> {
-        next_part(&mut self.unread).map(|part| self.decode(&part))
+        let mut unread = self.unread.take()?;
+        let packet = self.decode(&next_part(&mut unread).unwrap_or_default());
+        self.unread = Some(unread).filter(|rest| !rest.is_empty());
+        Some(packet)
     }
 
     pub fn decode(&mut self, bytes: &[u8]) -> Packet {
