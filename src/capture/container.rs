@@ -49,7 +49,7 @@ impl Container {
             return Ok((Self::Wav(reader), parameters));
         }
 
-        let stream = MediaSourceStream::new(from_the_start(head, source)?, Default::default());
+        let stream = MediaSourceStream::new(rewound(head, source)?, Default::default());
         let reader = symphonia::default::get_probe()
             .probe(&Hint::new(), stream, Default::default(), Default::default())
             .map_err(|error| {
@@ -89,7 +89,8 @@ impl Container {
         Some(parameters)
     }
 
-    /// After the last packet, with `frames` decoded: whether the header promised more.
+    /// Returns whether the header promised more than the `frames` that were decoded. Call it after
+    /// the last packet.
     pub fn was_cut_short(&self, frames: u64) -> bool {
         // Encoder delay and padding make the counts differ a little.
         const SLACK_FRAMES: u64 = 8192;
@@ -105,10 +106,7 @@ impl Container {
 }
 
 /// Puts `head` back in front of `source`.
-fn from_the_start(
-    head: Vec<u8>,
-    mut source: Box<dyn MediaSource>,
-) -> io::Result<Box<dyn MediaSource>> {
+fn rewound(head: Vec<u8>, mut source: Box<dyn MediaSource>) -> io::Result<Box<dyn MediaSource>> {
     if source.is_seekable() {
         source.rewind()?;
         return Ok(source);

@@ -1,4 +1,4 @@
-//! Many channels into one.
+//! Mixes several audio channels into one.
 
 /// Averages the channels. A stereo pair that is wired in opposite phase would cancel, so it is
 /// subtracted instead.
@@ -10,7 +10,7 @@ pub(crate) struct Downmix {
 }
 
 impl Downmix {
-    /// Into the first plane.
+    /// Writes the mix into the first plane.
     pub fn mix(&mut self, planes: &mut [Vec<f32>]) {
         let gain = 1.0 / planes.len() as f32;
         let mut sign = 1.0;

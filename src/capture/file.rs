@@ -43,7 +43,7 @@ pub struct AudioFile {
 }
 
 impl AudioFile {
-    /// As a command line names it, where `-` is standard input.
+    /// Opens a path from the command line, where `-` means standard input.
     pub(crate) fn from_argument(path: &Path) -> Result<Self> {
         if path == Path::new("-") {
             return Self::from_reader("-", io::stdin());
@@ -129,7 +129,7 @@ impl AudioFile {
         Ok(self.read_channels(true)?.map(|mixed| &mixed[0][..]))
     }
 
-    /// The next samples of each channel, or of one that `mixes` them all.
+    /// Returns the next samples of each channel. If it `mixes` them, it returns only one channel.
     pub(crate) fn read_channels(&mut self, mixes: bool) -> Result<Option<&[Vec<f32>]>> {
         if !(std::mem::take(&mut self.primed) || self.decode_packet()?) {
             self.warnings().iter().for_each(|warning| warn!("{}: {warning}", self.name));
@@ -149,12 +149,12 @@ impl AudioFile {
         self.damaged_packets
     }
 
-    /// A warning of that many damaged packets.
+    /// Returns the warning for so many damaged packets, if there are any.
     pub(crate) fn damage(count: usize) -> Option<String> {
         (count > 0).then(|| format!("{count} damaged packets were skipped"))
     }
 
-    /// What was wrong with a file that has been read to its end.
+    /// Returns what was wrong with a file that has been read to its end.
     pub(crate) fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::from_iter(Self::damage(self.damaged_packets));
         if self.container.was_cut_short(self.frames) {

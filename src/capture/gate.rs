@@ -13,21 +13,21 @@ use super::voice::{Power, VoiceDetector};
 use crate::support::sealed;
 use crate::support::units::{LATEST_POSITION, SAMPLES_PER_HOP};
 
-/// Kept before the first hop of speech, for soft onsets.
+/// The hops that are kept before the first hop of speech, so that soft onsets are not lost.
 const LEAD_IN_HOPS: usize = 40;
 /// How long a hop can wait to be recognised as speech. A recording that starts in mid-word shows
 /// its floor only later.
 const HELD_HOPS: usize = 200;
 
-/// Far more than the longest silence that an utterance can hold.
+/// A bound for checking snapshots, far above the longest silence that an utterance can hold.
 const MOST_ZEROS: usize = 1 << 20;
 
 /// The receiver of a gate's output.
 pub(crate) trait UtteranceSink {
     /// An utterance begins at this sample of the stream.
     fn begin(&mut self, position: u64);
-    /// Whether earlier utterances are left out of its context. The last word on that before its
-    /// first frames are committed stands.
+    /// Says whether earlier utterances are left out of this one's context. The last call before its
+    /// first frames are committed decides.
     fn start_afresh(&mut self, afresh: bool);
     fn extend(&mut self, samples: &[f32]);
     fn end(&mut self);
@@ -40,14 +40,14 @@ pub(crate) struct Gate {
     endpoint_hops: usize,
     /// Samples that do not fill a hop yet.
     remainder: Vec<f32>,
-    /// Samples before the remainder.
+    /// The number of samples before the remainder.
     position: u64,
     state: GateState,
 }
 
 #[derive(Serialize, Deserialize)]
 enum GateState {
-    /// Between utterances, with the latest hops in hand.
+    /// Between utterances. The latest hops are held, since they may turn out to be speech.
     Idle { held: VecDeque<Hop> },
     /// In an utterance. The last `zeros` samples are passed on only if sound follows them.
     Speaking { quiet_hops: usize, zeros: usize },
@@ -124,7 +124,7 @@ impl Gate {
 
     pub fn flush(&mut self, out: &mut impl UtteranceSink) {
         if let GateState::Speaking { zeros, .. } = &mut self.state {
-            pass_on(&self.remainder, zeros, out);
+            forward_samples(&self.remainder, zeros, out);
             self.end_utterance(out);
         }
         // While idle, the held hops stay: the flush may have come just as a word began.
@@ -151,9 +151,9 @@ impl Gate {
 
         match &mut self.state {
             GateState::Speaking { quiet_hops, zeros } => {
-                self.levels.hear(power.iter().sum(), self.detector.floor());
-                out.start_afresh(self.levels.context_is_unlike());
-                pass_on(hop, zeros, out);
+                self.levels.add_hop(power.iter().sum(), self.detector.floor());
+                out.start_afresh(self.levels.differs_from_context());
+                forward_samples(hop, zeros, out);
                 *quiet_hops = if self.detector.is_speech(&power) { 0 } else { *quiet_hops + 1 };
                 if *quiet_hops >= self.endpoint_hops {
                     self.end_utterance(out);
@@ -173,9 +173,9 @@ impl Gate {
                 out.begin(self.position - (hops.len() * SAMPLES_PER_HOP) as u64);
                 let mut zeros = 0;
                 for Hop { samples, power } in hops {
-                    self.levels.hear(power.iter().sum(), self.detector.floor());
-                    out.start_afresh(self.levels.context_is_unlike());
-                    pass_on(samples, &mut zeros, out);
+                    self.levels.add_hop(power.iter().sum(), self.detector.floor());
+                    out.start_afresh(self.levels.differs_from_context());
+                    forward_samples(samples, &mut zeros, out);
                 }
                 self.state = GateState::Speaking { quiet_hops: 0, zeros };
             }
@@ -183,8 +183,8 @@ impl Gate {
     }
 }
 
-/// Passes on `samples`, less the zeros at their end, which are counted in `zeros`.
-fn pass_on(samples: &[f32], zeros: &mut usize, out: &mut impl UtteranceSink) {
+/// Gives `samples` to the sink, except for the zeros at their end, which are counted in `zeros`.
+fn forward_samples(samples: &[f32], zeros: &mut usize, out: &mut impl UtteranceSink) {
     let Some(last) = samples.iter().rposition(|&sample| sample != 0.0) else {
         *zeros += samples.len();
         return;

@@ -1,4 +1,4 @@
-//! Decides whether what a channel has heard is context for a new utterance.
+//! Decides whether a channel's earlier audio should be the context of a new utterance.
 //!
 //! Context usually helps: against it the model can tell a rustle from a word. But features are
 //! normalised by the context, so speech at quite another level is lost. That happens when only line
@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 
 /// A level must last this many hops to count, which a click does not.
 const SUSTAIN_HOPS: usize = 8;
-/// 15 dB.
+/// This ratio of powers is 15 dB.
 const MUCH_LOUDER: f32 = 31.6;
-/// 20 dB.
+/// This ratio of powers is -20 dB.
 const MUCH_QUIETER: f32 = 0.01;
-/// 25 dB. Quieter sound that stands less far over the floor is likely noise, which would come out
-/// as words if it were normalised by itself.
+/// This is 25 dB. Quieter sound that stands less far over the floor is likely noise, which would
+/// come out as words if it were normalised by itself.
 const CLEAR_OVER_FLOOR: f32 = 316.0;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -27,20 +27,20 @@ pub(super) struct Levels {
 
 impl Levels {
     /// Takes the power of a hop of the utterance.
-    pub fn hear(&mut self, power: f32, floor: f32) {
+    pub fn add_hop(&mut self, power: f32, floor: f32) {
         self.recent.rotate_left(1);
         self.recent[SUSTAIN_HOPS - 1] = power;
         self.peak = self.peak.max(self.recent.into_iter().fold(power, f32::min));
         self.is_clear |= self.peak > CLEAR_OVER_FLOOR * floor;
     }
 
-    pub fn context_is_unlike(&self) -> bool {
+    pub fn differs_from_context(&self) -> bool {
         self.peak > MUCH_LOUDER * self.context_peak
             || (self.is_clear && self.peak < MUCH_QUIETER * self.context_peak)
     }
 
     pub fn end_utterance(&mut self) {
-        let kept = if self.context_is_unlike() { 0.0 } else { self.context_peak };
+        let kept = if self.differs_from_context() { 0.0 } else { self.context_peak };
         *self = Self { context_peak: self.peak.max(kept), ..Self::default() };
     }
 }

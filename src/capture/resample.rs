@@ -31,7 +31,8 @@ struct FilterState {
     /// Input that does not fill a block yet.
     #[serde(with = "sealed::plain")]
     block: Vec<f32>,
-    /// The filter's own state is a function of this alone, and is restored from it.
+    /// The previous block of input. The filter's internal state depends on this alone, and is
+    /// restored from it.
     #[serde(with = "sealed::plain")]
     block_before: Vec<f32>,
     /// Output samples of the filter's delay that have yet to be dropped.
@@ -149,7 +150,7 @@ impl ResamplingFilter {
         &self.output[start..start + len]
     }
 
-    /// Pads it with zeros if it is short.
+    /// Runs the filter on `block_before`, after padding that with zeros if it is short.
     fn convolve_block_before(&mut self) {
         let (block_len, output_len) = (self.fft.input_frames_next(), self.output.len());
         let block = &mut self.progress.block_before;

@@ -18,7 +18,8 @@ use crate::support::units::SAMPLES_PER_HOP;
 
 const FFT_LEN: usize = 256;
 const BANDS: usize = 4;
-/// In bins of 62.5 Hz: 190 Hz to 3.9 kHz, which a telephone line also carries.
+/// The edges are in bins of 62.5 Hz. They span 190 Hz to 3.9 kHz, which a telephone line also
+/// carries.
 const BAND_EDGES: [usize; BANDS + 1] = [3, 12, 24, 40, 62];
 /// Power is averaged over this many hops, so that steady noise stays close to its floor.
 const SMOOTHING_HOPS: usize = 6;
@@ -26,9 +27,9 @@ const SMOOTHING_HOPS: usize = 6;
 /// longer than anyone speaks without a gap between sounds.
 const FLOOR_BLOCKS: usize = 16;
 const BLOCK_HOPS: usize = 25;
-/// 10 dB. Steady noise stays within about 8 dB of its floor.
+/// This is 10 dB. Steady noise stays within about 8 dB of its floor.
 const SPEECH_OVER_FLOOR: f32 = 10.0;
-/// 70 dB. A band this far below the hop's whole power holds only leakage and rounding error.
+/// A band that is 70 dB below the hop's whole power holds only leakage and rounding error.
 const LEAKAGE: f32 = 1e-7;
 
 pub(super) type Power = [f32; BANDS];
@@ -76,7 +77,7 @@ impl VoiceDetector {
         }
     }
 
-    /// For one that comes from a snapshot, of a stream that has had so many `hops`.
+    /// Checks a detector that comes from the snapshot of a stream that has had so many `hops`.
     pub fn is_valid(&self, hops: u64) -> bool {
         self.run_hops.max(self.measured_hops) as u64 <= hops
             && self.block_floors.len() <= FLOOR_BLOCKS
@@ -102,13 +103,14 @@ impl VoiceDetector {
         self.run_hops = 0;
     }
 
-    /// Judges by the floor as it is now, so the answer for a past hop can turn to yes.
+    /// Compares with the current noise floor, so a past hop can turn out to be speech once the
+    /// floor has fallen.
     pub fn is_speech(&self, power: &Power) -> bool {
         (0..BANDS)
             .fold(false, |any, band| any | (power[band] > SPEECH_OVER_FLOOR * self.floor[band]))
     }
 
-    /// Over all the bands.
+    /// Returns the noise floor, summed over all the bands.
     pub fn floor(&self) -> f32 {
         self.floor.iter().sum()
     }

@@ -9,7 +9,7 @@ use symphonia::core::codecs::audio::{AudioCodecId, AudioCodecParameters};
 use symphonia::core::packet::Packet;
 use symphonia::core::units::{Duration, Timestamp};
 
-/// Small enough that a live pipe is not held up: 32 ms of 16-bit audio at 16 kHz.
+/// Packets are small, so that a live pipe is not held up. This is 32 ms at 16 kHz.
 const PACKET_FRAMES: usize = 512;
 /// A writer that cannot seek back puts a size near 2^31 or 2^32 in the header.
 const PLACEHOLDER_SIZES: std::ops::RangeInclusive<u64> = 0x7FFF_0000..=0xFFFF_FFFF;
@@ -26,7 +26,8 @@ pub(super) struct WavReader {
     /// A block is one frame of PCM, or many of ADPCM.
     block_bytes: usize,
     block_frames: usize,
-    /// Bytes of audio that the header still promises. `None` once the audio has outrun it.
+    /// The bytes of audio that are left according to the header. It is `None` once the audio has
+    /// proved longer than the header says.
     promised: Option<u64>,
     size_is_placeholder: bool,
     size_is_odd: bool,
@@ -98,7 +99,7 @@ impl WavReader {
         Ok(Some(Packet::new(0, Timestamp::ZERO, frames, std::mem::replace(&mut self.buffer, rest))))
     }
 
-    /// After the last packet: whether the header promised more.
+    /// Returns whether the header promised more audio. Call it after the last packet.
     pub fn was_cut_short(&self) -> bool {
         // Some writers count the header in the size of the audio.
         const SLACK_BYTES: u64 = 64;

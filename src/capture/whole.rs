@@ -16,7 +16,7 @@ pub(crate) fn read_samples(mut file: AudioFile) -> crate::Result<Vec<f32>> {
     Ok(samples)
 }
 
-/// A sentence that is inside the binary, at 16 kHz.
+/// Returns a spoken sentence that is built into the binary, at 16 kHz.
 pub(crate) fn sample() -> crate::Result<Vec<f32>> {
     let flac = std::io::Cursor::new(&include_bytes!("../../samples/harbour.flac")[..]);
     read_samples(AudioFile::new("the sample".into(), Box::new(flac))?)

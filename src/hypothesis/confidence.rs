@@ -3,29 +3,30 @@
 
 use rustc_hash::FxHashMap;
 
-use super::words::Spelled;
+use super::words::SpelledWord;
 use crate::model::{ConfidenceSource, Vocabulary};
 use crate::resources::{Resources, Words};
 use crate::search::{COST_PER_NAT, Kind, Lattice, Link, ROOT};
 
-/// `words` are those of the lattice's best path.
-pub(super) fn assign(lattice: &Lattice, words: &mut [Spelled], resources: &Resources) {
+/// Sets the confidence of each of the `words`, which must be those of the lattice's best path.
+pub(super) fn assign(lattice: &Lattice, words: &mut [SpelledWord], resources: &Resources) {
     if resources.profile.confidence == ConfidenceSource::Pieces {
         let probability =
-            |word: &Spelled| f64::from(-word.acoustic_cost as f32 / COST_PER_NAT).exp();
+            |word: &SpelledWord| f64::from(-word.acoustic_cost as f32 / COST_PER_NAT).exp();
         return words.iter_mut().for_each(|word| word.confidence = calibrated(probability(word)));
     }
-    let chain = (resources.space.limits.lattice_beam >= 0).then(|| Chain::new(lattice));
+    let posteriors =
+        (resources.space.limits.lattice_beam >= 0).then(|| LatticePosteriors::new(lattice));
     for index in 0..words.len() {
         let (word, before, after) = (&words[index], words[..index].last(), words.get(index + 1));
-        let posterior = match (&chain, &resources.words) {
+        let posterior = match (&posteriors, &resources.words) {
             (None, _) => 1.0,
-            (Some(chain), Words::Listed(_)) => {
+            (Some(posteriors), Words::Listed(_)) => {
                 let frames = before.map_or(0, |word| word.output.1 + 1).min(word.output.1)
                     ..after.map_or(u32::MAX, |word| word.output.1).max(word.output.1 + 1);
-                chain.probability_of_output(word.output.0, frames)
+                posteriors.probability_of_output(word.output.0, frames)
             }
-            (Some(chain), _) => chain.probability_of(
+            (Some(posteriors), _) => posteriors.probability_of(
                 word,
                 before.map_or(0, |word| word.frames.end),
                 &resources.vocabulary,
@@ -43,8 +44,8 @@ pub(super) fn calibrated(posterior: f64) -> f32 {
     1.0 / (1.0 + (-log_odds).exp())
 }
 
-/// The lattice as a Markov chain.
-struct Chain<'a> {
+/// The result of the forward-backward algorithm on a lattice.
+struct LatticePosteriors<'a> {
     links: &'a [Link],
     /// For each link, the probability that the path takes it.
     posteriors: Vec<f64>,
@@ -52,10 +53,11 @@ struct Chain<'a> {
     occupancies: Vec<f64>,
 }
 
-impl<'a> Chain<'a> {
+impl<'a> LatticePosteriors<'a> {
     fn new(lattice: &'a Lattice) -> Self {
         let links = &lattice.links[..];
-        // Of all paths to a node, relative to the best, so that nothing underflows.
+        // The probability of all paths to each node. It is relative to the best path, so that
+        // nothing underflows.
         let mut forward = vec![0.0; links.len()];
         let mut posteriors = Vec::with_capacity(links.len());
         for link in links {
@@ -77,7 +79,7 @@ impl<'a> Chain<'a> {
         Self { links, posteriors, occupancies }
     }
 
-    /// That a graph's `output` stands within `frames`.
+    /// Returns the probability that the path has a graph's `output` label within `frames`.
     fn probability_of_output(&self, output: u32, frames: std::ops::Range<u32>) -> f64 {
         let [first, end] = [frames.start, frames.end]
             .map(|frame| self.links.partition_point(|link| link.frames < frame));
@@ -87,8 +89,9 @@ impl<'a> Chain<'a> {
             .sum()
     }
 
-    /// That a word spelled as `word` begins from frame `earliest` to the last frame of `word`.
-    fn probability_of(&self, word: &Spelled, earliest: u32, vocabulary: &Vocabulary) -> f64 {
+    /// Returns the probability that a word with the same spelling begins between the frame
+    /// `earliest` and the last frame of `word`.
+    fn probability_of(&self, word: &SpelledWord, earliest: u32, vocabulary: &Vocabulary) -> f64 {
         // For each node, the probability of being there with so many bytes of the word spelled.
         let mut spelling: FxHashMap<u32, Vec<(usize, f64)>> = FxHashMap::default();
         let (mut total, mut last_frame_alive) = (0.0, word.frames.end);
@@ -99,16 +102,16 @@ impl<'a> Chain<'a> {
             }
             let piece = (link.kind == Kind::PIECE).then(|| vocabulary.piece(link.label.into()));
             let starts_word = piece.is_some_and(|piece| piece.starts_word);
-            let chance = posterior
+            let transition = posterior
                 / self.occupancies.get(link.from as usize).unwrap_or(&1.0).max(f64::MIN_POSITIVE);
             let mut arriving: Vec<_> = spelling
                 .get(&link.from)
                 .into_iter()
                 .flatten()
-                .map(|&(len, mass)| (len, mass * chance))
+                .map(|&(len, mass)| (len, mass * transition))
                 .collect();
             if starts_word {
-                total += whole(&arriving, word);
+                total += complete_word_mass(&arriving, word);
                 arriving.clear();
             }
             if (starts_word || link.from == ROOT) && link.frames <= word.frames.end {
@@ -127,10 +130,10 @@ impl<'a> Chain<'a> {
             }
         }
         let at_end = self.links.last().and_then(|link| spelling.get(&link.to));
-        total + at_end.map_or(0.0, |states| whole(states, word))
+        total + at_end.map_or(0.0, |states| complete_word_mass(states, word))
     }
 }
 
-fn whole(states: &[(usize, f64)], word: &Spelled) -> f64 {
+fn complete_word_mass(states: &[(usize, f64)], word: &SpelledWord) -> f64 {
     states.iter().filter(|state| state.0 == word.text.len()).map(|state| state.1).sum()
 }

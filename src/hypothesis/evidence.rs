@@ -1,4 +1,4 @@
-//! What the model heard, kept until the text is laid over it.
+//! The acoustic scores of a recording, which are kept until a text is aligned with them.
 
 use std::ops::Range;
 
@@ -10,20 +10,21 @@ use crate::support::units::SAMPLES_PER_FRAME;
 const LABEL_BEAM: Cost = 8 * COST_PER_NAT as Cost;
 const MOST_LABELS: usize = 8;
 
-/// Only the frames in which a piece may begin, which take about 2 MB for an hour of speech.
+/// It holds only the frames in which a piece may begin, which take about 2 MB for an hour of
+/// speech.
 #[derive(Default)]
 pub(crate) struct Evidence {
     pub frames: Vec<Frame>,
-    /// For each frame, with costs over that of its best label.
+    /// The likely pieces of each frame. Their costs are relative to that of the frame's best label.
     pub pieces: Ragged<Score>,
     /// The best label of the last frame that was added, and where that frame ends.
     last: Option<(u32, u64)>,
 }
 
 pub(crate) struct Frame {
-    /// With the frames after it in which its best label goes on.
+    /// The samples of this frame, and of the frames after it that repeat its best label.
     pub samples: Range<u64>,
-    /// Of beginning no piece here.
+    /// The cost of beginning no piece in this frame.
     pub idle: Cost,
     /// Whether the first of its pieces is one that greedy decoding writes.
     pub is_said: bool,
@@ -57,7 +58,7 @@ impl Evidence {
         }
     }
 
-    /// The label that greedy decoding writes in a frame.
+    /// Returns the label that greedy decoding writes in a frame, if it writes one.
     pub fn said(&self, frame: usize) -> Option<u32> {
         self.frames[frame].is_said.then(|| self.pieces[frame][0].label)
     }

@@ -2,13 +2,13 @@
 
 mod confidence;
 mod evidence;
+mod formatter;
 mod nbest;
 mod saved;
 mod stable;
 mod text_stage;
 mod transcript;
 mod word_lattice;
-mod wording;
 mod words;
 
 use std::collections::VecDeque;
@@ -23,24 +23,25 @@ use crate::search::{COST_PER_NAT, Counts, Kind, Lattice, Link, Outcome, ROOT};
 use crate::support::units::{SAMPLES_PER_FRAME, seconds};
 use crate::{Config, Mode};
 pub(crate) use evidence::Evidence;
+use formatter::WordFormatter;
 pub(crate) use saved::{SavedPhraseLists, SavedWriter};
-use stable::Stable;
+use stable::StablePrefix;
 #[cfg(test)]
 pub(crate) use text_stage::TextStage;
 pub(crate) use text_stage::TextStageFactory;
 use text_stage::TextStages;
 pub use transcript::{Alternative, Event, Partial, Segment, Transcript, Word};
 pub(crate) use word_lattice::WordLattice;
-use wording::Wording;
-use words::Spelled;
+use words::SpelledWord;
 pub(crate) use words::joined;
 
-/// 30 s. Longer speech is cut between words.
+/// This is 30 s. Longer speech is cut between words.
 const LONGEST_SEGMENT_FRAMES: u32 = 375;
-/// 1 s. After this long without a piece, a word has surely ended.
+/// This is 1 s. After this long without a piece, a word has surely ended.
 const LONG_PAUSE_FRAMES: u32 = 12;
 
-/// Half a nat. A longer sentence has more places at which to be heard amiss.
+/// A grammar's threshold for rejection rises by half a nat for each letter, because a longer
+/// sentence has more places at which the model can be wrong.
 const ALLOWANCE_PER_LETTER: i64 = COST_PER_NAT as i64 / 2;
 
 /// What the writer needs to know of a window.
@@ -49,7 +50,7 @@ pub(crate) struct Step {
     /// The samples of the stream that it covers.
     pub span: Range<u64>,
     pub is_last: bool,
-    /// Those that it was searched with.
+    /// The phrases that it was searched with.
     pub phrases: Option<Arc<Phrases>>,
 }
 
@@ -64,19 +65,19 @@ pub(crate) struct WriterOptions {
     pub keeps_lattices: bool,
 }
 
-/// One channel's hypotheses.
+/// Turns the search's outcomes for one channel into partials and finals.
 pub(crate) struct HypothesisWriter {
     name: String,
     options: WriterOptions,
-    wording: Wording,
-    /// The samples of the utterance in progress, as far as it has been heard.
+    formatter: WordFormatter,
+    /// The samples of the utterance in progress, as far as it has been searched.
     utterance: Option<Range<u64>>,
-    /// What has settled since the last final.
+    /// The part of the lattice that has settled since the last final.
     lattice: Lattice,
-    /// The links of its best path that say anything.
+    /// The best path through the lattice, without the blanks that have no output and no cost.
     path: Vec<Link>,
-    stable: Stable,
-    /// The partial that the reader is left with, if it has any words.
+    stable: StablePrefix,
+    /// The latest partial that was written, unless it had no words or a final has replaced it.
     shown: Option<Partial>,
     /// These have yet to pass through the text stages.
     events: VecDeque<Event>,
@@ -102,11 +103,11 @@ impl HypothesisWriter {
         Self {
             name: name.into(),
             options,
-            wording: Wording::new(resources),
+            formatter: WordFormatter::new(resources),
             utterance: None,
             lattice: Lattice::default(),
             path: Vec::new(),
-            stable: Stable::default(),
+            stable: StablePrefix::default(),
             shown: None,
             events: VecDeque::new(),
             text_stages: TextStages::default(),
@@ -121,7 +122,7 @@ impl HypothesisWriter {
     /// Returns a writer of finals alone, with the same options and no text stages.
     pub fn sibling(&self) -> Self {
         let options = WriterOptions { writes_partials: false, ..self.options };
-        Self::new(&self.name, self.wording.resources.clone(), options)
+        Self::new(&self.name, self.formatter.resources.clone(), options)
     }
 
     pub fn has_event(&self) -> bool {
@@ -137,7 +138,8 @@ impl HypothesisWriter {
         self.text_stages.finish(&mut self.events);
     }
 
-    /// Returns the sample up to which the utterance has settled words.
+    /// Takes the outcome of a window. Returns the sample up to which the utterance has settled
+    /// words.
     pub fn take(
         &mut self,
         step: &Step,
@@ -147,7 +149,7 @@ impl HypothesisWriter {
         utterance.end = step.span.end;
         let start = utterance.start;
         let first_frame = (step.span.start - utterance.start) / self.options.samples_per_frame;
-        self.wording.use_phrases(first_frame as u32, &step.phrases);
+        self.formatter.use_phrases(first_frame as u32, &step.phrases);
         self.report(counts);
         let settled_from = self.lattice.end();
         if self.lattice.links.is_empty() {
@@ -155,8 +157,8 @@ impl HypothesisWriter {
         } else {
             self.lattice.append(settled.links);
         }
-        self.lattice.extend_with_best_path(settled_from, is_telling, &mut self.path);
-        let letters = &self.wording.resources.space.letters;
+        self.lattice.extend_with_best_path(settled_from, is_informative, &mut self.path);
+        let letters = &self.formatter.resources.space.letters;
         let has_letters =
             |link: &&Link| link.kind > Kind::BLANK && letters[usize::from(link.label)].len > 0;
         let spoken_frames = self.path.iter().rfind(has_letters).map_or(0, |link| link.frames);
@@ -164,16 +166,17 @@ impl HypothesisWriter {
         while let Some(node) = self.forced_cut(step.is_last) {
             let before = self.lattice.split_off_before(node);
             self.path.clear();
-            before.extend_with_best_path(ROOT, is_telling, &mut self.path);
+            before.extend_with_best_path(ROOT, is_informative, &mut self.path);
             self.write_final(&before, Counts { unfinished: 0, ..counts });
             self.forget_path();
-            self.lattice.extend_with_best_path(ROOT, is_telling, &mut self.path);
+            self.lattice.extend_with_best_path(ROOT, is_informative, &mut self.path);
         }
         if step.is_last {
             let rest = std::mem::take(&mut self.lattice);
             self.write_final(&rest, counts);
             self.forget_path();
-            // If that had no words after all, this takes back the partial's.
+            // If there was no final after all, an empty partial withdraws the words of the last
+            // one.
             self.write_partial(&Lattice::default());
             self.utterance = None;
         } else if self.options.writes_partials {
@@ -184,7 +187,7 @@ impl HypothesisWriter {
 
     fn forget_path(&mut self) {
         self.path.clear();
-        self.stable = Stable::default();
+        self.stable = StablePrefix::default();
     }
 
     fn report(&mut self, counts: Counts) {
@@ -209,14 +212,14 @@ impl HypothesisWriter {
         }
     }
 
-    /// The node at which to end a segment that has grown too long: in the longest pause of its
-    /// second half.
+    /// Returns the node at which to end a segment that has grown too long. It lies in the longest
+    /// pause of the segment's second half.
     fn forced_cut(&self, is_last: bool) -> Option<u32> {
         let (first, last) = (self.lattice.links.first()?, self.lattice.links.last()?);
         if !self.options.cuts || last.frames - first.frames < LONGEST_SEGMENT_FRAMES {
             return None;
         }
-        let (words, _) = self.wording.written(self.wording.spell(&self.path), 0);
+        let (words, _) = self.formatter.respell(self.formatter.spell(&self.path), 0);
         let (Some(first_word), Some(last_word)) = (words.first(), words.last()) else {
             return Some(last.to);
         };
@@ -229,13 +232,13 @@ impl HypothesisWriter {
         });
         let closing = (last_word.frames.end, last.frames, last.to);
         let gaps = gaps.chain((closing.0 + LONG_PAUSE_FRAMES <= closing.1).then_some(closing));
-        let merit = |&(start, end, _): &(u32, u32, u32)| {
+        let preference = |&(start, end, _): &(u32, u32, u32)| {
             (end + LONGEST_SEGMENT_FRAMES / 2 >= limit, end.saturating_sub(start))
         };
-        Some(gaps.filter(|gap| gap.0 <= limit).max_by_key(merit).map_or(last.to, |gap| gap.2))
+        Some(gaps.filter(|gap| gap.0 <= limit).max_by_key(preference).map_or(last.to, |gap| gap.2))
     }
 
-    /// `path` must be that of the lattice.
+    /// `self.path` must be the best path of this `lattice`.
     fn write_final(&mut self, lattice: &Lattice, counts: Counts) {
         let segment = if self.rejects(&self.path) || (counts.unfinished > 0 && self.can_reject()) {
             let frames =
@@ -251,11 +254,11 @@ impl HypothesisWriter {
             self.shown = None;
             self.push(Event::Final(segment));
         }
-        self.wording.forget_before(lattice.links.last().map_or(0, |link| link.frames));
+        self.formatter.forget_before(lattice.links.last().map_or(0, |link| link.frames));
     }
 
     fn segment(&self, lattice: &Lattice, path: &[Link]) -> Option<Segment> {
-        let (resources, mut spelled) = (&self.wording.resources, self.wording.spell(path));
+        let (resources, mut spelled) = (&self.formatter.resources, self.formatter.spell(path));
         confidence::assign(lattice, &mut spelled, resources);
         let mut segment = Segment::of(self.timed(spelled))?;
         if matches!(resources.words, Words::Open)
@@ -266,37 +269,37 @@ impl HypothesisWriter {
         if self.options.nbest > 0 || self.options.keeps_lattices {
             let words = WordLattice::new(lattice, resources);
             segment.alternatives =
-                nbest::alternatives(&words, self.options.nbest, &self.wording, &segment.text);
+                nbest::alternatives(&words, self.options.nbest, &self.formatter, &segment.text);
             segment.lattice = self.options.keeps_lattices.then_some(words);
         }
         Some(segment)
     }
 
-    fn timed(&self, spelled: Vec<Spelled>) -> Vec<Word> {
-        let word = |Spelled { text, frames, confidence, .. }| Word {
+    fn timed(&self, spelled: Vec<SpelledWord>) -> Vec<Word> {
+        let word = |SpelledWord { text, frames, confidence, .. }| Word {
             word: text,
             start: self.time(frames.start),
             end: self.time(frames.end),
             confidence,
             unspoken: false,
         };
-        self.wording.written(spelled, 0).0.into_iter().map(word).collect()
+        self.formatter.respell(spelled, 0).0.into_iter().map(word).collect()
     }
 
     fn write_partial(&mut self, tentative: &Lattice) {
         let (done, kept, settled_links) = (self.stable.links, self.stable.words, self.path.len());
-        tentative.extend_with_best_path(ROOT, is_telling, &mut self.path);
+        tentative.extend_with_best_path(ROOT, is_informative, &mut self.path);
         let spelled = if self.rejects(&self.path) {
             Vec::new()
         } else {
-            self.wording.spell(&self.path[done..])
+            self.formatter.spell(&self.path[done..])
         };
         // A word is settled once the next has begun, since until then it may gain a piece.
         let begun =
             spelled.iter().take_while(|word| word.last_link_needed < settled_links - done).count();
         let (words, stable) = self
-            .wording
-            .written(spelled, if self.can_reject() { 0 } else { begun.saturating_sub(1) });
+            .formatter
+            .respell(spelled, if self.can_reject() { 0 } else { begun.saturating_sub(1) });
 
         let partial = words.last().map(|last| Partial {
             start: self.time(self.stable.start_frame.unwrap_or(words[0].frames.start)),
@@ -304,7 +307,7 @@ impl HypothesisWriter {
             text: self.stable.followed_by(&words),
             stable: kept + stable,
             words: match self.options.times_partials {
-                true => self.timed(self.wording.spell(&self.path)),
+                true => self.timed(self.formatter.spell(&self.path)),
                 false => Vec::new(),
             },
         });
@@ -324,15 +327,15 @@ impl HypothesisWriter {
     }
 
     fn can_reject(&self) -> bool {
-        matches!(self.wording.resources.words, Words::Grammar { rejection: Some(_), .. })
+        matches!(self.formatter.resources.words, Words::Grammar { rejection: Some(_), .. })
     }
 
     /// Whether the path fits the speech so much worse than the best labels do that it is no match.
     fn rejects(&self, path: &[Link]) -> bool {
-        let Words::Grammar { rejection: Some(most), .. } = self.wording.resources.words else {
+        let Words::Grammar { rejection: Some(most), .. } = self.formatter.resources.words else {
             return false;
         };
-        let letters = &self.wording.resources.space.letters;
+        let letters = &self.formatter.resources.space.letters;
         let spelled = |link: &Link| {
             if link.kind == Kind::PIECE { letters[usize::from(link.label)].len } else { 0 }
         };
@@ -342,7 +345,7 @@ impl HypothesisWriter {
         path.iter().map(excess).sum::<i64>() > most.into()
     }
 
-    /// Any event replaces a partial that was not read.
+    /// Queues an event. It replaces a partial that has not been read yet.
     pub fn push(&mut self, event: Event) {
         if let Some(Event::Partial(_)) = self.events.back() {
             self.events.pop_back();
@@ -350,14 +353,15 @@ impl HypothesisWriter {
         self.events.push_back(event);
     }
 
-    /// When a frame of the utterance begins. Its last frame may be cut short.
+    /// Returns when a frame of the utterance begins, in seconds. The time is never past the
+    /// utterance's end, since its last frame may be short.
     fn time(&self, frame: u32) -> f64 {
         let samples = self.utterance.as_ref().expect("words come from an utterance");
         seconds(samples.end.min(samples.start + u64::from(frame) * self.options.samples_per_frame))
     }
 }
 
-/// Whether the segment is doubtful, and looks like what the model writes for noise.
+/// Whether the segment has a low confidence, and looks like what the model writes for noise.
 fn is_noise(segment: &Segment, noise: NoiseText) -> bool {
     const MOST_LETTERS_PER_SECOND: f64 = 24.0;
     let mut letters = segment.text.chars().filter(|letter| letter.is_alphanumeric());
@@ -370,8 +374,9 @@ fn is_noise(segment: &Segment, noise: NoiseText) -> bool {
         }
 }
 
-/// Most links are blanks that were the best label anyway.
-fn is_telling(link: &Link) -> bool {
+/// Whether a link affects the words or the cost of a path. Most do not, since they are blanks that
+/// were their frame's best label.
+fn is_informative(link: &Link) -> bool {
     link.kind > Kind::BLANK || link.output != 0 || link.acoustic != 0
 }
 

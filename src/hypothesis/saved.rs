@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::text_stage::SavedTextStages;
-use super::{Event, HypothesisWriter, Partial, is_telling};
+use super::{Event, HypothesisWriter, Partial, is_informative};
 use crate::resources::{Form, Phrases, Resources, Words};
 use crate::search::{Frontier, Lattice, Link, ROOT};
 
@@ -15,7 +15,7 @@ use crate::search::{Frontier, Lattice, Link, ROOT};
 pub(crate) struct SavedWriter {
     utterance: Option<Range<u64>>,
     lattice: Lattice,
-    /// With places in [`SavedPhraseLists`].
+    /// Each phrase list's first frame, and its index in [`SavedPhraseLists`].
     lists: Vec<(u32, Option<usize>)>,
     shown: Option<Partial>,
     events: VecDeque<Event>,
@@ -23,8 +23,8 @@ pub(crate) struct SavedWriter {
     text_stages: SavedTextStages,
 }
 
-/// The phrase lists of a snapshot, each once. The search tells lists apart by their address, so
-/// those that were one must be one again.
+/// The phrase lists of a snapshot, each stored once. The search tells lists apart by their address,
+/// so a list that was shared must be shared again after a restore.
 #[derive(Default)]
 pub(crate) struct SavedPhraseLists(Vec<Arc<Phrases>>);
 
@@ -60,7 +60,7 @@ impl HypothesisWriter {
         SavedWriter {
             utterance: self.utterance.clone(),
             lattice: self.lattice.clone(),
-            lists: self.wording.lists.iter().map(place).collect(),
+            lists: self.formatter.lists.iter().map(place).collect(),
             shown: self.shown.clone(),
             events: self.events.clone(),
             text_stages: self.text_stages.save(),
@@ -70,21 +70,21 @@ impl HypothesisWriter {
     /// Returns whether `saved` is valid.
     #[must_use]
     pub fn restore(&mut self, saved: SavedWriter, lists: &SavedPhraseLists) -> bool {
-        let labels = self.wording.resources.vocabulary.pieces.len();
-        if !(saved.lattice.is_valid(labels) && self.can_name(&saved.lattice.links)) {
+        let labels = self.formatter.resources.vocabulary.pieces.len();
+        if !(saved.lattice.is_valid(labels) && self.has_words_for(&saved.lattice.links)) {
             return false;
         }
         (self.utterance, self.shown, self.events) = (saved.utterance, saved.shown, saved.events);
-        self.wording.lists =
+        self.formatter.lists =
             saved.lists.into_iter().map(|(frame, place)| (frame, lists.get(place))).collect();
         self.lattice = saved.lattice;
-        self.lattice.extend_with_best_path(ROOT, is_telling, &mut self.path);
+        self.lattice.extend_with_best_path(ROOT, is_informative, &mut self.path);
         self.text_stages.load(saved.text_stages)
     }
 
-    /// Whether what it holds is of the utterance that begins at the sample `start`, and leads up to
-    /// the search's `frontier`.
-    pub fn is_in_step(&self, start: Option<u64>, frontier: &Frontier) -> bool {
+    /// Whether the writer's lattice belongs to the utterance that begins at the sample `start`, and
+    /// ends no later than where the search's `frontier` begins.
+    pub fn is_consistent_with(&self, start: Option<u64>, frontier: &Frontier) -> bool {
         let joint = frontier.history.links.first().map_or(frontier.frames, |link| link.frames);
         let own = self.utterance.as_ref().map(|samples| samples.start);
         (own.is_none() || own == start)
@@ -92,13 +92,13 @@ impl HypothesisWriter {
     }
 
     /// Whether there is a word for each output of `links`.
-    pub fn can_name(&self, links: &[Link]) -> bool {
-        let Words::Listed(names) = &self.wording.resources.words else { return true };
+    pub fn has_words_for(&self, links: &[Link]) -> bool {
+        let Words::Listed(names) = &self.formatter.resources.words else { return true };
         links.iter().all(|link| (link.output as usize) < names.len())
     }
 
-    /// Those that the latest window was searched with.
+    /// Returns the phrases that the latest window was searched with.
     pub fn latest_phrases(&self) -> Option<&Phrases> {
-        self.wording.lists.last()?.1.as_deref()
+        self.formatter.lists.last()?.1.as_deref()
     }
 }

@@ -13,7 +13,7 @@ use super::words::joined;
 pub struct Transcript {
     /// The length of the audio, in seconds.
     pub duration: f64,
-    /// In order of time.
+    /// They are in order of time.
     pub segments: Vec<Segment>,
 }
 
@@ -29,7 +29,7 @@ pub struct Segment {
     pub text: String,
     /// The mean of its words' confidences.
     pub confidence: f32,
-    /// In order of time.
+    /// They are in order of time.
     pub words: Vec<Word>,
     /// With [`Config::nbest`](crate::Config::nbest), the best distinct texts, its own first.
     pub alternatives: Vec<Alternative>,
@@ -46,7 +46,8 @@ pub struct Segment {
 pub struct Alternative {
     /// Its words, with a space between them.
     pub text: String,
-    /// In nats, over the likeliest label of every frame. Higher is better.
+    /// Its log probability in nats, relative to the likeliest label of every frame. Higher is
+    /// better.
     pub score: f32,
 }
 
@@ -75,7 +76,8 @@ pub struct Partial {
     pub start: f64,
     /// When its last word ends.
     pub end: f64,
-    /// Empty if what seemed to be speech has turned out not to be.
+    /// Its words, with a space between them. It is empty if what seemed to be speech has turned out
+    /// not to be.
     pub text: String,
     /// How many of its first words will not change.
     pub stable: usize,
@@ -85,7 +87,7 @@ pub struct Partial {
     pub words: Vec<Word>,
 }
 
-/// News from a [`Stream`](crate::Stream).
+/// A result or a notice from a [`Stream`](crate::Stream).
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -107,7 +109,7 @@ pub enum Event {
     /// A [real-time](crate::StreamOptions::real_time) stream has fallen behind, and takes larger steps.
     #[non_exhaustive]
     Overload {
-        /// From which second of the audio.
+        /// When it fell behind, in seconds from the start of the audio.
         start: f64,
         /// How late its results are, in seconds.
         delay: f64,
@@ -146,7 +148,7 @@ impl Segment {
         }
     }
 
-    /// `None` if there are no words.
+    /// Returns `None` if there are no words.
     pub(crate) fn of(mut words: Vec<Word>) -> Option<Self> {
         let rounded = |confidence: f32| (confidence * 1e4).round() / 1e4;
         let mean = words.iter().map(|word| word.confidence).sum::<f32>() / words.len() as f32;

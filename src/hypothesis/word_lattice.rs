@@ -10,19 +10,19 @@ use crate::model::join_bytes;
 use crate::resources::{Resources, Words};
 use crate::search::{Cost, Lattice, Link, ROOT};
 
-/// The unfinished words at one node. More arise only in noise, and are left out.
+/// The most unfinished words that are kept at one node. More arise only in noise, and are pruned.
 const MOST_STATES_PER_NODE: usize = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct WordArc {
     pub from: u32,
     pub to: u32,
-    /// `None` if it consumes no frame.
+    /// It is `None` if the arc consumes no frame.
     pub label: Option<u16>,
     /// An index into [`WordLattice::words`], or 0.
     pub word: u32,
     pub weight: Cost,
-    /// Over that of the frame's best label.
+    /// The acoustic cost, relative to that of the frame's best label.
     pub acoustic: Cost,
 }
 
@@ -32,7 +32,7 @@ pub(crate) struct WordArc {
 pub(crate) struct WordLattice {
     pub arcs: Vec<WordArc>,
     pub states: u32,
-    /// The first is empty.
+    /// The words of the arcs. The first is empty, and stands for no word.
     pub words: Vec<String>,
 }
 
@@ -50,14 +50,14 @@ struct WordLatticeBuilder<'a> {
     arcs: Vec<WordArc>,
     texts: Vec<String>,
     numbers: FxHashMap<String, u32>,
-    /// From a text and a piece's label, or from 0 and an output label, to a text.
+    /// Maps a text and a piece's label to the longer text. A graph's output label is paired with 0.
     extensions: FxHashMap<(u32, u32), u32>,
 }
 
 impl WordLattice {
     pub(super) fn new(lattice: &Lattice, resources: &Resources) -> Self {
         let (links, own) = (&lattice.links, |link: &Link| i64::from(link.weight + link.acoustic));
-        // By node, with the root last.
+        // The tables are indexed by node, and the root has the last slot.
         let slot = |node: u32| (node as usize).min(links.len());
         let mut to_end = vec![i64::MAX / 2; links.len() + 1];
         to_end[slot(lattice.end())] = 0;
@@ -109,7 +109,8 @@ impl<'a> WordLatticeBuilder<'a> {
         }
     }
 
-    /// `targets` are the states of the link's end.
+    /// Adds the arc that takes the `link` from a state. `targets` are the states of the node that
+    /// the link leads to.
     fn follow(&mut self, from: u32, link: &Link, cost: i64, targets: &mut States) {
         let (resources, before) = (self.resources, self.states[from as usize].spelled);
         let piece = resources.vocabulary.piece(link.label.into());

@@ -6,31 +6,31 @@ use crate::model::Decoding;
 use crate::resources::{Resources, fold, is_punctuation};
 use crate::search::{Cost, Kind, Link};
 
-/// Room for this many saves growing a word piece by piece.
+/// Reserving this many bytes saves reallocating a word's text for each piece.
 const USUAL_WORD_BYTES: usize = 24;
 
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Spelled {
+pub(super) struct SpelledWord {
     pub text: String,
-    /// Within the utterance, from its first piece to the last repeat of its last.
+    /// Its frames within the utterance, from its first piece to the last repeat of its last piece.
     pub frames: Range<u32>,
     /// The node that its first piece leaves, if a segment may be cut there.
     pub from_node: Option<u32>,
-    /// The index of the link from which the path spells it and the later words, if there is one.
+    /// The index of a link at which spelling can restart, to give this word and the later ones.
     pub first_link: Option<usize>,
-    /// The index of the link by which the path is known to have begun it.
+    /// The index of the link that must have settled before this word is known to have begun.
     pub last_link_needed: usize,
-    /// The graph's output label, and the frames that are consumed where it stands.
+    /// The graph's output label, and the number of frames consumed up to the link that has it.
     pub output: (u32, u32),
     /// The acoustic cost of its pieces.
     pub acoustic_cost: Cost,
     pub confidence: f32,
 }
 
-/// As the pieces spell them.
-pub(super) fn spell(path: &[Link], resources: &Resources) -> Vec<Spelled> {
+/// Returns the words of a path as its pieces spell them.
+pub(super) fn spell(path: &[Link], resources: &Resources) -> Vec<SpelledWord> {
     let Resources { vocabulary, profile, .. } = resources;
-    let (mut words, mut previous) = (Vec::<Spelled>::new(), None);
+    let (mut words, mut previous) = (Vec::<SpelledWord>::new(), None);
     for (index, link) in path.iter().enumerate().filter(|(_, link)| link.kind > Kind::BLANK) {
         // A graph with its own topology marks no repeats.
         let is_new = link.kind == Kind::EMITTED
@@ -52,14 +52,14 @@ pub(super) fn spell(path: &[Link], resources: &Resources) -> Vec<Spelled> {
                         word.acoustic_cost.saturating_add(if is_new { link.acoustic } else { 0 });
                 }
             }
-            _ if is_new => words.push(Spelled {
+            _ if is_new => words.push(SpelledWord {
                 text: String::with_capacity(USUAL_WORD_BYTES) + &piece.text,
                 frames: link.frames - 1..link.frames,
                 acoustic_cost: link.acoustic,
                 from_node: Some(link.from),
                 first_link: Some(index),
                 last_link_needed: index,
-                ..Spelled::default()
+                ..SpelledWord::default()
             }),
             _ => {}
         }
@@ -72,9 +72,13 @@ pub(super) fn spell(path: &[Link], resources: &Resources) -> Vec<Spelled> {
     words
 }
 
-/// As a graph's outputs name them. An output may stand anywhere near its word, so each takes its
-/// times from as many of the spelled words as its letters need.
-pub(super) fn name(path: &[Link], resources: &Resources, names: &[String]) -> Vec<Spelled> {
+/// Returns the words of a path as a graph's output labels name them. An output may stand anywhere
+/// near its word, so each takes its times from as many of the spelled words as its letters need.
+pub(super) fn from_output_labels(
+    path: &[Link],
+    resources: &Resources,
+    names: &[String],
+) -> Vec<SpelledWord> {
     let letters = |text: &str| match text.is_ascii() {
         true => text.bytes().filter(u8::is_ascii_alphanumeric).count(),
         false => fold(text).chars().filter(|letter| letter.is_alphanumeric()).count(),
@@ -82,12 +86,12 @@ pub(super) fn name(path: &[Link], resources: &Resources, names: &[String]) -> Ve
     let (mut spelled, mut end, mut after_output) = (spell(path, resources).into_iter(), 0, 0);
     let word = |(index, link): (usize, &Link)| {
         let name = &names[link.output as usize];
-        let unheard = Spelled {
+        let unspoken = SpelledWord {
             frames: end.max(link.frames)..end.max(link.frames),
             last_link_needed: usize::MAX,
-            ..Spelled::default()
+            ..SpelledWord::default()
         };
-        let mut word = spelled.next().unwrap_or(unheard);
+        let mut word = spelled.next().unwrap_or(unspoken);
         let mut missing = letters(name).saturating_sub(letters(&word.text));
         while missing > 0
             && let Some(next) = spelled.next()
@@ -98,7 +102,7 @@ pub(super) fn name(path: &[Link], resources: &Resources, names: &[String]) -> Ve
         word.text.clone_from(name);
         end = word.frames.end;
         let earliest = std::mem::replace(&mut after_output, index + 1);
-        Spelled {
+        SpelledWord {
             first_link: word.first_link.filter(|link| (earliest..=index).contains(link)),
             last_link_needed: word.last_link_needed.max(index),
             output: (link.output, link.frames),

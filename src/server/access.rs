@@ -33,7 +33,8 @@ pub(super) fn is_known(config: &ServeConfig, given: &[u8]) -> bool {
     config.api_keys.iter().any(|key| key.0.as_bytes().ct_eq(given).into())
 }
 
-/// A browser lets any page open a websocket to any host, and says only which page it was.
+/// A browser lets any page open a websocket to any host, and only reports the page's origin. So the
+/// server must refuse foreign pages itself.
 pub(super) fn check_origin(config: &ServeConfig, headers: &HeaderMap) -> Result<(), Refusal> {
     if !headers.contains_key(ORIGIN) {
         return Ok(());
@@ -42,7 +43,8 @@ pub(super) fn check_origin(config: &ServeConfig, headers: &HeaderMap) -> Result<
     let is_listed = |listed: &String| listed.trim_end_matches('/').eq_ignore_ascii_case(origin);
     let is_own = |page: Uri| {
         let Some(page) = page.authority() else { return false };
-        // Another site can point its own name at this machine. Then only a key tells it from us.
+        // Another site can point its own name at this machine (DNS rebinding). So a page that is
+        // served under a name other than localhost is trusted only if keys are required.
         let is_address = page.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
         text(headers, HOST).is_some_and(|host| page == host)
             && (is_address || page.host() == "localhost" || !config.api_keys.is_empty())

@@ -41,7 +41,8 @@ impl Admission {
         }
     }
 
-    /// A stream that is resumed takes its slot even under overload.
+    /// Takes a slot for a new stream, unless the server is overloaded. A resumed stream skips this
+    /// check, and takes its slot directly.
     pub fn new_stream(&self) -> Result<Slot, Refusal> {
         if Instant::now() < *self.overloaded_until.lock().expect("no holder panics") {
             return Err(
@@ -51,7 +52,8 @@ impl Admission {
         self.streams.take()
     }
 
-    /// Takes how late a step's result was. Larger steps have not helped if that is very late.
+    /// Records how late a step's result was. If it was very late, larger steps have not helped, so
+    /// new streams are refused for a while.
     pub fn note_delay(&self, delay: Duration) {
         if delay > self.most_delay {
             // The stream's next step may take as long again to show whether it has caught up.

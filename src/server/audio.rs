@@ -20,7 +20,7 @@ pub(super) struct RawFormat {
     pub channels: usize,
 }
 
-/// As many samples for each audio channel that is transcribed by itself.
+/// The same number of samples for each audio channel that is transcribed separately.
 pub(super) struct Packet {
     pub sample_rate: u32,
     pub channels: Vec<Vec<f32>>,
@@ -40,7 +40,7 @@ pub(super) struct RawDecoder {
 /// [`Self::next`] gives packets until the thread has used the bytes up.
 pub(super) struct ContainerDecoder {
     bytes: Option<mpsc::Sender<Bytes>>,
-    /// `None` asks for more bytes.
+    /// The thread's packets. It sends `None` to ask for more bytes.
     packets: mpsc::Receiver<Result<Option<Packet>, Refusal>>,
     bytes_without_audio: usize,
 }
@@ -134,7 +134,8 @@ pub(super) fn next_part(message: &mut Bytes) -> Option<Bytes> {
     (!message.is_empty()).then(|| message.split_to(message.len().min(BYTES_AT_ONCE)))
 }
 
-/// An odd rate would need a filter that is a second long.
+/// Refuses unusual rates. One that is no multiple of 25 could need a resampling filter that is a
+/// second long.
 pub(super) fn check_rate(sample_rate: u32) -> Result<(), Refusal> {
     if (8_000..=192_000).contains(&sample_rate) && sample_rate.is_multiple_of(25) {
         return Ok(());

@@ -20,8 +20,9 @@ use super::transport::{Incoming, Transport};
 
 /// A resumable stream that has not answered a ping for this long has lost its connection.
 const PONG_TIMEOUT: Duration = Duration::from_secs(10);
-/// When the server stops, it reads on for this long at most, to get what was sent before.
-const LAST_CALL: Duration = Duration::from_secs(5);
+/// A server that is stopping keeps reading for at most this long, to get the audio that the client
+/// had sent already.
+const STOP_READ_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How a connection's loop ends.
 pub(super) enum Ending {
@@ -41,14 +42,15 @@ struct Connection<'a, P: Protocol> {
     transport: &'a mut P::Transport,
     streams: &'a mut LiveStreams,
     rules: ProtocolRules,
-    /// What is left of the last message. No other is read until it is done.
+    /// The inputs of the last message that have not been handled yet. The next message is not read
+    /// until this is empty.
     inputs: VecDeque<Input>,
     /// What happens once the streams have settled. No input is taken before that.
     awaited: Option<Awaited>,
     last_activity: Instant,
-    /// When the last audio message was used up, and how long it was.
+    /// When the last audio message had all been given to the streams, and the length of its audio.
     last_audio: (Instant, Duration),
-    /// The number of the latest ping. Only its answer counts.
+    /// The number of the latest ping, which is its payload. Pongs for earlier pings prove nothing.
     pings: u64,
     probe: Probe,
     /// Whether a ping has asked an idle client if it is still there.
@@ -95,11 +97,11 @@ pub(super) async fn run<P: Protocol>(
         is_idle: false,
         stopping_since: None,
     };
-    match connection.converse().await {
+    match connection.run_until_ended().await {
         Ok(ending) => ending,
         Err(refusal) => {
             if refusal.code != Code::SlowReader {
-                // The words up to the fault are still the client's.
+                // The client still gets the words that were spoken before the error.
                 connection.finish_after_fault().await.ok();
             }
             Ending::Refused(refusal)
@@ -108,7 +110,7 @@ pub(super) async fn run<P: Protocol>(
 }
 
 impl<P: Protocol> Connection<'_, P> {
-    async fn converse(&mut self) -> Result<Ending, Refusal> {
+    async fn run_until_ended(&mut self) -> Result<Ending, Refusal> {
         let mut stopping = pin!(self.server.streams.stopping.cancelled());
         let mut timer = pin!(sleep_until(Instant::now()));
         loop {
@@ -151,11 +153,12 @@ impl<P: Protocol> Connection<'_, P> {
     }
 
     fn is_done(&self) -> bool {
-        // Without pings there is no telling what a client has sent, so its request may end first.
-        let is_let_go = self.stopping_since.is_some()
+        // Without pings the server cannot tell when it has read all that the client sent, so it
+        // lets a request in progress finish.
+        let may_close = self.stopping_since.is_some()
             && !P::Transport::HAS_PINGS
             && !self.protocol.is_in_request();
-        (self.streams.has_ended() && self.streams.is_settled()) || (is_let_go && self.is_reading())
+        (self.streams.has_ended() && self.streams.is_settled()) || (may_close && self.is_reading())
     }
 
     async fn receive(
@@ -165,7 +168,7 @@ impl<P: Protocol> Connection<'_, P> {
         match incoming {
             Incoming::Gone => return Ok(Some(Ending::Lost)),
             Incoming::Pong(payload) if payload[..] == self.pings.to_le_bytes() => {
-                self.take_answer()?
+                self.handle_pong()?
             }
             Incoming::Pong(_) => self.note_activity(),
             Incoming::Message(message) => {
@@ -248,7 +251,8 @@ impl<P: Protocol> Connection<'_, P> {
 
     async fn finish_after_fault(&mut self) -> Result<(), Refusal> {
         if self.protocol.end_audio() {
-            // A fault in this audio is no news, and must not cost the finals before it.
+            // A second error in this audio is ignored, so that the client still gets the earlier
+            // finals.
             while let Ok(Some(packet)) = self.protocol.next_packet().await
                 && self.push(packet).await.is_ok()
             {}
@@ -280,7 +284,7 @@ impl<P: Protocol> Connection<'_, P> {
     }
 
     /// The client has answered the latest ping, so all that it sent before that has been read.
-    fn take_answer(&mut self) -> Result<(), Refusal> {
+    fn handle_pong(&mut self) -> Result<(), Refusal> {
         if self.streams.has_ended() {
             return Ok(());
         }
@@ -297,14 +301,15 @@ impl<P: Protocol> Connection<'_, P> {
         Ok(())
     }
 
-    /// When the client will have been silent for too long. That does not count while it is the server
-    /// that is not reading.
+    /// Returns when the client will have been silent for too long. There is no deadline while the
+    /// server itself is not reading.
     fn idle_deadline(&self) -> Option<Instant> {
         let is_clients_turn = self.is_reading() && !self.streams.has_ended();
         is_clients_turn.then(|| self.last_activity + self.server.config.idle_timeout())
     }
 
-    /// When the audio counts as stalled, or after that when the ping's answer is overdue.
+    /// Returns when the audio counts as stalled or, once a ping has been sent, when its pong is
+    /// overdue.
     fn probe_deadline(&self) -> Option<Instant> {
         self.idle_deadline().filter(|_| self.stopping_since.is_none())?;
         let (stall, (time, length)) = (self.rules.stall?, self.last_audio);
@@ -317,7 +322,7 @@ impl<P: Protocol> Connection<'_, P> {
 
     fn stop_deadline(&self) -> Option<Instant> {
         let is_waiting = P::Transport::HAS_PINGS && !self.streams.has_ended();
-        self.stopping_since.filter(|_| is_waiting).map(|time| time + LAST_CALL)
+        self.stopping_since.filter(|_| is_waiting).map(|time| time + STOP_READ_TIMEOUT)
     }
 
     fn next_deadline(&self) -> Instant {

@@ -1,4 +1,5 @@
-//! HTTP connections. `axum::serve` would keep one that never sends a request for ever.
+//! Accepts HTTP connections. `axum::serve` is not used, because it never closes a connection that
+//! sends no request.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -44,8 +45,8 @@ pub(super) async fn accept(
     }
 }
 
-/// A body that is refused may be left unread, which ends its connection. A client that is not told
-/// so sends its next request there.
+/// The body of a refused request may be left unread, which ends its connection. Without this
+/// header, the client would send its next request on that dead connection.
 async fn close_after_refusal(method: Method, mut response: Response) -> Response {
     if method == Method::POST && !response.status().is_success() {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));

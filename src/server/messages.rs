@@ -19,7 +19,7 @@ pub(super) struct StreamQuery {
     pub room: Option<String>,
     #[serde(default)]
     pub resumable: bool,
-    /// The token of a stream to go on with, whose own options then hold.
+    /// The token of a stream to resume. That stream keeps the options that it was opened with.
     pub resume: Option<String>,
     /// How many of its finals the client has.
     #[serde(default)]

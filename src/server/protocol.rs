@@ -83,15 +83,15 @@ pub(super) enum Output {
     Stalled,
 }
 
-/// What the clients of a protocol expect of time.
+/// A protocol's rules for idle clients and stalled audio.
 #[derive(Clone, Copy)]
 pub(super) struct ProtocolRules {
     /// Tells a client that was refused as idle how to stay.
     pub idle_remedy: &'static str,
     /// Whether a client that sends nothing may stay for as long as it answers pings.
     pub pongs_keep_alive: bool,
-    /// `None` for a protocol that sends results only when it is asked, where ending the speech early
-    /// would gain nothing.
+    /// This is `None` for a protocol that sends results only when it is asked, since ending the
+    /// speech early would gain nothing there.
     pub stall: Option<StallRule>,
     /// Whether a client can come back, so that a lost connection is worth noticing soon.
     pub is_resumable: bool,

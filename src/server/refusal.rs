@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::Error;
 use crate::config::ServeConfig;
 
-/// Why a stream or a request goes no further.
+/// The error that ends a stream or a request, as the client is told it.
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename = "error")]
 pub(super) struct Refusal {
@@ -75,7 +75,7 @@ impl Code {
 }
 
 impl Refusal {
-    /// `code` is for an error that is the client's.
+    /// Gives the `code` to an error that the client caused. Any other error is internal.
     pub fn of(error: Error, code: Code) -> Self {
         match error {
             Error::Input { problem, .. } | Error::Config(problem) => code.because(problem),

@@ -11,7 +11,7 @@ const MOST_ALTERNATIVES: usize = 100;
 /// The options of another service's request, as the client gave them.
 #[derive(Default)]
 pub(super) struct RequestOptions {
-    /// The name of a language model or a grammar. Any other stands for the default.
+    /// The name of a language model or a grammar. An unknown name selects the default.
     pub model: String,
     /// Each is like a line of a phrases file.
     pub phrases: Vec<String>,
@@ -48,7 +48,8 @@ impl Server {
         }
     }
 
-    /// The list's warnings are not logged, as the phrases are the client's.
+    /// Compiles a client's phrases. The list's warnings are not logged, since they quote the
+    /// client.
     pub(super) async fn phrase_list(
         &self,
         resources: &Arc<Resources>,

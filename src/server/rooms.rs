@@ -10,7 +10,7 @@ use super::messages::Notice;
 use super::refusal::{Code, Refusal, json};
 
 const LONGEST_NAME: usize = 64;
-/// What a viewer is sent on arriving.
+/// How many of the latest finals a new viewer is sent.
 const RECENT_FINALS: usize = 20;
 /// A viewer's task only moves these to its own queue, so it is never far behind.
 const QUEUED_EVENTS: usize = 256;
@@ -22,22 +22,22 @@ pub(super) struct Rooms(Mutex<HashMap<String, Weak<Room>>>);
 struct Room(Mutex<RoomState>);
 
 struct RoomState {
-    /// With whether each is a partial.
+    /// Each message comes with whether it is a partial.
     events: broadcast::Sender<(Utf8Bytes, bool)>,
     recent: VecDeque<Utf8Bytes>,
     partial: Option<Utf8Bytes>,
-    /// The id of a stream. Another may take its place while it is not `present`.
+    /// The id of the speaker's stream. Another stream may take its place while it is not `present`.
     speaker: Option<u64>,
     present: bool,
 }
 
-/// A stream's part in a room.
+/// A stream's handle for publishing to a room.
 pub(super) struct Speaker {
     room: Arc<Room>,
     id: u64,
 }
 
-/// A viewer's part in a room.
+/// A viewer's handle for following a room.
 pub(super) struct Subscription {
     /// The messages that bring a new viewer up to date.
     pub greeting: Vec<Utf8Bytes>,
@@ -56,12 +56,12 @@ impl Rooms {
         Ok(Subscription { greeting, events: state.events.subscribe(), _room: room.clone() })
     }
 
-    pub fn speak(&self, name: &str, id: u64) -> Result<Speaker, Refusal> {
+    pub fn join_as_speaker(&self, name: &str, id: u64) -> Result<Speaker, Refusal> {
         Ok(Speaker { room: self.enter(name)?, id })
     }
 
     fn enter(&self, name: &str) -> Result<Arc<Room>, Refusal> {
-        let is_allowed = |sign: char| sign.is_alphanumeric() || "-_ ".contains(sign);
+        let is_allowed = |character: char| character.is_alphanumeric() || "-_ ".contains(character);
         if !(1..=LONGEST_NAME).contains(&name.trim().chars().count())
             || !name.chars().all(is_allowed)
         {

@@ -14,7 +14,8 @@ use super::refusal::{Code, Refusal};
 use crate::support::{digest, whole_file};
 use crate::{Error, Result};
 
-/// Of all our files, also those being written or read. No others are ever removed.
+/// All our files have this prefix, including those being written or read. Files without it are
+/// never removed.
 const PREFIX: &str = "sayso-stream-";
 const LONGEST_BETWEEN_SWEEPS: Duration = Duration::from_secs(30);
 
@@ -40,7 +41,8 @@ impl SnapshotDir {
         self.begin().and_then(write).map_err(|error| self.unwritable(error))
     }
 
-    /// Of the replicas that try at once, one gets the stream. It stays if `restore` fails.
+    /// Restores a stream and removes its file. If several replicas try at once, only one gets the
+    /// stream. The file stays if `restore` fails.
     pub fn take<T>(
         &self,
         token: &str,
@@ -75,7 +77,7 @@ impl SnapshotDir {
         let is_ours = |entry: &DirEntry| entry.file_name().to_string_lossy().starts_with(PREFIX);
         for entry in fs::read_dir(&self.folder)?.flatten().filter(is_ours) {
             if self.has_expired(&entry.path()) {
-                // Another replica may have been first.
+                // Another replica may have removed it already.
                 fs::remove_file(entry.path()).ok();
             }
         }
@@ -87,12 +89,12 @@ impl SnapshotDir {
         written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > self.lifetime))
     }
 
-    /// Listing the folder does not give the tokens away.
+    /// A file is named by the hash of its token, so that listing the folder does not reveal tokens.
     fn path(&self, token: &str) -> PathBuf {
         self.folder.join(PREFIX.to_owned() + &digest::hex(&Sha256::digest(token)))
     }
 
-    /// Only its owner can read it.
+    /// Creates a temporary file in the folder, which only its owner can read.
     fn begin(&self) -> io::Result<NamedTempFile> {
         NamedTempFile::with_prefix_in(PREFIX, &self.folder)
     }

@@ -19,19 +19,20 @@ use super::refusal::{Code, Refusal, json};
 use super::transport::{Incoming, Transport};
 use crate::config::ServeConfig;
 
-/// Messages beyond what the network holds. That is the finals of an hour or so, for a client that
-/// sends a whole recording before it reads.
+/// The messages that may wait to be sent, beyond what the network holds. That is about an hour of
+/// finals, which allows for a client that sends a whole recording before it reads.
 const QUEUED_MESSAGES: usize = 1024;
-/// Of those, the room that is kept for the last message and the close.
+/// The places in the queue that are reserved for the last message and the close frame.
 const KEPT_FOR_CLOSING: usize = 2;
 /// With more than this queued, a partial would be outdated before it was read.
 const QUEUED_WITH_PARTIALS: usize = 16;
-/// For the client to read the rest, and to answer the close.
+/// How long the client has to read the remaining messages and answer the close frame.
 const CLOSING_TIME: Duration = Duration::from_secs(10);
 /// A close frame has room for 123 bytes, and a character takes up to four.
 const LONGEST_REASON: usize = 120;
 const LINGER: Duration = Duration::from_secs(1);
-/// The default of 128 KB is cleared for every read, and kept for every connection.
+/// The default buffer of 128 KB is too costly, since every connection has one and every read clears
+/// it.
 const READ_BUFFER_BYTES: usize = 8 << 10;
 
 pub(super) struct Socket {
@@ -48,7 +49,7 @@ pub(super) enum SocketMessage {
 }
 
 /// Gives an upgrade the server's limits, and the subprotocol that carries a browser's key.
-pub(super) fn limited(config: &ServeConfig, upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
+pub(super) fn with_limits(config: &ServeConfig, upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
     let upgrade = upgrade.protocols([KEY_PROTOCOL]).read_buffer_size(READ_BUFFER_BYTES);
     upgrade.max_message_size(config.max_message_bytes).max_frame_size(config.max_message_bytes)
 }
@@ -63,7 +64,7 @@ impl Transport for Socket {
                 Some(Ok(Message::Binary(bytes))) => Incoming::Message(SocketMessage::Binary(bytes)),
                 Some(Ok(Message::Text(text))) => Incoming::Message(SocketMessage::Text(text)),
                 Some(Ok(Message::Pong(bytes))) => Incoming::Pong(bytes),
-                // Reading on is what sends the answer to either.
+                // The library answers a ping or a close frame during the next read.
                 Some(Ok(Message::Ping(_) | Message::Close(_))) => continue,
                 Some(Err(error)) => {
                     self.has_failed = true;
@@ -107,7 +108,8 @@ impl Socket {
         self.enqueue(Message::Text(text))
     }
 
-    /// For a message that the next one replaces. It is left out if the client is behind.
+    /// Sends a message that the next one replaces, such as a partial. It is dropped if the client
+    /// is behind.
     pub fn offer(&self, text: Utf8Bytes) {
         if QUEUED_MESSAGES - self.queue.capacity() < QUEUED_WITH_PARTIALS {
             self.send(text).ok();
@@ -123,10 +125,11 @@ impl Socket {
         self.close_with(Some(last), code, "").await
     }
 
-    /// The same in any protocol. A long `reason` is cut.
+    /// Sends any `last` message, and closes. Returns whether the client answered the close. A long
+    /// `reason` is truncated.
     pub async fn close_with(mut self, last: Option<Utf8Bytes>, code: u16, reason: &str) -> bool {
         let reason = reason.char_indices().take_while(|&(at, _)| at < LONGEST_REASON);
-        let reason = reason.map(|(_, sign)| sign).collect::<String>().into();
+        let reason = reason.map(|(_, character)| character).collect::<String>().into();
         let close = Message::Close(Some(CloseFrame { code, reason }));
         for message in last.map(Message::Text).into_iter().chain([close]) {
             self.queue.try_send(message).ok();
@@ -137,7 +140,7 @@ impl Socket {
             return false;
         }
         let mut is_answered = false;
-        // If the client has closed first, reading on is what sends the answer.
+        // If the client closed first, the library sends the answer during this read.
         let read_to_end = async {
             while let Some(Ok(message)) = self.incoming.next().await {
                 is_answered |= matches!(message, Message::Close(_));

@@ -20,10 +20,10 @@ use crate::{AsyncStream, Error, Event, PhraseList, Stream, StreamOptions};
 pub(super) struct LiveStreams {
     server: Arc<Server>,
     id: u64,
-    /// It tells in a log line which connection the line is about.
+    /// The span that identifies this connection in the log.
     span: Span,
     streams: MultiStream,
-    /// One for each stream. The first may be taken before the streams open.
+    /// Each stream holds one slot. The first may be reserved before the streams open.
     slots: Vec<Slot>,
     /// For each stream, when to take its state off the GPU unless it has work before.
     park_at: Vec<Option<Instant>>,
@@ -60,7 +60,7 @@ impl LiveStreams {
         self.open_with(channels, || Ok(server.engine.stream_with(options, sample_rate)?))
     }
 
-    /// Takes its streams from `open`. It must have their slots already.
+    /// Calls `open` to get the stream of each channel. Their slots must have been taken already.
     pub fn open_with(
         &mut self,
         channels: usize,
@@ -115,7 +115,7 @@ impl LiveStreams {
         self.streams.duration()
     }
 
-    /// Takes as many samples for each channel, and returns how long they are.
+    /// Takes the same number of samples for each channel, and returns their duration.
     pub async fn push(&mut self, channels: &[Vec<f32>]) -> Result<Duration, Refusal> {
         self.streams.push(channels).await.map_err(|error| match error {
             Error::Input { .. } => Code::BadAudio
@@ -146,7 +146,7 @@ impl LiveStreams {
         streams.filter(|stream| stream.is_in_utterance()).try_for_each(AsyncStream::flush)
     }
 
-    /// Ends the audio of these streams. Others may follow them.
+    /// Ends the audio of the open streams. The connection may open new ones afterwards.
     pub fn end_request(&mut self) -> crate::Result<()> {
         self.streams.end()
     }

@@ -4,13 +4,13 @@ use axum::body::Bytes;
 
 use super::refusal::Refusal;
 
-/// Sending is each protocol's own business, but it must never wait.
+/// The receiving side of a connection. Each protocol sends in its own way, which must never wait.
 pub(super) trait Transport {
     type Message;
     /// Whether it has pings that clients answer by themselves.
     const HAS_PINGS: bool;
 
-    /// Dropping the future must lose nothing.
+    /// Waits for the next message. The loop may drop the future, and that must lose no message.
     async fn receive(&mut self) -> Result<Incoming<Self::Message>, Refusal>;
 
     /// Does nothing unless it [has pings](Self::HAS_PINGS).

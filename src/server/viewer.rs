@@ -9,7 +9,7 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio::time::{Instant, interval_at};
 
 use super::refusal::{Code, Refusal};
-use super::socket::{Socket, limited};
+use super::socket::{Socket, with_limits};
 use super::state::ServerState;
 use super::transport::{Incoming, Transport};
 use super::{Server, access};
@@ -26,7 +26,7 @@ pub(super) async fn connect(
     server.pass_back_to_proxy(&headers)?;
     access::check_origin(&server.config, &headers)?;
     let (key, task) = (access::check_key(&server.config, &headers), server.viewers.tasks.token());
-    Ok(limited(&server.config, upgrade).on_upgrade(async move |socket| {
+    Ok(with_limits(&server.config, upgrade).on_upgrade(async move |socket| {
         let mut socket = Socket::new(socket, &server.config);
         let viewed = match key {
             Err(refusal) if !server.config.public_rooms => Err(refusal),

@@ -219,8 +219,8 @@ impl StreamMachine {
         let (start, utterance_frames) = front_end.utterance().unzip();
         require(
             frontier.frames as usize <= utterance_frames.unwrap_or(0)
-                && writer.is_in_step(start, &frontier)
-                && writer.can_name(&frontier.history.links),
+                && writer.is_consistent_with(start, &frontier)
+                && writer.has_words_for(&frontier.history.links),
             DAMAGED,
         )?;
         channel.resume(state, fill.committed_frames);

@@ -1,4 +1,4 @@
-//! Short names for content.
+//! Hashes and stamps that identify content.
 
 use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader};
@@ -11,7 +11,8 @@ pub(crate) fn hex(digest: &[u8]) -> String {
     digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// A file name for whatever `identity` describes. Batch jobs store these.
+/// Returns a file name for whatever `identity` describes. Batch jobs store these, so the hash must
+/// not change.
 pub(crate) fn key(identity: &str) -> String {
     hex(&Sha256::digest(identity)[..12])
 }

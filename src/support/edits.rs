@@ -1,4 +1,4 @@
-//! The least edits from one sequence of words to another.
+//! The fewest edits that turn one sequence of words into another.
 //!
 //! Myers' bit-vector algorithm takes 64 words of the reference at a step. Only every `BAND`th column
 //! is kept, and the way back computes the others again, so hours of speech align in megabytes.
@@ -42,7 +42,7 @@ pub(crate) fn between<'a, T: Eq + Hash>(
     same(&reference[..head]).chain(middle).chain(same(same_tail)).collect()
 }
 
-/// The edits, last first.
+/// Returns the edits in reverse order.
 fn trace_back<'a, T: Eq + Hash>(reference: &'a [T], hypothesis: &'a [T]) -> Vec<Edit<&'a T>> {
     let mut places = FxHashMap::<&T, Vec<usize>>::default();
     reference.iter().zip(0..).for_each(|(word, at)| places.entry(word).or_default().push(at));
@@ -87,7 +87,8 @@ fn trace_back<'a, T: Eq + Hash>(reference: &'a [T], hypothesis: &'a [T]) -> Vec<
 }
 
 impl Column {
-    /// For one more word of the hypothesis, which the reference has at `matches`.
+    /// Returns the column for one more word of the hypothesis. The reference has that word at the
+    /// indices `matches`.
     fn next(&self, matches: &[usize]) -> Self {
         let mut next = Self { adds: vec![0; self.adds.len()], saves: self.saves.clone() };
         matches.iter().for_each(|at| next.adds[at / 64] |= 1 << (at % 64));

@@ -1,4 +1,4 @@
-//! The container of the files that are used where they lie: converted models and compiled language
+//! The container of the files that are mapped into memory: converted models and compiled language
 //! models.
 //!
 //! ```text
@@ -20,7 +20,7 @@ use memmap2::Mmap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// A cache line, and the widest vector load.
+/// Arrays are aligned to a cache line, which is also the widest vector load.
 const ALIGNMENT: usize = 64;
 
 pub(crate) struct FileFormat {
@@ -37,7 +37,7 @@ pub(crate) fn too_new(version: u32) -> String {
 struct Index<H> {
     #[serde(flatten)]
     header: H,
-    /// Byte ranges in the file.
+    /// The byte range of each array in the file.
     tensors: BTreeMap<String, Range<usize>>,
 }
 
@@ -70,7 +70,7 @@ impl<T: Pod> Deref for Tensor<T> {
 }
 
 impl MappedFile {
-    /// Also returns the header that the file was finished with.
+    /// Maps the file. Also returns the header that was given to [`MappedWriter::finish`].
     pub fn open<H: DeserializeOwned>(
         file: &File,
         format: &FileFormat,
@@ -87,7 +87,7 @@ impl MappedFile {
         Ok((Self { map: Arc::new(map), tensors }, header))
     }
 
-    /// `None` if there is no such array of `T`.
+    /// Returns `None` if there is no such array of `T`.
     pub fn tensor<T: Pod>(&self, name: &str) -> Option<Tensor<T>> {
         let bytes = self.tensors.get(name)?.clone();
         bytemuck::try_cast_slice::<u8, T>(self.map.get(bytes.clone())?).ok()?;

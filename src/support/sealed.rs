@@ -41,7 +41,7 @@ pub(crate) fn open<T: DeserializeOwned>(format: &FileFormat, bytes: &[u8]) -> Re
     ciborium::from_reader(content).map_err(|_| DAMAGED.into())
 }
 
-/// For `#[serde(with)]`: a vector as one byte string, which is far faster than a list.
+/// With `#[serde(with)]`, this stores a vector as one byte string, which is far faster than a list.
 pub(crate) mod plain {
     use bytemuck::Pod;
     use serde::de::Error;
@@ -60,7 +60,8 @@ pub(crate) mod plain {
     }
 }
 
-/// For `#[serde(with)]`: the same for samples in an array, which serde takes only up to 32 long.
+/// This does the same for an array of samples. By itself, serde takes arrays of only up to 32
+/// values.
 pub(crate) mod array {
     use serde::Deserializer;
     use serde::de::Error;

@@ -7,12 +7,13 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
-/// More than any settings, phrases, grammar, tokenizer or book take.
+/// This is more than any file of settings or phrases, or any grammar, tokenizer or book, should
+/// take.
 const MOST_BYTES: u64 = 32 << 20;
-/// Of a manifest, or of a graph's words.
+/// The limit for a manifest, or for a graph's table of words.
 const MOST_LIST_BYTES: u64 = 1 << 30;
 
-/// The text of a file in UTF-8, or in the encoding that its byte order mark names.
+/// Reads a file that is in UTF-8, or in the encoding that its byte order mark names.
 pub(crate) fn read(path: &Path) -> io::Result<String> {
     read_up_to(path, MOST_BYTES)
 }
@@ -40,7 +41,7 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().flat_map(|line| line.split('\r'))
 }
 
-/// For files that may be too large to hold: their text, through gzip if they are compressed.
+/// Opens a text file that may be too large to hold in memory, and decompresses it if it is gzipped.
 pub(crate) fn open_large(path: &Path) -> io::Result<impl BufRead + use<>> {
     decode_large(BufReader::new(File::open(path)?))
 }

@@ -5,7 +5,8 @@ use std::{fs, io};
 
 use tempfile::NamedTempFile;
 
-/// A link is followed. A device or a pipe is refused, since a plain file would take its place.
+/// Writes `target` atomically, following a symbolic link. A device or a pipe is refused, since a
+/// plain file would take its place.
 pub(crate) fn write(
     target: &Path,
     fill: impl FnOnce(&mut NamedTempFile) -> io::Result<()>,
@@ -19,11 +20,11 @@ pub(crate) fn write(
     finish(file, target)
 }
 
-/// A file beside `target`, which takes its name at [`finish`] and is otherwise removed.
+/// Creates a temporary file beside `target`. It is renamed by [`finish`], and otherwise removed.
 pub(crate) fn begin(target: &Path) -> io::Result<NamedTempFile> {
     let folder = target.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
-    // Opened like any file, so that the umask decides who can read it.
+    // It is opened like any other file, so that the umask decides who can read it.
     tempfile::Builder::new().suffix(".partial").make_in(folder, |path| fs::File::create_new(path))
 }
 

@@ -10,7 +10,7 @@ use cpal::traits::{DeviceTrait, StreamTrait};
 use cpal::{BufferSize, ErrorKind, FromSample, SampleFormat, SizedSample, StreamConfig};
 use rtrb::{Consumer, RingBuffer};
 
-use super::Input;
+use super::InputDevice;
 use crate::capture::Resampler;
 
 const RING_SECONDS: usize = 10;
@@ -32,7 +32,7 @@ struct CallbackState {
 
 impl Recorder {
     /// The calling thread is unparked when there is something to read.
-    pub fn open(input: &Input, period_ms: u32) -> Result<(Self, Resampler), String> {
+    pub fn open(input: &InputDevice, period_ms: u32) -> Result<(Self, Resampler), String> {
         let device = input.device().ok_or("it is not there")?;
         let own = device.default_input_config().map_err(|error| error.to_string())?;
         let start = match own.sample_format() {
@@ -92,7 +92,7 @@ impl Recorder {
         Ok(Self { _stream: stream, rate: config.sample_rate, ring, shared })
     }
 
-    /// The samples since the last call, and how many were dropped after them.
+    /// Returns the samples since the last call, and how many were dropped after them.
     pub fn read(&mut self) -> (Vec<f32>, usize) {
         let has_dropped = self.shared.dropped.load(Acquire) > 0;
         let mut samples = vec![0.0; self.ring.slots()];

@@ -8,24 +8,25 @@ use crate::{Error, Result};
 const SEE_THE_LIST: &str = "see `sayso listen --list`";
 
 #[derive(Serialize)]
-pub(crate) struct Input {
+pub(crate) struct InputDevice {
     pub id: String,
     pub name: String,
     pub is_default: bool,
 }
 
-pub(crate) fn list() -> Result<Vec<Input>> {
+pub(crate) fn list() -> Result<Vec<InputDevice>> {
     let host = cpal::default_host();
     let devices = host.input_devices().map_err(|error| Error::input("the audio system", error))?;
-    let default = Input::system_default().map(|input| input.id);
-    let inputs = devices.filter_map(|device| Input::of(&device));
+    let default = InputDevice::system_default().map(|input| input.id);
+    let inputs = devices.filter_map(|device| InputDevice::of(&device));
     Ok(inputs
-        .map(|input| Input { is_default: Some(&input.id) == default.as_ref(), ..input })
+        .map(|input| InputDevice { is_default: Some(&input.id) == default.as_ref(), ..input })
         .collect())
 }
 
-impl Input {
-    /// By its id, or a part of its name in any case, or else the system's default.
+impl InputDevice {
+    /// Finds a device by its id or by a part of its name, ignoring case. Without a `choice` it
+    /// returns the system's default.
     pub fn choose(choice: Option<&str>) -> Result<Self> {
         let Some(choice) = choice else {
             let missing =

@@ -5,7 +5,7 @@
 
 mod device;
 mod inputs;
-mod pace;
+mod loss;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -17,13 +17,13 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 use super::Resampler;
 use crate::{Error, Result};
 use device::Recorder;
-pub(crate) use inputs::{Input, list};
-use pace::Pace;
+pub(crate) use inputs::{InputDevice, list};
+use loss::LossDetector;
 
-/// When it is full, the device's own ring fills, and then audio is lost and reported.
+/// When this queue is full, the recorder's ring buffer fills, and then audio is lost and reported.
 const QUEUED_PACKETS: usize = 256;
-/// Shorter periods than the first overrun while the network has every core. A device that loses
-/// samples gets the next.
+/// The device's buffer periods, in the order in which they are tried. One under 50 ms overruns
+/// while the network uses every core. A device that loses samples is reopened with the next.
 const PERIODS_MS: &[u32] = &[50, 200, 500];
 const STALL: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_millis(250);
@@ -35,20 +35,21 @@ pub(crate) enum MicrophoneEvent {
         since: Instant,
         reason: String,
     },
-    /// After losing this much.
+    /// Audio is arriving again, after a loss of this length.
     Back(Duration),
 }
 
 pub(crate) struct Microphone {
-    /// Closes after [`Self::stop`], once the last samples are in it.
+    /// It closes after [`Self::stop`], once the last samples are in it.
     pub events: Receiver<MicrophoneEvent>,
     is_stopping: Arc<AtomicBool>,
     thread: thread::Thread,
 }
 
 impl Microphone {
-    /// If the device cannot be opened, that is the only news, and it is not tried again.
-    pub fn start(input: Input) -> Result<Self> {
+    /// If the device cannot be opened, the only event is [`MicrophoneEvent::Lost`], and it is not
+    /// tried again.
+    pub fn start(input: InputDevice) -> Result<Self> {
         let ((sender, events), is_stopping) =
             (bounded(QUEUED_PACKETS), Arc::<AtomicBool>::default());
         let mut device_thread = DeviceThread {
@@ -80,12 +81,12 @@ struct DeviceThread {
     events: Sender<MicrophoneEvent>,
     is_stopping: Arc<AtomicBool>,
     lost_since: Option<Instant>,
-    /// The first is in use.
+    /// The periods that are left to try. The first is in use.
     periods_ms: &'static [u32],
 }
 
 impl DeviceThread {
-    fn run(&mut self, input: &Input) {
+    fn run(&mut self, input: &InputDevice) {
         match Recorder::open(input, self.periods_ms[0]) {
             Ok(recorder) => self.record(recorder),
             Err(reason) => {
@@ -102,15 +103,15 @@ impl DeviceThread {
         }
     }
 
-    /// Until the device fails or is stopped.
+    /// Sends the device's samples on until it fails or is stopped.
     fn record(&mut self, (mut recorder, mut resampler): (Recorder, Resampler)) {
-        let (opened, mut pace) = (Instant::now(), Pace::default());
-        let mut last_heard = opened;
+        let (opened, mut detector) = (Instant::now(), LossDetector::default());
+        let mut last_samples_at = opened;
         let fault = loop {
             let (is_stopping, fault) = (self.is_stopping.load(Relaxed), recorder.fault());
             let (clock, (samples, dropped)) = (opened.elapsed(), recorder.read());
             if !samples.is_empty() {
-                last_heard = Instant::now();
+                last_samples_at = Instant::now();
                 if let Some(since) = self.lost_since.take() {
                     let length = recorder.length_of(samples.len());
                     self.send(MicrophoneEvent::Back(since.elapsed().saturating_sub(length)));
@@ -124,7 +125,8 @@ impl DeviceThread {
                 self.skip(&mut resampler, length, "transcription fell too far behind");
             }
             if !samples.is_empty()
-                && let Some(loss) = pace.loss(recorder.length_of(samples.len() + dropped), clock)
+                && let Some(loss) =
+                    detector.loss(recorder.length_of(samples.len() + dropped), clock)
             {
                 let reason = "the device gave too few samples";
                 self.skip(&mut resampler, loss, reason);
@@ -132,9 +134,9 @@ impl DeviceThread {
                     self.periods_ms = &self.periods_ms[1..];
                     break Some(reason);
                 }
-                pace = Pace::default();
+                detector = LossDetector::default();
             }
-            let has_stalled = samples.is_empty() && last_heard.elapsed() > STALL;
+            let has_stalled = samples.is_empty() && last_samples_at.elapsed() > STALL;
             if is_stopping || fault.is_some() || has_stalled {
                 break (!is_stopping).then(|| fault.unwrap_or("the device stalled"));
             }
@@ -143,8 +145,8 @@ impl DeviceThread {
         };
         self.drain(&mut resampler);
         if let Some(reason) = fault.filter(|_| self.lost_since.is_none()) {
-            self.lost_since = Some(last_heard);
-            self.send(MicrophoneEvent::Lost { since: last_heard, reason: reason.into() });
+            self.lost_since = Some(last_samples_at);
+            self.send(MicrophoneEvent::Lost { since: last_samples_at, reason: reason.into() });
         }
     }
 
@@ -159,8 +161,8 @@ impl DeviceThread {
         resampler.flush(|samples| self.send(MicrophoneEvent::Samples(samples.to_vec())));
     }
 
-    fn send(&self, events: MicrophoneEvent) {
-        // The listener stops this thread as it goes.
-        self.events.send(events).ok();
+    fn send(&self, event: MicrophoneEvent) {
+        // If the receiver has gone, dropping its `Microphone` has told this thread to stop.
+        self.events.send(event).ok();
     }
 }

@@ -13,7 +13,7 @@ use super::live::LivePrinter;
 use super::options::require_text_or_json;
 use super::watcher::StreamWatcher;
 use super::{Status, print};
-use crate::capture::microphone::{self, Input, Microphone, MicrophoneEvent};
+use crate::capture::microphone::{self, InputDevice, Microphone, MicrophoneEvent};
 use crate::config::Format;
 use crate::support::units::{SAMPLE_RATE, duration_of, seconds};
 use crate::{AsyncStream, Config, Engine, Error, Event, Mode, Result, StreamOptions, output};
@@ -57,7 +57,7 @@ pub(super) fn run(config: &Config, arguments: &ListenArguments) -> Result<Status
     if arguments.list {
         return list(config);
     }
-    let input = Input::choose(arguments.input.as_deref())?;
+    let input = InputDevice::choose(arguments.input.as_deref())?;
     let files = OutputFiles::plan(arguments.transcript.as_deref(), arguments.record.as_deref())?;
     let engine = Engine::new(config)?;
     engine.warm_up()?;

@@ -7,7 +7,7 @@ use crate::resources::LONGEST_PHRASE_BYTES;
 use crate::server::refusal::{Code, Refusal};
 use crate::server::{Server, access};
 
-/// A heavier phrase is heard where it is not said.
+/// A phrase with a higher weight is recognised where it was not said.
 const MOST_WEIGHT: f32 = 2.0;
 
 impl Server {
@@ -43,7 +43,8 @@ impl Server {
     }
 }
 
-/// A key term as a line of a phrase list. It is only a hint, so one that is unfit is left out.
+/// Turns a key term into a line of a phrase list. A term is only a hint, so an unusable one is
+/// ignored.
 pub(super) fn phrase(term: &str, weight: f32) -> Option<String> {
     let line = format!("{}:{:.1}", term.trim(), weight.min(MOST_WEIGHT));
     (weight > 0.0 && line.len() <= LONGEST_PHRASE_BYTES && !term.trim().is_empty()).then_some(line)
@@ -55,7 +56,7 @@ pub(super) fn phrases(
     terms.into_iter().filter_map(|term| phrase(term.as_ref(), 1.0))
 }
 
-/// As JSON should show it: a wider float would add digits.
+/// Rounds to four decimals for JSON, where an `f32` that is widened would show spurious digits.
 pub(super) fn rounded(value: impl Into<f64>) -> f64 {
     (value.into() * 1e4).round() / 1e4
 }

@@ -13,7 +13,7 @@ use futures_util::stream;
 use serde_json::{Value, json};
 
 use super::common::{phrases, rounded};
-use super::upload::{FORM_BYTES, Upload, UploadEvent, UploadResults, arrival};
+use super::upload::{FORM_BYTES, Upload, UploadEvent, UploadResults, with_idle_timeout};
 use crate::config::Format;
 use crate::server::Server;
 use crate::server::refusal::{Code, Refusal};
@@ -23,7 +23,7 @@ use crate::{Mode, Segment, Transcript, Word, output};
 
 const PROTOCOL: &str = "openai";
 
-/// All of it but the file.
+/// The fields of a transcription request, other than its file.
 #[derive(Default)]
 struct OpenAiForm {
     request: RequestOptions,
@@ -50,7 +50,7 @@ pub(super) async fn models(State(server): ServerState, headers: HeaderMap) -> Re
     reply(&server, &headers, json!({"object": "list", "data": data}))
 }
 
-/// Any name stands for a model.
+/// Answers for any name, since an unknown one selects the default model.
 pub(super) async fn model(
     State(server): ServerState,
     headers: HeaderMap,
@@ -95,7 +95,7 @@ impl OpenAiForm {
         upload: &mut Upload,
     ) -> Result<Self, Refusal> {
         let (mut form, mut files, mut bytes) = (Self::default(), 0, 0);
-        while let Some(mut field) = arrival(server, parts.next_field()).await? {
+        while let Some(mut field) = with_idle_timeout(server, parts.next_field()).await? {
             let name = field.name().unwrap_or_default().trim_end_matches("[]").to_ascii_lowercase();
             if name == "file" {
                 files += 1;
@@ -108,7 +108,7 @@ impl OpenAiForm {
             let mut value = Vec::new();
             bytes += name.len() + 1;
             while bytes as u64 <= FORM_BYTES
-                && let Some(part) = arrival(server, field.chunk()).await?
+                && let Some(part) = with_idle_timeout(server, field.chunk()).await?
             {
                 bytes += part.len();
                 value.extend(part);
@@ -194,7 +194,7 @@ impl OpenAiForm {
     }
 }
 
-/// Fields that only Whisper has are given the values that its clients take for sound speech.
+/// Fields that only Whisper has are given values that its clients accept as good speech.
 fn segment((id, segment): (usize, &Segment)) -> Value {
     json!({
         "id": id, "start": segment.start, "end": segment.end, "text": segment.text,
@@ -203,7 +203,7 @@ fn segment((id, segment): (usize, &Segment)) -> Value {
     })
 }
 
-/// A delta for each final, and then the whole text.
+/// Returns server-sent events: a delta for each final, and then the whole text.
 fn events(server: Arc<Server>, first: UploadEvent, results: UploadResults) -> impl IntoResponse {
     let start = Some((server, Some(first), results, String::new()));
     let events = stream::unfold(start, async |state| {

@@ -26,17 +26,17 @@ use crate::support::threads::lower_priority;
 use crate::{AudioFile, Cancellation, Event, Priority, Segment, StreamOptions, Transcript};
 
 const NAME: &str = "the upload";
-/// The rest of a form, beside its file.
+/// The most that a form may hold beside its file.
 pub(super) const FORM_BYTES: u64 = 1 << 20;
 const RAW_PACKET_BYTES: usize = 64 << 10;
-/// When it is full, transcription waits for the client.
+/// When the queue of finals is full, transcription waits for the client.
 const QUEUED_FINALS: usize = 64;
 
 pub(super) struct Upload {
     server: Arc<Server>,
     file: File,
     _slot: Slot,
-    /// A server that stops waits for it.
+    /// This makes a server that is stopping wait for the upload.
     _task: TaskTrackerToken,
 }
 
@@ -45,7 +45,7 @@ pub(super) enum UploadEvent {
     Done { channels: usize, duration: f64 },
 }
 
-/// Dropping it stops the work.
+/// The results of an upload as they come. Dropping this cancels the transcription.
 pub(super) struct UploadResults {
     events: mpsc::Receiver<Result<UploadEvent, Refusal>>,
     cancellation: Cancellation,
@@ -76,7 +76,7 @@ impl Upload {
         let mut file = tokio::fs::File::from_std(self.file.try_clone().map_err(unstored)?);
         let (mut parts, mut size) = (pin!(parts), 0);
         while let Some(part) =
-            arrival(&self.server, async { parts.next().await.transpose() }).await?
+            with_idle_timeout(&self.server, async { parts.next().await.transpose() }).await?
         {
             size += part.len() as u64;
             check_size(&self.server, size)?;
@@ -203,8 +203,8 @@ impl UploadResults {
     }
 }
 
-/// Waits for a part of a request, but not for ever.
-pub(super) async fn arrival<T>(
+/// Waits for a part of a request, for no longer than the idle timeout.
+pub(super) async fn with_idle_timeout<T>(
     server: &Server,
     part: impl Future<Output = Result<T, impl Display>>,
 ) -> Result<T, Refusal> {

@@ -20,17 +20,17 @@ use crate::server::connection::{self, Ending};
 use crate::server::protocol::{Input, Output, Protocol, ProtocolRules};
 use crate::server::refusal::{Code, Refusal};
 use crate::server::request::RequestOptions;
-use crate::server::socket::{Socket, SocketMessage, limited};
+use crate::server::socket::{Socket, SocketMessage, with_limits};
 use crate::server::state::ServerState;
 use crate::server::streams::LiveStreams;
 use crate::server::{Server, access};
 use crate::{Event, Mode, Segment, StreamOptions, Word};
 
 const FORMAT: RawFormat = RawFormat { encoding: Encoding::S16le, sample_rate: 8000, channels: 1 };
-/// Asterisk insists on it.
+/// Asterisk connects only if the server accepts this subprotocol.
 const SUBPROTOCOL: &str = "ws";
 
-/// Vosk's clients can be given nothing but a URL.
+/// The API key is in the query, because Vosk's clients can be given nothing but a URL.
 #[derive(Deserialize)]
 pub(super) struct KeyQuery {
     #[serde(default)]
@@ -61,7 +61,7 @@ struct VoskProtocol {
     times_words: bool,
     decoder: RawDecoder,
     partial: String,
-    /// Each reply takes one.
+    /// The finals that have not been sent yet. Each reply to audio carries at most one.
     finals: VecDeque<Segment>,
     /// Whether the flush in progress is for a `reset`, which gets a reply.
     is_resetting: bool,
@@ -95,19 +95,21 @@ pub(super) async fn connect(
         is_at_eof: false,
     };
     let task = server.streams.tasks.token();
-    Ok(limited(&server.config, upgrade).protocols([SUBPROTOCOL]).on_upgrade(async move |socket| {
-        let mut socket = Socket::new(socket, &server.config);
-        let ending = connection::run(&server, &mut protocol, &mut socket, &mut streams).await;
-        drop(streams);
-        if let Ending::Refused(refusal) = ending {
-            server.count(&refusal);
-            let last = (!protocol.finals.is_empty()).then(|| protocol.rest());
-            socket.close_with(last, refusal.code.close_code(), &refusal.message).await;
-        } else {
-            socket.close_with(Some(protocol.rest()), close_code::NORMAL, "").await;
-        }
-        drop(task);
-    }))
+    Ok(with_limits(&server.config, upgrade).protocols([SUBPROTOCOL]).on_upgrade(
+        async move |socket| {
+            let mut socket = Socket::new(socket, &server.config);
+            let ending = connection::run(&server, &mut protocol, &mut socket, &mut streams).await;
+            drop(streams);
+            if let Ending::Refused(refusal) = ending {
+                server.count(&refusal);
+                let last = (!protocol.finals.is_empty()).then(|| protocol.drain_finals());
+                socket.close_with(last, refusal.code.close_code(), &refusal.message).await;
+            } else {
+                socket.close_with(Some(protocol.drain_finals()), close_code::NORMAL, "").await;
+            }
+            drop(task);
+        },
+    ))
 }
 
 impl Protocol for VoskProtocol {
@@ -116,7 +118,7 @@ impl Protocol for VoskProtocol {
     fn rules(&self) -> ProtocolRules {
         ProtocolRules {
             idle_remedy: "answer pings to stay",
-            // Jitsi sends nothing for one who is muted, and does not connect again.
+            // Jitsi sends nothing while a participant is muted, and does not reconnect.
             pongs_keep_alive: true,
             stall: None,
             is_resumable: false,
@@ -166,9 +168,9 @@ impl Protocol for VoskProtocol {
             // The reply does not wait for the engine, unless that is far behind.
             Output::AudioTaken => socket.send(match self.finals.pop_front() {
                 Some(segment) => self.result(&[segment]),
-                None => spaced(&json!({"partial": self.partial})).into(),
+                None => spaced_json(&json!({"partial": self.partial})).into(),
             })?,
-            Output::Flushed if self.is_resetting => socket.send(self.rest())?,
+            Output::Flushed if self.is_resetting => socket.send(self.drain_finals())?,
             _ => {}
         }
         Ok(())
@@ -194,8 +196,8 @@ impl VoskProtocol {
         Ok(())
     }
 
-    /// All the finals that wait, as one.
-    fn rest(&mut self) -> Utf8Bytes {
+    /// Takes all the finals that have not been sent, and joins them into one result.
+    fn drain_finals(&mut self) -> Utf8Bytes {
         let finals = Vec::from(std::mem::take(&mut self.finals));
         self.result(&finals)
     }
@@ -219,11 +221,11 @@ impl VoskProtocol {
             result = json!({"alternatives": alternatives(result, segments)});
         }
         // FreeSWITCH takes any message that has this word in quotes for a partial.
-        spaced(&result).replace(r#""partial""#, r#""\u0070artial""#).into()
+        spaced_json(&result).replace(r#""partial""#, r#""\u0070artial""#).into()
     }
 }
 
-/// The `best` text, and others that differ in the last segment.
+/// Returns the `best` text, and then others that differ from it in the last segment.
 fn alternatives(mut best: Value, segments: &[Segment]) -> Vec<Value> {
     let (before, known) = match segments {
         [before @ .., last] => (before, &last.alternatives[..]),
@@ -238,8 +240,8 @@ fn alternatives(mut best: Value, segments: &[Segment]) -> Vec<Value> {
     [best].into_iter().chain(others).collect()
 }
 
-/// With a space on each side of a colon, which some clients look for.
-fn spaced(value: &Value) -> String {
+/// Writes JSON with a space on each side of every colon, since some clients search for that text.
+fn spaced_json(value: &Value) -> String {
     struct Spaced;
     impl Formatter for Spaced {
         fn begin_object_value<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {

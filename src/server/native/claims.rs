@@ -1,4 +1,4 @@
-//! Taking a value from the task that holds it, by a secret token.
+//! Lets one task take a value from the task that holds it, if it knows the value's secret token.
 
 use std::collections::HashMap;
 use std::future::pending;
@@ -53,7 +53,7 @@ impl<T> Drop for Claims<T> {
     }
 }
 
-/// Never returns for a value that cannot be claimed.
+/// Waits for the next claim. It never returns for a value that cannot be claimed.
 pub(super) async fn next_claim<T>(claims: &mut Option<Claims<T>>) -> Claim<T> {
     if let Some(claims) = claims
         && let Some(claim) = claims.queue.recv().await

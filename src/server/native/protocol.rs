@@ -21,7 +21,7 @@ use crate::{Event, StreamOptions};
 const KEPT_FINALS: usize = 256;
 const LONGEST_PACKET: Duration = Duration::from_secs(2);
 
-/// It lasts as long as its session, through any number of connections.
+/// The protocol's state, which lasts as long as its session, through any number of connections.
 pub(super) struct NativeProtocol {
     server: Arc<Server>,
     record: SessionRecord,
@@ -43,7 +43,8 @@ impl NativeProtocol {
         token: Option<String>,
         streams: &LiveStreams,
     ) -> Result<Self, Refusal> {
-        let speaker = record.room.as_deref().map(|name| server.rooms.speak(name, streams.id()));
+        let speaker =
+            record.room.as_deref().map(|name| server.rooms.join_as_speaker(name, streams.id()));
         Ok(Self {
             server: server.clone(),
             speaker: speaker.transpose()?,
@@ -60,7 +61,7 @@ impl NativeProtocol {
     }
 
     /// Begins a connection. It sends `ready`, and then the finals after the `finals` that the client has.
-    pub fn greet(
+    pub fn send_ready(
         &mut self,
         socket: &Socket,
         streams: &LiveStreams,

@@ -24,7 +24,8 @@ pub(super) struct SessionRecord {
     pub has_ended: bool,
 }
 
-/// It borrows its record when it is written, and owns it when it is read.
+/// The content of a suspended session's file. It borrows its record when it is written, and owns it
+/// when it is read.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SuspendedSession<R = SessionRecord> {
     pub record: R,
@@ -40,7 +41,7 @@ impl SuspendedSession<&SessionRecord> {
 }
 
 impl SuspendedSession {
-    /// Fails with the reason.
+    /// Reads a suspended session, or returns the reason why it cannot be read.
     pub fn open(bytes: &[u8]) -> Result<Self, String> {
         sealed::open(&FORMAT, bytes)
     }

@@ -59,7 +59,7 @@ pub(super) async fn wait_for_client(server: &Server, mut session: Session) {
             () = sleep_until(wake_at) => {}
         }
     }
-    // Only a room is left to want the last words.
+    // The client is not coming back, so the last finals matter only to a room's viewers.
     if session.protocol.speaker().is_some() && session.streams.end().is_ok() {
         while session.publish_events().is_ok() && !session.streams.is_settled() {
             session.streams.progress().await;

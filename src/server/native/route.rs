@@ -16,7 +16,7 @@ use super::session::{Session, Sessions};
 use crate::server::connection::{self, Ending};
 use crate::server::messages::StreamQuery;
 use crate::server::refusal::{Code, Refusal};
-use crate::server::socket::{Socket, limited};
+use crate::server::socket::{Socket, with_limits};
 use crate::server::state::ServerState;
 use crate::server::{Server, access};
 
@@ -36,12 +36,12 @@ async fn connect(
     let query = access::check_key(&server.config, &headers)
         .and_then(|()| query.map_err(|rejection| Code::BadRequest.because(rejection.body_text())));
     let task = server.streams.tasks.token();
-    Ok(limited(&server.config, upgrade).on_upgrade(async move |socket| {
+    Ok(with_limits(&server.config, upgrade).on_upgrade(async move |socket| {
         let socket = Socket::new(socket, &server.config);
         match async { find_session(&server, &sessions, query?.0).await }.await {
             Ok((session, finals)) => {
                 let span = session.streams.span().clone();
-                attend(&server, session, socket, finals).instrument(span).await;
+                serve_session(&server, session, socket, finals).instrument(span).await;
             }
             Err(refusal) => server.refuse(socket, refusal).await,
         }
@@ -49,7 +49,7 @@ async fn connect(
     }))
 }
 
-/// Also returns how many of the session's finals the client has.
+/// Opens or resumes a session. Also returns how many of its finals the client has already.
 async fn find_session(
     server: &Arc<Server>,
     sessions: &Sessions,
@@ -63,9 +63,9 @@ async fn find_session(
     }
 }
 
-async fn attend(server: &Server, mut session: Session, mut socket: Socket, finals: u64) {
+async fn serve_session(server: &Server, mut session: Session, mut socket: Socket, finals: u64) {
     let Session { streams, protocol, claims } = &mut session;
-    if let Err(refusal) = protocol.greet(&socket, streams, finals) {
+    if let Err(refusal) = protocol.send_ready(&socket, streams, finals) {
         tokio::join!(server.refuse(socket, refusal), wait_for_client(server, session));
         return;
     }

@@ -55,7 +55,7 @@ impl Session {
         })
     }
 
-    /// Goes on from the `bytes` of a suspended session. It blocks.
+    /// Restores a suspended session from the `bytes` of its file. It blocks the thread.
     pub fn restore(
         server: &Arc<Server>,
         sessions: &Sessions,

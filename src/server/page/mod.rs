@@ -35,7 +35,7 @@ const FILES: [(&str, &str, &str); 13] = [
     ("/page/worklet.js", SCRIPT, include_str!("worklet.js")),
 ];
 const POLICY: &str = "default-src 'self'; base-uri 'none'; frame-ancestors 'none'";
-/// The finals of some 24 hours.
+/// This is enough for about 24 hours of finals.
 const LARGEST_TRANSCRIPT_BYTES: usize = 16 << 20;
 
 #[derive(Deserialize)]

@@ -11,7 +11,7 @@ use sha2::Digest;
 
 use super::options::{DeepgramOptions, UNSUPPORTED, unsupported};
 use super::results::RequestInfo;
-use super::turns::{ResultSender, Turns};
+use super::turns::{ResultSender, TurnTracker};
 use crate::server::Server;
 use crate::server::adapters::common::phrases;
 use crate::server::audio::{ContainerDecoder, Packet, RawDecoder, RawFormat};
@@ -55,13 +55,14 @@ struct DeepgramProtocol {
     stream_options: StreamOptions,
     raw: Option<RawDecoder>,
     container: Option<ContainerDecoder>,
-    /// For each audio channel.
-    turns: Vec<Turns>,
+    /// There is one for each audio channel.
+    turns: Vec<TurnTracker>,
     finalize: Option<PendingFinalize>,
     is_closed: bool,
 }
 
-/// Events wait here during a `Finalize`, because the last final of each channel gets its mark.
+/// Events wait here during a `Finalize`, because only the last final of each channel is marked
+/// `from_finalize`.
 struct PendingFinalize {
     channel: Option<usize>,
     events: Vec<(usize, Event, StreamProgress)>,
@@ -74,7 +75,7 @@ impl DeepgramSession {
         stream_options.extra_partials &= options.interim_results;
         let raw = options.raw_decoder()?;
         let mut streams = LiveStreams::new(server, Some(server.admission.new_stream()?));
-        // Raw audio takes all its slots now, while a refusal can still be a status.
+        // Raw audio takes all its slots now, while a refusal can still be sent as an HTTP status.
         if let Some(RawFormat { sample_rate, channels, .. }) = raw.as_ref().map(|raw| raw.format) {
             streams.open(
                 &stream_options,
@@ -86,7 +87,7 @@ impl DeepgramSession {
             server: server.clone(),
             info: RequestInfo::new(server),
             container: None,
-            turns: vec![Turns::new(0, 1)],
+            turns: vec![TurnTracker::new(0, 1)],
             finalize: None,
             is_closed: false,
             options,
@@ -104,7 +105,7 @@ impl DeepgramSession {
         let Self { mut protocol, mut streams } = self;
         let server = protocol.server.clone();
         let ending = connection::run(&server, &mut protocol, &mut socket, &mut streams).await;
-        let mut metadata = protocol.info.whole(streams.duration(), protocol.turns.len());
+        let mut metadata = protocol.info.request_metadata(streams.duration(), protocol.turns.len());
         metadata["type"] = "Metadata".into();
         drop((protocol, streams));
         let Ending::Refused(refusal) = ending else {
@@ -207,7 +208,7 @@ impl Protocol for DeepgramProtocol {
         let channels = streams.channels();
         if channels.len() > self.turns.len() {
             self.turns =
-                (0..channels.len()).map(|index| Turns::new(index, channels.len())).collect();
+                (0..channels.len()).map(|index| TurnTracker::new(index, channels.len())).collect();
         }
         let out = ResultSender { options: &self.options, info: &self.info, socket };
         match (output, &mut self.finalize) {
@@ -222,7 +223,7 @@ impl Protocol for DeepgramProtocol {
                 self.turns.iter_mut().zip(channels).try_for_each(|(turns, stream)| {
                     let is_silent = stream.is_settled() && !stream.is_in_utterance();
                     let heard = if is_silent { stream.duration() } else { stream.progress().heard };
-                    turns.pass_time(&out, heard, is_silent)
+                    turns.advance_time(&out, heard, is_silent)
                 })
             }
             (Output::Flushed, finalize) => finalize
@@ -269,18 +270,24 @@ impl DeepgramProtocol {
 }
 
 impl PendingFinalize {
-    /// Each channel that is meant gets one result with the mark, if need be an empty one that reaches
-    /// to the second `end`.
-    fn send(mut self, out: &ResultSender, turns: &mut [Turns], end: f64) -> Result<(), Refusal> {
+    /// Each finalised channel gets one result that is marked `from_finalize`. If it has no final,
+    /// that is an empty result which lasts until `end`, in seconds.
+    fn send(
+        mut self,
+        out: &ResultSender,
+        turns: &mut [TurnTracker],
+        end: f64,
+    ) -> Result<(), Refusal> {
         for (channel, turns) in turns.iter_mut().enumerate() {
-            let is_meant = self.channel.is_none_or(|only| only == channel);
+            let is_finalised = self.channel.is_none_or(|only| only == channel);
             let own = Vec::from_iter(self.events.extract_if(.., |event| event.0 == channel));
-            let marked =
-                own.iter().rposition(|(_, event, _)| is_meant && matches!(event, Event::Final(_)));
+            let marked = own
+                .iter()
+                .rposition(|(_, event, _)| is_finalised && matches!(event, Event::Final(_)));
             for (index, (_, event, progress)) in own.into_iter().enumerate() {
                 turns.take(out, event, progress, marked == Some(index))?;
             }
-            if is_meant && marked.is_none() {
+            if is_finalised && marked.is_none() {
                 turns.send_final(out, &[], end, false, true)?;
             }
         }

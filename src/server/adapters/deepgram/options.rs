@@ -10,7 +10,7 @@ use crate::server::audio::{RawDecoder, RawFormat};
 use crate::server::refusal::{Code, Refusal};
 use crate::server::request::RequestOptions;
 
-/// A shorter silence is often within a word or a phrase.
+/// The endpoints that a client may choose. A shorter silence is often within a word or a phrase.
 const ENDPOINTS_MS: RangeInclusive<u32> = 300..=10_000;
 /// If these were ignored, a client would trust a result that is not what it asked for.
 pub(super) const UNSUPPORTED: [&str; 14] = [
@@ -33,7 +33,7 @@ pub(super) const UNSUPPORTED: [&str; 14] = [
 #[derive(Default)]
 pub(super) struct DeepgramOptions {
     pub request: RequestOptions,
-    /// Of the phrases, those that `Configure` does not replace.
+    /// The phrases from the `keywords` option, which `Configure` does not replace.
     pub keywords: Vec<String>,
     encoding: Option<Encoding>,
     sample_rate: Option<u32>,
@@ -54,7 +54,8 @@ impl DeepgramOptions {
         for (name, value) in pairs {
             options.set(server, &name.to_ascii_lowercase(), value.trim())?;
         }
-        // The end of an utterance needs its final, and then ends the turn before an endpoint can.
+        // An `UtteranceEnd` must follow the final, so the endpoint is shortened to match it. The
+        // turn is then ended by the `UtteranceEnd`, and not by that endpoint.
         let endpoint_ms = options.request.endpoint_ms.unwrap_or(server.endpoint_ms);
         if let Some(ms) = options.utterance_end_ms.filter(|&ms| ms < endpoint_ms) {
             options.request.endpoint_ms = Some(ms.max(*ENDPOINTS_MS.start()));
@@ -64,7 +65,7 @@ impl DeepgramOptions {
         Ok(options)
     }
 
-    /// `None` for a container.
+    /// Returns `None` if the audio comes in a container.
     pub fn raw_decoder(&self) -> Result<Option<RawDecoder>, Refusal> {
         let Some(encoding) = self.encoding else { return Ok(None) };
         let sample_rate =
@@ -80,7 +81,7 @@ impl DeepgramOptions {
             "model" => self.request.model = value.into(),
             "language" => _ = server.check_language(value)?,
             "keyterm" => self.request.phrases.extend(phrases([value])),
-            "keywords" => self.keywords.extend(weighted(value)),
+            "keywords" => self.keywords.extend(keyword_phrase(value)),
             "alternatives" => self.request.alternatives = number(name, value)?,
             "encoding" => self.encoding = encoding(&lower)?,
             "sample_rate" => self.sample_rate = Some(number(name, value)?),
@@ -113,7 +114,7 @@ fn number<T: FromStr>(name: &str, value: &str) -> Result<T, Refusal> {
     value.parse().map_err(wrong)
 }
 
-/// `None` for those that come in a container.
+/// Returns `None` for the encodings that come in a container.
 fn encoding(name: &str) -> Result<Option<Encoding>, Refusal> {
     Ok(match name {
         "linear16" => Some(Encoding::S16le),
@@ -130,8 +131,8 @@ fn encoding(name: &str) -> Result<Option<Encoding>, Refusal> {
     })
 }
 
-/// `word:weight` as a phrase.
-fn weighted(keyword: &str) -> Option<String> {
+/// TurnTracker a keyword of the form `word:weight` into a line of a phrase list.
+fn keyword_phrase(keyword: &str) -> Option<String> {
     let parts = keyword.rsplit_once(':').and_then(|(word, it)| Some((word, it.parse().ok()?)));
     let (word, weight): (_, f32) = parts.unwrap_or((keyword, 1.0));
     phrase(word, weight)

@@ -11,10 +11,10 @@ use crate::server::adapters::common::rounded;
 use crate::support::digest;
 use crate::{Segment, Transcript, Word};
 
-/// What a request is known by.
+/// The identity of a request, which its results repeat as metadata.
 pub(super) struct RequestInfo {
     pub request_id: String,
-    /// Of the audio's bytes.
+    /// The hash of the audio's bytes so far.
     pub digest: Sha256,
     created: String,
     model: String,
@@ -30,12 +30,12 @@ impl RequestInfo {
         }
     }
 
-    /// For each live result.
-    pub fn brief(&self) -> Value {
+    /// Returns the short metadata that each live result carries.
+    pub fn result_metadata(&self) -> Value {
         json!({"request_id": self.request_id, "model_uuid": self.model, "model_info": self.model_info()})
     }
 
-    pub fn whole(&self, duration: f64, channels: usize) -> Value {
+    pub fn request_metadata(&self, duration: f64, channels: usize) -> Value {
         json!({
             "transaction_key": "deprecated", "request_id": self.request_id, "created": self.created,
             "sha256": digest::hex(&self.digest.clone().finalize()),
@@ -74,10 +74,12 @@ pub(super) fn of_file(
         };
         results["utterances"] = all.into_iter().map(utterance).collect();
     }
-    json!({"metadata": info.whole(channels[0].duration, channels.len()), "results": results})
+    let metadata = info.request_metadata(channels[0].duration, channels.len());
+    json!({"metadata": metadata, "results": results})
 }
 
-/// The best text, and then others, which have no words. Each other differs in one segment.
+/// Returns the best text, and then the others. Each of those differs from the best in one segment,
+/// and has no list of words.
 pub(super) fn alternatives(options: &DeepgramOptions, segments: &[Segment]) -> Vec<Value> {
     let best = alternative(options, segments.iter().flat_map(|segment| &segment.words));
     let mut others = Vec::new();
@@ -103,9 +105,8 @@ pub(super) fn alternative<'a>(
     words: impl Iterator<Item = &'a Word> + Clone,
 ) -> Value {
     let word = |Word { word, start, end, confidence, .. }: &Word| {
-        let confidence = rounded(*confidence);
-        let mut shown =
-            json!({"word": bare(word), "start": start, "end": end, "confidence": confidence});
+        let (bare, confidence) = (without_punctuation(word), rounded(*confidence));
+        let mut shown = json!({"word": bare, "start": start, "end": end, "confidence": confidence});
         if options.punctuate {
             shown["punctuated_word"] = word[..].into();
         }
@@ -123,11 +124,16 @@ fn transcript<'a>(
     options: &DeepgramOptions,
     words: impl Iterator<Item = &'a str> + Clone,
 ) -> String {
-    if options.punctuate { joined(words) } else { words.map(bare).collect::<Vec<_>>().join(" ") }
+    if options.punctuate {
+        joined(words)
+    } else {
+        words.map(without_punctuation).collect::<Vec<_>>().join(" ")
+    }
 }
 
-/// In lower case, without the punctuation around it. The signs of `C++` and `5%` stay.
-fn bare(word: &str) -> String {
-    let inner = word.trim_matches(|sign| ".,;:!?¿¡\"“”„«»()…".contains(sign));
+/// Returns the word in lower case, without the punctuation around it. The symbols of `C++` and `5%`
+/// stay.
+fn without_punctuation(word: &str) -> String {
+    let inner = word.trim_matches(|character| ".,;:!?¿¡\"“”„«»()…".contains(character));
     if inner.is_empty() { word.into() } else { inner.to_lowercase() }
 }

@@ -18,7 +18,7 @@ use crate::Mode;
 use crate::server::Server;
 use crate::server::adapters::upload::Upload;
 use crate::server::refusal::{Code, Refusal};
-use crate::server::socket::{Socket, limited};
+use crate::server::socket::{Socket, with_limits};
 use crate::server::state::ServerState;
 
 const PROTOCOL: &str = "deepgram";
@@ -40,7 +40,7 @@ pub(in crate::server::adapters) async fn live(
         Err(refusal) => return refuse(&server, &refusal),
     };
     let id = [("dg-request-id", session.request_id().to_owned())];
-    let upgraded = limited(&server.config, upgrade).on_upgrade(async move |socket| {
+    let upgraded = with_limits(&server.config, upgrade).on_upgrade(async move |socket| {
         session.serve(Socket::new(socket, &server.config)).await;
         drop(task);
     });

@@ -12,14 +12,14 @@ use crate::server::socket::Socket;
 use crate::{Event, Segment, StreamProgress, Word};
 
 #[derive(Default)]
-pub(super) struct Turns {
+pub(super) struct TurnTracker {
     /// The index of the channel, and how many there are.
     channel: [usize; 2],
-    /// Finals lie end to end, up to this second.
+    /// Where the last final ended, in seconds. The next result starts there.
     final_until: f64,
     is_speaking: bool,
     has_interim: bool,
-    /// Until it is told in an `UtteranceEnd`.
+    /// When the last word ended, until an `UtteranceEnd` has reported that.
     last_word_end: Option<f64>,
 }
 
@@ -29,7 +29,7 @@ pub(super) struct ResultSender<'a> {
     pub socket: &'a Socket,
 }
 
-impl Turns {
+impl TurnTracker {
     pub fn new(channel: usize, channels: usize) -> Self {
         Self { channel: [channel, channels], ..Self::default() }
     }
@@ -68,8 +68,9 @@ impl Turns {
         }
     }
 
-    /// Takes how far the channel is known to have no more words, and whether it is silent there.
-    pub fn pass_time(
+    /// Records that the channel has no more words up to so many `seconds`, and whether it is silent
+    /// there.
+    pub fn advance_time(
         &mut self,
         out: &ResultSender,
         seconds: f64,
@@ -92,7 +93,7 @@ impl Turns {
         out.socket.send(json(&event))
     }
 
-    /// Sends a final that reaches to the second `end`.
+    /// Sends a final that lasts until `end`, in seconds.
     pub fn send_final(
         &mut self,
         out: &ResultSender,
@@ -126,7 +127,7 @@ impl Turns {
             "type": "Results", "channel_index": self.channel,
             "start": self.final_until, "duration": rounded((end - self.final_until).max(0.0)),
             "is_final": false, "speech_final": false, "from_finalize": false,
-            "channel": {"alternatives": alternatives}, "metadata": out.info.brief(),
+            "channel": {"alternatives": alternatives}, "metadata": out.info.result_metadata(),
         })
     }
 }

@@ -19,9 +19,9 @@ use crate::server::transport::{Incoming, Transport};
 
 /// The events that may wait to be sent, beyond what the network holds. Each answers a request.
 const QUEUED_EVENTS: usize = 64;
-/// For the client to read the last event.
+/// How long the client has to read the last event.
 const CLOSING_TIME: Duration = Duration::from_secs(10);
-/// For the client to stop sending after that.
+/// How long the client then has to stop sending.
 const LINGER: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
@@ -40,7 +40,8 @@ pub(super) struct WyomingEvent {
 }
 
 pub(super) struct WyomingLink {
-    /// A stream keeps an event that is half read when its reader stops waiting.
+    /// This is a `Stream` so that a half-read event is kept when the future of `receive` is
+    /// dropped.
     incoming: Pin<Box<dyn Stream<Item = Result<WyomingEvent, Refusal>> + Send + Sync>>,
     queue: mpsc::Sender<String>,
     writer: AbortOnDropHandle<()>,

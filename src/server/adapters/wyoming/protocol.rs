@@ -54,7 +54,7 @@ struct WyomingProtocol {
 struct WyomingRequest {
     has_begun: bool,
     options: RequestOptions,
-    /// From the first audio on.
+    /// It is made when the request's first audio arrives.
     decoder: Option<RawDecoder>,
 }
 
@@ -178,7 +178,7 @@ impl WyomingProtocol {
         let TranscribeEvent { name, language, transcript_names, transcript_terms } = event;
         self.server.check_language(&language.unwrap_or_default())?;
         let terms = [transcript_names, transcript_terms].into_iter().flatten().flatten();
-        // They are hints, with the most important first.
+        // The terms are only hints, and the most important come first, so any excess is dropped.
         let phrases = phrases(terms).take(self.server.config.max_phrases).collect();
         Ok(RequestOptions { model: name.unwrap_or_default(), phrases, ..RequestOptions::default() })
     }

@@ -1,19 +1,20 @@
-//! Puts a path in words, spelled as the user's phrases and grammar have them.
+//! Turns a path into words, spelled as the user's phrases and grammar have them.
 
 use std::sync::Arc;
 
-use super::words::{self, Spelled};
+use super::words::{self, SpelledWord};
 use crate::model::join_bytes;
 use crate::resources::{Phrases, Resources, Respellings, Words};
 use crate::search::{Link, is_same_list};
 
-pub(super) struct Wording {
+pub(super) struct WordFormatter {
     pub resources: Arc<Resources>,
-    /// Each list since the last final, with the frame of the utterance from which it applied.
+    /// Each phrase list since the last final, with the frame of the utterance from which it
+    /// applied.
     pub lists: Vec<(u32, Option<Arc<Phrases>>)>,
 }
 
-impl Wording {
+impl WordFormatter {
     pub fn new(resources: Arc<Resources>) -> Self {
         Self { resources, lists: Vec::new() }
     }
@@ -30,17 +31,21 @@ impl Wording {
         self.lists.drain(..self.lists.partition_point(|list| list.0 <= frame).saturating_sub(1));
     }
 
-    /// In the model's spelling, or the graph's.
-    pub fn spell(&self, path: &[Link]) -> Vec<Spelled> {
+    /// Returns the words of a path in the model's spelling, or the graph's.
+    pub fn spell(&self, path: &[Link]) -> Vec<SpelledWord> {
         match &self.resources.words {
-            Words::Listed(names) => words::name(path, &self.resources, names),
+            Words::Listed(names) => words::from_output_labels(path, &self.resources, names),
             _ => words::spell(path, &self.resources),
         }
     }
 
-    /// In the user's spelling. Also returns how many of them can no longer change, given that the
-    /// first `settled` of `spelled` cannot.
-    pub fn written(&self, mut spelled: Vec<Spelled>, settled: usize) -> (Vec<Spelled>, usize) {
+    /// Returns the words in the user's spelling. Also returns how many of them can no longer
+    /// change, given that the first `settled` of `spelled` cannot.
+    pub fn respell(
+        &self,
+        mut spelled: Vec<SpelledWord>,
+        settled: usize,
+    ) -> (Vec<SpelledWord>, usize) {
         spelled.iter_mut().for_each(|word| join_bytes(&mut word.text));
         if self.lists.is_empty() && !matches!(self.resources.words, Words::Grammar { .. }) {
             return (spelled, settled);
@@ -63,7 +68,7 @@ impl Wording {
                         true => &with_punctuation(text, &spoken[0].text, &spoken[count - 1].text),
                         false => text,
                     };
-                    written.extend(spread(spoken, text));
+                    written.extend(share_times(spoken, text));
                     index += count;
                 }
                 None => {
@@ -78,7 +83,7 @@ impl Wording {
         (written, stable)
     }
 
-    /// For a word that begins at `frame`.
+    /// Returns the respellings that apply to a word that begins at `frame`.
     fn tables(&self, frame: u32) -> impl Iterator<Item = &Respellings> {
         let phrases =
             self.lists.iter().rfind(|list| list.0 <= frame).and_then(|list| list.1.as_deref());
@@ -90,8 +95,9 @@ impl Wording {
     }
 }
 
-/// The words of `text` in the place of `spoken`: one for one, or else with equal shares of time.
-fn spread(spoken: &[Spelled], text: &str) -> impl Iterator<Item = Spelled> {
+/// Returns the words of `text` with the times of `spoken`. If their numbers differ, each word gets
+/// an equal share of the time.
+fn share_times(spoken: &[SpelledWord], text: &str) -> impl Iterator<Item = SpelledWord> {
     let (start, end, count) =
         (spoken[0].frames.start, spoken[spoken.len() - 1].frames.end, text.split(' ').count());
     let least = spoken.iter().map(|word| word.confidence).fold(1.0, f32::min);
@@ -103,13 +109,14 @@ fn spread(spoken: &[Spelled], text: &str) -> impl Iterator<Item = Spelled> {
         };
         let (from_node, first_link) =
             if index == 0 { (spoken[0].from_node, spoken[0].first_link) } else { (None, None) };
-        Spelled { text, frames, confidence, from_node, first_link, ..Spelled::default() }
+        SpelledWord { text, frames, confidence, from_node, first_link, ..SpelledWord::default() }
     })
 }
 
-/// With the punctuation that the model put around it, and its capital if it has none of its own.
+/// Returns `text` with the punctuation that the model put before the `first` word and after the
+/// `last`. It also takes the model's capital, if it has none of its own.
 fn with_punctuation(text: &str, first: &str, last: &str) -> String {
-    let is_mark = |sign: char| !sign.is_alphanumeric() && sign != '\'';
+    let is_mark = |character: char| !character.is_alphanumeric() && character != '\'';
     let (bare, end) = (first.trim_start_matches(is_mark), last.trim_end_matches(is_mark).len());
     let (opening, closing) = (&first[..first.len() - bare.len()], &last[end..]);
     let closing =
