@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use tracing::warn;
 
-use super::{Status, print};
+use super::status::Status;
+use super::stdout::print;
 use crate::align::{Alignment, ExtraSpeech, Spellings, check_text};
 use crate::capture::AudioFile;
 use crate::config::Format;

@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::options::require_text_or_json;
 use super::progress::Meter;
-use super::{Status, print, print_report};
+use super::status::Status;
+use super::stdout::{print, print_report};
 use crate::config::Format;
 use crate::job::{Action, BatchJob, JobPlan, Results, Shard, Tally};
 use crate::{Config, Error, Result, output};

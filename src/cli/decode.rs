@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::labels::LabelOptions;
 use super::options::{LatticeOption, ModeOption};
-use super::{Status, print};
+use super::status::Status;
+use super::stdout::print;
 use crate::config::Format;
 use crate::stored::{self, StoredScores, StoredUtterance};
 use crate::{Config, Error, Result, output};

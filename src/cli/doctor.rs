@@ -6,7 +6,8 @@ use std::thread::available_parallelism;
 
 use serde::Serialize;
 
-use super::{Status, print_report};
+use super::status::Status;
+use super::stdout::print_report;
 use crate::acoustic::cpu::Isa;
 use crate::cuda::{Gpu, LIBRARIES};
 use crate::device::precision_for;

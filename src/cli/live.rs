@@ -2,7 +2,7 @@
 
 use console::Term;
 
-use super::print;
+use super::stdout::print;
 use crate::config::Format;
 use crate::output::{LiveFormat, LiveLine};
 use crate::{Event, Result};

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::Status;
 use super::options::check_target;
+use super::status::Status;
 use crate::Result;
 use crate::resources::ngram;
 

@@ -17,22 +17,21 @@ mod model;
 mod options;
 mod progress;
 mod serve;
+mod status;
+mod stdout;
 mod transcribe;
 mod watcher;
 
-use std::fmt::Display;
-use std::io::{self, Write};
-use std::process::{self, ExitCode};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
-use serde::Serialize;
 use tracing::error;
 
-use crate::config::Format;
-use crate::{Config, Error, Result, output};
+use crate::{Error, Result};
 use options::CommonOptions;
+use status::Status;
+use stdout::print;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -103,14 +102,6 @@ enum Command {
     },
 }
 
-/// How a command ended that ran to its end.
-#[derive(Clone, Copy, PartialEq)]
-enum Status {
-    Success,
-    /// Something failed, and has been reported.
-    Failure,
-}
-
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
@@ -153,38 +144,4 @@ fn print_completions(shell: Shell) -> Result<Status> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "sayso", &mut script);
     print(&String::from_utf8_lossy(&script)).map(|()| Status::Success)
-}
-
-impl Status {
-    /// Reports an input that failed.
-    fn fail(&mut self, error: &Error) {
-        error!("{error}");
-        *self = Self::Failure;
-    }
-}
-
-static OUTLIVES_READER: AtomicBool = AtomicBool::new(false);
-
-/// For a command that also writes files, and must finish them whether or not its output is read.
-fn outlive_reader() {
-    OUTLIVES_READER.store(true, Relaxed);
-}
-
-/// Prints what is no transcript, and so has only its text and its JSON.
-fn print_report(config: &Config, report: &(impl Display + Serialize)) -> Result<()> {
-    print(&match config.commands.format {
-        Format::Json => output::json_line(report),
-        _ => report.to_string(),
-    })
-}
-
-/// Writes to standard output at once. A reader that has gone, as `head` does, wanted no more.
-fn print(text: &str) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
-            if OUTLIVES_READER.load(Relaxed) { Ok(()) } else { process::exit(0) }
-        }
-        written => written.map_err(|error| Error::input("standard output", error)),
-    }
 }

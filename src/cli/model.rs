@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Status, print_report};
+use super::status::Status;
+use super::stdout::print_report;
 use crate::cuda::Gpu;
 use crate::device::precision_for;
 use crate::model::{Precision, Source, catalogue};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::outlive_reader;
+use super::stdout::outlive_reader;
 use crate::config::Format;
 use crate::corpus::is_named_like_audio;
 use crate::output::{LatticeArchive, WordTable};

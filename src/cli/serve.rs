@@ -5,7 +5,8 @@ use std::env;
 use tokio::runtime::Runtime;
 use tracing::info;
 
-use super::{Status, interrupt};
+use super::interrupt;
+use super::status::Status;
 use crate::config::ApiKey;
 use crate::server::{Ports, Server};
 use crate::{Config, Error, Result};

@@ -7,7 +7,7 @@ use globset::GlobBuilder;
 use tracing::{info, warn};
 use walkdir::{DirEntry, WalkDir};
 
-use super::{has_extension, tidy};
+use super::paths::{has_extension, tidy};
 use crate::{Error, Result};
 
 /// What counts in a folder. Some are not supported, and are better reported than passed over.

@@ -1,20 +1,12 @@
 //! Kaldi's data folders: `wav.scp`, and beside it `segments`, `text` and `reco2file_and_channel`.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::{AudioSource, Excerpt, Item, Lister, Origin, for_each_line};
+use super::item::{Excerpt, Item, KaldiUtterance, Origin};
+use super::list_reader::{Lister, for_each_line};
+use super::source::AudioSource;
 use crate::{Error, Result};
-
-#[derive(Debug)]
-pub(crate) struct KaldiUtterance {
-    pub id: String,
-    /// The data folder.
-    pub folder: PathBuf,
-    /// What a CTM file calls the recording, and its channel.
-    pub recording: String,
-    pub channel: Option<String>,
-}
 
 type Table<T> = Vec<(String, T)>;
 

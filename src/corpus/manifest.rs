@@ -4,7 +4,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{AudioSource, Excerpt, Item, Lister, Origin, for_each_line};
+use super::item::{Excerpt, Item, Origin};
+use super::list_reader::{Lister, for_each_line};
+use super::source::AudioSource;
 use crate::Result;
 
 /// Those that say what to transcribe. Results carry a line's other keys along.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use html_escape::encode_text as escape;
 
-use super::{Errors, Summary};
+use super::wer::Errors;
 use crate::support::edits::Edit;
 
 const MOST_ITEMS: usize = 1000;
@@ -48,7 +48,8 @@ impl HtmlReport {
         }
     }
 
-    pub fn html(&self, summary: &Summary) -> String {
+    /// Returns the page, with the plain text `summary` at its top.
+    pub fn html(&self, summary: &str) -> String {
         let mut confusions: Vec<_> = self.confusions.iter().collect();
         confusions.sort_by_key(|&(words, count)| (Reverse(count), words));
         let table = |(caption, has_words): (&str, [bool; 2])| {
@@ -69,7 +70,7 @@ impl HtmlReport {
         format!(
             include_str!("report.html"),
             style = include_str!("report.css"),
-            summary = summary.to_string().trim_end().replace('\n', "<br>"),
+            summary = summary.trim_end().replace('\n', "<br>"),
             tables = kinds.map(table).concat(),
             shown = self.items.len(),
             with_errors = self.items_with_errors,

@@ -70,7 +70,7 @@ impl Summary {
     }
 
     pub fn html(&self) -> String {
-        self.report.html(self)
+        self.report.html(&self.to_string())
     }
 }
 

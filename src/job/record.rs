@@ -25,7 +25,7 @@ pub(super) struct Record {
 
 /// It has no `text`, so that nobody takes it for silence.
 #[derive(Serialize)]
-pub(super) struct Failure<'a> {
+pub(super) struct FailureRecord<'a> {
     #[serde(flatten)]
     subject: Subject,
     error: &'a str,
@@ -77,7 +77,7 @@ impl Record {
     }
 }
 
-impl<'a> Failure<'a> {
+impl<'a> FailureRecord<'a> {
     pub fn new(item: &Item, error: &'a str) -> Self {
         Self { subject: Subject::of(item), error }
     }

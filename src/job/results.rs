@@ -7,16 +7,15 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::plan::{BatchJob, JobPlan};
+use super::result_files::{self, PREDICTIONS, REPORT, RESULTS, is_from_manifest};
+use super::shard::Shard;
 use super::store::{RecordKind, Store};
+use super::task::BatchTask;
 use super::writer::{OutputWriter, WriteError};
-use super::{BatchJob, BatchTask, JobPlan, Shard};
-use crate::corpus::{Item, MANIFEST_KEYS, Origin};
+use crate::corpus::{MANIFEST_KEYS, Origin};
 use crate::eval::{Recognised, Summary};
 use crate::{Result, output};
-
-const RESULTS: &str = "results.jsonl";
-const PREDICTIONS: &str = "predictions.jsonl";
-const REPORT: &str = "report.html";
 
 /// A manifest's own keys of these names are not carried along.
 const RESULT_KEYS: [&str; 10] = [
@@ -72,17 +71,6 @@ struct Lines {
     is_suspect: bool,
 }
 
-/// Those that a job of `items` writes at its end.
-pub(super) fn files(items: &[Item]) -> impl Iterator<Item = &'static str> {
-    let predictions = items.iter().any(is_from_manifest).then_some(PREDICTIONS);
-    let report = items.iter().any(|item| item.text.is_some()).then_some(REPORT);
-    [RESULTS].into_iter().chain(predictions).chain(report)
-}
-
-fn is_from_manifest(item: &Item) -> bool {
-    matches!(item.origin, Origin::Manifest { .. })
-}
-
 /// The shard that finds every record in place writes the whole job's files. Another writes the
 /// results of its own share.
 pub(super) fn write(plan: &JobPlan, writer: &OutputWriter) -> Result<Results, WriteError> {
@@ -93,7 +81,8 @@ pub(super) fn write(plan: &JobPlan, writer: &OutputWriter) -> Result<Results, Wr
     };
     let mut tasks: Vec<_> = plan.tasks.iter().chain(&others).collect();
     tasks.sort_by_key(|task| task.index);
-    files(&job.items).try_for_each(|file| writer.write(&Store::claim_file(file), |_| Ok(())))?;
+    result_files::names(&job.items)
+        .try_for_each(|file| writer.write(&Store::claim_file(file), |_| Ok(())))?;
     let results = gather(job, writer, &tasks, RESULTS)?;
 
     for entry in fs::read_dir(&job.store.folder).into_iter().flatten().flatten() {

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::BatchTask;
+use super::task::BatchTask;
 use crate::support::digest;
 use crate::support::mapped::too_new;
 use crate::{Error, Result};

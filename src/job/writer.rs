@@ -12,9 +12,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use serde::Serialize;
 
 use super::outputs::OutputFile;
-use super::record::{Failure, Record};
+use super::record::{FailureRecord, Record};
+use super::shard::Shard;
 use super::store::{OWN_FOLDER, RecordHeader, RecordKind, Store, VERSION};
-use super::{BatchTask, Shard};
+use super::task::BatchTask;
 use crate::{Error, Result, output};
 
 pub(super) struct OutputWriter<'a> {
@@ -94,7 +95,7 @@ impl<'a> OutputWriter<'a> {
     }
 
     pub fn save_failure(&self, task: &BatchTask, problem: &str) -> Result<()> {
-        let failure = Failure::new(task.item, problem);
+        let failure = FailureRecord::new(task.item, problem);
         self.write_record(task, RecordKind::Failed, RecordHeader::default(), &failure)
             .map_err(WriteError::into_fatal)
     }

@@ -14,7 +14,8 @@ use serde::Serialize;
 
 use super::labels::{LabelOptions, read_all};
 use super::options::{ModeOption, require_text_or_json};
-use super::{Status, print};
+use super::status::Status;
+use super::stdout::print;
 use crate::config::Format;
 use crate::stored::StoredUtterance;
 use crate::support::units::SAMPLE_RATE;

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use crate::cli::{Status, print};
+use crate::cli::status::Status;
+use crate::cli::stdout::print;
 use crate::config::Format;
 use crate::ops::{Activations, CtcBatch, CtcWorkspace, Ops, Ragged, f16};
 use crate::{Config, Result, output};

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::clips;
 use super::percentiles::Percentiles;
-use crate::cli::{Status, print};
+use crate::cli::status::Status;
+use crate::cli::stdout::print;
 use crate::config::Format;
 use crate::support::units::{SAMPLE_RATE, SAMPLES_PER_HOP};
 use crate::{Config, Engine, Error, Event, Mode, Result, output};

@@ -7,14 +7,16 @@ use std::path::{Path, PathBuf};
 
 use hound::{SampleFormat, WavSpec, WavWriter};
 
-use super::NAME;
-use crate::cli::{Status, outlive_reader};
+use crate::cli::status::Status;
+use crate::cli::stdout::outlive_reader;
 use crate::config::Format;
 use crate::output::LiveFormat;
 use crate::support::units::SAMPLE_RATE;
 use crate::support::whole_file;
 use crate::{Error, Event, Result};
 
+/// What results and messages call the audio.
+pub(super) const NAME: &str = "microphone";
 /// 37 hours, which is all that a WAV file can hold.
 const MOST_SAMPLES: u32 = 37 * 3600 * SAMPLE_RATE;
 

@@ -11,15 +11,15 @@ use tracing::{info, warn};
 use super::interrupt::Interrupt;
 use super::live::LivePrinter;
 use super::options::require_text_or_json;
+use super::status::Status;
+use super::stdout::print;
 use super::watcher::StreamWatcher;
-use super::{Status, print};
 use crate::capture::microphone::{self, InputDevice, Microphone, MicrophoneEvent};
 use crate::config::Format;
 use crate::support::units::{SAMPLE_RATE, duration_of, seconds};
 use crate::{AsyncStream, Config, Engine, Error, Event, Mode, Result, StreamOptions, output};
-use files::OutputFiles;
+use files::{NAME, OutputFiles};
 
-const NAME: &str = "microphone";
 /// How long the device has to give up its last samples.
 const LAST_SAMPLES: Duration = Duration::from_millis(300);
 /// No microphone that is on is silent to the bit for this long.

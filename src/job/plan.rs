@@ -1,0 +1,117 @@
+//! Compares a job with the records in its output folder, to find the work that is left.
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::fingerprint::SettingsDigest;
+use super::outputs::OutputFile;
+use super::shard::Shard;
+use super::store::{RecordKind, Store};
+use super::task::{Action, BatchTask};
+use super::{names, result_files};
+use crate::config::{Channels, JobConfig, OutputFormat};
+use crate::corpus::{AudioSource, Item, Lister};
+use crate::{Config, Error, Result};
+
+pub(crate) struct BatchJob {
+    pub(super) config: JobConfig,
+    pub(super) engine: Config,
+    /// That of the job's file.
+    pub(super) folder: PathBuf,
+    pub(super) store: Store,
+    settings: SettingsDigest,
+    pub(super) items: Vec<Item>,
+    /// For each item: the path of its outputs within the output folder, without an extension.
+    names: Vec<String>,
+}
+
+/// One run's share of a job.
+pub(crate) struct JobPlan<'a> {
+    pub(super) job: &'a BatchJob,
+    pub(super) shard: Shard,
+    pub(super) overwrites: bool,
+    pub tasks: Vec<BatchTask<'a>>,
+}
+
+impl BatchJob {
+    pub fn new(config: &Config, file: &Path) -> Result<Self> {
+        let job = &config.commands.job;
+        let folder = file.with_file_name("");
+        let output = folder.join(&job.output.dir);
+        let lister = Lister { folder: &folder, allows_commands: job.allow_commands };
+        let items = lister.expand(&job.inputs, &output)?;
+        if items.is_empty() {
+            return Err(Error::Config(format!(
+                "{}: it has no inputs; give files, folders, globs or lists, relative to it, in `inputs`",
+                file.display()
+            )));
+        }
+        let keeps_lattices = job.output.formats.contains(&OutputFormat::Lattice);
+        Ok(Self {
+            config: job.clone(),
+            engine: Config { keeps_lattices, ..config.clone() },
+            store: Store { folder: output },
+            settings: SettingsDigest::new(config, &job.channels)?,
+            names: names::assign(&items, &lister.real_folder()),
+            folder,
+            items,
+        })
+    }
+
+    /// Changes nothing. With `force`, all is done again, over any files that are in the way.
+    pub fn plan(&self, shard: Shard, force: bool) -> Result<JobPlan<'_>> {
+        let task = |index: usize| {
+            let mut task = self.task(index);
+            if !force {
+                task.action = self.action(&task)?;
+            }
+            Ok(task)
+        };
+        if !force {
+            let mut unclaimed = result_files::names(&self.items)
+                .filter(|file| self.store.has(file) && !self.store.has(&Store::claim_file(file)));
+            unclaimed.try_for_each(|file| self.store.refuse_to_replace(file))?;
+        }
+        // The first error by the job's order, whichever thread meets it.
+        let tasks: Vec<_> = shard.select(&self.items).into_par_iter().map(task).collect();
+        let tasks = tasks.into_iter().collect::<Result<_>>()?;
+        Ok(JobPlan { job: self, shard, overwrites: force, tasks })
+    }
+
+    pub fn is_missing(&self, item: &Item) -> bool {
+        matches!(item.source, AudioSource::File(_)) && item.source.metadata(&self.folder).is_none()
+    }
+
+    pub(super) fn task(&self, index: usize) -> BatchTask<'_> {
+        let (item, name) = (&self.items[index], &self.names[index]);
+        let fingerprint = self.settings.fingerprint(item, &self.folder);
+        BatchTask { item, name, action: Action::Transcribe, index, fingerprint }
+    }
+
+    fn action(&self, task: &BatchTask) -> Result<Action> {
+        let done = self.store.header(task.name, RecordKind::Done)?.unwrap_or_default();
+        let is_current = done.fingerprint == task.fingerprint;
+        let labels = match &self.config.channels {
+            _ if is_current => &done.channels[..],
+            Channels::Labelled(labels) => labels,
+            _ => &[],
+        };
+        let mut action = if is_current { Action::Skip } else { Action::Transcribe };
+        for output in OutputFile::all(&self.config.output.formats, labels) {
+            let file = output.file(task.name);
+            if !done.outputs.contains(&output.suffix) {
+                self.store.refuse_to_replace(&file)?;
+            } else if self.store.has(&file) {
+                continue;
+            }
+            if action != Action::Transcribe {
+                action = if output.needs_audio() { Action::Transcribe } else { Action::Write };
+            }
+        }
+        if is_current && self.store.has_current(task, RecordKind::Failed)? {
+            return Ok(Action::Transcribe);
+        }
+        Ok(action)
+    }
+}

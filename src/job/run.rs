@@ -1,0 +1,122 @@
+//! Carries out a plan: transcribes its items, and writes their records and outputs.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
+use serde::Serialize;
+use tracing::error;
+
+use super::outputs::OutputFile;
+use super::plan::JobPlan;
+use super::record::Record;
+use super::results::{self, Results};
+use super::store::RecordKind;
+use super::task::{Action, BatchTask};
+use super::writer::{OutputWriter, WriteError};
+use crate::corpus::{ItemResult, Progress, Transcriber};
+use crate::output::{LatticeSpool, WordTable};
+use crate::{Engine, Mode, Result};
+
+/// What a run did.
+#[derive(Default, Serialize)]
+pub(crate) struct Tally {
+    pub inputs: usize,
+    pub transcribed: usize,
+    /// Their results were there already.
+    pub skipped: usize,
+    pub failed: usize,
+}
+
+impl JobPlan<'_> {
+    pub fn run(&self, progress: &impl Progress) -> Result<(Tally, Results)> {
+        let (job, failed) = (self.job, [AtomicUsize::new(0), AtomicUsize::new(0)]);
+        let writer = OutputWriter::new(&job.store, self.shard, self.overwrites)?;
+        let with = |action| Vec::from_iter(self.tasks.iter().filter(|task| task.action == action));
+        let settle = |task: &BatchTask, written| {
+            let problem = match written {
+                Ok(()) => return Ok(()),
+                Err(WriteError::Fatal(error)) => return Err(error),
+                Err(WriteError::OfInput(problem)) => problem,
+            };
+            error!("{}: {problem}", task.item.title());
+            failed[usize::from(task.action == Action::Write)].fetch_add(1, Relaxed);
+            writer.save_failure(task, &problem)
+        };
+
+        with(Action::Write)
+            .into_par_iter()
+            .try_for_each(|task| settle(task, self.write_missing(&writer, task, &mut [])))?;
+        let tasks = with(Action::Transcribe);
+        if !tasks.is_empty() {
+            let engine = Engine::new(&job.engine)?;
+            let transcriber = Transcriber {
+                engine: &engine,
+                mode: Mode::File,
+                folder: &job.folder,
+                channels: &job.config.channels,
+                lattice_words: job.engine.keeps_lattices.then(|| WordTable::of(engine.resources())),
+                measures_fit: engine.profile().can_align(),
+            };
+            let items: Vec<_> = tasks.iter().map(|task| task.item).collect();
+            transcriber.run(&items, progress, |index, result| {
+                let result = result.map_err(|error| WriteError::OfInput(error.problem()));
+                settle(
+                    tasks[index],
+                    result.and_then(|result| self.save(&writer, tasks[index], result)),
+                )
+            })?;
+        }
+
+        let [unheard, unwritten] = failed.map(AtomicUsize::into_inner);
+        let tally = Tally {
+            inputs: self.tasks.len(),
+            transcribed: tasks.len() - unheard,
+            skipped: self.tasks.len() - tasks.len() - unwritten,
+            failed: unheard + unwritten,
+        };
+        Ok((tally, results::write(self, &writer).map_err(WriteError::into_fatal)?))
+    }
+
+    fn save(
+        &self,
+        writer: &OutputWriter,
+        task: &BatchTask,
+        mut result: ItemResult,
+    ) -> Result<(), WriteError> {
+        let mut lattices: Vec<_> =
+            result.channels.iter_mut().filter_map(|channel| channel.lattices.take()).collect();
+        if !self.overwrites && self.job.store.has_current(task, RecordKind::Done)? {
+            return self.write_missing(writer, task, &mut lattices);
+        }
+        let record = Record::new(task.item, result);
+        let outputs = OutputFile::all(&self.job.config.output.formats, &record.channels);
+        writer.clear(task.name, &outputs)?;
+        writer.save(task, &record, outputs.iter().map(|output| output.suffix.clone()).collect())?;
+        outputs.iter().try_for_each(|output| {
+            writer.write(&output.file(task.name), |out| {
+                output.write(out, task.item, &record, &mut lattices)
+            })
+        })
+    }
+
+    fn write_missing(
+        &self,
+        writer: &OutputWriter,
+        task: &BatchTask,
+        lattices: &mut [LatticeSpool],
+    ) -> Result<(), WriteError> {
+        let store = &self.job.store;
+        let record: Record = store.result(task.name, RecordKind::Done)?.1;
+        let mut outputs = OutputFile::all(&self.job.config.output.formats, &record.channels);
+        outputs.retain(|output| !store.has(&output.file(task.name)));
+        let mut claimed = store.header(task.name, RecordKind::Done)?.unwrap_or_default().outputs;
+        claimed.retain(|suffix| outputs.iter().all(|output| output.suffix != *suffix));
+        claimed.extend(outputs.iter().map(|output| output.suffix.clone()));
+        writer.save(task, &record, claimed)?;
+        outputs.iter().try_for_each(|output| {
+            writer.write(&output.file(task.name), |out| {
+                output.write(out, task.item, &record, lattices)
+            })
+        })
+    }
+}

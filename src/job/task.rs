@@ -1,0 +1,24 @@
+//! One item of a job, and what a run has to do for it.
+
+use serde::Serialize;
+
+use crate::corpus::Item;
+
+pub(crate) struct BatchTask<'a> {
+    pub item: &'a Item,
+    pub name: &'a str,
+    pub action: Action,
+    /// Its place in the job.
+    pub(super) index: usize,
+    /// From before the audio is read, so that a change during the run is seen by the next.
+    pub(super) fingerprint: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Action {
+    Transcribe,
+    /// Outputs are missing, and can be written from the record.
+    Write,
+    Skip,
+}
