@@ -36,7 +36,7 @@ pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status>
     let wrong = |problem: String| Error::input(arguments.text_file.display(), problem);
     let text = text_file::read(&arguments.text_file).map_err(|error| wrong(error.to_string()))?;
     let audio = AudioFile::from_argument(&arguments.audio)?;
-    // A text that cannot be aligned should not cost a download.
+    // The text is checked first, so that no model is downloaded for one that cannot be aligned.
     let (vocabulary, profile) = Source::find(&config.model)?.describe()?;
     profile.require_frame_scores("alignments")?;
     check_text(&text, &Spellings::new(&vocabulary)).map_err(wrong)?;
@@ -63,7 +63,7 @@ pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status>
     Ok(Status::Success)
 }
 
-/// A line for each word, and for each place with extra speech.
+/// Formats a table with a line for each word, and for each stretch of speech that the text lacks.
 fn table(segments: &[Segment], extra_speech: &[ExtraSpeech]) -> String {
     let words = segments.iter().flat_map(|segment| &segment.words).map(|word| {
         let score =

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::options::require_text_or_json;
-use super::progress::Meter;
+use super::progress::ProgressMeter;
 use super::status::Status;
 use super::stdout::{print, print_report};
 use crate::config::Format;
-use crate::job::{Action, BatchJob, JobPlan, Results, Shard, Tally};
+use crate::job::{Action, BatchJob, JobPlan, Results, RunCounts, Shard};
 use crate::{Config, Error, Result, output};
 
 #[derive(clap::Args)]
@@ -31,16 +31,17 @@ pub(super) struct BatchArguments {
 #[derive(Serialize)]
 struct BatchReport {
     #[serde(flatten)]
-    tally: Tally,
-    /// What this run decoded, and how long that took.
+    counts: RunCounts,
+    /// The length of the audio that this run decoded. `seconds` is how long that took.
     audio_seconds: f64,
     seconds: f64,
     #[serde(flatten)]
     results: Results,
 }
 
+/// One line of the JSON output of `--dry-run`.
 #[derive(Serialize)]
-struct Planned<'a> {
+struct PlannedTask<'a> {
     action: Action,
     audio: String,
     output: &'a str,
@@ -55,11 +56,11 @@ pub(super) fn run(config: &Config, arguments: &BatchArguments) -> Result<Status>
         return list(&job, &plan, config.commands.format);
     }
 
-    let meter = Meter::default();
-    let (tally, results) = plan.run(&meter)?;
+    let meter = ProgressMeter::default();
+    let (counts, results) = plan.run(&meter)?;
     let (audio_seconds, time) = meter.finish();
-    let status = if tally.failed == 0 { Status::Success } else { Status::Failure };
-    let report = BatchReport { tally, audio_seconds, seconds: time.as_secs_f64(), results };
+    let status = if counts.failed == 0 { Status::Success } else { Status::Failure };
+    let report = BatchReport { counts, audio_seconds, seconds: time.as_secs_f64(), results };
     print_report(config, &report)?;
     Ok(status)
 }
@@ -72,9 +73,11 @@ fn list(job: &BatchJob, plan: &JobPlan, format: Format) -> Result<Status> {
             status.fail(&Error::input(task.item.title(), "there is no such file; check the path"));
         }
         lines += &match (format, action) {
-            (Format::Json, _) => {
-                output::json_line(&Planned { action, audio: task.item.source.to_string(), output })
-            }
+            (Format::Json, _) => output::json_line(&PlannedTask {
+                action,
+                audio: task.item.source.to_string(),
+                output,
+            }),
             (_, Action::Transcribe) => format!("transcribe {} -> {output}\n", task.item.title()),
             (_, Action::Write) => format!("write the missing outputs of {output}\n"),
             (_, Action::Skip) => continue,
@@ -93,13 +96,16 @@ fn list(job: &BatchJob, plan: &JobPlan, format: Format) -> Result<Status> {
 
 impl Display for BatchReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { tally, audio_seconds, seconds, results } = self;
-        let Tally { transcribed, skipped, failed, .. } = tally;
-        write!(f, "{}: {transcribed} transcribed, ", inputs(tally.inputs))?;
+        let Self { counts, audio_seconds, seconds, results } = self;
+        let RunCounts { transcribed, skipped, failed, .. } = counts;
+        write!(f, "{}: {transcribed} transcribed, ", inputs(counts.inputs))?;
         writeln!(f, "{skipped} done before, {failed} failed")?;
         if *audio_seconds > 0.0 {
-            let (audio, time, speed) =
-                (span(*audio_seconds), span(*seconds), audio_seconds / seconds);
+            let (audio, time, speed) = (
+                format_duration(*audio_seconds),
+                format_duration(*seconds),
+                audio_seconds / seconds,
+            );
             writeln!(f, "{audio} of audio in {time}, {speed:.1} times real time")?;
         }
         results.accuracy.iter().try_for_each(|summary| summary.fmt(f))?;
@@ -116,7 +122,7 @@ fn inputs(count: usize) -> String {
     format!("{count} input{}", if count == 1 { "" } else { "s" })
 }
 
-fn span(seconds: f64) -> String {
+fn format_duration(seconds: f64) -> String {
     match seconds {
         ..120.0 => format!("{seconds:.1} s"),
         ..7200.0 => format!("{:.1} min", seconds / 60.0),

@@ -10,8 +10,8 @@ use crate::config::Format;
 use crate::stored::{self, StoredScores, StoredUtterance};
 use crate::{Config, Error, Result, output};
 
-/// Of the scores that are held at once: 1 GB.
-const MOST_VALUES: usize = 1 << 28;
+/// The most score values that are held in memory at once, which is 1 GB of them.
+const MOST_SCORE_VALUES: usize = 1 << 28;
 
 #[derive(clap::Args)]
 pub(super) struct DecodeArguments {
@@ -41,7 +41,7 @@ pub(super) fn run(config: &Config, arguments: &DecodeArguments) -> Result<Status
     loop {
         let (mut group, mut values) = (Vec::new(), 0);
         while group.len() < decoder.lanes()
-            && values < MOST_VALUES
+            && values < MOST_SCORE_VALUES
             && let Some(scores) = matrices.next()
         {
             values += scores.frames() * labels;

@@ -17,7 +17,7 @@ use crate::{Config, Device, Result};
 
 enum Finding {
     Found(String),
-    /// sayso works without it.
+    /// Something is absent, but sayso works without it.
     Missing(String),
     Broken(String),
 }
@@ -94,7 +94,7 @@ fn cuda() -> Vec<Finding> {
     if findings.iter().all(|finding| matches!(finding, Finding::Found(_))) {
         match Gpu::count() {
             Ok(count) => findings.extend((0..count).map(|ordinal| {
-                card(ordinal).unwrap_or_else(|error| Finding::Missing(error.to_string()))
+                describe_gpu(ordinal).unwrap_or_else(|error| Finding::Missing(error.to_string()))
             })),
             Err(why) => findings.push(Finding::Missing(why)),
         }
@@ -102,7 +102,7 @@ fn cuda() -> Vec<Finding> {
     findings
 }
 
-fn card(ordinal: usize) -> Result<Finding> {
+fn describe_gpu(ordinal: usize) -> Result<Finding> {
     let gpu = Gpu::open(ordinal)?;
     let (free, total) = gpu.memory()?;
     Ok(Finding::Found(format!(

@@ -7,10 +7,10 @@ use std::sync::{Mutex, PoisonError};
 use tracing::error;
 
 use super::labels::{LabelOptions, read_all};
-use super::options::{ModeOption, check_target, require_text_or_json};
-use super::progress::Meter;
+use super::options::{ModeOption, check_output_path, require_text_or_json};
+use super::progress::ProgressMeter;
 use super::status::Status;
-use super::stdout::{outlive_reader, print_report};
+use super::stdout::{keep_running_on_broken_pipe, print_report};
 use crate::config::Channels;
 use crate::corpus::{self, Item, Transcriber};
 use crate::eval::{Recognised, Summary};
@@ -37,8 +37,8 @@ pub(super) struct EvalArguments {
 pub(super) fn run(config: &Config, arguments: &EvalArguments) -> Result<Status> {
     require_text_or_json(config, "eval")?;
     if let Some(report) = &arguments.report {
-        check_target(report, arguments.scores.iter().chain([&arguments.manifest]))?;
-        outlive_reader();
+        check_output_path(report, arguments.scores.iter().chain([&arguments.manifest]))?;
+        keep_running_on_broken_pipe();
     }
     let items = corpus::read(&arguments.manifest, config.commands.job.allow_commands)?;
     if let Some(item) = items.iter().find(|item| item.text.is_none()) {
@@ -62,11 +62,11 @@ fn transcribe(config: &Config, mode: Mode, items: &[Item]) -> Result<Summary> {
     let (folder, channels) = (Path::new(""), &Channels::Mix);
     let transcriber =
         Transcriber { engine, mode, folder, channels, lattice_words: None, measures_fit: false };
-    transcriber.run(&Vec::from_iter(items), &Meter::default(), |place, result| {
-        let item = &items[place];
+    transcriber.run(&Vec::from_iter(items), &ProgressMeter::default(), |index, result| {
+        let item = &items[index];
         let result = result.inspect_err(|error| error!("{}: {}", item.title(), error.problem()));
         let hypothesis = result.ok().map(|result| Recognised::of(&result.channels[0].segments));
-        summary.lock().unwrap_or_else(PoisonError::into_inner).add(place, item, hypothesis);
+        summary.lock().unwrap_or_else(PoisonError::into_inner).add(index, item, hypothesis);
         Ok(())
     })?;
     Ok(summary.into_inner().unwrap_or_else(PoisonError::into_inner))
@@ -98,8 +98,8 @@ fn decode(
         transcripts.extend(decoder.run(&decoder.plan(&utterances, items.len())?)?);
     }
     let mut summary = Summary::default();
-    for (place, (item, transcript)) in items.iter().zip(transcripts).enumerate() {
-        summary.add(place, item, Some(Recognised::of(&transcript.segments)));
+    for (index, (item, transcript)) in items.iter().zip(transcripts).enumerate() {
+        summary.add(index, item, Some(Recognised::of(&transcript.segments)));
     }
     Ok(summary)
 }

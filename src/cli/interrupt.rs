@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM, for commands that have something to finish.
+//! Handles Ctrl-C and SIGTERM for commands that have work to finish before they exit.
 
 use std::ffi::c_int;
 use std::time::{Duration, Instant};
@@ -11,16 +11,18 @@ use tokio::runtime::Builder;
 
 use crate::{Error, Result};
 
-/// `timeout` signals a command and then its whole group, and that is no second Ctrl-C.
-const ECHO: Duration = Duration::from_millis(500);
+/// Signals within this time of the first are ignored. `timeout` signals a command and then its
+/// whole process group, and that must not count as a second Ctrl-C.
+const DUPLICATE_SIGNAL_WINDOW: Duration = Duration::from_millis(500);
 
-/// The first signal, after which a source has some time to give up its last samples.
+/// Tracks the first signal, after which an audio source has a grace period to deliver its last
+/// samples.
 pub(super) struct Interrupt {
-    /// Until the thread that waits for signals takes it.
+    /// This is `None` once `catch` has moved it to the thread that waits for signals.
     sender: Option<Sender<c_int>>,
     signals: Receiver<c_int>,
     grace: Duration,
-    /// The signal, and the end of its grace.
+    /// The signal that was caught, and the end of its grace period.
     caught: Option<(c_int, Instant)>,
 }
 
@@ -30,7 +32,7 @@ impl Interrupt {
         Self { sender: Some(sender), signals, grace, caught: None }
     }
 
-    /// From the first call on, only a second signal ends the process.
+    /// Starts catching signals. From the first call on, only a second signal ends the process.
     pub fn catch(&mut self) -> Result<()> {
         let Some(sender) = self.sender.take() else { return Ok(()) };
         let watch = || {
@@ -38,7 +40,7 @@ impl Interrupt {
             let first = runtime.block_on(async { next() })?;
             thread::Builder::new().name("sayso-signals".into()).spawn(move || {
                 sender.send(runtime.block_on(first)).ok();
-                thread::sleep(ECHO);
+                thread::sleep(DUPLICATE_SIGNAL_WINDOW);
                 let second = async { next().expect("they are caught already").await };
                 emulate_default_handler(runtime.block_on(second))
             })
@@ -48,18 +50,18 @@ impl Interrupt {
             .map_err(|error| Error::Device(format!("Ctrl-C cannot be caught ({error})")))
     }
 
-    pub fn has_come(&mut self) -> bool {
+    pub fn is_caught(&mut self) -> bool {
         if let Ok(signal) = self.signals.try_recv() {
             self.caught = Some((signal, Instant::now() + self.grace));
         }
         self.caught.is_some()
     }
 
-    pub fn is_overdue(&mut self) -> bool {
-        self.has_come() && self.caught.is_some_and(|(_, deadline)| deadline <= Instant::now())
+    pub fn is_grace_over(&mut self) -> bool {
+        self.is_caught() && self.caught.is_some_and(|(_, deadline)| deadline <= Instant::now())
     }
 
-    /// Returns when `select` is ready, when the signal comes, and when its grace is over.
+    /// Blocks until `select` is ready, the signal arrives, or its grace period ends.
     pub fn wait<'a>(&'a self, mut select: Select<'a>) {
         select.recv(&self.signals);
         match self.caught {
@@ -68,9 +70,9 @@ impl Interrupt {
         }
     }
 
-    /// Ends the process by the signal if it has come, so that a script stops too.
-    pub fn pass_on(mut self) {
-        if self.has_come()
+    /// If a signal was caught, ends the process with it, so that a calling script stops too.
+    pub fn reraise(mut self) {
+        if self.is_caught()
             && let Some((signal, _)) = self.caught
         {
             emulate_default_handler(signal).ok();
@@ -78,7 +80,7 @@ impl Interrupt {
     }
 }
 
-/// The first signal from this call on.
+/// Returns a future for the first signal that arrives after this call.
 #[cfg(unix)]
 pub(super) fn next() -> io::Result<impl Future<Output = c_int>> {
     use tokio::signal::unix::{SignalKind, signal};

@@ -1,4 +1,4 @@
-//! What the commands that take stored scores share.
+//! The options and helpers that are shared by the commands that read stored scores.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,7 +10,8 @@ use crate::stored::{self, StoredDecoder, StoredScores};
 use crate::support::units::SAMPLE_RATE;
 use crate::{Config, Mode, Result};
 
-// It comes last among a command's arguments, since its heading goes on to the end.
+// This must come last among a command's arguments, because clap applies its heading to all that
+// follow.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Stored scores")]
 pub(super) struct LabelOptions {

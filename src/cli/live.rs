@@ -9,7 +9,7 @@ use crate::{Event, Result};
 
 pub(super) struct LivePrinter {
     format: LiveFormat,
-    /// Whether the line is shown.
+    /// Whether `line` is drawn, which it is only for text on a terminal.
     is_on_screen: bool,
     pub line: LiveLine,
 }
@@ -43,7 +43,7 @@ impl LivePrinter {
         }
     }
 
-    /// Makes way for a message on standard error.
+    /// Erases the partial's line, so that a message can be written to standard error.
     pub fn clear(&mut self) -> Result<()> {
         print(&self.line.clear())
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::options::check_target;
+use super::options::check_output_path;
 use super::status::Status;
 use crate::Result;
 use crate::resources::ngram;
@@ -34,11 +34,11 @@ pub(super) enum LmCommand {
 pub(super) fn run(command: LmCommand) -> Result<Status> {
     match command {
         LmCommand::Train { text, output, order } => {
-            check_target(&output, &text)?;
+            check_output_path(&output, &text)?;
             ngram::train(&text, order.into(), &output)?;
         }
         LmCommand::Compile { arpa, output } => {
-            check_target(&output, [&arpa])?;
+            check_output_path(&output, [&arpa])?;
             ngram::compile(&arpa, &output)?;
         }
     }

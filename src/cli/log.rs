@@ -1,4 +1,4 @@
-//! Messages on standard error, one line each.
+//! Writes log messages to standard error, one line each.
 
 use std::io::{self, Write};
 use std::{env, fmt};
@@ -10,17 +10,20 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, FormattedFi
 use tracing_subscriber::registry::{LookupSpan, Scope};
 
 pub(super) fn start() {
-    let wish = env::var("SAYSO_LOG").unwrap_or_default();
-    // A filter takes any other word for a module's name, which alone would hide even errors.
-    let is_level = !wish.is_empty() && wish.parse::<LevelFilter>().is_ok();
-    let filter = EnvFilter::new(if is_level { wish } else { format!("sayso=info,{wish}") });
+    let requested = env::var("SAYSO_LOG").unwrap_or_default();
+    // The filter reads any word that is not a level as a module's name. By itself such a word would
+    // hide even errors, so it is added to the default instead.
+    let is_level = !requested.is_empty() && requested.parse::<LevelFilter>().is_ok();
+    let filter =
+        EnvFilter::new(if is_level { requested } else { format!("sayso=info,{requested}") });
     let logger = tracing_subscriber::fmt().with_ansi(false).log_internal_errors(false);
-    logger.with_env_filter(filter).with_writer(|| AboveProgress).event_format(Plain).init();
+    logger.with_env_filter(filter).with_writer(|| StderrWriter).event_format(PlainFormat).init();
 }
 
-struct AboveProgress;
+/// Writes to standard error with the progress bar hidden.
+struct StderrWriter;
 
-impl Write for AboveProgress {
+impl Write for StderrWriter {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         super::progress::suspend(|| io::stderr().write_all(line)).map(|()| line.len())
     }
@@ -30,9 +33,9 @@ impl Write for AboveProgress {
     }
 }
 
-struct Plain;
+struct PlainFormat;
 
-impl<S, N> FormatEvent<S, N> for Plain
+impl<S, N> FormatEvent<S, N> for PlainFormat
 where
     S: Subscriber + for<'a> LookupSpan<'a>,
     N: for<'a> FormatFields<'a> + 'static,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::stdout::outlive_reader;
+use super::stdout::keep_running_on_broken_pipe;
 use crate::config::Format;
 use crate::corpus::is_named_like_audio;
 use crate::output::{LatticeArchive, WordTable};
@@ -55,6 +55,7 @@ pub(super) struct CommonOptions {
 }
 
 impl CommonOptions {
+    /// Reads `--config` and a batch job's file, and applies these options on top of them.
     pub fn into_config(self, job: Option<&Path>) -> Result<Config> {
         let mut file = match (self.config.as_deref(), job) {
             (Some(shared), Some(job)) => Config::from_layers(shared, job)?,
@@ -109,7 +110,7 @@ impl LatticeOption {
     }
 
     pub fn check(&self, inputs: &[PathBuf]) -> Result<()> {
-        self.lattices.iter().try_for_each(|target| check_target(target, inputs))
+        self.lattices.iter().try_for_each(|target| check_output_path(target, inputs))
     }
 
     pub fn config(&self, config: &Config) -> Config {
@@ -118,13 +119,13 @@ impl LatticeOption {
 
     pub fn archive(&self, resources: &Resources) -> Result<Option<LatticeArchive>> {
         let Some(path) = &self.lattices else { return Ok(None) };
-        outlive_reader();
+        keep_running_on_broken_pipe();
         LatticeArchive::create(path, WordTable::of(resources)).map(Some)
     }
 }
 
-/// Refuses a name for an output that must be a slip, as in `--lattices *.wav`.
-pub(super) fn check_target<'a>(
+/// Refuses an output path that is almost certainly a mistake, as in `--lattices *.wav`.
+pub(super) fn check_output_path<'a>(
     target: &Path,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<()> {
@@ -141,7 +142,7 @@ pub(super) fn check_target<'a>(
     Err(Error::Config(format!("{}: {problem}; give another name", target.display())))
 }
 
-/// For commands that print a report and no transcript.
+/// Refuses the formats that only a transcript has, for a command that prints a report.
 pub(super) fn require_text_or_json(config: &Config, command: &str) -> Result<()> {
     match config.commands.format {
         Format::Text | Format::Json => Ok(()),

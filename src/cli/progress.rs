@@ -1,4 +1,5 @@
-//! How far a set of recordings has come: a bar on a terminal, and otherwise a line each minute.
+//! Shows the progress through a set of recordings, as a bar on a terminal, and otherwise as a log
+//! line each minute.
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -10,13 +11,13 @@ use crate::corpus::Progress;
 
 const LINE_EVERY: Duration = Duration::from_secs(60);
 
-/// A process has one, which the log must step around.
+/// The process's only progress bar. It is global because the log has to hide it while it writes.
 static BAR: OnceLock<ProgressBar> = OnceLock::new();
 
 #[derive(Default)]
-pub(super) struct Meter(Mutex<Option<MeterState>>);
+pub(super) struct ProgressMeter(Mutex<Option<ProgressState>>);
 
-struct MeterState {
+struct ProgressState {
     started: Instant,
     next_line: Duration,
     bytes: u64,
@@ -32,8 +33,8 @@ pub(super) fn suspend<T>(write: impl FnOnce() -> T) -> T {
     }
 }
 
-impl Meter {
-    /// Returns the seconds of audio, and the time since the first was begun.
+impl ProgressMeter {
+    /// Removes the bar, and returns the seconds of audio processed and the time since work began.
     pub fn finish(&self) -> (f64, Duration) {
         BAR.get().inspect(|bar| bar.finish_and_clear());
         let counts = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
@@ -41,19 +42,19 @@ impl Meter {
     }
 }
 
-impl Drop for Meter {
+impl Drop for ProgressMeter {
     fn drop(&mut self) {
         self.finish();
     }
 }
 
-impl Progress for Meter {
+impl Progress for ProgressMeter {
     fn begin(&self, total_bytes: u64) {
         let style =
             ProgressStyle::with_template("{wide_bar} {msg}").expect("the template is valid");
         BAR.get_or_init(|| ProgressBar::new(total_bytes).with_style(style));
         let started = Instant::now();
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(MeterState {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(ProgressState {
             started,
             next_line: LINE_EVERY,
             bytes: 0,
@@ -77,12 +78,12 @@ impl Progress for Meter {
     }
 }
 
-impl MeterState {
+impl ProgressState {
     fn describe(&self) -> String {
         let elapsed = self.started.elapsed().as_secs_f64();
         let share = self.bytes as f64 / self.total_bytes.max(1) as f64;
         let percent = (100.0 * share).floor();
-        // At first the readers only fill the engine's queue, which says nothing of its speed.
+        // At first the readers only fill the engine's queue, so an early estimate would be wrong.
         match Duration::try_from_secs_f64(elapsed * (1.0 - share) / share) {
             Ok(left) if elapsed >= 2.0 => {
                 let speed = self.audio_seconds / elapsed;

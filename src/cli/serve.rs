@@ -11,7 +11,7 @@ use crate::config::ApiKey;
 use crate::server::{Ports, Server};
 use crate::{Config, Error, Result};
 
-/// A key in the environment stays out of files and of the list of processes.
+/// The environment variable for an API key, which keeps the key out of files and process listings.
 pub(super) const KEY_VARIABLE: &str = "SAYSO_API_KEY";
 
 #[derive(clap::Args)]

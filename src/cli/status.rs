@@ -4,7 +4,7 @@ use tracing::error;
 
 use crate::Error;
 
-/// How a command ended that ran to its end.
+/// The outcome of a command that was not stopped by an error.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Status {
     Success,
@@ -13,7 +13,7 @@ pub(super) enum Status {
 }
 
 impl Status {
-    /// Reports an input that failed.
+    /// Logs the error of one input, and marks the command as failed.
     pub fn fail(&mut self, error: &Error) {
         error!("{error}");
         *self = Self::Failure;

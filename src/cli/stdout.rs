@@ -10,14 +10,15 @@ use serde::Serialize;
 use crate::config::Format;
 use crate::{Config, Error, Result, output};
 
-static OUTLIVES_READER: AtomicBool = AtomicBool::new(false);
+static KEEPS_RUNNING_ON_BROKEN_PIPE: AtomicBool = AtomicBool::new(false);
 
-/// For a command that also writes files, and must finish them whether or not its output is read.
-pub(super) fn outlive_reader() {
-    OUTLIVES_READER.store(true, Relaxed);
+/// Keeps the process running if standard output is closed. A command that also writes files calls
+/// this, so that it finishes them whether or not its output is read.
+pub(super) fn keep_running_on_broken_pipe() {
+    KEEPS_RUNNING_ON_BROKEN_PIPE.store(true, Relaxed);
 }
 
-/// Prints what is no transcript, and so has only its text and its JSON.
+/// Prints a result that is not a transcript, and so has only a text form and a JSON form.
 pub(super) fn print_report(config: &Config, report: &(impl Display + Serialize)) -> Result<()> {
     print(&match config.commands.format {
         Format::Json => output::json_line(report),
@@ -25,12 +26,13 @@ pub(super) fn print_report(config: &Config, report: &(impl Display + Serialize))
     })
 }
 
-/// Writes to standard output at once. A reader that has gone, as `head` does, wanted no more.
+/// Writes to standard output and flushes it. If the reader has closed the pipe, as `head` does, the
+/// process exits with success, unless [`keep_running_on_broken_pipe`] was called.
 pub(super) fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
-            if OUTLIVES_READER.load(Relaxed) { Ok(()) } else { process::exit(0) }
+            if KEEPS_RUNNING_ON_BROKEN_PIPE.load(Relaxed) { Ok(()) } else { process::exit(0) }
         }
         written => written.map_err(|error| Error::input("standard output", error)),
     }

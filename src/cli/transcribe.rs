@@ -20,8 +20,8 @@ use crate::config::Format;
 use crate::{Config, Engine, Error, Event, Mode, Result, Segment, StreamOptions, output};
 
 const QUEUED_PACKETS: usize = 64;
-/// Ctrl-C also reaches the program that feeds the pipe, which has this long to close it.
-const LAST_SAMPLES: Duration = Duration::from_secs(1);
+/// Ctrl-C also reaches the program that feeds the pipe, which gets this long to close it.
+const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct TranscribeArguments {
@@ -45,7 +45,7 @@ pub(super) fn run(
     if audio.iter().filter(|path| *path == Path::new("-")).count() > 1 {
         return Err(Error::Config("standard input can be read only once; give - once".into()));
     }
-    // A mistyped name should not cost a download.
+    // The file is checked first, so that no model is downloaded for a mistyped name.
     if let [path] = &audio[..]
         && path != Path::new("-")
         && !path.exists()
@@ -60,21 +60,21 @@ pub(super) fn run(
 
     let engine = Engine::new(&lattices.config(config))?;
     let (mut status, mut archive) = (Status::Success, lattices.archive(engine.resources())?);
-    let mut keep = |name: &str, segments: &[Segment]| {
+    let mut write_lattices = |name: &str, segments: &[Segment]| {
         archive
             .as_mut()
             .map_or(Ok(()), |archive| archive.add(&output::recording_id(name), segments, true))
     };
-    let mut interrupt = Interrupt::new(LAST_SAMPLES);
+    let mut interrupt = Interrupt::new(INTERRUPT_GRACE);
     if mode.mode() == Mode::Live {
         for (path, name) in audio.iter().map(|path| (path, path.to_string_lossy())) {
             let printer = LivePrinter::new(format, &name, is_several);
-            let keep = |segment| keep(&name, &[segment]);
-            match stream(&engine, path, &mut interrupt, printer, keep) {
+            let write_lattices = |segment| write_lattices(&name, &[segment]);
+            match stream(&engine, path, &mut interrupt, printer, write_lattices) {
                 Err(error @ Error::Input { .. }) => status.fail(&error),
                 other => other?,
             }
-            if interrupt.has_come() {
+            if interrupt.is_caught() {
                 break;
             }
         }
@@ -93,11 +93,11 @@ pub(super) fn run(
                 String::new()
             };
             print(&(label + &output::render(format, &name, &transcript)))?;
-            keep(&name, &transcript.segments)
+            write_lattices(&name, &transcript.segments)
         })?;
     }
     archive.map(output::LatticeArchive::finish).transpose()?;
-    interrupt.pass_on();
+    interrupt.reraise();
     Ok(status)
 }
 
@@ -109,20 +109,21 @@ fn warn_of_shared_id(audio: &[PathBuf]) {
     }
 }
 
-/// The file is read on another thread, so that results do not wait for a slow pipe.
+/// Transcribes one input with live windows, and prints its events as they come. The file is read on
+/// another thread, so that results do not wait for a slow pipe.
 fn stream(
     engine: &Engine,
     path: &Path,
     interrupt: &mut Interrupt,
     mut printer: LivePrinter,
-    mut keep: impl FnMut(Segment) -> Result<()>,
+    mut write_lattices: impl FnMut(Segment) -> Result<()>,
 ) -> Result<()> {
     let mut file = AudioFile::from_argument(path)?;
     let options =
         StreamOptions { name: Some(file.name().into()), ..StreamOptions::new(Mode::Live) };
     let (mut stream, watcher) =
         (engine.stream_with(&options, file.sample_rate())?.into_async(), StreamWatcher::new());
-    // Not before, since the wait for a header cannot be cut short.
+    // Signals are caught only from here on, because the wait for a header cannot be interrupted.
     interrupt.catch()?;
     let (sender, packets) = bounded(QUEUED_PACKETS);
     thread::spawn(move || {
@@ -135,13 +136,13 @@ fn stream(
 
     let mut show = |event: Event| {
         printer.show(&event)?;
-        if let Event::Final(segment) = event { keep(segment) } else { Ok(()) }
+        if let Event::Final(segment) = event { write_lattices(segment) } else { Ok(()) }
     };
     let read = loop {
         while let Some(event) = stream.try_next()? {
             show(event)?;
         }
-        if interrupt.is_overdue() {
+        if interrupt.is_grace_over() {
             break Ok(());
         }
         match packets.try_recv().map(|packet| block_on(stream.push(&packet?))) {
@@ -155,7 +156,7 @@ fn stream(
             }
         }
     };
-    // What came before a damaged part is still given out.
+    // If reading failed, the results for the audio before the damage are still printed.
     stream.end()?;
     while let Some(event) = block_on(stream.next_event())? {
         show(event)?;

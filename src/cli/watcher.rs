@@ -1,4 +1,4 @@
-//! Waiting for a stream beside other things, in a command that has no async runtime.
+//! Lets a command that has no async runtime wait for a stream and for other sources at once.
 
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
@@ -7,7 +7,7 @@ use crossbeam_channel::{Receiver, Select, Sender, bounded};
 
 use crate::AsyncStream;
 
-/// It turns a stream's progress into a message that a [`Select`] can wait for.
+/// Turns a stream's progress into a message that a [`Select`] can wait for.
 pub(super) struct StreamWatcher {
     waker: Waker,
     wakes: Receiver<()>,
@@ -17,7 +17,7 @@ struct WakeSender(Sender<()>);
 
 impl Wake for WakeSender {
     fn wake(self: Arc<Self>) {
-        // If a message is waiting already, another would tell nothing more.
+        // One pending message is enough to wake the waiter, so a full channel is not an error.
         self.0.try_send(()).ok();
     }
 }

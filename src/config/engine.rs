@@ -20,28 +20,29 @@ pub struct Config {
     pub device: Device,
     /// Several devices in place of `device`. Each new stream goes to the one that has the fewest.
     pub devices: Vec<Device>,
-    /// Threads for the network on the CPU. 0 takes every core.
+    /// The number of threads for the network on the CPU. 0 uses every core.
     pub threads: usize,
-    /// A batch is full once it has this many frames. More is faster up to a point, and takes more memory.
-    /// 0 chooses for the device.
+    /// A batch is full once it has this many frames. A larger value is faster up to a point, and
+    /// takes more memory. 0 chooses a value that suits the device.
     pub batch_frames: usize,
     /// Whether a GPU that has FP8 uses it for the largest products. Without it, the network is
     /// slower and closer to the original.
     pub fp8: bool,
-    /// The silence after speech that ends a segment. Less gives finals sooner, and cuts more
-    /// sentences in two.
+    /// The length of silence after speech that ends a segment. A smaller value gives finals sooner,
+    /// and cuts more sentences in two.
     pub endpoint_ms: u32,
     /// The window of [`Mode::File`].
     pub file_window: WindowConfig,
     /// The window of [`Mode::Live`].
     pub live_window: WindowConfig,
-    /// A code such as `de`, to keep a transducer in that language's script. CTC has only `en`.
+    /// A language code such as `de`, which keeps a transducer in that language's script. CTC has
+    /// only `en`.
     pub language: Option<String>,
     /// A file of words and phrases to listen for, which come out as they are written there.
     pub phrases: Option<PathBuf>,
     /// A word n-gram model, as ARPA or compiled. Only one of this, `grammar` and `graph` is allowed.
     pub lm: Option<PathBuf>,
-    /// All that may be said, as JSGF or as a sentence on each line.
+    /// A grammar of all that may be said, as JSGF or as a sentence on each line.
     pub grammar: Option<PathBuf>,
     /// An OpenFst decoding graph with its own CTC topology.
     pub graph: Option<PathBuf>,
@@ -49,7 +50,7 @@ pub struct Config {
     pub words: Option<PathBuf>,
     /// How many alternatives each segment lists, its own text among them.
     pub nbest: usize,
-    /// How wide the search is, and how it weighs what it knows.
+    /// The search's beams, and the weights of its phrases, language model and graph.
     pub search: SearchConfig,
     /// Whether each segment keeps its lattice of words, for the commands that write lattices.
     pub(crate) keeps_lattices: bool,

@@ -19,25 +19,27 @@ impl Config {
         let path = path.as_ref();
         let mut config: Self = parse(path)?;
         config.validate().map_err(|error| in_file(path, error))?;
-        config.place_beside(path, |_| true);
+        config.resolve_paths(path, |_| true);
         Ok(config)
     }
 
     /// Each top-level key of the file `over` replaces that of the file `under`.
     pub(crate) fn from_layers(under: &Path, over: &Path) -> Result<Self> {
-        // Alone, each file's errors have their lines.
+        // Each file is first read by itself, because errors in the merged settings have no line
+        // numbers.
         Self::from_file(under).and(Self::from_file(over))?;
         let (mut merged, upper): (Mapping, Mapping) = (parse(under)?, parse(over)?);
         merged.extend(upper.clone());
         let mut config: Self =
             serde_yaml::from_value(merged.into()).map_err(|error| in_file(over, error))?;
-        config.place_beside(under, |key| !upper.contains_key(key));
-        config.place_beside(over, |key| upper.contains_key(key));
+        config.resolve_paths(under, |key| !upper.contains_key(key));
+        config.resolve_paths(over, |key| upper.contains_key(key));
         Ok(config)
     }
 
-    /// Makes the paths under the keys that are `in_file` relative to `file`.
-    fn place_beside(&mut self, file: &Path, in_file: impl Fn(&str) -> bool) {
+    /// Resolves paths against the folder of `file`, for each top-level key for which `in_file` is
+    /// true.
+    fn resolve_paths(&mut self, file: &Path, in_file: impl Fn(&str) -> bool) {
         let folder = file.with_file_name("");
         for (key, path) in [
             ("phrases", &mut self.phrases),
@@ -51,7 +53,7 @@ impl Config {
             }
         }
         if in_file("serve") {
-            self.commands.serve.place_beside(&folder);
+            self.commands.serve.resolve_paths(&folder);
         }
         let beside = folder.join(&self.model);
         if in_file("model") && beside.is_dir() {

@@ -24,13 +24,13 @@ pub(crate) struct JobConfig {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "{dir: FOLDER, formats: [...]}")]
 pub(crate) struct OutputConfig {
-    /// Relative to the job's file.
+    /// The output folder, relative to the job's file.
     pub dir: PathBuf,
     #[serde(deserialize_with = "one_or_many")]
     pub formats: Vec<OutputFormat>,
 }
 
-/// What is written for each input.
+/// A kind of file that is written for each input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum OutputFormat {
     #[value(alias = "txt")]
@@ -43,14 +43,14 @@ pub(crate) enum OutputFormat {
     Lattice,
 }
 
-/// What becomes of a recording's channels.
+/// How the audio channels of a recording are transcribed.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) enum Channels {
     #[default]
     Mix,
-    /// Each is transcribed by itself, under its number.
+    /// Each channel is transcribed separately, and labelled with its number.
     Split,
-    /// The same, under these labels.
+    /// Each channel is transcribed separately, and gets one of these labels.
     Labelled(Vec<String>),
 }
 
@@ -80,7 +80,7 @@ impl Default for OutputConfig {
 }
 
 impl Channels {
-    /// For a recording with `count` channels. There are none for a mix.
+    /// Returns the labels for a recording with `count` audio channels. A mix has none.
     pub fn labels(&self, count: usize) -> Result<Vec<String>, String> {
         match self {
             Self::Mix => Ok(Vec::new()),
@@ -93,7 +93,7 @@ impl Channels {
         }
     }
 
-    /// Labels become parts of file names.
+    /// Checks that the labels are distinct and plain, because they become parts of file names.
     fn validate(&self) -> Result<()> {
         let Self::Labelled(labels) = self else { return Ok(()) };
         let is_plain = |label: &String| {
@@ -142,7 +142,8 @@ pub(super) fn one_or_many<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     })
 }
 
-/// Unlike an untagged enum, this passes on what is wrong with an element.
+/// One value, or a list of them. Unlike an untagged enum, this reports what is wrong with an
+/// element.
 enum OneOrMany<T> {
     One(T),
     Many(Vec<T>),
@@ -164,7 +165,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
                 Ok(OneOrMany::Many(Vec::new()))
             }
 
-            /// A folder may be named after a year.
+            /// A number is accepted as text, because a folder may be named after a year.
             fn visit_u64<E: serde::de::Error>(self, number: u64) -> Result<Self::Value, E> {
                 self.visit_str(&number.to_string())
             }

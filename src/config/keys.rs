@@ -9,8 +9,8 @@ use super::{Channels, Config, Device, Format, SearchConfig, ServeConfig, WindowC
 
 /// Declares a file's top-level keys, each with its type and its place in [`Config`].
 ///
-/// Serde's `flatten` would do without this list, but it accepts unknown keys, and its errors name
-/// neither the key nor the line.
+/// Serde's `flatten` would make this list unnecessary, but it accepts unknown keys, and its errors
+/// name neither the key nor the line.
 macro_rules! keys {
     ($($(#[$attribute:meta])* $key:ident: $type:ty => $($place:ident).+,)*) => {
         #[derive(Deserialize)]

@@ -22,31 +22,37 @@ pub struct SearchConfig {
     pub shortlist: Option<usize>,
     /// Labels that cost this much more than the frame's best are not considered.
     pub label_beam: Option<f32>,
-    /// The bonus for each letter of a phrase, counting at most ten, plus two. More finds phrases that
-    /// are said less clearly, and more that were not said.
+    /// The bonus for each letter of a phrase. A phrase gets it for at most ten letters, and twice
+    /// more. A larger value finds phrases that are said less clearly, but also more that were not
+    /// said.
     pub phrase_bonus: f32,
-    /// How much the language model counts against the sound.
+    /// The weight of the language model's costs relative to the acoustic costs.
     pub lm_weight: f32,
     /// The bonus for each word under a language model, which would otherwise favour fewer words.
     pub word_bonus: f32,
-    /// The cost of a word that the language model lacks. More keeps closer to its vocabulary.
+    /// The cost of a word that the language model lacks. A larger value keeps results closer to its
+    /// vocabulary.
     pub unknown_word_cost: f32,
     /// The cost of each letter of such a word.
     pub unknown_letter_cost: f32,
-    /// How much a graph's weights count against the sound: 1 over Kaldi's acoustic scale.
+    /// The weight of a graph's costs relative to the acoustic costs, which is 1 over Kaldi's
+    /// acoustic scale.
     pub graph_weight: f32,
-    /// Whether speech outside a grammar is no match, rather than the nearest sentence.
+    /// Whether speech outside a grammar is reported as no match, rather than as the nearest
+    /// sentence.
     pub reject: bool,
-    /// How much worse than the best labels a grammar's sentence may fit, with half a nat more for
-    /// each of its letters. More rejects less.
+    /// A grammar's sentence is rejected if it costs this much more than the best label of every
+    /// frame, with half a nat more allowed for each of its letters. A larger value rejects less.
     pub rejection_cost: f32,
-    /// Above 0, a transducer draws each label at random. More is more random.
+    /// Above 0, a transducer samples each label at random. A larger value gives more varied
+    /// results.
     pub temperature: f32,
-    /// It draws from this many of the likeliest labels, up to 64.
+    /// Sampling draws from this many of the likeliest labels, up to 64.
     pub top_k: usize,
-    /// Of those, from the fewest that hold this share of their probability.
+    /// Among the `top_k` labels, sampling draws from the fewest that hold this share of their
+    /// probability.
     pub top_p: f32,
-    /// The same seed gives the same draws.
+    /// The seed for sampling. The same seed gives the same draws.
     pub seed: u64,
 }
 

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 
 const SHORTEST_KEY: usize = 8;
 
-/// `config/defaults.yaml` describes each field.
+/// The settings under the key `serve`. `config/defaults.yaml` describes each field.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ServeConfig {
@@ -39,7 +39,7 @@ pub(crate) struct ServeConfig {
     pub shutdown_timeout_ms: u64,
 }
 
-/// It prints as a placeholder.
+/// A secret key. Its `Debug` form is a placeholder, so that it stays out of logs.
 #[derive(Clone, PartialEq, Deserialize)]
 pub(crate) struct ApiKey(pub String);
 
@@ -78,7 +78,7 @@ impl Default for ServeConfig {
 }
 
 impl ServeConfig {
-    pub(super) fn place_beside(&mut self, folder: &Path) {
+    pub(super) fn resolve_paths(&mut self, folder: &Path) {
         let paths = self.grammars.values_mut().chain(self.lms.values_mut());
         paths.chain(&mut self.snapshot_dir).for_each(|path| *path = folder.join(&path));
     }

@@ -9,9 +9,9 @@ use crate::Result;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Mode {
-    /// Long windows and no partials: the least work.
+    /// Uses long windows and gives no partials, which takes the least work.
     File,
-    /// Short windows, with a partial after each.
+    /// Uses short windows, and gives a partial after each.
     Live,
 }
 
@@ -20,15 +20,18 @@ pub enum Mode {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct WindowConfig {
-    /// Saved frames that attention looks back on. More takes more memory for each channel.
+    /// The number of saved frames that attention looks back on. A larger value takes more memory
+    /// for each channel.
     pub left_frames: usize,
-    /// Frames that each step commits. Fewer give partials more often, at more work.
+    /// The number of frames that each step commits. A smaller value gives partials more often, and
+    /// takes more work.
     pub chunk_frames: usize,
-    /// Provisional frames after the chunk, which the next step encodes again. Below 19, words
-    /// begin to come out doubled.
+    /// The number of provisional frames after the chunk, which the next step encodes again. Below
+    /// 19, words begin to come out doubled.
     pub right_frames: usize,
     /// A live step commits only once this many frames are due, and otherwise just gives a partial.
-    /// `None` takes 1, but 25 in a transducer's live window, since it loses speech with fewer.
+    /// `None` means 1, or 25 in a transducer's live window, because a transducer loses speech with
+    /// fewer.
     #[serde(default)]
     pub commit_frames: Option<usize>,
 }

@@ -1,4 +1,4 @@
-//! The files that a folder or a glob stands for, in the order of their names.
+//! Finds the files that a folder or a glob stands for, in the order of their names.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,10 +7,11 @@ use globset::GlobBuilder;
 use tracing::{info, warn};
 use walkdir::{DirEntry, WalkDir};
 
-use super::paths::{has_extension, tidy};
+use super::paths::{has_extension, normalise};
 use crate::{Error, Result};
 
-/// What counts in a folder. Some are not supported, and are better reported than passed over.
+/// The extensions that count as audio in a folder. Some of these formats are not supported, but it
+/// is better to report such files than to ignore them.
 const AUDIO_EXTENSIONS: &[&str] = &[
     "3gp", "aac", "ac3", "aif", "aifc", "aiff", "amr", "ape", "au", "avi", "bwf", "caf", "flac",
     "gsm", "m4a", "m4b", "m4v", "mka", "mkv", "mov", "mp2", "mp3", "mp4", "oga", "ogg", "opus",
@@ -25,7 +26,8 @@ struct Finder<'a> {
     other_extensions: BTreeSet<String>,
 }
 
-/// A plain path is returned even if nothing is there, so that it fails as an input.
+/// Returns the files that `input` names. A plain path is returned even if nothing is there, so that
+/// it is reported as a failed input.
 pub(super) fn find(folder: &Path, input: &str, output: &Path) -> Result<Vec<PathBuf>> {
     let mut finder = Finder {
         folder: if folder.as_os_str().is_empty() { Path::new(".") } else { folder },
@@ -34,7 +36,8 @@ pub(super) fn find(folder: &Path, input: &str, output: &Path) -> Result<Vec<Path
         other_extensions: BTreeSet::new(),
     };
     let is_there = finder.folder.join(input).exists();
-    let path = tidy(Path::new(&if is_there { input.into() } else { input.replace('\\', "/") }));
+    let path =
+        normalise(Path::new(&if is_there { input.into() } else { input.replace('\\', "/") }));
     if is_there || !input.contains(WILDCARDS) {
         finder.add(path)?;
     } else {
@@ -77,7 +80,8 @@ impl Finder<'_> {
     }
 
     fn add_matches(&mut self, pattern: &Path) -> Result<()> {
-        // A folder that exists may have brackets in its name.
+        // The search starts at the deepest folder that exists, whose name may itself contain
+        // brackets.
         let is_root = |root: &&Path| self.folder.join(root).is_dir();
         let root = pattern.ancestors().find(is_root).unwrap_or(Path::new(""));
         let rest = pattern.strip_prefix(root).unwrap_or(pattern);
@@ -102,7 +106,7 @@ impl Finder<'_> {
         Ok(())
     }
 
-    /// All below `root` that is not hidden, each with whether it is a folder.
+    /// Lists everything below `root` that is not hidden, each with whether it is a folder.
     fn walk(&self, root: &Path, depth: usize) -> Result<Vec<(PathBuf, bool)>> {
         let start = self.folder.join(root);
         let is_wanted = |entry: &DirEntry| {
@@ -120,7 +124,7 @@ impl Finder<'_> {
                 Ok(entry) => entries.push((relative(entry.path()), entry.file_type().is_dir())),
                 Err(error) => match (error.path(), error.io_error()) {
                     (_, None) => warn!("{error}"),
-                    // A broken link fails as an input.
+                    // A broken link is listed, so that it is reported as a failed input.
                     (Some(path), _) if !path.is_dir() => entries.push((relative(path), false)),
                     (path, Some(cause)) => {
                         let problem = format!("it cannot be listed ({cause})");

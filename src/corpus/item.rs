@@ -6,25 +6,25 @@ use std::path::PathBuf;
 use super::source::AudioSource;
 use crate::output;
 
-/// What gets one transcript.
+/// A recording, or an excerpt of one, that gets its own transcript.
 #[derive(Debug)]
 pub(crate) struct Item {
     pub source: AudioSource,
     pub excerpt: Option<Excerpt>,
-    /// The reference.
+    /// The reference transcript.
     pub text: Option<String>,
-    /// To listen for in this item.
+    /// Phrases to listen for in this item alone.
     pub phrases: Vec<String>,
-    /// Words of `text` whose misses are also counted by themselves.
+    /// Words of `text` whose misses are also counted separately.
     pub rare_words: Vec<String>,
     pub origin: Origin,
 }
 
-/// In seconds.
+/// A part of a recording, with its times in seconds.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Excerpt {
     pub start: f64,
-    /// `None` is the recording's end.
+    /// `None` means the end of the recording.
     pub end: Option<f64>,
 }
 
@@ -38,9 +38,9 @@ pub(crate) enum Origin {
 #[derive(Debug)]
 pub(crate) struct KaldiUtterance {
     pub id: String,
-    /// The data folder.
+    /// The Kaldi data folder that lists the utterance.
     pub folder: PathBuf,
-    /// What a CTM file calls the recording, and its channel.
+    /// The recording's name in a CTM file. `channel` is its audio channel there.
     pub recording: String,
     pub channel: Option<String>,
 }
@@ -50,12 +50,12 @@ impl Item {
         Self { source, origin, excerpt: None, text: None, phrases: vec![], rare_words: vec![] }
     }
 
-    /// Where it begins in its recording, in seconds.
+    /// Returns where the item begins in its recording, in seconds.
     pub fn offset(&self) -> f64 {
         self.excerpt.map_or(0.0, |excerpt| excerpt.start)
     }
 
-    /// Its part of a recording of `rate` samples a second.
+    /// Returns the item's range of samples in a recording of `rate` samples a second.
     pub fn samples(&self, rate: u32) -> Range<u64> {
         let sample = |seconds: f64| (seconds * f64::from(rate)).round() as u64;
         sample(self.offset())..self.excerpt.and_then(|part| part.end).map_or(u64::MAX, sample)
@@ -65,7 +65,7 @@ impl Item {
         if let Origin::Kaldi(utterance) = &self.origin { Some(utterance) } else { None }
     }
 
-    /// What Kaldi's and NIST's tools call its recording.
+    /// Returns the id of the item's recording for Kaldi's and NIST's tools.
     pub fn recording_id(&self) -> String {
         match self.utterance() {
             Some(utterance) => output::id(&utterance.recording),
@@ -73,7 +73,7 @@ impl Item {
         }
     }
 
-    /// For messages and reports.
+    /// Returns the item's name for messages and reports.
     pub fn title(&self) -> String {
         match (self.utterance(), self.excerpt) {
             (Some(utterance), _) => format!("{} ({})", utterance.id, self.source),

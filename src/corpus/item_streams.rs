@@ -7,10 +7,10 @@ use crate::output::LatticeSpool;
 use crate::stream::MultiStream;
 use crate::{Error, Event, Result, Segment, StreamOptions, output};
 
-/// All that comes of an item. Times are from the item's start.
+/// The result of transcribing an item. Times are from the item's start.
 pub(crate) struct ItemResult {
     pub duration: f64,
-    /// One for each audio channel, or one for their mix.
+    /// There is one result for each audio channel, or one for their mix.
     pub channels: Vec<ChannelResult>,
     pub warnings: Vec<String>,
     /// How well its reference fits, if it is transcribed as one channel.
@@ -59,7 +59,7 @@ impl ItemStreams {
         Ok(Self { streams, results, measures_fit, warnings: Vec::new() })
     }
 
-    /// Takes samples for each audio channel.
+    /// Pushes a slice of samples for each audio channel, and collects the finals that are ready.
     pub fn push<'a>(&mut self, channels: impl Iterator<Item = &'a [f32]>) -> Result<()> {
         block_on(self.streams.push(channels))?;
         while let Some((channel, event)) = self.streams.try_next()? {
@@ -79,7 +79,8 @@ impl ItemStreams {
             self.results[channel].take(event)?;
         }
         let reference = item.text.as_deref().filter(|_| self.measures_fit);
-        // All the work is done, so aligning fails only for a reference that is too long to have a fit.
+        // Decoding has finished, so alignment can only fail for a reference that is too long. Such
+        // an item gets no fit.
         let alignment =
             reference.and_then(|text| block_on(self.streams.channels_mut()[0].align(text)).ok());
         let (duration, fit) = (self.streams.duration(), alignment.and_then(|it| it.fit));

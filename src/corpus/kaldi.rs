@@ -1,24 +1,25 @@
-//! Kaldi's data folders: `wav.scp`, and beside it `segments`, `text` and `reco2file_and_channel`.
+//! Reads Kaldi's data folders: `wav.scp`, and beside it `segments`, `text` and
+//! `reco2file_and_channel`.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::item::{Excerpt, Item, KaldiUtterance, Origin};
-use super::list_reader::{Lister, for_each_line};
+use super::list_reader::{ListReader, for_each_line};
 use super::source::AudioSource;
 use crate::{Error, Result};
 
 type Table<T> = Vec<(String, T)>;
 
-pub(super) fn read(lister: &Lister, list: &Path) -> Result<Vec<Item>> {
-    let path = lister.folder.join(list);
+pub(super) fn read(reader: &ListReader, list: &Path) -> Result<Vec<Item>> {
+    let path = reader.folder.join(list);
     let sources = table(&path, |rest| match rest.strip_suffix('|') {
         Some(command) => Ok(AudioSource::Command(command.trim_end().into())),
         None if rest.is_empty() => Err("expected a recording's id, and then its file".into()),
-        None => Ok(AudioSource::File(lister.locate(list, rest))),
+        None => Ok(AudioSource::File(reader.locate(list, rest))),
     })?;
     let command = sources.iter().find(|(_, source)| matches!(source, AudioSource::Command(_)));
-    if let Some((id, _)) = command.filter(|_| !lister.allows_commands) {
+    if let Some((id, _)) = command.filter(|_| !reader.allows_commands) {
         return Err(Error::Config(format!(
             "{}: {id} is a command; if you trust this file, set `allow_commands: true`",
             path.display()
@@ -27,12 +28,14 @@ pub(super) fn read(lister: &Lister, list: &Path) -> Result<Vec<Item>> {
 
     let by_id: HashMap<_, _> = sources.iter().map(|(id, source)| (&id[..], source)).collect();
     let whole = || sources.iter().map(|(id, _)| (id.clone(), (id.clone(), None))).collect();
-    let segments = beside(&path, "segments", |rest| segment(rest, &by_id))?.unwrap_or_else(whole);
-    let mut texts = lookup(beside(&path, "text", |rest| Ok(rest.to_owned()))?);
-    let channels = lookup(beside(&path, "reco2file_and_channel", |rest| match fields(rest)[..] {
-        [file, channel] => Ok((file.to_owned(), Some(channel.to_owned()))),
-        _ => Err("expected a recording's id, a file's id and a channel".into()),
-    })?);
+    let segments =
+        optional_table(&path, "segments", |rest| segment(rest, &by_id))?.unwrap_or_else(whole);
+    let mut texts = lookup(optional_table(&path, "text", |rest| Ok(rest.to_owned()))?);
+    let channels =
+        lookup(optional_table(&path, "reco2file_and_channel", |rest| match fields(rest)[..] {
+            [file, channel] => Ok((file.to_owned(), Some(channel.to_owned()))),
+            _ => Err("expected a recording's id, a file's id and a channel".into()),
+        })?);
 
     let item = |(id, (recording, excerpt)): (String, (String, _))| {
         let (source, text) = (by_id[&recording[..]].clone(), texts.remove(&id));
@@ -60,7 +63,7 @@ fn segment(
     Ok((recording.into(), Some(excerpt)))
 }
 
-/// Each line is an id, and then what `parse` takes.
+/// Reads a file in which each line is a unique id, followed by the text that `parse` takes.
 fn table<T>(path: &Path, parse: impl Fn(&str) -> Result<T, String>) -> Result<Table<T>> {
     let (mut rows, mut ids) = (Vec::new(), HashSet::new());
     for_each_line(path, |line| {
@@ -74,8 +77,8 @@ fn table<T>(path: &Path, parse: impl Fn(&str) -> Result<T, String>) -> Result<Ta
     Ok(rows)
 }
 
-/// `None` if the data folder has no such file.
-fn beside<T>(
+/// Reads the table `name` beside `wav.scp`. Returns `None` if the data folder has no such file.
+fn optional_table<T>(
     wav_scp: &Path,
     name: &str,
     parse: impl Fn(&str) -> Result<T, String>,

@@ -2,27 +2,30 @@
 
 use std::path::{Path, PathBuf};
 
-use super::paths::tidy;
+use super::paths::normalise;
 use crate::support::text_file;
 use crate::{Error, Result};
 
-/// Where lists are read.
-pub(crate) struct Lister<'a> {
+/// Reads lists of recordings whose paths are relative to `folder`.
+pub(crate) struct ListReader<'a> {
     pub folder: &'a Path,
     pub allows_commands: bool,
 }
 
-impl Lister<'_> {
-    /// A path in a list is relative to the list. Kaldi's and NeMo's recipes write theirs relative to
-    /// where they run, and Windows writes backslashes.
+impl ListReader<'_> {
+    /// Resolves a path that is written in a list. It is normally relative to the list. If no such
+    /// file exists, other readings are tried, because Kaldi's and NeMo's recipes write paths
+    /// relative to where they run, and Windows writes backslashes.
     pub(super) fn locate(&self, list: &Path, written: &str) -> PathBuf {
-        let beside = |path: &str| tidy(&list.with_file_name("").join(path));
+        let beside = |path: &str| normalise(&list.with_file_name("").join(path));
         let slashed = written.replace('\\', "/");
-        let mut places = vec![beside(written), beside(&slashed), tidy(Path::new(&slashed))];
-        places.dedup();
-        let is_sure = places.len() == 1;
-        let found = places.iter().position(|path| is_sure || self.folder.join(path).exists());
-        places.swap_remove(found.unwrap_or(0))
+        let mut candidates =
+            vec![beside(written), beside(&slashed), normalise(Path::new(&slashed))];
+        candidates.dedup();
+        let is_unambiguous = candidates.len() == 1;
+        let found =
+            candidates.iter().position(|path| is_unambiguous || self.folder.join(path).exists());
+        candidates.swap_remove(found.unwrap_or(0))
     }
 }
 

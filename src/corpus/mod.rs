@@ -1,6 +1,7 @@
-//! Sets of recordings: how they are listed, and how all of one gets transcribed.
+//! Reads lists of recordings, and transcribes all the items in them.
 //!
-//! Paths here stay as results show them, relative to one folder: a job's, or the current one.
+//! Paths here are kept as results show them. They are relative to one folder, which is a job's or
+//! the current one.
 
 mod files;
 mod item;
@@ -21,18 +22,19 @@ use crate::{Error, Result};
 pub(crate) use files::is_named_like_audio;
 pub(crate) use item::{Item, Origin};
 pub(crate) use item_streams::ItemResult;
-pub(crate) use list_reader::Lister;
-pub(crate) use manifest::OWN_KEYS as MANIFEST_KEYS;
+pub(crate) use list_reader::ListReader;
+pub(crate) use manifest::MANIFEST_KEYS;
 use paths::has_extension;
 pub(crate) use run::{Progress, by_source};
 pub(crate) use source::AudioSource;
 pub(crate) use transcriber::Transcriber;
 
-impl Lister<'_> {
-    /// Each input is a file, a folder, a glob, a manifest or a `wav.scp`. A file that several of them
-    /// name counts once. No search enters the folder `output`.
+impl ListReader<'_> {
+    /// Returns the items of all `inputs`, each of which is a file, a folder, a glob, a manifest or
+    /// a `wav.scp`. A file that several of them name counts once. The folder `output` is never
+    /// searched.
     pub fn expand(&self, inputs: &[String], output: &Path) -> Result<Vec<Item>> {
-        let (mut items, mut seen, folder) = (Vec::new(), HashSet::new(), self.real_folder());
+        let (mut items, mut seen, folder) = (Vec::new(), HashSet::new(), self.absolute_folder());
         for input in inputs {
             for path in files::find(self.folder, input, output)? {
                 if !seen.insert(folder.join(&path)) {
@@ -48,12 +50,12 @@ impl Lister<'_> {
         Ok(items)
     }
 
-    /// The same wherever the process runs.
-    pub fn real_folder(&self) -> PathBuf {
+    /// Returns the folder as an absolute path, which does not depend on the working directory.
+    pub fn absolute_folder(&self) -> PathBuf {
         Path::new(".").join(self.folder).canonicalize().unwrap_or_default()
     }
 
-    /// A manifest or a `wav.scp`.
+    /// Reads the items of a manifest or a `wav.scp`.
     pub fn read(&self, list: &Path) -> Result<Vec<Item>> {
         let read = if has_extension(list, &["scp"]) { kaldi::read } else { manifest::read };
         let items = read(self, list)?;
@@ -68,9 +70,9 @@ impl Lister<'_> {
     }
 }
 
-/// A list that the command line names.
+/// Reads a list that is named on the command line, and so is relative to the current folder.
 pub(crate) fn read(list: &Path, allows_commands: bool) -> Result<Vec<Item>> {
-    Lister { folder: Path::new(""), allows_commands }.read(list)
+    ListReader { folder: Path::new(""), allows_commands }.read(list)
 }
 
 pub(crate) fn is_list(path: &Path) -> bool {

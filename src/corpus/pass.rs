@@ -12,8 +12,9 @@ use crate::capture::AudioFile;
 use crate::config::Channels;
 use crate::{Error, Result};
 
-/// Each open item holds a channel of the engine. Those that overlap more wait for another pass.
-const MOST_OVERLAPPING: usize = 4;
+/// The most items that are open at once, since each holds a channel of the engine. Further
+/// overlapping items wait for another pass.
+const MOST_OPEN_ITEMS: usize = 4;
 /// An excerpt may end this many seconds after its recording, as lengths in lists are rounded.
 const SLACK_SECONDS: f64 = 0.5;
 const REPORT_EVERY_SECONDS: u64 = 10;
@@ -22,18 +23,20 @@ const REPORT_EVERY_SECONDS: u64 = 10;
 pub(super) struct RecordingPass<'a> {
     transcriber: &'a Transcriber<'a>,
     items: &'a [&'a Item],
-    /// Takes each item when its audio has ended.
-    hand_on: &'a dyn Fn(usize, Result<ItemStreams>),
-    /// Indices into `items`, in order of time.
+    /// Receives each item's index and streams when its audio has ended.
+    emit: &'a dyn Fn(usize, Result<ItemStreams>),
+    /// The items that have not begun, as indices into `items` in order of time.
     waiting: VecDeque<usize>,
-    /// Each with the number of damaged packets before it.
+    /// The items that are receiving audio, each with its index and the number of damaged packets
+    /// before its start.
     open: Vec<(usize, ItemStreams, usize)>,
+    /// The items that are left for another pass.
     deferred: VecDeque<usize>,
-    /// In samples.
+    /// The position in the recording, in samples.
     position: u64,
-    /// Before the packet at hand.
+    /// The number of damaged packets before the current one.
     damaged_packets: usize,
-    /// The seconds given to items since the last report.
+    /// The seconds of audio given to items since the last progress report.
     seconds: f64,
 }
 
@@ -42,13 +45,13 @@ impl<'a> RecordingPass<'a> {
         transcriber: &'a Transcriber,
         items: &'a [&'a Item],
         waiting: VecDeque<usize>,
-        hand_on: &'a dyn Fn(usize, Result<ItemStreams>),
+        emit: &'a dyn Fn(usize, Result<ItemStreams>),
     ) -> Self {
         let (open, deferred) = (Vec::new(), VecDeque::new());
         Self {
             transcriber,
             items,
-            hand_on,
+            emit,
             waiting,
             open,
             deferred,
@@ -58,8 +61,9 @@ impl<'a> RecordingPass<'a> {
         }
     }
 
-    /// Returns the items that need another pass. `report` takes the position in the file and more
-    /// seconds of audio, and says whether to go on.
+    /// Reads the recording, and returns the items that need another pass. `report` takes the byte
+    /// position in the file and the seconds of audio since its last call, and returns whether to
+    /// continue.
     pub fn run(mut self, mut report: impl FnMut(u64, f64) -> bool) -> VecDeque<usize> {
         let source = &self.items[self.waiting[0]].source;
         let read =
@@ -68,7 +72,7 @@ impl<'a> RecordingPass<'a> {
             });
         if let Err(error) = read {
             let open = self.open.into_iter().map(|(index, ..)| index);
-            open.chain(self.waiting).for_each(|index| (self.hand_on)(index, Err(error.clone())));
+            open.chain(self.waiting).for_each(|index| (self.emit)(index, Err(error.clone())));
         }
         report(0, self.seconds);
         self.deferred
@@ -86,8 +90,8 @@ impl<'a> RecordingPass<'a> {
         {
             self.damaged_packets = damaged;
             let packet = self.position..self.position + channels[0].len() as u64;
-            self.begin_before(packet.end, rate, count);
-            self.give(channels, &packet, rate);
+            self.open_items_before(packet.end, rate, count);
+            self.push_packet(channels, &packet, rate);
             self.position = packet.end;
             if self.position >= next_report {
                 next_report = self.position + REPORT_EVERY_SECONDS * u64::from(rate);
@@ -95,35 +99,36 @@ impl<'a> RecordingPass<'a> {
                     return Ok(());
                 }
             }
-            // Every excerpt is whole, whatever would become of the rest or of its command.
+            // Every excerpt is complete, so the rest of the recording and the exit status of its
+            // command do not matter.
             if self.open.is_empty() && self.waiting.is_empty() {
                 return Ok(());
             }
         }
         source_handle.finish(audio.name())?;
         // A recording without samples has an empty transcript.
-        self.begin_before(1, rate, count);
+        self.open_items_before(1, rate, count);
         self.end(self.position as f64 / f64::from(rate), &audio.warnings());
         Ok(())
     }
 
-    fn begin_before(&mut self, sample: u64, rate: u32, channels: usize) {
+    fn open_items_before(&mut self, sample: u64, rate: u32, channels: usize) {
         while let Some(&index) = self.waiting.front()
             && self.items[index].samples(rate).start < sample
         {
             self.waiting.pop_front();
-            if self.open.len() == MOST_OVERLAPPING {
+            if self.open.len() == MOST_OPEN_ITEMS {
                 self.deferred.push_back(index);
                 continue;
             }
             match ItemStreams::new(self.transcriber, self.items[index], rate, channels) {
                 Ok(streams) => self.open.push((index, streams, self.damaged_packets)),
-                Err(error) => (self.hand_on)(index, Err(error)),
+                Err(error) => (self.emit)(index, Err(error)),
             }
         }
     }
 
-    fn give(&mut self, channels: &[Vec<f32>], packet: &Range<u64>, rate: u32) {
+    fn push_packet(&mut self, channels: &[Vec<f32>], packet: &Range<u64>, rate: u32) {
         for (index, mut streams, damaged) in std::mem::take(&mut self.open) {
             let wanted = self.items[index].samples(rate);
             let within =
@@ -134,13 +139,14 @@ impl<'a> RecordingPass<'a> {
                 Ok(()) if wanted.end > packet.end => self.open.push((index, streams, damaged)),
                 pushed => {
                     streams.warnings.extend(AudioFile::damage(self.damaged_packets - damaged));
-                    (self.hand_on)(index, pushed.and_then(|()| streams.close()));
+                    (self.emit)(index, pushed.and_then(|()| streams.close()));
                 }
             }
         }
     }
 
-    /// The recording has ended, `length` seconds long.
+    /// Closes the open items and fails those that never began, once the recording has ended after
+    /// `length` seconds.
     fn end(&mut self, length: f64, warnings: &[String]) {
         for (index, mut streams, _) in self.open.drain(..) {
             let item = self.items[index];
@@ -153,12 +159,12 @@ impl<'a> RecordingPass<'a> {
                 warn!("{}: {warning}", item.title());
                 streams.warnings.push(warning);
             }
-            (self.hand_on)(index, streams.close());
+            (self.emit)(index, streams.close());
         }
         for index in self.waiting.drain(..) {
             let problem =
                 format!("it starts after the audio ends at {length:.1} s; check the list");
-            (self.hand_on)(index, Err(Error::input(self.items[index].title(), problem)));
+            (self.emit)(index, Err(Error::input(self.items[index].title(), problem)));
         }
     }
 }

@@ -6,7 +6,7 @@ pub(super) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|own| extensions.iter().any(|one| own.eq_ignore_ascii_case(one)))
 }
 
-/// Without `.` and doubled slashes.
-pub(super) fn tidy(path: &Path) -> PathBuf {
+/// Returns the path without `.` components and doubled slashes.
+pub(super) fn normalise(path: &Path) -> PathBuf {
     path.components().filter(|part| *part != Component::CurDir).collect()
 }

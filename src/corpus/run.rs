@@ -9,18 +9,19 @@ use super::{Item, ItemResult, Transcriber};
 use crate::engine::ReaderPool;
 use crate::{Error, Result};
 
-/// Finishers spend most of their time waiting for the disk.
+/// There are more finisher threads than readers, because they mostly wait for the disk.
 const FINISHERS_PER_READER: usize = 4;
 
-/// Work is counted in bytes of files, which are known before any is opened.
+/// Receives progress reports. Work is counted in bytes of files, because their sizes are known
+/// before any is opened.
 pub(crate) trait Progress: Sync {
     fn begin(&self, total_bytes: u64);
     fn advance(&self, bytes: u64, audio_seconds: f64);
 }
 
 impl Transcriber<'_> {
-    /// Calls `take` with each item's index and result. An item that fails goes there too, and the
-    /// rest go on; any other error, and any from `take`, ends the work.
+    /// Calls `take` with each item's index and result. An input that fails is passed to `take` too,
+    /// and the others continue. Any other error, including one from `take`, stops the work.
     pub fn run(
         &self,
         items: &[&Item],
@@ -34,7 +35,7 @@ impl Transcriber<'_> {
         // With two readers, one slow file or command does not leave the engine idle.
         let readers = self.engine.reader_threads().max(2);
         let pool = ReaderPool::new(readers.min(recordings.len()), FINISHERS_PER_READER * readers);
-        let read = |(indices, size): (Vec<usize>, u64), hand_on: &dyn Fn(_)| {
+        let read = |(indices, size): (Vec<usize>, u64), emit: &dyn Fn(_)| {
             let mut counted = 0;
             let mut report = |position: u64, seconds| {
                 let more = position.clamp(counted, size) - counted;
@@ -46,9 +47,9 @@ impl Transcriber<'_> {
             waiting
                 .make_contiguous()
                 .sort_by(|&a, &b| items[a].offset().total_cmp(&items[b].offset()));
-            let hand_on = |index, streams| hand_on((index, streams));
+            let emit = |index, streams| emit((index, streams));
             while !waiting.is_empty() && pool.goes_on() {
-                waiting = RecordingPass::new(self, items, waiting, &hand_on).run(&mut report);
+                waiting = RecordingPass::new(self, items, waiting, &emit).run(&mut report);
             }
             report(size, 0.0);
         };
@@ -61,7 +62,7 @@ impl Transcriber<'_> {
         pool.run(recordings.into_iter().zip(sizes), read, finish)
     }
 
-    /// A command counts as much as the average file.
+    /// Returns each recording's size in bytes. A command counts as much as the average file.
     fn sizes(&self, items: &[&Item], recordings: &[Vec<usize>]) -> Vec<u64> {
         use rayon::prelude::*;
         let size =
@@ -73,7 +74,7 @@ impl Transcriber<'_> {
     }
 }
 
-/// The indices of the items of each recording, in the order that the recordings first appear.
+/// Groups the items' indices by recording, in the order in which the recordings first appear.
 pub(crate) fn by_source<'a>(items: impl Iterator<Item = &'a Item>) -> Vec<Vec<usize>> {
     let (mut recordings, mut numbers) = (Vec::<Vec<usize>>::new(), HashMap::new());
     for (index, item) in items.enumerate() {

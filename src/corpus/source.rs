@@ -12,13 +12,13 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum AudioSource {
     File(PathBuf),
-    /// For the shell. It writes the recording to its standard output.
+    /// A shell command that writes the recording to its standard output.
     Command(String),
 }
 
-/// What stands behind an open recording.
+/// The file or the process from which an open recording is being read.
 pub(crate) enum OpenSource {
-    /// It shares its position with the decoder's handle.
+    /// A second handle to the file, which shares its position with the audio decoder's handle.
     File(File),
     Command {
         child: Child,
@@ -34,8 +34,9 @@ impl AudioSource {
             Self::File(path) => {
                 let handles =
                     File::open(folder.join(path)).and_then(|file| Ok((file.try_clone()?, file)));
-                let (twin, file) = handles.map_err(|error| AudioFile::unreadable(&name, &error))?;
-                Ok((AudioFile::new(name, Box::new(file))?, OpenSource::File(twin)))
+                let (duplicate, file) =
+                    handles.map_err(|error| AudioFile::unreadable(&name, &error))?;
+                Ok((AudioFile::new(name, Box::new(file))?, OpenSource::File(duplicate)))
             }
             Self::Command(command) => {
                 let (output, mut source_handle) = spawn(command, folder)
@@ -48,7 +49,7 @@ impl AudioSource {
         }
     }
 
-    /// `None` for a command, and for a file that is not there.
+    /// Returns the file's metadata, or `None` for a command or a missing file.
     pub fn metadata(&self, folder: &Path) -> Option<std::fs::Metadata> {
         if let Self::File(path) = self { folder.join(path).metadata().ok() } else { None }
     }
@@ -56,20 +57,21 @@ impl AudioSource {
 
 fn spawn(command: &str, folder: &Path) -> io::Result<(PipeReader, OpenSource)> {
     let ((output, input), messages) = (io::pipe()?, tempfile::tempfile()?);
-    let twin = output.try_clone()?;
+    let duplicate = output.try_clone()?;
     let mut shell = Command::new("sh");
     shell.args(["-c", command]).current_dir(Path::new(".").join(folder));
     let child = shell.stdin(Stdio::null()).stdout(input).stderr(messages.try_clone()?).spawn()?;
-    Ok((twin, OpenSource::Command { child, output, messages }))
+    Ok((duplicate, OpenSource::Command { child, output, messages }))
 }
 
 impl OpenSource {
-    /// How far into a file the decoder is, in bytes.
+    /// Returns how many bytes of a file the audio decoder has read, or 0 for a command.
     pub fn position(&mut self) -> u64 {
         if let Self::File(file) = self { file.stream_position().unwrap_or(0) } else { 0 }
     }
 
-    /// After the last sample. A command that has failed may have given only part of the audio.
+    /// Checks a command's exit status after the last sample, because one that has failed may have
+    /// given only part of the audio.
     pub fn finish(&mut self, name: &str) -> Result<()> {
         let Self::Command { child, output, messages } = self else { return Ok(()) };
         let status = io::copy(output, &mut io::sink()).and_then(|_| child.wait());
@@ -77,10 +79,10 @@ impl OpenSource {
         if status.success() {
             return Ok(());
         }
-        let mut said = Vec::new();
-        messages.rewind().and_then(|()| messages.read_to_end(&mut said)).ok();
-        let said = String::from_utf8_lossy(&said);
-        let last_line = said.trim_end().lines().last().unwrap_or("it gave no message");
+        let mut stderr = Vec::new();
+        messages.rewind().and_then(|()| messages.read_to_end(&mut stderr)).ok();
+        let stderr = String::from_utf8_lossy(&stderr);
+        let last_line = stderr.trim_end().lines().last().unwrap_or("it gave no message");
         Err(Error::input(name, format!("the command failed ({status}): {last_line}")))
     }
 }

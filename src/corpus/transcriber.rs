@@ -1,4 +1,4 @@
-//! How a set of items is to be transcribed.
+//! The settings with which a set of items is transcribed.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ pub(crate) struct Transcriber<'a> {
     pub mode: Mode,
     pub folder: &'a Path,
     pub channels: &'a Channels,
-    /// It is given if lattices are wanted.
+    /// The table that numbers the words of lattices, or `None` if no lattices are wanted.
     pub lattice_words: Option<WordTable>,
     /// Whether each item's reference is aligned, to find how well it fits.
     pub measures_fit: bool,

@@ -1,4 +1,4 @@
-//! A page of the commonest confusions, and of the items with the most errors.
+//! An HTML page of the commonest confusions, and of the items with the most errors.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -10,22 +10,23 @@ use crate::support::edits::Edit;
 
 const MOST_ITEMS: usize = 1000;
 const MOST_CONFUSIONS: usize = 25;
-/// Right words that are shown on each side of an error.
+/// The number of correct words that are shown on each side of an error.
 const CONTEXT_WORDS: usize = 12;
 /// The most words of one item that are shown.
 const MOST_WORDS: usize = 2000;
 
 #[derive(Default)]
 pub(super) struct HtmlReport {
-    /// How often the first word became the second. One of them is empty if it is missing.
+    /// How often each reference word was recognised as each other word. The first is empty for an
+    /// insertion, and the second for a deletion.
     confusions: HashMap<(String, String), usize>,
-    /// HTML, by the item's count of errors and its place in the set.
+    /// Each item's HTML, ordered by most errors first and then by its index in the set.
     items: BTreeMap<(Reverse<usize>, usize), String>,
     items_with_errors: usize,
 }
 
 impl HtmlReport {
-    pub fn add(&mut self, place: usize, title: &str, errors: Errors, edits: &[Edit<&String>]) {
+    pub fn add(&mut self, index: usize, title: &str, errors: Errors, edits: &[Edit<&String>]) {
         if errors.total() == 0 {
             return;
         }
@@ -41,7 +42,7 @@ impl HtmlReport {
         let (title, words) = (escape(title), differences(edits));
         let html =
             format!("<article><h3>{title}</h3><small>{errors}</small><p>{words}</article>\n");
-        self.items.insert((Reverse(errors.total()), place), html);
+        self.items.insert((Reverse(errors.total()), index), html);
         self.items_with_errors += 1;
         if self.items.len() > MOST_ITEMS {
             self.items.pop_last();

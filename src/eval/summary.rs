@@ -11,7 +11,7 @@ use crate::corpus::Item;
 use crate::hypothesis::joined;
 use crate::support::edits;
 
-/// What was made of one item.
+/// The recognised text of one item.
 #[derive(Default)]
 pub(crate) struct Recognised {
     pub text: String,
@@ -25,11 +25,11 @@ pub(crate) struct Summary {
     #[serde(flatten)]
     errors: Errors,
     files: usize,
-    /// Those without an error.
+    /// The number of files without an error.
     exact: usize,
-    /// Those in which a grammar matched none of the speech.
+    /// The number of files in which a grammar matched none of the speech.
     rejected: usize,
-    /// Their words count as deleted.
+    /// The number of files that could not be transcribed. Their words count as deleted.
     pub failed: usize,
     rare_words: usize,
     missed_rare_words: usize,
@@ -48,8 +48,9 @@ impl Recognised {
 }
 
 impl Summary {
-    /// `place` is the item's in its set, and `hypothesis` is `None` if it failed.
-    pub fn add(&mut self, place: usize, item: &Item, hypothesis: Option<Recognised>) {
+    /// Scores one item. `index` is its position in the set, and `hypothesis` is `None` if it
+    /// failed.
+    pub fn add(&mut self, index: usize, item: &Item, hypothesis: Option<Recognised>) {
         self.files += 1;
         self.failed += usize::from(hypothesis.is_none());
         let Recognised { text, has_no_match } = hypothesis.unwrap_or_default();
@@ -62,7 +63,7 @@ impl Summary {
         self.errors += errors;
         self.wer = self.errors.rate();
         self.exact += usize::from(errors.total() == 0);
-        self.report.add(place, &item.title(), errors, &edits);
+        self.report.add(index, &item.title(), errors, &edits);
 
         let (rare, missed) = misses(&item.rare_words, &expected, &found);
         self.rare_words += rare;

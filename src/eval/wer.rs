@@ -7,17 +7,18 @@ use serde::Serialize;
 
 use crate::support::edits::{self, Edit};
 
-/// The least edits that turn references into hypotheses.
+/// The counts of the fewest edits that turn references into hypotheses.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 pub(crate) struct Errors {
-    /// In the references.
+    /// The number of words in the references.
     pub words: usize,
     pub substitutions: usize,
     pub deletions: usize,
     pub insertions: usize,
 }
 
-/// In lower case, without punctuation but for apostrophes. Dashes and slashes part words.
+/// Splits a text into words in lower case, with no punctuation except apostrophes. Dashes and
+/// slashes separate words.
 pub(super) fn normalised_words(text: &str) -> Vec<String> {
     let word = |word: &str| {
         word.replace('’', "'").replace(|c: char| !c.is_alphanumeric() && c != '\'', "")
@@ -27,7 +28,7 @@ pub(super) fn normalised_words(text: &str) -> Vec<String> {
     words.filter(|word| !word.is_empty()).collect()
 }
 
-/// How often `words` occur in `reference`, and how many of those `hypothesis` lacks.
+/// Returns how often `words` occur in `reference`, and how many of those `hypothesis` lacks.
 pub(super) fn misses(
     words: &[String],
     reference: &[String],

@@ -1,8 +1,10 @@
-//! A fuzzer's bytes as edits to a tree of values. Changed bytes would seldom leave it a tree.
+//! Interprets a fuzzer's bytes as edits to a tree of values. Mutating the encoded bytes directly
+//! would seldom leave a valid tree.
 
 use ciborium::Value;
 
-/// Each edit is a byte for each step down the tree, and then seven that say what to do there.
+/// Applies the edits in `script`. Each has one byte for each step down the tree, and then seven
+/// bytes that say what to change there.
 pub(super) fn apply(tree: &mut Value, mut script: &[u8]) {
     while edit(tree, &mut script).is_some() {}
 }
@@ -19,36 +21,41 @@ fn edit(value: &mut Value, script: &mut &[u8]) -> Option<()> {
             return edit(children.swap_remove(child), script);
         }
     }
-    let [how, low, high, number @ ..]: [u8; 7] = script.split_off(..7)?.try_into().ok()?;
-    change(value, how % 4, u16::from_le_bytes([low, high]).into(), u32::from_le_bytes(number));
+    let [operation, low, high, number @ ..]: [u8; 7] = script.split_off(..7)?.try_into().ok()?;
+    change(
+        value,
+        operation % 4,
+        u16::from_le_bytes([low, high]).into(),
+        u32::from_le_bytes(number),
+    );
     Some(())
 }
 
-fn change(value: &mut Value, how: u8, place: usize, number: u32) {
+fn change(value: &mut Value, operation: u8, index: usize, number: u32) {
     let wide = u64::from(number);
-    match (&mut *value, how) {
+    match (&mut *value, operation) {
         (Value::Integer(old), 0) => {
             *value =
                 u64::try_from(*old).unwrap_or(0).wrapping_add_signed((number as i8).into()).into();
         }
         (Value::Integer(_), 1) => *value = (u64::MAX - wide).into(),
-        (Value::Integer(_), 2) => *value = (wide << (place % 33)).into(),
+        (Value::Integer(_), 2) => *value = (wide << (index % 33)).into(),
         (Value::Integer(_) | Value::Null, _) => *value = wide.into(),
         (Value::Float(float), _) => *float = f32::from_bits(number).into(),
         (Value::Bool(flag), _) => *flag = !*flag,
         (Value::Text(text), _) => {
-            *text = String::from_utf8_lossy(&number.to_le_bytes()[how.into()..]).into()
+            *text = String::from_utf8_lossy(&number.to_le_bytes()[operation.into()..]).into()
         }
-        (Value::Bytes(bytes), 0) => bytes.resize(4 * place, 0),
+        (Value::Bytes(bytes), 0) => bytes.resize(4 * index, 0),
         (Value::Bytes(bytes), _) if bytes.len() >= 4 => {
             let words = bytes.as_chunks_mut().0;
-            words[place % words.len()] = number.to_le_bytes();
+            words[index % words.len()] = number.to_le_bytes();
         }
         (Value::Array(items), 0 | 1) if !items.is_empty() => {
-            drop(items.remove(place % items.len()))
+            drop(items.remove(index % items.len()))
         }
         (Value::Array(items), _) if !items.is_empty() => {
-            items.push(items[place % items.len()].clone())
+            items.push(items[index % items.len()].clone())
         }
         _ => *value = Value::Null,
     }

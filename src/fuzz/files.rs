@@ -1,4 +1,4 @@
-//! Users' files: each is read, and then searched with.
+//! Fuzz targets for the files that users supply. Each file is read, and then used in a search.
 
 use std::fs;
 use std::io::Cursor;
@@ -22,9 +22,9 @@ pub(super) fn arpa(data: &[u8]) {
     search_with(data, |config| &mut config.lm);
 }
 
-/// The checksum is put right, or nearly nothing would get past it.
+/// The checksum is corrected first, because otherwise almost every input would be rejected by it.
 pub(super) fn compiled_lm(data: &[u8]) {
-    let mended = || {
+    let with_valid_checksum = || {
         let (body, mut index) = split_index::<serde_json::Value>(data)?;
         let mut checksum = crc32fast::Hasher::new();
         for name in ["hashes", "prefixes", "ngrams", "backoffs"] {
@@ -35,7 +35,7 @@ pub(super) fn compiled_lm(data: &[u8]) {
         index["crc32"] = checksum.finalize().into();
         Some([body, index.to_string().as_bytes(), &(body.len() as u64).to_le_bytes()].concat())
     };
-    arpa(mended().as_deref().unwrap_or(data));
+    arpa(with_valid_checksum().as_deref().unwrap_or(data));
 }
 
 pub(super) fn grammar(data: &[u8]) {
@@ -51,11 +51,11 @@ pub(super) fn phrases(data: &[u8]) {
 }
 
 pub(super) fn scores(data: &[u8]) {
-    search(Config::default(), &saved(data).1);
+    search(Config::default(), &write_temporary(data).1);
 }
 
 pub(super) fn wav(data: &[u8]) {
-    // Other containers are Symphonia's.
+    // Other containers are parsed by Symphonia, and are not fuzzed here.
     if data.get(8..12) == Some(b"WAVE")
         && [b"RI", b"RF"].iter().any(|start| data.starts_with(*start))
     {
@@ -65,7 +65,7 @@ pub(super) fn wav(data: &[u8]) {
     }
 }
 
-fn saved(data: &[u8]) -> (TempDir, PathBuf) {
+fn write_temporary(data: &[u8]) -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("input");
     fs::write(&path, data).unwrap();
@@ -73,7 +73,7 @@ fn saved(data: &[u8]) -> (TempDir, PathBuf) {
 }
 
 fn search_with(data: &[u8], key: fn(&mut Config) -> &mut Option<PathBuf>) {
-    let ((_folder, path), mut config) = (saved(data), Config::default());
+    let ((_folder, path), mut config) = (write_temporary(data), Config::default());
     *key(&mut config) = Some(path);
     search(config, SCORES.as_ref());
 }

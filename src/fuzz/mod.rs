@@ -23,17 +23,17 @@ const TARGETS: [(&str, Target); 10] = [
     ("wav", files::wav),
     ("model", saved::model),
     ("snapshot", saved::snapshot),
-    ("protocols", protocols::converse),
+    ("protocols", protocols::run),
 ];
 
-/// What libFuzzer calls.
+/// The entry point that libFuzzer calls for each input.
 ///
 /// # Safety
 /// `data` must point to `len` bytes.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn LLVMFuzzerTestOneInput(data: *const u8, len: usize) -> i32 {
     static TARGET: LazyLock<Target> = LazyLock::new(|| {
-        // The actors and the server's tasks would catch a panic.
+        // A panic must abort the process, because the actors and the server's tasks would catch it.
         let report = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
             report(panic);
@@ -42,7 +42,7 @@ unsafe extern "C" fn LLVMFuzzerTestOneInput(data: *const u8, len: usize) -> i32 
         let name = env::var("SAYSO_FUZZ").unwrap();
         TARGETS.iter().find(|target| target.0 == name).expect("there is such a target").1
     });
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees that `data` points to `len` bytes.
     TARGET(unsafe { slice::from_raw_parts(data, len) });
     0
 }

@@ -1,4 +1,4 @@
-//! Conversations with a server in this process.
+//! A fuzz target that talks to a server in this process.
 //!
 //! The first line is a websocket's path, and each later one a message: text if it begins with `{`,
 //! a word's audio if it is `speech`, and otherwise binary. After a first line of `wyoming` or of
@@ -16,15 +16,15 @@ use crate::server::{Ports, Server};
 use crate::testing::{clip, stored_config};
 
 /// A server that has been silent for this long has probably answered.
-const LULL: Duration = Duration::from_millis(5);
+const QUIET_PERIOD: Duration = Duration::from_millis(5);
 
-struct Running {
+struct RunningServer {
     http: SocketAddr,
     wyoming: SocketAddr,
     _runtime: Runtime,
 }
 
-static SERVER: LazyLock<Running> = LazyLock::new(|| {
+static SERVER: LazyLock<RunningServer> = LazyLock::new(|| {
     let (mut config, runtime) = (stored_config("ctc"), Runtime::new().unwrap());
     let serve = &mut config.commands.serve;
     (serve.bind, serve.wyoming_bind) = ("127.0.0.1:0".into(), Some("127.0.0.1:0".into()));
@@ -33,10 +33,10 @@ static SERVER: LazyLock<Running> = LazyLock::new(|| {
     let [http, wyoming] =
         [&ports.http, ports.wyoming.as_ref().unwrap()].map(|port| port.local_addr().unwrap());
     runtime.spawn(Server::new(&config).unwrap().run(ports, std::future::pending()));
-    Running { http, wyoming, _runtime: runtime }
+    RunningServer { http, wyoming, _runtime: runtime }
 });
 
-pub(super) fn converse(data: &[u8]) {
+pub(super) fn run(data: &[u8]) {
     let mut parts = data.splitn(2, |&byte| byte == b'\n');
     let (first, rest) =
         (String::from_utf8_lossy(parts.next().unwrap()), parts.next().unwrap_or(&[]));
@@ -49,14 +49,14 @@ pub(super) fn converse(data: &[u8]) {
             );
             send(SERVER.http, &[head.as_bytes(), rest].concat(), false);
         }
-        _ => talk(&first, rest),
+        _ => send_websocket(&first, rest),
     }
 }
 
-/// Returns when the server closes.
+/// Sends the bytes, and returns when the server closes the connection.
 fn send(address: SocketAddr, bytes: &[u8], then_hang_up: bool) {
     let mut connection = TcpStream::connect(address).unwrap();
-    // It may have refused by now.
+    // Writing may fail, because the server may already have refused the request.
     connection.write_all(bytes).ok();
     if then_hang_up {
         connection.shutdown(Shutdown::Write).ok();
@@ -64,7 +64,7 @@ fn send(address: SocketAddr, bytes: &[u8], then_hang_up: bool) {
     io::copy(&mut connection, &mut io::sink()).ok();
 }
 
-fn talk(path: &str, messages: &[u8]) {
+fn send_websocket(path: &str, messages: &[u8]) {
     static SPEECH: LazyLock<Vec<i16>> = LazyLock::new(|| {
         clip("tests/fixtures/seven.flac").iter().map(|sample| (sample * 32768.0) as i16).collect()
     });
@@ -84,13 +84,13 @@ fn talk(path: &str, messages: &[u8]) {
         };
         socket.send(message).ok();
     }
-    let mut hears_close = |timeout| {
+    let mut receives_close = |timeout| {
         connection.set_read_timeout(timeout).unwrap();
         let is_closed = loop {
             match socket.read() {
                 Ok(Message::Close(_)) => break true,
                 Ok(_) => {}
-                // By libFuzzer's timer.
+                // libFuzzer's timer signal interrupts the read.
                 Err(Error::Io(error)) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(_) => break false,
             }
@@ -98,5 +98,8 @@ fn talk(path: &str, messages: &[u8]) {
         socket.close(None).ok();
         is_closed
     };
-    assert!(hears_close(Some(LULL)) || hears_close(None), "the server has dropped the connection");
+    assert!(
+        receives_close(Some(QUIET_PERIOD)) || receives_close(None),
+        "the server has dropped the connection"
+    );
 }

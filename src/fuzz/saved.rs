@@ -1,4 +1,5 @@
-//! What sayso has stored itself. The input chooses a fixture, and edits it behind its checksum.
+//! Fuzz targets for the files that sayso writes itself. The input chooses a fixture and edits its
+//! content, and any checksum is kept valid.
 
 use std::fs;
 use std::sync::LazyLock;
@@ -14,7 +15,7 @@ use crate::testing::{FORMATS, clip, stored_config};
 use crate::{Config, Engine, Mode, Stream};
 
 const MODELS: [&str; 2] = ["ctc", "transducer"];
-/// Each with its place in [`MODELS`].
+/// The name of each snapshot, with the index of its model in [`MODELS`].
 const SNAPSHOTS: [(&str, usize); 3] = [("speaking", 0), ("idle", 0), ("transducer", 1)];
 
 pub(super) fn model(data: &[u8]) {
@@ -47,7 +48,7 @@ pub(super) fn snapshot(data: &[u8]) {
     }
 }
 
-/// The arrays of a mapped file, and its index.
+/// Splits a mapped file into the bytes of its arrays and its parsed index.
 pub(super) fn split_index<T: DeserializeOwned>(file: &[u8]) -> Option<(&[u8], T)> {
     let (rest, &offset) = file.split_last_chunk()?;
     let (body, index) = rest.split_at_checked(u64::from_le_bytes(offset) as usize)?;

@@ -1,4 +1,4 @@
-//! All that an item's result depends on, as a short text.
+//! A fingerprint is a short digest of all that an item's result depends on.
 //!
 //! Stored records are compared with it, so the same job must give the same text in every release.
 //! That is why only the settings that differ from their defaults count. The device does not count,
@@ -16,7 +16,7 @@ use crate::model::Source;
 use crate::support::digest;
 use crate::{Config, Error, Result};
 
-/// The part that all items share.
+/// The part of the fingerprint that all items of a job share.
 pub(super) struct SettingsDigest(String);
 
 impl SettingsDigest {
@@ -42,8 +42,8 @@ impl SettingsDigest {
         Ok(Self(json!(settings).to_string()))
     }
 
-    /// A recording is known by its path, size and time of change, since reading an archive takes
-    /// hours.
+    /// Returns the item's fingerprint. A recording is identified by its path, size and modification
+    /// time, because reading a whole archive takes hours.
     pub fn fingerprint(&self, item: &Item, folder: &Path) -> String {
         let file = item.source.metadata(folder).map(|metadata| digest::stamp(&metadata));
         let excerpt = item.excerpt.map(|excerpt| (excerpt.start, excerpt.end));
@@ -74,9 +74,10 @@ fn values(config: &Config, channels: &Channels) -> BTreeMap<String, Value> {
     values
 }
 
-/// The length and the CRC-32.
+/// Returns the file's length and its CRC-32.
 fn checksum(path: &Path) -> io::Result<(u64, u32)> {
-    // Checked first, as a pipe's content would be gone before the engine reads it.
+    // This is checked before reading, because a pipe's content would be gone before the engine
+    // reads it.
     let metadata = path.metadata()?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a plain file"));

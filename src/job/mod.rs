@@ -1,8 +1,8 @@
 //! Batch jobs, which can be killed at any time and spread over machines.
 //!
 //! Each input has a record in the output folder, with its result and a fingerprint of all that the
-//! result depends on. Everything else is written from the records, so a run needs to know nothing of
-//! the runs before it or beside it.
+//! result depends on. Every other file is written from the records, so a run needs to know nothing
+//! about earlier or concurrent runs.
 
 mod fingerprint;
 mod names;
@@ -19,6 +19,6 @@ mod writer;
 
 pub(crate) use plan::{BatchJob, JobPlan};
 pub(crate) use results::Results;
-pub(crate) use run::Tally;
+pub(crate) use run::RunCounts;
 pub(crate) use shard::Shard;
 pub(crate) use task::Action;

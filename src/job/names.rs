@@ -1,14 +1,14 @@
-//! Where each item's outputs go within the output folder.
+//! Chooses where each item's outputs go within the output folder.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path};
 
 use crate::corpus::{AudioSource, Item};
 
-/// Paths without an extension. They differ even on a file system that ignores case. `folder` is
-/// the job's, as an absolute path.
+/// Returns a path without an extension for each item. The paths differ even on a file system that
+/// ignores case. `folder` is the job's folder, as an absolute path.
 pub(super) fn assign(items: &[Item], folder: &Path) -> Vec<String> {
-    let mut names: Vec<_> = items.iter().map(|item| natural(item, folder, false)).collect();
+    let mut names: Vec<_> = items.iter().map(|item| base_name(item, folder, false)).collect();
 
     let mut sources = HashMap::<_, HashSet<&AudioSource>>::new();
     for (name, item) in names.iter().zip(items) {
@@ -16,16 +16,16 @@ pub(super) fn assign(items: &[Item], folder: &Path) -> Vec<String> {
     }
     for (name, item) in names.iter_mut().zip(items) {
         if sources[&name.to_lowercase()].len() > 1 {
-            *name = natural(item, folder, true);
+            *name = base_name(item, folder, true);
         }
     }
     number_repeats(&mut names);
     names
 }
 
-fn natural(item: &Item, folder: &Path, keeps_extension: bool) -> String {
+fn base_name(item: &Item, folder: &Path, keeps_extension: bool) -> String {
     if let Some(utterance) = item.utterance() {
-        return mirrored(&utterance.folder, folder) + &utterance.id.replace(['/', '\\'], "_");
+        return folder_prefix(&utterance.folder, folder) + &utterance.id.replace(['/', '\\'], "_");
     }
     let path = item.source.to_string();
     let path = Path::new(&path);
@@ -34,20 +34,21 @@ fn natural(item: &Item, folder: &Path, keeps_extension: bool) -> String {
         let milliseconds = [excerpt.start].into_iter().chain(excerpt.end);
         String::from_iter(milliseconds.map(|seconds| format!("-{:08.0}", seconds * 1e3)))
     });
-    mirrored(&path.with_file_name(""), folder)
+    folder_prefix(&path.with_file_name(""), folder)
         + &file.unwrap_or("_".as_ref()).to_string_lossy()
         + &times.unwrap_or_default()
 }
 
-/// Each part of `path` with a slash after it, but for those that could lead out of a folder.
-fn mirrored(path: &Path, job_folder: &Path) -> String {
+/// Returns each component of `path` followed by a slash. Components that could lead out of the
+/// output folder, such as `..`, are left out.
+fn folder_prefix(path: &Path, job_folder: &Path) -> String {
     let parts = path.strip_prefix(job_folder).unwrap_or(path).components();
     let names = parts.filter(|part| matches!(part, Component::Normal(_)));
     names.map(|part| format!("{}/", part.as_os_str().to_string_lossy())).collect()
 }
 
 fn number_repeats(names: &mut [String]) {
-    let natural: HashSet<_> = names.iter().map(|name| name.to_lowercase()).collect();
+    let original: HashSet<_> = names.iter().map(|name| name.to_lowercase()).collect();
     let mut last_numbers = HashMap::new();
     for name in names {
         let folded = name.to_lowercase();
@@ -56,7 +57,7 @@ fn number_repeats(names: &mut [String]) {
             continue;
         };
         *last += 1;
-        while natural.contains(&format!("{folded}-{last}")) {
+        while original.contains(&format!("{folded}-{last}")) {
             *last += 1;
         }
         *name += &format!("-{last}");

@@ -8,10 +8,10 @@ use crate::corpus::Item;
 use crate::output::{self, LatticeSpool};
 
 pub(super) struct OutputFile {
-    /// What follows the item's name.
+    /// The part of the file's name that follows the item's name.
     pub suffix: String,
     content: Content,
-    /// The channel's index, for a file that holds one channel.
+    /// The index of the audio channel, for a file that holds only one.
     channel: usize,
 }
 
@@ -26,8 +26,8 @@ enum Content {
 }
 
 impl OutputFile {
-    /// Subtitles and lattices have a file for each of the channels' `labels`, since people talk
-    /// over each other.
+    /// Lists an item's files for `formats`. Subtitles and lattices have a separate file for each of
+    /// the audio channels' `labels`, because people talk over each other.
     pub fn all(formats: &[OutputFormat], labels: &[String]) -> Vec<Self> {
         let mut outputs: Vec<Self> = Vec::new();
         for &(extension, content) in formats.iter().flat_map(|&format| contents(format)) {
@@ -49,12 +49,14 @@ impl OutputFile {
         [name, &self.suffix].concat()
     }
 
-    /// Whether a record is too little to write it from.
+    /// Whether the audio must be decoded again to write this file, because a record holds no
+    /// lattices.
     pub fn needs_audio(&self) -> bool {
         matches!(self.content, Content::Lattices | Content::LatticeWords)
     }
 
-    /// If it needs the audio, there must be `lattices` for each side.
+    /// Writes the file's content. If [`Self::needs_audio`] is true, `lattices` must have an entry
+    /// for each audio channel.
     pub fn write(
         &self,
         out: &mut dyn Write,
@@ -64,7 +66,7 @@ impl OutputFile {
     ) -> io::Result<()> {
         let text = match self.content {
             Content::Text if record.channels.is_empty() => format!("{}\n", record.text),
-            Content::Text => record.segments.iter().filter_map(turn).collect(),
+            Content::Text => record.segments.iter().filter_map(labelled_line).collect(),
             Content::Json => output::json_line(record),
             Content::Ctm => ctm(item, record),
             Content::Subtitles(format) => {
@@ -91,12 +93,12 @@ fn contents(format: OutputFormat) -> &'static [(&'static str, Content)] {
     }
 }
 
-fn turn(Spoken { channel, segment }: &Spoken) -> Option<String> {
+fn labelled_line(Spoken { channel, segment }: &Spoken) -> Option<String> {
     let label = channel.as_ref().filter(|_| !segment.text.is_empty())?;
     Some(format!("{label}: {}\n", segment.text))
 }
 
-/// By channel and then by time, as sclite needs it.
+/// Formats CTM lines, sorted by audio channel and then by time, as sclite requires.
 fn ctm(item: &Item, record: &Record) -> String {
     let mut channels: Vec<_> = record.channels.iter().map(|label| Some(&label[..])).collect();
     channels.sort_unstable();

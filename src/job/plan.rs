@@ -11,22 +11,22 @@ use super::store::{RecordKind, Store};
 use super::task::{Action, BatchTask};
 use super::{names, result_files};
 use crate::config::{Channels, JobConfig, OutputFormat};
-use crate::corpus::{AudioSource, Item, Lister};
+use crate::corpus::{AudioSource, Item, ListReader};
 use crate::{Config, Error, Result};
 
 pub(crate) struct BatchJob {
     pub(super) config: JobConfig,
     pub(super) engine: Config,
-    /// That of the job's file.
+    /// The folder of the job's file, which the paths of inputs are relative to.
     pub(super) folder: PathBuf,
     pub(super) store: Store,
     settings: SettingsDigest,
     pub(super) items: Vec<Item>,
-    /// For each item: the path of its outputs within the output folder, without an extension.
+    /// For each item, the path of its outputs within the output folder, without an extension.
     names: Vec<String>,
 }
 
-/// One run's share of a job.
+/// The tasks of one run, which are those of its shard.
 pub(crate) struct JobPlan<'a> {
     pub(super) job: &'a BatchJob,
     pub(super) shard: Shard,
@@ -39,8 +39,8 @@ impl BatchJob {
         let job = &config.commands.job;
         let folder = file.with_file_name("");
         let output = folder.join(&job.output.dir);
-        let lister = Lister { folder: &folder, allows_commands: job.allow_commands };
-        let items = lister.expand(&job.inputs, &output)?;
+        let reader = ListReader { folder: &folder, allows_commands: job.allow_commands };
+        let items = reader.expand(&job.inputs, &output)?;
         if items.is_empty() {
             return Err(Error::Config(format!(
                 "{}: it has no inputs; give files, folders, globs or lists, relative to it, in `inputs`",
@@ -53,13 +53,14 @@ impl BatchJob {
             engine: Config { keeps_lattices, ..config.clone() },
             store: Store { folder: output },
             settings: SettingsDigest::new(config, &job.channels)?,
-            names: names::assign(&items, &lister.real_folder()),
+            names: names::assign(&items, &reader.absolute_folder()),
             folder,
             items,
         })
     }
 
-    /// Changes nothing. With `force`, all is done again, over any files that are in the way.
+    /// Decides what to do for each item of the shard, without changing any file. With `force`,
+    /// every item is transcribed again, and existing files are overwritten.
     pub fn plan(&self, shard: Shard, force: bool) -> Result<JobPlan<'_>> {
         let task = |index: usize| {
             let mut task = self.task(index);
@@ -73,7 +74,8 @@ impl BatchJob {
                 .filter(|file| self.store.has(file) && !self.store.has(&Store::claim_file(file)));
             unclaimed.try_for_each(|file| self.store.refuse_to_replace(file))?;
         }
-        // The first error by the job's order, whichever thread meets it.
+        // All results are collected first, so that the error reported is the first in the job's
+        // order, whichever thread meets it.
         let tasks: Vec<_> = shard.select(&self.items).into_par_iter().map(task).collect();
         let tasks = tasks.into_iter().collect::<Result<_>>()?;
         Ok(JobPlan { job: self, shard, overwrites: force, tasks })

@@ -1,4 +1,4 @@
-//! An item's result, as the object that `--format json` prints and a few more fields.
+//! An item's stored result, which is the object that `--format json` prints with a few more fields.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,16 +14,16 @@ pub(super) struct Record {
     pub text: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     fit: Option<f32>,
-    /// The labels, if the channels were transcribed by themselves.
+    /// The labels of the audio channels, if they were transcribed separately.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub channels: Vec<String>,
-    /// In order of time, over all channels.
+    /// The segments of all audio channels, in order of time.
     pub segments: Vec<Spoken>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
 }
 
-/// It has no `text`, so that nobody takes it for silence.
+/// The record of an item that failed. It has no `text`, so that nobody mistakes it for silence.
 #[derive(Serialize)]
 pub(super) struct FailureRecord<'a> {
     #[serde(flatten)]
@@ -31,16 +31,19 @@ pub(super) struct FailureRecord<'a> {
     error: &'a str,
 }
 
+/// The fields that say which audio a record is about.
 #[derive(Serialize, Deserialize)]
 struct Subject {
     audio: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     utterance: Option<String>,
-    /// Where an excerpt begins. Its times are from there.
+    /// Where an excerpt begins in its recording, in seconds. The record's times are relative to
+    /// this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     offset: Option<f64>,
 }
 
+/// A segment, with the label of its audio channel if the channels were transcribed separately.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Spoken {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -64,7 +67,8 @@ impl Record {
         Self { subject: Subject::of(item), duration, text, fit, channels, segments, warnings }
     }
 
-    /// What was said on one channel, or on their mix, timed from the start of the whole recording.
+    /// Returns the transcript of one audio channel, or of their mix, with times from the start of
+    /// the whole recording.
     pub fn in_recording(&self, channel: Option<&str>) -> Transcript {
         let offset = self.subject.offset.unwrap_or(0.0);
         let own = self.segments.iter().filter(|spoken| spoken.channel.as_deref() == channel);

@@ -1,4 +1,4 @@
-//! The files for the whole job, gathered from the records in the order of the inputs.
+//! Writes the files for the whole job, from the records, in the order of the inputs.
 
 use std::fs;
 use std::path::PathBuf;
@@ -17,7 +17,7 @@ use crate::corpus::{MANIFEST_KEYS, Origin};
 use crate::eval::{Recognised, Summary};
 use crate::{Result, output};
 
-/// A manifest's own keys of these names are not carried along.
+/// Keys of a manifest's line that have these names are not copied to the results.
 const RESULT_KEYS: [&str; 10] = [
     "audio",
     "utterance",
@@ -36,19 +36,20 @@ const RECORDS_AT_ONCE: usize = 64;
 pub(crate) struct Results {
     #[serde(rename = "results")]
     pub path: PathBuf,
-    /// If not, they are one shard's, as others have not finished.
+    /// Whether these are the whole job's results. If other shards have not finished, they cover
+    /// only this shard.
     #[serde(rename = "complete")]
     pub is_complete: bool,
-    /// Over the items that have a reference.
+    /// The word errors over the items that have a reference.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accuracy: Option<Summary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub report: Option<PathBuf>,
-    /// References that do not fit their audio.
+    /// The number of references that do not fit their audio.
     pub suspect: usize,
 }
 
-/// What is needed of a record.
+/// The few fields of a record that have to be parsed to write the job's results.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Gist {
@@ -64,18 +65,19 @@ struct SegmentGist {
     no_match: bool,
 }
 
-struct Lines {
+/// What one item adds to the job's results, predictions and report.
+struct ItemLines {
     result: String,
     prediction: Option<String>,
     hypothesis: Option<Recognised>,
     is_suspect: bool,
 }
 
-/// The shard that finds every record in place writes the whole job's files. Another writes the
-/// results of its own share.
+/// Writes the whole job's files if every record is in place. Otherwise it writes only the results
+/// of this shard.
 pub(super) fn write(plan: &JobPlan, writer: &OutputWriter) -> Result<Results, WriteError> {
-    let (job, _turn) = (plan.job, writer.take_turn());
-    let Some(others) = finished_elsewhere(plan)? else {
+    let (job, _lock) = (plan.job, writer.lock_results());
+    let Some(others) = finished_by_other_shards(plan)? else {
         let file = format!("results.{}.jsonl", plan.shard);
         return gather(job, writer, &Vec::from_iter(&plan.tasks), &file);
     };
@@ -95,8 +97,8 @@ pub(super) fn write(plan: &JobPlan, writer: &OutputWriter) -> Result<Results, Wr
     Ok(results)
 }
 
-/// The other shards' tasks, if each has its record.
-fn finished_elsewhere<'a>(plan: &JobPlan<'a>) -> Result<Option<Vec<BatchTask<'a>>>> {
+/// Returns the other shards' tasks, or `None` if any of them has no record yet.
+fn finished_by_other_shards<'a>(plan: &JobPlan<'a>) -> Result<Option<Vec<BatchTask<'a>>>> {
     let (job, store) = (plan.job, &plan.job.store);
     let is_own = |index: &usize| plan.tasks.binary_search_by_key(index, |task| task.index).is_ok();
     let finished = |index| {
@@ -121,7 +123,7 @@ fn gather(
         (is_complete && has_manifest).then(|| writer.begin(PREDICTIONS)).transpose()?;
     let (mut accuracy, mut suspect) = (None::<Summary>, 0);
     for tasks in tasks.chunks(RECORDS_AT_ONCE) {
-        let read = tasks.par_iter().map(|task| Lines::read(job, task));
+        let read = tasks.par_iter().map(|task| ItemLines::read(job, task));
         for (task, lines) in tasks.iter().zip(read.collect::<Result<Vec<_>>>()?) {
             results.add(&lines.result)?;
             suspect += usize::from(lines.is_suspect);
@@ -144,7 +146,7 @@ fn gather(
     Ok(Results { path: job.store.folder.join(file), is_complete, accuracy, report, suspect })
 }
 
-impl Lines {
+impl ItemLines {
     fn read(job: &BatchJob, task: &BatchTask) -> Result<Self> {
         let store = &job.store;
         let kind = if store.has_current(task, RecordKind::Failed)? {
@@ -152,34 +154,35 @@ impl Lines {
         } else {
             RecordKind::Done
         };
-        let (record, gist): (_, Gist) = store.result(task.name, kind)?;
+        let (record, parsed): (_, Gist) = store.result(task.name, kind)?;
 
         let mut line: Option<Map<String, Value>> = match &task.item.origin {
             Origin::Manifest { line } => serde_json::from_str(line).ok(),
             _ => None,
         };
-        let mut more = line.clone().unwrap_or_default();
-        more.retain(|key, _| !MANIFEST_KEYS.iter().chain(&RESULT_KEYS).any(|own| own == key));
-        more.extend(task.item.text.clone().map(|text| ("reference".into(), text.into())));
-        let is_suspect = gist.fit.map(|fit| fit < job.config.min_fit);
-        more.extend(is_suspect.map(|verdict| ("suspect".into(), verdict.into())));
-        more.insert("output".into(), task.name.into());
+        let mut extra = line.clone().unwrap_or_default();
+        extra.retain(|key, _| !MANIFEST_KEYS.iter().chain(&RESULT_KEYS).any(|own| own == key));
+        extra.extend(task.item.text.clone().map(|text| ("reference".into(), text.into())));
+        let is_suspect = parsed.fit.map(|fit| fit < job.config.min_fit);
+        extra.extend(is_suspect.map(|verdict| ("suspect".into(), verdict.into())));
+        extra.insert("output".into(), task.name.into());
         if let Some(line) = &mut line {
-            line.insert("pred_text".into(), gist.text.clone().into());
-            line.extend(gist.error.clone().map(|error| ("error".into(), error.into())));
+            line.insert("pred_text".into(), parsed.text.clone().into());
+            line.extend(parsed.error.clone().map(|error| ("error".into(), error.into())));
         }
 
-        // The record is not parsed whole and written again, as it is most of the job's text.
+        // The new fields are spliced into the record's text. Records are most of the job's text, so
+        // parsing and writing them again would be slow.
         let fields = record.trim_end().strip_suffix('}').unwrap_or_default();
-        let has_no_match = gist.segments.iter().any(|segment| segment.no_match);
+        let has_no_match = parsed.segments.iter().any(|segment| segment.no_match);
         Ok(Self {
-            result: format!("{fields},{}", &output::json_line(&more)[1..]),
+            result: format!("{fields},{}", &output::json_line(&extra)[1..]),
             prediction: line.as_ref().map(output::json_line),
             is_suspect: is_suspect == Some(true),
-            hypothesis: gist
+            hypothesis: parsed
                 .error
                 .is_none()
-                .then_some(Recognised { text: gist.text, has_no_match }),
+                .then_some(Recognised { text: parsed.text, has_no_match }),
         })
     }
 }

@@ -17,35 +17,35 @@ use crate::corpus::{ItemResult, Progress, Transcriber};
 use crate::output::{LatticeSpool, WordTable};
 use crate::{Engine, Mode, Result};
 
-/// What a run did.
+/// The numbers of inputs that a run has transcribed, skipped and failed on.
 #[derive(Default, Serialize)]
-pub(crate) struct Tally {
+pub(crate) struct RunCounts {
     pub inputs: usize,
     pub transcribed: usize,
-    /// Their results were there already.
+    /// The inputs whose results were there already.
     pub skipped: usize,
     pub failed: usize,
 }
 
 impl JobPlan<'_> {
-    pub fn run(&self, progress: &impl Progress) -> Result<(Tally, Results)> {
+    pub fn run(&self, progress: &impl Progress) -> Result<(RunCounts, Results)> {
         let (job, failed) = (self.job, [AtomicUsize::new(0), AtomicUsize::new(0)]);
         let writer = OutputWriter::new(&job.store, self.shard, self.overwrites)?;
         let with = |action| Vec::from_iter(self.tasks.iter().filter(|task| task.action == action));
-        let settle = |task: &BatchTask, written| {
+        let handle_outcome = |task: &BatchTask, written| {
             let problem = match written {
                 Ok(()) => return Ok(()),
                 Err(WriteError::Fatal(error)) => return Err(error),
-                Err(WriteError::OfInput(problem)) => problem,
+                Err(WriteError::Input(problem)) => problem,
             };
             error!("{}: {problem}", task.item.title());
             failed[usize::from(task.action == Action::Write)].fetch_add(1, Relaxed);
             writer.save_failure(task, &problem)
         };
 
-        with(Action::Write)
-            .into_par_iter()
-            .try_for_each(|task| settle(task, self.write_missing(&writer, task, &mut [])))?;
+        with(Action::Write).into_par_iter().try_for_each(|task| {
+            handle_outcome(task, self.write_missing(&writer, task, &mut []))
+        })?;
         let tasks = with(Action::Transcribe);
         if !tasks.is_empty() {
             let engine = Engine::new(&job.engine)?;
@@ -59,22 +59,22 @@ impl JobPlan<'_> {
             };
             let items: Vec<_> = tasks.iter().map(|task| task.item).collect();
             transcriber.run(&items, progress, |index, result| {
-                let result = result.map_err(|error| WriteError::OfInput(error.problem()));
-                settle(
+                let result = result.map_err(|error| WriteError::Input(error.problem()));
+                handle_outcome(
                     tasks[index],
                     result.and_then(|result| self.save(&writer, tasks[index], result)),
                 )
             })?;
         }
 
-        let [unheard, unwritten] = failed.map(AtomicUsize::into_inner);
-        let tally = Tally {
+        let [failed_to_transcribe, failed_to_write] = failed.map(AtomicUsize::into_inner);
+        let counts = RunCounts {
             inputs: self.tasks.len(),
-            transcribed: tasks.len() - unheard,
-            skipped: self.tasks.len() - tasks.len() - unwritten,
-            failed: unheard + unwritten,
+            transcribed: tasks.len() - failed_to_transcribe,
+            skipped: self.tasks.len() - tasks.len() - failed_to_write,
+            failed: failed_to_transcribe + failed_to_write,
         };
-        Ok((tally, results::write(self, &writer).map_err(WriteError::into_fatal)?))
+        Ok((counts, results::write(self, &writer).map_err(WriteError::into_fatal)?))
     }
 
     fn save(

@@ -7,7 +7,7 @@ use crate::corpus::{Item, by_source};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Shard {
-    /// From 0.
+    /// The shard's number, counted from 0.
     index: usize,
     count: usize,
 }
@@ -15,8 +15,8 @@ pub(crate) struct Shard {
 impl Shard {
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 
-    /// The indices of its items, in order. Recordings are dealt out in turn, each with all its
-    /// excerpts, so that none is decoded on two machines.
+    /// Returns the indices of the shard's items, in order. Recordings are assigned round-robin,
+    /// each with all its excerpts, so that none is decoded on two machines.
     pub(super) fn select(self, items: &[Item]) -> Vec<usize> {
         let recordings = by_source(items.iter()).into_iter().skip(self.index).step_by(self.count);
         let mut indices: Vec<_> = recordings.flatten().collect();
@@ -36,7 +36,7 @@ impl FromStr for Shard {
     }
 }
 
-/// As a part of a file's name.
+/// Formats the shard for use in a file's name.
 impl Display for Shard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}-of-{}", self.index, self.count)

@@ -1,7 +1,7 @@
 //! The output folder, and the records in it.
 //!
-//! A record is two lines of JSON: a [`RecordHeader`] and the result. A failure has a file of its own, so
-//! that a disk that is away for a moment costs no finished work.
+//! A record is two lines of JSON: a [`RecordHeader`] and the result. A failure is recorded in a
+//! separate file, so that an input's disk being briefly unavailable destroys no finished work.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind};
@@ -16,7 +16,7 @@ use crate::support::mapped::too_new;
 use crate::{Error, Result};
 
 pub(super) const VERSION: u32 = 1;
-pub(super) const OWN_FOLDER: &str = ".sayso";
+pub(super) const STATE_FOLDER: &str = ".sayso";
 
 pub(super) struct Store {
     pub folder: PathBuf,
@@ -34,21 +34,24 @@ pub(super) struct RecordHeader {
     pub version: u32,
     pub fingerprint: String,
     pub channels: Vec<String>,
-    /// The suffixes of the files that are this record's. Each is whole and true to it, or missing.
+    /// The suffixes of the output files that this record claims. Each of those files is either
+    /// missing, or complete and consistent with the record.
     pub outputs: Vec<String>,
 }
 
 impl Store {
-    /// An empty file that claims one of the whole job's files.
+    /// Returns the name of the empty marker file which shows that this job wrote `file`, one of the
+    /// files for the whole job.
     pub fn claim_file(file: &str) -> String {
-        format!("{OWN_FOLDER}/{file}.claimed")
+        format!("{STATE_FOLDER}/{file}.claimed")
     }
 
     pub fn has(&self, file: &str) -> bool {
         self.folder.join(file).exists()
     }
 
-    /// For a file that no record claims.
+    /// Fails if `file` exists. It is called for files that no record claims, which may be the
+    /// user's.
     pub fn refuse_to_replace(&self, file: &str) -> Result<()> {
         if !self.has(file) {
             return Ok(());
@@ -59,11 +62,11 @@ impl Store {
         )))
     }
 
-    /// Within the output folder.
+    /// Returns the path of an item's record, relative to the output folder.
     pub fn record_file(name: &str, kind: RecordKind) -> String {
         let key = digest::key(name);
         let extension = if matches!(kind, RecordKind::Done) { "done" } else { "failed" };
-        format!("{OWN_FOLDER}/records/{}/{}.{extension}", &key[..2], &key[2..])
+        format!("{STATE_FOLDER}/records/{}/{}.{extension}", &key[..2], &key[2..])
     }
 
     pub fn header(&self, name: &str, kind: RecordKind) -> Result<Option<RecordHeader>> {
@@ -76,7 +79,7 @@ impl Store {
             .is_some_and(|header| header.fingerprint == task.fingerprint))
     }
 
-    /// The record's second line, and as much of it as `T` reads.
+    /// Returns the record's second line, both as text and parsed as `T`.
     pub fn result<T: DeserializeOwned>(&self, name: &str, kind: RecordKind) -> Result<(String, T)> {
         let unusable = |why: &dyn ToString| self.unusable(name, kind, &why.to_string());
         let (_, mut rest) = self.open(name, kind)?.ok_or_else(|| unusable(&"it is gone"))?;

@@ -8,9 +8,10 @@ pub(crate) struct BatchTask<'a> {
     pub item: &'a Item,
     pub name: &'a str,
     pub action: Action,
-    /// Its place in the job.
+    /// The item's index in the whole job.
     pub(super) index: usize,
-    /// From before the audio is read, so that a change during the run is seen by the next.
+    /// It is computed before the audio is read, so that the next run notices a change during this
+    /// one.
     pub(super) fingerprint: String,
 }
 

@@ -1,8 +1,9 @@
-//! All changes to the output folder.
+//! Makes all changes to the output folder.
 //!
-//! A file is written elsewhere, synced, and then renamed, so it is whole or missing. An item's old
-//! outputs go before its new record comes, and its new outputs come after. So wherever a run is
-//! killed, an output that exists is true to the record that claims it.
+//! A file is written to a scratch folder, synced, and then renamed, so it is either complete or
+//! missing. An item's old outputs are removed before its new record is written, and its new outputs
+//! are written after. So wherever a run is killed, an output that exists is consistent with the
+//! record that claims it.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -14,7 +15,7 @@ use serde::Serialize;
 use super::outputs::OutputFile;
 use super::record::{FailureRecord, Record};
 use super::shard::Shard;
-use super::store::{OWN_FOLDER, RecordHeader, RecordKind, Store, VERSION};
+use super::store::{RecordHeader, RecordKind, STATE_FOLDER, Store, VERSION};
 use super::task::BatchTask;
 use crate::{Error, Result, output};
 
@@ -22,13 +23,14 @@ pub(super) struct OutputWriter<'a> {
     store: &'a Store,
     /// Whether files that no record claims may be replaced.
     overwrites: bool,
-    /// For unfinished files. It is the shard's own, so a run can clear what the last one left.
+    /// The folder for unfinished files. Each shard has its own, so a run can clear what the last
+    /// one left.
     scratch: PathBuf,
     drafts: AtomicU64,
     _lock: File,
 }
 
-/// A file that takes its name at [`UnfinishedFile::finish`].
+/// A temporary file that is renamed to its target by [`UnfinishedFile::finish`].
 pub(super) struct UnfinishedFile {
     out: BufWriter<File>,
     path: tempfile::TempPath,
@@ -36,14 +38,15 @@ pub(super) struct UnfinishedFile {
 }
 
 pub(super) enum WriteError {
-    /// No other input would fare better.
+    /// The error would affect every input, so the run stops.
     Fatal(Error),
-    OfInput(String),
+    /// Only this input has failed, and the run goes on.
+    Input(String),
 }
 
 impl<'a> OutputWriter<'a> {
     pub fn new(store: &'a Store, shard: Shard, overwrites: bool) -> Result<Self> {
-        let scratch = store.folder.join(format!("{OWN_FOLDER}/drafts/{shard}"));
+        let scratch = store.folder.join(format!("{STATE_FOLDER}/drafts/{shard}"));
         let unwritable = |error| WriteError::new(&store.folder, &error).into_fatal();
         fs::create_dir_all(&scratch).map_err(unwritable)?;
         let lock = File::create(scratch.with_extension("lock")).map_err(unwritable)?;
@@ -58,13 +61,14 @@ impl<'a> OutputWriter<'a> {
         Ok(Self { store, overwrites, scratch, drafts: AtomicU64::new(0), _lock: lock })
     }
 
-    /// While the result is held, no other shard writes the job's results.
-    pub fn take_turn(&self) -> Option<File> {
-        let file = File::create(self.store.folder.join(OWN_FOLDER).join("results.lock")).ok()?;
+    /// Takes a file lock. While the returned file is open, no other shard writes the job's results.
+    pub fn lock_results(&self) -> Option<File> {
+        let file = File::create(self.store.folder.join(STATE_FOLDER).join("results.lock")).ok()?;
         file.lock().is_ok().then_some(file)
     }
 
-    /// Removes the item's outputs, and whatever is in the way of its `new` ones.
+    /// Removes the item's old outputs. Any other file in the place of a `new` output is removed if
+    /// overwriting is allowed, and is an error if not.
     pub fn clear(&self, name: &str, new: &[OutputFile]) -> Result<(), WriteError> {
         let mut suffixes = self.store.header(name, RecordKind::Done)?.unwrap_or_default().outputs;
         for output in new {
@@ -75,13 +79,14 @@ impl<'a> OutputWriter<'a> {
                 suffixes.push(output.suffix.clone());
             } else {
                 let refusal = self.store.refuse_to_replace(&output.file(name));
-                refusal.map_err(|error| WriteError::OfInput(error.problem()))?;
+                refusal.map_err(|error| WriteError::Input(error.problem()))?;
             }
         }
         suffixes.iter().try_for_each(|suffix| self.remove(&[name, suffix].concat()))
     }
 
-    /// `outputs` are the suffixes that the record claims.
+    /// Writes an item's record, and removes any record of its failure. `outputs` are the suffixes
+    /// of the files that the record claims.
     pub fn save(
         &self,
         task: &BatchTask,
@@ -172,15 +177,15 @@ impl WriteError {
             let remedy = "free space, and run the job again to go on";
             Self::Fatal(Error::input("the disk is full", format!("{problem}; {remedy}")))
         } else {
-            Self::OfInput(format!("{problem}; check output.dir"))
+            Self::Input(format!("{problem}; check output.dir"))
         }
     }
 
-    /// For a file that the whole job needs.
+    /// Converts this to an error that stops the run, for a file that the whole job needs.
     pub fn into_fatal(self) -> Error {
         match self {
             Self::Fatal(error) => error,
-            Self::OfInput(problem) => Error::Config(problem),
+            Self::Input(problem) => Error::Config(problem),
         }
     }
 }

@@ -13,7 +13,7 @@ const GRAPHEMES_PER_SECOND: f64 = 20.0;
 /// A pause of this many seconds ends a cue.
 const LONG_PAUSE: f64 = 1.0;
 
-/// A line breaks well before these, and badly after them.
+/// It is good to break a line before one of these words, and bad to break it after one.
 const LINKING_WORDS: [&str; 24] = [
     "and", "but", "or", "because", "that", "which", "who", "when", "while", "if", "so", "as", "of",
     "in", "on", "at", "to", "for", "with", "from", "by", "about", "into", "than",
@@ -34,7 +34,8 @@ pub(super) fn divide(transcript: &Transcript) -> Vec<Cue> {
     let runs = words.chunk_by(|before, after| after.start - before.end < LONG_PAUSE);
     let mut cues: Vec<Cue> = runs.flat_map(divide_run).collect();
 
-    // Reading time is found in the silence after a cue, never by dropping words.
+    // A cue that needs more reading time is extended into the silence after it. Words are never
+    // dropped.
     let mut next_start = transcript.duration;
     for cue in cues.iter_mut().rev() {
         let graphemes: usize = cue.lines.iter().map(|line| line.graphemes(true).count()).sum();
@@ -46,12 +47,12 @@ pub(super) fn divide(transcript: &Transcript) -> Vec<Cue> {
     cues
 }
 
-/// The division with the least cost over its cues and the breaks between them.
+/// Finds the division into cues that has the least total cost of cues and of breaks between them.
 fn divide_run(words: &[&Word]) -> Vec<Cue> {
     const CUE_COST: f64 = 6.0;
     let run = WordRun::new(words);
-    // For each count of words: the least cost of showing them, and where the last cue and its
-    // second line then begin.
+    // `best[n]` holds the least cost of showing the first `n` words, and the indices at which the
+    // last cue and its second line then begin.
     let mut best = vec![(0.0, 0, 0)];
     for end in 1..=words.len() {
         let layouts = (0..end).rev().map_while(|start| Some((start, run.lay_out(start, end)?)));
@@ -85,9 +86,9 @@ fn divide_run(words: &[&Word]) -> Vec<Cue> {
 /// Words with no long pause among them.
 struct WordRun<'a> {
     words: &'a [&'a Word],
-    /// Where each word would begin on one long line.
+    /// The column at which each word would begin if all were on one long line.
     columns: Vec<usize>,
-    /// Of a break before each word.
+    /// The cost of a break before each word.
     break_costs: Vec<f64>,
 }
 
@@ -101,7 +102,8 @@ impl<'a> WordRun<'a> {
         Self { words, columns, break_costs: std::iter::once(0.0).chain(breaks).collect() }
     }
 
-    /// The cost of one cue, and where its second line begins. `None` if the words do not fit.
+    /// Returns the cost of one cue of the words `start..end`, and the index at which its second
+    /// line begins. Returns `None` if the words do not fit.
     fn lay_out(&self, start: usize, end: usize) -> Option<(f64, usize)> {
         let width = |from: usize, to: usize| self.columns[to] - self.columns[from] - 1;
         if end - start > 1 && self.words[end - 1].end - self.words[start].start > LONGEST_SECONDS {

@@ -1,4 +1,4 @@
-//! Lattices as a Kaldi text archive, with a table of their words.
+//! Writes lattices as a Kaldi text archive, with a table of their words.
 
 use std::collections::HashMap;
 use std::fmt::{self, Display, Write as _};
@@ -14,7 +14,7 @@ use crate::resources::{Resources, Words};
 use crate::search::COST_PER_NAT;
 use crate::{Error, Result, Segment};
 
-/// A spool that outgrows this moves to a temporary file.
+/// A spool that outgrows this many bytes moves from memory to a temporary file.
 const SPOOL_BYTES: usize = 1 << 18;
 
 /// The words of some lattices, with their numbers. It prints as a symbol table.
@@ -33,10 +33,10 @@ pub(crate) struct LatticeArchive {
     words: WordTable,
 }
 
-/// One recording's archive, kept until it has a place.
+/// One recording's archive, which is buffered until its output file can be written.
 pub(crate) struct LatticeSpool {
     id: String,
-    /// Of the segments' times within the recording, in seconds.
+    /// The seconds to add to the segments' times to get times within the recording.
     offset: f64,
     spool: SpooledTempFile,
     words: WordTable,
@@ -49,7 +49,7 @@ impl WordTable {
         Self { given, used: HashMap::new(), next_number: names.len().max(1) }
     }
 
-    /// One entry of an archive.
+    /// Formats one entry of an archive, and numbers any new words in it.
     fn entry(&mut self, key: &str, lattice: &WordLattice) -> String {
         let mut text = format!("{key} \n");
         for arc in &lattice.arcs {
@@ -91,7 +91,7 @@ impl LatticeArchive {
         Ok(Self { path: path.into(), file, words })
     }
 
-    /// Each segment's key is `id`, and then its times if `is_timed`.
+    /// Writes each segment's lattice. Its key is `id`, followed by its times if `is_timed`.
     pub fn add(&mut self, id: &str, segments: &[Segment], is_timed: bool) -> Result<()> {
         for segment in segments {
             let Some(lattice) = &segment.lattice else { continue };
@@ -137,7 +137,7 @@ impl LatticeSpool {
     }
 }
 
-/// With the times in milliseconds.
+/// Returns `id` followed by the segment's start and end in milliseconds.
 fn timed_key(id: &str, segment: &Segment, offset: f64) -> String {
     let [start, end] = [segment.start, segment.end].map(|seconds| (seconds + offset) * 1e3);
     format!("{id}-{start:08.0}-{end:08.0}")

@@ -1,4 +1,4 @@
-//! A stream's events in an output format, as they come.
+//! Renders a stream's events in an output format, as they come.
 
 use serde::Serialize;
 
@@ -11,8 +11,8 @@ pub(crate) struct LiveFormat {
     audio: String,
     /// Whether each line says which input it is from.
     is_labelled: bool,
-    /// Held for subtitles, whose cues depend on what follows.
-    held: Transcript,
+    /// The finals so far. They are kept only for subtitles, whose cues depend on what follows.
+    finals: Transcript,
 }
 
 #[derive(Serialize)]
@@ -25,11 +25,11 @@ struct Labelled<'a> {
 
 impl LiveFormat {
     pub fn new(format: Format, audio: &str, is_labelled: bool) -> Self {
-        let held = Transcript { duration: 0.0, segments: Vec::new() };
-        Self { format, audio: audio.into(), is_labelled, held }
+        let finals = Transcript { duration: 0.0, segments: Vec::new() };
+        Self { format, audio: audio.into(), is_labelled, finals }
     }
 
-    /// What to write for the event. Only JSON has anything for those that are not finals.
+    /// Returns the text to write for the event. Only JSON shows events other than finals.
     pub fn render(&mut self, event: &Event) -> String {
         let audio = self.is_labelled.then_some(&self.audio[..]);
         let segment = match event {
@@ -39,7 +39,7 @@ impl LiveFormat {
         };
         match self.format {
             Format::Srt | Format::Vtt => {
-                self.held.segments.push(segment.clone());
+                self.finals.segments.push(segment.clone());
                 String::new()
             }
             Format::Ctm => ctm(&recording_id(&self.audio), segment),
@@ -51,10 +51,10 @@ impl LiveFormat {
         }
     }
 
-    /// For a format that has them, the whole file of subtitles so far.
+    /// Returns the whole subtitle file so far, or `None` if the format is not for subtitles.
     pub fn subtitles(&mut self, duration: f64) -> Option<String> {
-        self.held.duration = duration;
+        self.finals.duration = duration;
         matches!(self.format, Format::Srt | Format::Vtt)
-            .then(|| render(self.format, &self.audio, &self.held))
+            .then(|| render(self.format, &self.audio, &self.finals))
     }
 }

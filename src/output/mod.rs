@@ -25,7 +25,7 @@ pub(crate) struct JsonTranscript<'a> {
     pub segments: &'a [Segment],
 }
 
-/// A whole file of the format, for the input called `audio`.
+/// Renders a whole file in the format, for the input called `audio`.
 pub(crate) fn render(format: Format, audio: &str, transcript: &Transcript) -> String {
     let Transcript { duration, ref segments } = *transcript;
     match format {
@@ -55,12 +55,13 @@ pub(crate) fn json_line(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("results have only string keys") + "\n"
 }
 
-/// A name for Kaldi's and NIST's tools, with `_` for what would end a field or start a comment.
+/// Makes a name safe for Kaldi's and NIST's tools, by writing `_` for each character that would end
+/// a field or start a comment.
 pub(crate) fn id(name: &str) -> String {
     name.replace(|c: char| c.is_whitespace() || c.is_control() || c == ';', "_")
 }
 
-/// From the file's stem.
+/// Makes a recording's id from the stem of its file's name.
 pub(crate) fn recording_id(audio: &str) -> String {
     id(&Path::new(audio).file_stem().unwrap_or_default().to_string_lossy())
 }

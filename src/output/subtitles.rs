@@ -5,11 +5,11 @@ use super::cues::Cue;
 pub(super) fn srt(cues: &[Cue]) -> String {
     // SubRip has no escapes. A word joiner, which is invisible, keeps text from being read as a
     // tag, an override or a time line.
-    let defuse = |line: &str| {
+    let escape = |line: &str| {
         line.replace('<', "<\u{2060}").replace('{', "{\u{2060}").replace("-->", "--\u{2060}>")
     };
     let numbered =
-        cues.iter().zip(1..).map(|(cue, number)| format!("{number}\n{}", block(cue, ',', defuse)));
+        cues.iter().zip(1..).map(|(cue, number)| format!("{number}\n{}", block(cue, ',', escape)));
     numbered.collect()
 }
 

@@ -1,4 +1,4 @@
-//! The partial and the level, as a line of a terminal that is drawn over.
+//! Shows the partial and the audio level on one line of a terminal, which is redrawn in place.
 
 use console::{measure_text_width, style};
 
@@ -9,7 +9,8 @@ const CLEAR: &str = "\r\x1b[2K";
 const METER: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const METER_RANGE_DB: f32 = 64.0;
 
-/// Makes the text to print. It never lets the line wrap, because only one line can be cleared.
+/// Produces the text that draws the line. It never lets the line wrap, because only one line can be
+/// cleared.
 #[derive(Default)]
 pub(crate) struct LiveLine {
     pub partial: Option<Partial>,
@@ -20,13 +21,13 @@ pub(crate) struct LiveLine {
 }
 
 impl LiveLine {
-    /// The meter and the end of the partial, with its provisional words dim. Nothing if that is
-    /// there already.
+    /// Returns the text that draws the meter and the end of the partial, with its provisional words
+    /// dimmed. It is empty if the screen shows that already.
     pub fn draw(&mut self, columns: usize) -> String {
         let meter = self.level.filter(|_| columns > 2 * METER.len()).map(meter).unwrap_or_default();
         let room = columns.saturating_sub(1 + measure_text_width(&meter));
-        let line =
-            meter + &self.partial.as_ref().map(|partial| ending(partial, room)).unwrap_or_default();
+        let line = meter
+            + &self.partial.as_ref().map(|partial| last_words(partial, room)).unwrap_or_default();
         if line == self.drawn {
             return String::new();
         }
@@ -39,7 +40,7 @@ impl LiveLine {
     }
 }
 
-/// Red if the samples are clipped.
+/// Draws the level meter, which is red if the samples are clipped.
 fn meter(peak: f32) -> String {
     let share = 1.0 + 20.0 * peak.log10() / METER_RANGE_DB;
     let (lit, dark) =
@@ -52,7 +53,8 @@ fn meter(peak: f32) -> String {
     )
 }
 
-fn ending(partial: &Partial, mut room: usize) -> String {
+/// Returns as many of the partial's last words as fit in `room` columns.
+fn last_words(partial: &Partial, mut room: usize) -> String {
     let words: Vec<&str> = partial.text.split(' ').collect();
     let fits = |word: &&&str| {
         room.checked_sub(measure_text_width(word) + 1).map(|left| room = left).is_some()

@@ -12,14 +12,14 @@ use crate::{Config, Engine, Resources, Result};
 type Named = BTreeMap<String, Arc<Resources>>;
 
 pub(super) struct NamedResources {
-    /// The model's name, without the folders before it.
+    /// The acoustic model's name, which is the last component of its path or hub name.
     pub model: String,
     default: Arc<Resources>,
     grammars: Named,
     lms: Named,
 }
 
-/// What a stream has asked for.
+/// The grammar or language model that a stream has asked for by name.
 #[derive(Serialize, Deserialize)]
 pub(super) struct ResourceNames {
     pub grammar: Option<String>,
@@ -50,12 +50,13 @@ impl NamedResources {
         })
     }
 
-    /// What other protocols call models.
+    /// Lists the names that clients of other services' protocols may give as their model.
     pub fn models(&self) -> impl Iterator<Item = &String> {
         [&self.model].into_iter().chain(self.lms.keys()).chain(self.grammars.keys())
     }
 
-    /// Any other name, such as another service's, stands for the default.
+    /// Returns the resources for one of [`Self::models`]. Any other name, such as that of another
+    /// service's model, selects the default.
     pub fn of_model(&self, name: &str) -> Arc<Resources> {
         self.lms.get(name).or_else(|| self.grammars.get(name)).unwrap_or(&self.default).clone()
     }

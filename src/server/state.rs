@@ -1,4 +1,4 @@
-//! What all connections share.
+//! The state that all connections share.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,12 +22,12 @@ use crate::{Config, Engine, Result};
 /// How many snapshots, phrase lists and subtitles are made at once. A snapshot takes up to 80 MB.
 const BLOCKING_TASKS: usize = 8;
 
-/// How a handler gets the server.
+/// The extractor through which a request handler gets the server.
 pub(super) type ServerState = State<Arc<Server>>;
 
 pub(crate) struct Server {
     pub(super) config: ServeConfig,
-    /// The default, for streams that do not choose their own.
+    /// The default endpoint silence, for streams that do not choose their own.
     pub(super) endpoint_ms: u32,
     pub(super) extra_partials: bool,
     pub(super) engine: Engine,
@@ -43,7 +43,7 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    /// Loads all that the settings name.
+    /// Loads the model, and every grammar and language model that the settings name.
     pub fn new(config: &Config) -> Result<Arc<Self>> {
         let serve = config.commands.serve.clone();
         let lifetime = Duration::from_millis(serve.resume_timeout_ms);
@@ -81,7 +81,8 @@ impl Server {
         tokio::task::block_in_place(work)
     }
 
-    /// A proxy can take a request to another replica, but only if it sees a status.
+    /// Refuses a proxied request during shutdown, before its upgrade to a websocket. A proxy can
+    /// retry on another replica, but only if it sees an HTTP error status.
     pub(super) fn pass_back_to_proxy(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         if self.is_stopping() && headers.contains_key("x-forwarded-for") {
             return Err(Refusal::shutting_down());
@@ -89,13 +90,15 @@ impl Server {
         Ok(())
     }
 
-    /// Browsers hide the response to a failed upgrade, so a refusal is an event on the websocket.
+    /// Sends a refusal as an event on the websocket and closes it, because browsers hide the
+    /// response to a failed upgrade.
     pub(super) async fn refuse(&self, socket: Socket, refusal: Refusal) {
         self.count(&refusal);
         socket.close(Err(refusal)).await;
     }
 
-    /// Its message may quote the client, and is not logged.
+    /// Counts a refusal in the metrics. Only its code is logged, because its message may quote the
+    /// client.
     pub(super) fn count(&self, refusal: &Refusal) {
         debug!("refused: {}", refusal.code.name());
         self.metrics.errors.get_or_create(&[("code", refusal.code.name())]).inc();

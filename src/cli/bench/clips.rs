@@ -8,13 +8,13 @@ use crate::{Config, Error, Result, corpus};
 
 #[derive(Default)]
 pub(super) struct Clip {
-    /// At 16 kHz.
+    /// The samples, at 16 kHz.
     pub samples: Vec<f32>,
     pub text: Option<String>,
     pub phrases: Vec<String>,
 }
 
-/// From audio files and manifests, or else the built-in sample.
+/// Reads clips from audio files and manifests. Without inputs, it returns the built-in sample.
 pub(super) fn read(inputs: &[PathBuf], config: &Config) -> Result<Vec<Clip>> {
     let mut clips = Vec::new();
     for path in inputs {

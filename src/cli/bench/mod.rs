@@ -1,4 +1,4 @@
-//! `sayso bench`: from samples in memory, or from scores on the device, to text.
+//! `sayso bench` measures the speed from samples in memory, or from scores on the device, to text.
 
 mod clips;
 mod ops;
@@ -22,9 +22,9 @@ use crate::support::units::SAMPLE_RATE;
 use crate::{Config, Engine, Error, Mode, Result, output};
 use clips::Clip;
 
-/// So that filling the pipeline is a small part of a run.
+/// A run lasts at least this long, so that filling the pipeline is a small part of it.
 const SHORTEST_RUN_SECONDS: f64 = 3.0;
-/// Each lane of the search alone takes this many utterances in turn.
+/// When only the search is timed, each lane decodes this many utterances in turn.
 const UTTERANCES_PER_LANE: usize = 4;
 
 #[derive(clap::Args)]
@@ -61,7 +61,7 @@ enum BenchCommand {
     Ops,
 }
 
-/// Speeds are seconds of audio a second.
+/// The result of a benchmark. Speeds are in seconds of audio for each second of wall time.
 #[derive(Serialize)]
 struct SpeedReport {
     device: String,
@@ -157,7 +157,7 @@ impl SpeedReport {
     }
 }
 
-/// In seconds.
+/// Transcribes all the clips, and returns the time that took in seconds.
 fn time(engine: &Engine, clips: &[&Clip], mode: Mode) -> Result<f64> {
     let feed = |clip: &&Clip| {
         let mut stream = engine.stream(mode, SAMPLE_RATE)?;

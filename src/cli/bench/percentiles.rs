@@ -1,10 +1,10 @@
-//! How delays are reported.
+//! The percentiles by which delays are reported.
 
 use std::fmt::{self, Display};
 
 use serde::Serialize;
 
-/// In milliseconds.
+/// Percentiles of a delay, in milliseconds.
 #[derive(Serialize)]
 pub(super) struct Percentiles {
     p50: f64,

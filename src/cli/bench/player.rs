@@ -18,25 +18,27 @@ use crate::support::units::{ANALYSIS_SAMPLES, SAMPLE_RATE, SAMPLES_PER_HOP, dura
 use crate::{Config, Partial, Segment};
 
 const SAMPLE_BYTES: usize = size_of::<i16>();
-const PATIENCE: Duration = Duration::from_secs(60);
-/// The samples that a step needs beyond those that it has `heard`.
+const FINISH_TIMEOUT: Duration = Duration::from_secs(60);
+/// The number of samples that a step needs beyond the time that its partial reports as `heard`.
 const LOOKAHEAD: usize = ANALYSIS_SAMPLES / 2 - SAMPLES_PER_HOP;
-/// How far a word may move within a hypothesis, and still be the same.
-const SHIFT_WORDS: usize = 2;
+/// How many positions a word may move within a hypothesis, and still count as the same word.
+const WORD_SHIFT_LIMIT: usize = 2;
 
-/// A clip as it is sent, with enough silence after it to end it.
+/// A clip as it is sent, followed by enough silence to trigger an endpoint.
 pub(super) struct Track {
     pcm: Bytes,
     text: Option<String>,
     /// The message that gives its phrases, if it has any.
     configure: Option<String>,
-    /// When the silence after each utterance has lasted `endpoint_ms`, in seconds.
+    /// The times, in seconds, at which the silence after each utterance has lasted `endpoint_ms`.
     endpoints: Vec<f64>,
-    /// From the first time that it was played whole, so that short clips count no more than others.
+    /// The word errors from the first time that it was played to its end. Later plays are not
+    /// scored, so that short clips count no more than others.
     pub errors: OnceLock<Errors>,
 }
 
-/// Delays are in seconds, each with when it was measured.
+/// What one speaker has measured. Delays are in seconds, and each word delay comes with the time at
+/// which it was measured.
 #[derive(Default)]
 pub(super) struct Measurements {
     pub word_delays: Vec<(Instant, f64)>,
@@ -93,7 +95,8 @@ impl Track {
         }
     }
 
-    /// Plays to the end, or up to `deadline`. Only a clip that is played whole counts for WER.
+    /// Plays the clip to its end, or up to `deadline`. Only a clip that is played whole counts for
+    /// WER.
     pub async fn play(
         &self,
         request: Request,
@@ -122,8 +125,8 @@ impl Track {
         }
 
         let start = Instant::now();
-        let most_samples = deadline.duration_since(start).as_secs_f64() * f64::from(SAMPLE_RATE);
-        let samples = (self.pcm.len() / SAMPLE_BYTES).min(most_samples as usize);
+        let max_samples = deadline.duration_since(start).as_secs_f64() * f64::from(SAMPLE_RATE);
+        let samples = (self.pcm.len() / SAMPLE_BYTES).min(max_samples as usize);
         let speak = async {
             for first in (0..samples).step_by(packet_samples) {
                 let end = samples.min(first + packet_samples);
@@ -146,7 +149,7 @@ impl Track {
                         partials.push((now, partial));
                     }
                     Answer::Final(segment) => {
-                        self.time(
+                        self.record_delays(
                             &segment,
                             start.elapsed().as_secs_f64(),
                             &mut partials,
@@ -160,7 +163,7 @@ impl Track {
                 }
             }
         };
-        let both = timeout(duration_of(samples as u64) + PATIENCE, async {
+        let both = timeout(duration_of(samples as u64) + FINISH_TIMEOUT, async {
             tokio::join!(speak, listen).1
         });
         let text = both.await.map_err(|_| "the server did not finish the stream")??;
@@ -173,8 +176,9 @@ impl Track {
         Ok(())
     }
 
-    /// A word appears with the first partial that has it as the final spells it.
-    fn time(
+    /// Records the delays of a final and of its words. A word counts as shown by the first partial
+    /// that spells it as the final does.
+    fn record_delays(
         &self,
         segment: &Segment,
         now: f64,
@@ -183,14 +187,14 @@ impl Track {
     ) {
         for (index, word) in segment.words.iter().enumerate() {
             let has_word = |(_, partial): &&(f64, Partial)| {
-                let near = partial.text.split(' ').take(index + SHIFT_WORDS + 1);
+                let near = partial.text.split(' ').take(index + WORD_SHIFT_LIMIT + 1);
                 partial.end > word.start
-                    && near.skip(index.saturating_sub(SHIFT_WORDS)).any(|own| own == word.word)
+                    && near.skip(index.saturating_sub(WORD_SHIFT_LIMIT)).any(|own| own == word.word)
             };
             let appeared = partials.iter().find(has_word).map_or(now, |shown| shown.0);
             measurements.word_delays.push((Instant::now(), appeared - word.end));
         }
-        // A final that cuts long speech comes before any endpoint.
+        // A final that cuts long speech comes before any endpoint, and so has no delay to record.
         let endpoint = self.endpoints.iter().find(|&&time| time >= segment.end);
         measurements
             .final_delays

@@ -1,4 +1,4 @@
-//! `sayso bench step`: one live stream on an idle engine.
+//! `sayso bench step` times the steps of one live stream on an idle engine.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -11,13 +11,13 @@ use crate::config::Format;
 use crate::support::units::{SAMPLE_RATE, SAMPLES_PER_HOP};
 use crate::{Config, Engine, Error, Event, Mode, Result, output};
 
-const RUN: Duration = Duration::from_secs(4);
+const RUN_LENGTH: Duration = Duration::from_secs(4);
 
 pub(super) fn run(config: &Config, inputs: &[PathBuf]) -> Result<Status> {
     let (clips, engine) = (clips::read(inputs, config)?, Engine::new(config)?);
     engine.warm_up()?;
     let (start, mut steps) = (Instant::now(), Vec::new());
-    for clip in clips.iter().cycle().take_while(|_| start.elapsed() < RUN) {
+    for clip in clips.iter().cycle().take_while(|_| start.elapsed() < RUN_LENGTH) {
         let mut stream = engine.stream(Mode::Live, SAMPLE_RATE)?;
         stream.set_phrases(&clip.phrases)?;
         for hop in clip.samples.chunks(SAMPLES_PER_HOP) {

@@ -1,4 +1,4 @@
-//! `sayso bench streams`: a load of live speakers on a server.
+//! `sayso bench streams` loads a server with simulated live speakers.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -25,9 +25,9 @@ use crate::server::{Ports, Server};
 use crate::support::units::SAMPLE_RATE;
 use crate::{Config, Error, Result};
 
-/// Speakers begin at even intervals over this, so that their steps do not fall together.
-const RAMP: Duration = Duration::from_secs(3);
-const AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// Speakers begin at even intervals over this time, so that their steps do not coincide.
+const RAMP_UP: Duration = Duration::from_secs(3);
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct StreamsArguments {
@@ -55,26 +55,26 @@ struct Load {
     deadline: Instant,
 }
 
-/// Delays are in milliseconds.
+/// The result of a load test. Delays are in milliseconds.
 #[derive(Serialize)]
 struct LoadReport {
     streams: u32,
     audio_seconds: f64,
-    /// From a step's last sample to its partial.
+    /// The delay from a step's last sample to its partial.
     step_delay: Option<Percentiles>,
-    /// From a word's end to its first appearance.
+    /// The delay from a word's end to its first appearance.
     word_delay: Option<Percentiles>,
-    /// The same in the last third of the run, where a growing backlog shows.
+    /// The word delay in the last third of the run, where a growing backlog shows.
     late_word_delay: Option<Percentiles>,
-    /// From the end of the configured silence.
+    /// The delay from the end of the endpoint silence to the final.
     final_delay: Option<Percentiles>,
     wer: Option<f64>,
-    /// Those that were played whole.
+    /// The number of clips that were played whole, and so count for WER.
     scored_clips: usize,
     #[serde(flatten)]
     errors: Errors,
     overloads: usize,
-    /// Streams that were refused or broke, by the reason.
+    /// The number of streams that were refused or broke, for each reason.
     failures: BTreeMap<String, usize>,
 }
 
@@ -96,7 +96,7 @@ pub(super) fn run(config: &Config, arguments: &StreamsArguments) -> Result<Statu
     Ok(if report.failures.is_empty() { Status::Success } else { Status::Failure })
 }
 
-/// Returns its URL.
+/// Starts a server in this process, and returns its URL.
 fn start_server(config: &Config) -> Result<String> {
     let mut config = config.clone();
     let serve = &mut config.commands.serve;
@@ -131,7 +131,7 @@ async fn play(tracks: Vec<Track>, request: Request, arguments: &StreamsArguments
         packet_samples,
         deadline: start + length,
     });
-    let begin = |index| start + RAMP.min(length / 2) * index / arguments.streams;
+    let begin = |index| start + RAMP_UP.min(length / 2) * index / arguments.streams;
     let speakers: JoinSet<_> =
         (0..arguments.streams).map(|index| speak(load.clone(), begin(index))).collect();
 
@@ -166,7 +166,8 @@ async fn play(tracks: Vec<Track>, request: Request, arguments: &StreamsArguments
     }
 }
 
-/// Also returns why streams failed.
+/// Plays one track after another until the deadline. Returns the measurements, and the reason for
+/// each stream that failed.
 async fn speak(load: Arc<Load>, begin: Instant) -> (Measurements, Vec<String>) {
     let (mut measurements, mut failures) = (Measurements::default(), Vec::new());
     sleep_until(begin).await;
@@ -177,7 +178,7 @@ async fn speak(load: Arc<Load>, begin: Instant) -> (Measurements, Vec<String>) {
             .await
         {
             failures.push(reason);
-            sleep(AFTER_FAILURE).await;
+            sleep(RETRY_DELAY).await;
         }
     }
     (measurements, failures)

@@ -1,5 +1,5 @@
-//! The transcript and the recording. Both are kept readable as they grow, in case the process is
-//! killed. If one cannot be written, that is reported and listening goes on.
+//! The transcript and the recording that `sayso listen` writes. Both are kept valid as they grow,
+//! in case the process is killed. If one cannot be written, that is reported and listening goes on.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -8,19 +8,19 @@ use std::path::{Path, PathBuf};
 use hound::{SampleFormat, WavSpec, WavWriter};
 
 use crate::cli::status::Status;
-use crate::cli::stdout::outlive_reader;
+use crate::cli::stdout::keep_running_on_broken_pipe;
 use crate::config::Format;
 use crate::output::LiveFormat;
 use crate::support::units::SAMPLE_RATE;
 use crate::support::whole_file;
 use crate::{Error, Event, Result};
 
-/// What results and messages call the audio.
-pub(super) const NAME: &str = "microphone";
-/// 37 hours, which is all that a WAV file can hold.
-const MOST_SAMPLES: u32 = 37 * 3600 * SAMPLE_RATE;
+/// The name of the audio in results and messages.
+pub(super) const AUDIO_NAME: &str = "microphone";
+/// The number of samples in 37 hours, which is all that a WAV file can hold.
+const MOST_WAV_SAMPLES: u32 = 37 * 3600 * SAMPLE_RATE;
 
-/// Names that have been checked.
+/// Output paths that have been checked, but whose files have not been created yet.
 pub(super) struct CheckedPaths<'a> {
     transcript: Option<(&'a Path, Format)>,
     recording: Option<&'a Path>,
@@ -38,7 +38,7 @@ struct TranscriptFile {
 }
 
 impl OutputFiles {
-    pub fn plan<'a>(
+    pub fn check_paths<'a>(
         transcript: Option<&'a Path>,
         recording: Option<&'a Path>,
     ) -> Result<CheckedPaths<'a>> {
@@ -90,11 +90,11 @@ impl OutputFiles {
 impl CheckedPaths<'_> {
     pub fn create(self) -> Result<OutputFiles> {
         let create = |path| {
-            outlive_reader();
+            keep_running_on_broken_pipe();
             File::create_new(path).map_err(|error| Error::unwritable(path, error))
         };
         let transcript = self.transcript.map(|(path, format)| {
-            let format = LiveFormat::new(format, NAME, false);
+            let format = LiveFormat::new(format, AUDIO_NAME, false);
             Ok((path.into(), TranscriptFile { file: create(path)?, format }))
         });
         let transcript = transcript.transpose()?;
@@ -105,7 +105,8 @@ impl CheckedPaths<'_> {
             Ok((path.into(), writer.map_err(|error| Error::unwritable(path, error))?))
         });
         if let (Some((path, _)), Some(Err(_))) = (&transcript, &recording) {
-            // It would be in the way of the next try.
+            // The empty transcript is removed, because its existence would make the next attempt
+            // fail.
             fs::remove_file(path).ok();
         }
         Ok(OutputFiles { transcript, recording: recording.transpose()?, status: Status::Success })
@@ -118,7 +119,7 @@ impl TranscriptFile {
         self.write_subtitles(path, duration)
     }
 
-    /// Whole each time, since a cue depends on what follows it.
+    /// Rewrites the whole subtitle file, because a cue depends on the words that follow it.
     fn write_subtitles(&mut self, path: &Path, duration: f64) -> io::Result<()> {
         let Some(subtitles) = self.format.subtitles(duration) else { return Ok(()) };
         whole_file::write(path, |file| file.write_all(subtitles.as_bytes()))
@@ -126,7 +127,7 @@ impl TranscriptFile {
 }
 
 fn append(writer: &mut WavWriter<BufWriter<File>>, samples: &[f32]) -> hound::Result<()> {
-    if writer.len() > MOST_SAMPLES {
+    if writer.len() > MOST_WAV_SAMPLES {
         return Err(io::Error::other("a WAV file holds only 37 hours").into());
     }
     samples.iter().try_for_each(|sample| writer.write_sample((sample * 32768.0).round() as i16))?;

@@ -18,12 +18,12 @@ use crate::capture::microphone::{self, InputDevice, Microphone, MicrophoneEvent}
 use crate::config::Format;
 use crate::support::units::{SAMPLE_RATE, duration_of, seconds};
 use crate::{AsyncStream, Config, Engine, Error, Event, Mode, Result, StreamOptions, output};
-use files::{NAME, OutputFiles};
+use files::{AUDIO_NAME, OutputFiles};
 
-/// How long the device has to give up its last samples.
-const LAST_SAMPLES: Duration = Duration::from_millis(300);
-/// No microphone that is on is silent to the bit for this long.
-const SUSPECT_ZEROS: Duration = Duration::from_secs(3);
+/// How long the device has to deliver its last samples after Ctrl-C.
+const INTERRUPT_GRACE: Duration = Duration::from_millis(300);
+/// A working microphone never gives exact zeros for this long, so a longer run gets a warning.
+const MUTE_WARNING_AFTER: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub(super) struct ListenArguments {
@@ -46,10 +46,12 @@ struct Dictation {
     watcher: StreamWatcher,
     printer: LivePrinter,
     files: OutputFiles,
-    /// Samples so far, with those that were lost.
+    /// The number of samples so far, including those that were lost.
     position: u64,
-    /// Where the latest run of zeros began. `None` once that has been warned of.
+    /// The sample at which the latest run of zeros began. It is `None` once the warning has been
+    /// given.
     zeros_from: Option<u64>,
+    /// While the microphone is losing audio, this holds when that began and why.
     outage: Option<(Instant, String)>,
 }
 
@@ -58,10 +60,11 @@ pub(super) fn run(config: &Config, arguments: &ListenArguments) -> Result<Status
         return list(config);
     }
     let input = InputDevice::choose(arguments.input.as_deref())?;
-    let files = OutputFiles::plan(arguments.transcript.as_deref(), arguments.record.as_deref())?;
+    let files =
+        OutputFiles::check_paths(arguments.transcript.as_deref(), arguments.record.as_deref())?;
     let engine = Engine::new(config)?;
     engine.warm_up()?;
-    let mut interrupt = Interrupt::new(LAST_SAMPLES);
+    let mut interrupt = Interrupt::new(INTERRUPT_GRACE);
     interrupt.catch()?;
     let name = input.name.clone();
     let microphone = Microphone::start(input)?;
@@ -71,7 +74,7 @@ pub(super) fn run(config: &Config, arguments: &ListenArguments) -> Result<Status
     info!("listening to {name}; Ctrl-C stops");
 
     let options = StreamOptions {
-        name: Some(NAME.into()),
+        name: Some(AUDIO_NAME.into()),
         real_time: true,
         extra_partials: config.commands.extra_partials,
         ..StreamOptions::new(Mode::Live)
@@ -79,13 +82,13 @@ pub(super) fn run(config: &Config, arguments: &ListenArguments) -> Result<Status
     let mut dictation = Dictation {
         stream: engine.stream_with(&options, SAMPLE_RATE)?.into_async(),
         watcher: StreamWatcher::new(),
-        printer: LivePrinter::new(config.commands.format, NAME, false),
+        printer: LivePrinter::new(config.commands.format, AUDIO_NAME, false),
         files: files.create()?,
         position: 0,
         zeros_from: Some(0),
         outage: None,
     };
-    dictation.take(first)?;
+    dictation.handle(first)?;
     dictation.listen(&microphone, &mut interrupt)?;
     dictation.finish()
 }
@@ -108,13 +111,13 @@ fn list(config: &Config) -> Result<Status> {
     Ok(Status::Success)
 }
 
-/// `None` if Ctrl-C comes first.
+/// Waits for the microphone's first event. Returns `None` if Ctrl-C comes first.
 fn first_samples(
     microphone: &Microphone,
     name: &str,
     interrupt: &mut Interrupt,
 ) -> Result<Option<MicrophoneEvent>> {
-    while !interrupt.has_come() {
+    while !interrupt.is_caught() {
         match microphone.events.try_recv() {
             Ok(MicrophoneEvent::Lost { reason, .. }) => {
                 let reason = reason.trim_end_matches('.');
@@ -138,7 +141,7 @@ impl Dictation {
     fn listen(&mut self, microphone: &Microphone, interrupt: &mut Interrupt) -> Result<()> {
         loop {
             self.show_events()?;
-            if interrupt.has_come() {
+            if interrupt.is_caught() {
                 microphone.stop();
             }
             if !self.stream.has_room() {
@@ -146,8 +149,8 @@ impl Dictation {
                 continue;
             }
             match microphone.events.try_recv() {
-                Ok(event) => self.take(event)?,
-                Err(TryRecvError::Empty) if !interrupt.is_overdue() => {
+                Ok(event) => self.handle(event)?,
+                Err(TryRecvError::Empty) if !interrupt.is_grace_over() => {
                     let mut select = self.watcher.watch(&mut self.stream);
                     select.recv(&microphone.events);
                     interrupt.wait(select);
@@ -157,7 +160,7 @@ impl Dictation {
         }
     }
 
-    fn take(&mut self, event: MicrophoneEvent) -> Result<()> {
+    fn handle(&mut self, event: MicrophoneEvent) -> Result<()> {
         match event {
             MicrophoneEvent::Samples(samples) => {
                 self.push(&samples)?;
@@ -184,7 +187,7 @@ impl Dictation {
         pollster::block_on(self.stream.push(samples))
     }
 
-    /// Zeros take the place of what was lost, so that later times are still those of the clock.
+    /// Fills the lost audio with zeros, so that later timestamps still match the clock.
     fn end_outage(&mut self, length: Duration) -> Result<()> {
         let Some((_, reason)) = self.outage.take() else { return Ok(()) };
         let samples = (length.as_secs_f64() * f64::from(SAMPLE_RATE)) as u64;
@@ -199,7 +202,8 @@ impl Dictation {
 
     fn check_zeros(&mut self, peak: f32) -> Result<()> {
         let from = self.zeros_from.map(|from| if peak > 0.0 { self.position } else { from });
-        self.zeros_from = from.filter(|from| duration_of(self.position - from) < SUSPECT_ZEROS);
+        self.zeros_from =
+            from.filter(|from| duration_of(self.position - from) < MUTE_WARNING_AFTER);
         if from != self.zeros_from {
             self.printer.clear()?;
             warn!(
