@@ -2,10 +2,10 @@
 
 use std::f64::consts::TAU;
 
-use super::FFT_LEN;
 use crate::support::ragged::Ragged;
-use crate::support::units::ANALYSIS_SAMPLES;
-use crate::support::units::SAMPLE_RATE;
+use crate::support::units::{ANALYSIS_SAMPLES, SAMPLE_RATE};
+
+pub(crate) const FFT_LEN: usize = 512;
 
 /// Symmetric, so that both ends are zero.
 pub(crate) fn hann_window() -> [f32; ANALYSIS_SAMPLES] {

@@ -7,10 +7,9 @@ use rustfft::num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 use serde::{Deserialize, Serialize};
 
-use super::{MelFilters, Signal, hann_window};
+use super::{FFT_LEN, MelFilters, Signal, hann_window};
 use crate::support::units::{ANALYSIS_SAMPLES, SAMPLES_PER_HOP};
 
-pub(crate) const FFT_LEN: usize = 512;
 /// Keeps the logarithm of silence finite.
 pub(crate) const LOG_GUARD: f32 = 1.0 / (1 << 24) as f32;
 /// Keeps the division by a constant bin's deviation finite.

@@ -12,12 +12,10 @@ mod tests;
 mod window;
 mod windower;
 
-pub(crate) use filters::{MelFilters, hann_window};
+pub(crate) use filters::{FFT_LEN, MelFilters, hann_window};
 pub(crate) use front_end::FrontEnd;
 #[cfg(test)]
 pub(crate) use front_end::ungated_windows;
-pub(crate) use log_mel::{
-    DEVIATION_GUARD, FFT_LEN, FeatureExtractor, LOG_GUARD, PAST_HOPS, Statistics,
-};
+pub(crate) use log_mel::{DEVIATION_GUARD, FeatureExtractor, LOG_GUARD, PAST_HOPS, Statistics};
 pub(crate) use signal::Signal;
 pub(crate) use window::Window;

@@ -1,36 +1,14 @@
 //! The stored forms of a weight matrix.
 
-use std::fmt::{self, Display};
-
 use half::bf16;
-use serde::{Deserialize, Serialize};
 
 use super::file::{ModelFile, ModelWriter};
+use super::{PANEL_WIDTH, Precision};
 use crate::Result;
 use crate::support::mapped::Tensor;
 
-/// The outputs that one tile of a CPU product computes. Every matrix has a multiple of it.
-pub(crate) const PANEL_WIDTH: usize = 64;
 /// The inputs that one lane of an integer dot-product instruction sums.
 pub(crate) const DEPTH_GROUP: usize = 4;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Precision {
-    Int8,
-    Bf16,
-    F32,
-}
-
-impl Display for Precision {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Int8 => "int8",
-            Self::Bf16 => "bf16",
-            Self::F32 => "f32",
-        })
-    }
-}
 
 pub(crate) struct Matrix {
     pub inputs: usize,

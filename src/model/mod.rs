@@ -6,11 +6,13 @@
 pub(crate) mod catalogue;
 mod checkpoint;
 mod convert;
+mod dimensions;
 mod file;
 mod hub;
 mod languages;
 mod matrix;
 mod network;
+mod precision;
 mod profile;
 mod transducer;
 mod vocabulary;
@@ -25,13 +27,15 @@ pub(crate) use crate::support::mapped::Tensor;
 use crate::support::{cache, digest, whole_file};
 use crate::{Error, Result};
 use checkpoint::Checkpoint;
+pub(crate) use dimensions::{Dimensions, PANEL_WIDTH, TransducerSize};
 pub(crate) use file::{FileIdentity, ModelFile};
 pub(crate) use languages::{is_letter_of, language_code};
-pub(crate) use matrix::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, Precision, Weights};
+pub(crate) use matrix::{DEPTH_GROUP, Int8Weights, Matrix, Weights};
 pub(crate) use network::*;
+pub(crate) use precision::Precision;
 pub use profile::Profile;
 pub(crate) use profile::{ConfidenceSource, Decoding, NoiseText};
-pub(crate) use transducer::{Transducer, TransducerSize};
+pub(crate) use transducer::Transducer;
 pub(crate) use vocabulary::{Vocabulary, join_bytes};
 
 /// The converted model's name within a folder.

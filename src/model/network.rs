@@ -3,82 +3,12 @@
 //! Conversion folds every constant factor and the batch norms into the weights, so each part here
 //! is applied exactly as it stands.
 
-use serde::{Deserialize, Serialize};
-
-use super::{PANEL_WIDTH, TransducerSize};
+use super::Dimensions;
 use crate::Result;
-use crate::support::units::HOPS_PER_FRAME;
 
 /// The taps of a 3 by 3 subsampling convolution.
 pub(crate) const SUBSAMPLING_TAPS: usize = 9;
 pub(crate) const NORM_EPSILON: f32 = 1e-5;
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Dimensions {
-    pub mel_bins: usize,
-    pub subsampling_channels: usize,
-    /// Of a frame between layers.
-    pub width: usize,
-    pub heads: usize,
-    pub feed_forward_width: usize,
-    pub conv_kernel: usize,
-    pub layers: usize,
-    /// The pieces and the blank.
-    pub labels: usize,
-    /// `None` for CTC.
-    #[serde(default)]
-    pub transducer: Option<TransducerSize>,
-}
-
-impl Dimensions {
-    pub fn blank(&self) -> u32 {
-        self.labels as u32 - 1
-    }
-
-    pub fn head_width(&self) -> usize {
-        self.width / self.heads
-    }
-
-    /// The frames that the convolution reads on either side of its own.
-    pub fn conv_reach(&self) -> usize {
-        self.conv_kernel / 2
-    }
-
-    /// Of the head: CTC's logits and some padding, or what a transducer's joint network takes.
-    pub fn output_width(&self) -> usize {
-        self.transducer.map_or(self.labels.next_multiple_of(PANEL_WIDTH), |joint| joint.width)
-    }
-
-    /// The width of a frame that leaves the last subsampling convolution.
-    pub fn subsampled_width(&self) -> usize {
-        self.mel_bins / HOPS_PER_FRAME * self.subsampling_channels
-    }
-
-    /// Checks what the kernels of both back ends assume.
-    pub fn validate(&self) -> Result<(), String> {
-        let check = |what: &str, value: usize, step: usize, most: usize| {
-            if (step..=most).contains(&value) && value.is_multiple_of(step) {
-                return Ok(());
-            }
-            Err(format!("its {what} is {value}, not a multiple of {step} from {step} to {most}"))
-        };
-        check("number of mel bins", self.mel_bins, HOPS_PER_FRAME, 128)?;
-        check("number of subsampling channels", self.subsampling_channels, PANEL_WIDTH, 512)?;
-        check("width", self.width, PANEL_WIDTH, 2048)?;
-        check("number of heads", self.heads, 1, 64)?;
-        check("width", self.width, 16 * self.heads, 128 * self.heads)?;
-        check("feed-forward width", self.feed_forward_width, PANEL_WIDTH, 16_384)?;
-        check("convolution kernel less one", self.conv_kernel.saturating_sub(1), 2, 30)?;
-        check("number of layers", self.layers, 1, 256)?;
-        if let Some(TransducerSize { width, layers, durations, most_symbols }) = self.transducer {
-            check("decoder's width", width, PANEL_WIDTH, 2048)?;
-            check("number of decoder layers", layers, 1, 8)?;
-            check("longest duration", durations.saturating_sub(1), 1, 32)?;
-            check("limit on symbols in a frame", most_symbols, 1, 100)?;
-        }
-        check("number of pieces", self.labels.saturating_sub(1), 1, 65_000)
-    }
-}
 
 /// Makes a back end's own form of each named tensor.
 pub(crate) trait Loader {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use half::f16;
 
-use super::{Ops, Ragged, require};
+use super::{MOST, Ops, Ragged, require};
 use crate::cuda::{Buffer, Operations, Ptr};
 use crate::{Error, Result};
 
@@ -94,6 +94,21 @@ impl Ops {
 
     pub(super) fn check_owns<T>(&self, name: &str, array: &Array<T>) -> Result<()> {
         require(self.owns(array), name, "it is from another Ops; upload it with this one")
+    }
+
+    /// The rows of `classes` values that an array of this device holds.
+    pub(super) fn rows_of<T: Element>(
+        &self,
+        name: &str,
+        array: &Array<T>,
+        classes: usize,
+    ) -> Result<usize> {
+        self.check_owns(name, array)?;
+        require((1..=MOST).contains(&classes), name, "its width must be from 1 to 2^31 - 1")?;
+        let (len, rows) = (array.len(), array.len() / classes);
+        require(len % classes == 0, name, format_args!("{len} values are not rows of {classes}"))?;
+        require(rows <= MOST, name, "there must be fewer than 2^31 rows")?;
+        Ok(rows)
     }
 }
 

@@ -83,16 +83,6 @@ impl Ops {
     pub fn synchronize(&self) -> Result<()> {
         self.cuda.as_ref().map_or(Ok(()), |cuda| cuda.queue.synchronize())
     }
-
-    /// The rows of `classes` values that an array of this device holds.
-    fn rows_of<T: Element>(&self, name: &str, array: &Array<T>, classes: usize) -> Result<usize> {
-        self.check_owns(name, array)?;
-        require((1..=MOST).contains(&classes), name, "its width must be from 1 to 2^31 - 1")?;
-        let (len, rows) = (array.len(), array.len() / classes);
-        require(len % classes == 0, name, format_args!("{len} values are not rows of {classes}"))?;
-        require(rows <= MOST, name, "there must be fewer than 2^31 rows")?;
-        Ok(rows)
-    }
 }
 
 fn require(holds: bool, argument: &str, requirement: impl Display) -> Result<()> {

@@ -5,12 +5,13 @@ use std::ops::Range;
 use super::attention::{Head, HeadPositions};
 use super::isa::Isa;
 use super::linear::{Finish, Linear, Quantised};
+use super::math;
 use super::rings::LayerRings;
-use super::{ROWS_PER_TASK, column_strips, math, team};
+use super::team::{self, ROWS_PER_TASK, column_strips};
 use crate::acoustic::{FrameSource, Layout, Lookback};
 use crate::model::{Attention, Convolution, Dimensions, FeedForward, Layer, Norm, Tensor};
 
-type Vector = Tensor<f32>;
+type CpuVector = Tensor<f32>;
 
 /// Kept from batch to batch, so that a step seldom allocates.
 #[derive(Default)]
@@ -38,7 +39,7 @@ pub(super) struct CpuPass<'a> {
 }
 
 impl CpuPass<'_> {
-    pub fn run(mut self, layer: &Layer<Linear, Vector>) {
+    pub fn run(mut self, layer: &Layer<Linear, CpuVector>) {
         self.feed_forward(&layer.first_feed_forward);
         self.attention(&layer.attention);
         self.convolution(&layer.convolution);
@@ -48,7 +49,7 @@ impl CpuPass<'_> {
     }
 
     /// From `frames` to `narrow`.
-    fn normalise(&mut self, norm: &Norm<Vector>) {
+    fn normalise(&mut self, norm: &Norm<CpuVector>) {
         let (isa, width) = (self.isa, self.size.width);
         let (gain, bias) = (&*norm.gain, &*norm.bias);
         let CpuActivations { frames, narrow, .. } = self.buffers;
@@ -62,14 +63,14 @@ impl CpuPass<'_> {
         );
     }
 
-    fn feed_forward(&mut self, module: &FeedForward<Linear, Vector>) {
+    fn feed_forward(&mut self, module: &FeedForward<Linear, CpuVector>) {
         self.normalise(&module.norm);
         let CpuActivations { frames, narrow, hidden, quantised, .. } = self.buffers;
         module.expand.apply(self.isa, narrow, Finish::Silu, hidden, quantised);
         module.contract.apply(self.isa, hidden, Finish::Add, frames, quantised);
     }
 
-    fn attention(&mut self, module: &Attention<Linear, Vector>) {
+    fn attention(&mut self, module: &Attention<Linear, CpuVector>) {
         self.normalise(&module.norm);
         let (isa, layout, width, head_width) =
             (self.isa, self.layout, self.size.width, self.size.head_width());
@@ -109,7 +110,7 @@ impl CpuPass<'_> {
         module.output.apply(isa, narrow, Finish::Add, frames, quantised);
     }
 
-    fn convolution(&mut self, module: &Convolution<Linear, Vector>) {
+    fn convolution(&mut self, module: &Convolution<Linear, CpuVector>) {
         self.normalise(&module.norm);
         let (isa, layout, width, reach) =
             (self.isa, self.layout, self.size.width, self.size.conv_reach());

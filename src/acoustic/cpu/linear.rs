@@ -8,7 +8,7 @@ use super::float_tile::{self, Panels, TILE_ROWS, tile_rows};
 use super::int8_tile::{self, TileGroup};
 use super::isa::{self, Isa};
 use super::math::{self, ROUNDER};
-use super::{ROWS_PER_TASK, column_strips, team};
+use super::team::{self, ROWS_PER_TASK, column_strips};
 use crate::model::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, Tensor, Weights};
 
 /// From this many rows on, threads also split the rows between them.

@@ -31,8 +31,6 @@ use linear::{Finish, Linear, Quantised};
 use rings::LayerRings;
 pub(crate) use transducer::CpuPredictor;
 
-/// Row-wise work on fewer rows than this takes less time than sharing it out.
-const ROWS_PER_TASK: usize = 8;
 /// The memory of this many closed channels is kept, since fresh pages are slow to come by.
 const SPARE_CHANNELS: usize = 2;
 
@@ -178,18 +176,4 @@ fn project_positions(
         HeadPositions::new(&columns, shift, zero_row)
     };
     attention.position_shift.chunks_exact(size.head_width()).enumerate().map(head).collect()
-}
-
-/// Divides a matrix into strips of columns, each a list of rows, which threads can write at once.
-fn column_strips(matrix: &mut [f32], width: usize, strip_width: usize) -> Vec<Vec<&mut [f32]>> {
-    let rows = matrix.len() / width;
-    let mut strips: Vec<_> =
-        (0..width.div_ceil(strip_width)).map(|_| Vec::with_capacity(rows)).collect();
-    for row in matrix.chunks_exact_mut(width) {
-        strips
-            .iter_mut()
-            .zip(row.chunks_mut(strip_width))
-            .for_each(|(strip, part)| strip.push(part));
-    }
-    strips
 }

@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 use crossbeam_utils::CachePadded;
 use rayon::{ThreadPool, Yield};
 
+/// Row-wise work on fewer rows than this takes less time than sharing it out.
+pub(super) const ROWS_PER_TASK: usize = 8;
 /// Longer than a task. After this, the thread that is waited for probably needs the core.
 const PATIENCE: Duration = Duration::from_millis(1);
 /// A helper that waits within a task can pick up the job of staying awake. The step then waits for
@@ -68,6 +70,24 @@ pub(super) fn each<T: Send>(mut tasks: impl ExactSizeIterator<Item = T>, work: i
         // The scope waits as well, but asleep.
         spin(|| busy.load(Acquire) == 0);
     });
+}
+
+/// Divides a matrix into strips of columns, each a list of rows, which threads can write at once.
+pub(super) fn column_strips(
+    matrix: &mut [f32],
+    width: usize,
+    strip_width: usize,
+) -> Vec<Vec<&mut [f32]>> {
+    let rows = matrix.len() / width;
+    let mut strips: Vec<_> =
+        (0..width.div_ceil(strip_width)).map(|_| Vec::with_capacity(rows)).collect();
+    for row in matrix.chunks_exact_mut(width) {
+        strips
+            .iter_mut()
+            .zip(row.chunks_mut(strip_width))
+            .for_each(|(strip, part)| strip.push(part));
+    }
+    strips
 }
 
 /// Returns whether the wait was over within [`LONGEST_IDLE`].

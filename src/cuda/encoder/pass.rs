@@ -15,7 +15,7 @@ use crate::cuda::tables::{Places, QUERY_TILE, Shape};
 use crate::cuda::{Buffer, CudaWeights, Geometry, Ptr, WARP};
 use crate::model::{Attention, Convolution, FeedForward, Norm};
 
-type Vector = Buffer<f32>;
+type CudaVector = Buffer<f32>;
 
 pub(super) struct CudaActivations {
     /// The residual stream, `[rows, width]`.
@@ -46,7 +46,7 @@ pub(super) struct CudaPass<'a> {
 #[derive(Default)]
 struct DeferredWork<'a> {
     /// The norm that closes a layer.
-    closing_norm: Option<&'a Norm<Vector>>,
+    closing_norm: Option<&'a Norm<CudaVector>>,
     save: DeferredSave,
 }
 
@@ -98,7 +98,7 @@ impl<'a> CudaPass<'a> {
     fn normalise(
         &self,
         deferred: DeferredWork,
-        next: Option<&Norm<Vector>>,
+        next: Option<&Norm<CudaVector>>,
         fp8_gain: f32,
     ) -> Result<()> {
         let DeferredWork { closing_norm, save } = deferred;
@@ -127,7 +127,7 @@ impl<'a> CudaPass<'a> {
     fn feed_forward(
         &mut self,
         deferred: DeferredWork,
-        module: &FeedForward<Dense, Vector>,
+        module: &FeedForward<Dense, CudaVector>,
     ) -> Result<()> {
         let (FeedForward { norm, expand, contract }, rows) = (module, self.shape.rows);
         let (weights, hidden) = (&self.model.weights, self.buffers.hidden.ptr());
@@ -157,7 +157,7 @@ impl<'a> CudaPass<'a> {
     fn attention(
         &mut self,
         layer: usize,
-        module: &Attention<Dense, Vector>,
+        module: &Attention<Dense, CudaVector>,
     ) -> Result<DeferredWork<'a>> {
         let DeviceModel { weights, positions, position_tables, .. } = self.model;
         let CudaWeights { kernels, size, .. } = &**weights;
@@ -193,7 +193,7 @@ impl<'a> CudaPass<'a> {
         &mut self,
         deferred: DeferredWork,
         layer: usize,
-        module: &Convolution<Dense, Vector>,
+        module: &Convolution<Dense, CudaVector>,
     ) -> Result<DeferredWork<'a>> {
         let (CudaWeights { kernels, size, .. }, layer) = (&*self.model.weights, layer as u32);
         let (Places { parts, taps, .. }, mixed) = (self.places, self.buffers.narrow.ptr());
@@ -231,7 +231,7 @@ impl<'a> CudaPass<'a> {
     fn first_product(
         &mut self,
         deferred: DeferredWork,
-        norm: &Norm<Vector>,
+        norm: &Norm<CudaVector>,
         layer: &Dense,
     ) -> Result<Ptr<bf16>> {
         let (narrow, wide, rows) =

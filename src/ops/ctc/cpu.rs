@@ -6,7 +6,7 @@
 
 use rayon::prelude::*;
 
-use super::{CtcItem, CtcPlan};
+use super::plan::CtcPlan;
 
 const NEVER: f64 = f64::NEG_INFINITY;
 
@@ -120,11 +120,5 @@ impl<'a> CtcFrame<'a> {
 
     fn log_probability(&self, label: u32) -> f64 {
         f64::from(self.logits[label as usize]) - self.best - self.log_total
-    }
-}
-
-impl CtcItem {
-    fn rows(&self) -> impl Iterator<Item = usize> {
-        (self.first_row as usize..).step_by(self.row_step as usize).take(self.frames as usize)
     }
 }

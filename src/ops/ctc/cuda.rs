@@ -1,6 +1,6 @@
 //! The host's side of `kernels/ctc.cu`: three launches, and one copy each way.
 
-use super::CtcPlan;
+use super::plan::CtcPlan;
 use crate::Result;
 use crate::cuda::operations::{CTC_THREADS, CtcLaunch, MOST_STRIP_PAIRS};
 use crate::cuda::{Geometry, Operations, Ptr, WARP};

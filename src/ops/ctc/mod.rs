@@ -1,60 +1,14 @@
 //! Connectionist temporal classification: the probability of some labels, over all their alignments.
 
+mod batch;
 mod cpu;
 mod cuda;
+mod plan;
 
-use bytemuck::{Pod, Zeroable};
-
-use super::{Array, Ops, Ragged, require};
+use super::{Array, Ops};
 use crate::Result;
-
-/// Logits, or log-probabilities, for the frames of some items.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub enum Activations<'a> {
-    /// `[frames, items, classes]`
-    TimeMajor {
-        /// Those of padding are not used.
-        values: &'a Array<f32>,
-        /// Each item's own frames.
-        lengths: &'a [usize],
-    },
-    /// `[items, frames, classes]`
-    BatchMajor {
-        /// Those of padding are not used.
-        values: &'a Array<f32>,
-        /// Each item's own frames.
-        lengths: &'a [usize],
-    },
-    /// A row for each item, which is its `[frames, classes]`.
-    Ragged(&'a Ragged<f32, Array<f32>>),
-}
-
-/// Some items, and the labels to score each against.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct CtcBatch<'a> {
-    /// The softmax is taken here.
-    pub activations: Activations<'a>,
-    /// A row of any length for each item, without blanks.
-    pub labels: &'a Ragged<u32>,
-    /// The values in a frame, the blank's among them.
-    pub classes: usize,
-    /// The blank's column.
-    pub blank: u32,
-}
-
-impl<'a> CtcBatch<'a> {
-    /// Takes the fields in their order.
-    pub fn new(
-        activations: Activations<'a>,
-        labels: &'a Ragged<u32>,
-        classes: usize,
-        blank: u32,
-    ) -> Self {
-        Self { activations, labels, classes, blank }
-    }
-}
+pub use batch::{Activations, CtcBatch};
+use plan::CtcPlan;
 
 /// What training needs of a batch.
 #[derive(Debug)]
@@ -85,28 +39,6 @@ pub struct CtcWorkspace(Option<Array<f64>>);
 
 /// For each item.
 type LogProbabilities = Vec<Result<f64, CtcFailure>>;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct CtcItem {
-    /// Of its `[frames, labels]` in the trellis.
-    first_cell: u64,
-    /// Its frames are these rows of the activations.
-    first_row: u32,
-    row_step: u32,
-    frames: u32,
-    first_label: u32,
-    labels: u32,
-    padding: u32,
-}
-
-/// A batch that has been checked.
-struct CtcPlan<'a> {
-    batch: &'a CtcBatch<'a>,
-    logits: &'a Array<f32>,
-    items: Vec<CtcItem>,
-    cells: usize,
-}
 
 impl Ops {
     /// The log-probability of each item's labels.
@@ -149,48 +81,6 @@ impl Ops {
             _ => Ok(total),
         };
         Ok(totals.into_iter().map(score).collect())
-    }
-
-    fn plan_ctc<'a>(&self, batch: &'a CtcBatch) -> Result<CtcPlan<'a>> {
-        let &CtcBatch { activations, labels, classes, blank } = batch;
-        let (logits, lengths, padded_frames) = match activations {
-            Activations::TimeMajor { values, lengths }
-            | Activations::BatchMajor { values, lengths } => (
-                values,
-                lengths.into(),
-                self.padded_length("activations", values, lengths, classes)?,
-            ),
-            Activations::Ragged(rows) => {
-                (rows.values(), self.ragged_lengths("activations", rows, classes)?, 0)
-            }
-        };
-        let count = lengths.len();
-        require(labels.rows() == count, "labels", format_args!("{count} items need {count} rows"))?;
-        require((blank as usize) < classes, "blank", format_args!("it must be below {classes}"))?;
-
-        let mut plan = CtcPlan { batch, logits, items: Vec::with_capacity(count), cells: 0 };
-        for (index, frames) in lengths.into_iter().enumerate() {
-            let is_label = |&label: &u32| label != blank && (label as usize) < classes;
-            let rule =
-                format_args!("those of item {index} must be below {classes}, and not the blank");
-            require(labels[index].iter().all(is_label), "labels", rule)?;
-            let (first_row, row_step) = match activations {
-                Activations::TimeMajor { .. } => (index, count),
-                Activations::BatchMajor { .. } => (index * padded_frames, 1),
-                Activations::Ragged(rows) => (rows.range(index).start / classes, 1),
-            };
-            plan.items.push(CtcItem {
-                first_cell: plan.cells as u64,
-                first_row: first_row as u32,
-                row_step: row_step as u32,
-                frames: frames as u32,
-                first_label: labels.offsets()[index],
-                labels: labels[index].len() as u32,
-                padding: 0,
-            });
-            plan.cells += frames * labels[index].len();
-        }
-        Ok(plan)
     }
 }
 
