@@ -25,7 +25,7 @@ struct Tiles {
 };
 static_assert(sizeof(Tiles) == ATTENTION_SHARED_BYTES);
 
-// Eight values, to shared memory.
+// Starts an asynchronous copy of eight values to shared memory.
 INLINE void start_copy(bf16* to, const bf16* from) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from)
                : "memory");
@@ -36,7 +36,7 @@ INLINE void start_copy(float* to, const float* from) {
                : "memory");
 }
 
-// Those of the whole block.
+// Waits for the copies of the whole block.
 INLINE void finish_copies() {
   asm volatile("cp.async.wait_all;" ::: "memory");
   __syncthreads();
@@ -91,7 +91,7 @@ struct Queries {
   float mixed[2 * DEPTH_STEPS][4] = {};
   float best[2] = {minus_infinity(), minus_infinity()}, total[2] = {};
 
-  // Rows past `count` repeat the last, and are not stored.
+  // Rows past `count` repeat the last row, and their results are not stored.
   INLINE void load(const bf16* first, int count) {
 #pragma unroll
     for (int i = 0; i < 4 * DEPTH_STEPS; ++i) {
@@ -158,12 +158,12 @@ struct Queries {
     }
   }
 
-  // Takes in one tile, of which the first `keys` keys exist.
+  // Accumulates the values of one tile, in which only the first `keys` keys exist.
   INLINE void mix(Tiles& tiles, float (&scores)[KEY_TILE / 8][4], int keys) {
     exponentiate(scores, keys);
 #pragma unroll
     for (int i = 0; i < KEY_TILE / 8; i += 2) {
-      const float (&low)[4] = scores[i], (&high)[4] = scores[i + 1];
+      const float(&low)[4] = scores[i], (&high)[4] = scores[i + 1];
       const u32 weights[4] = {pack_bf16(low[0], low[1]), pack_bf16(low[2], low[3]),
                               pack_bf16(high[0], high[1]), pack_bf16(high[2], high[3])};
       add_values(mixed, weights, tiles.values + 8 * i);
@@ -200,11 +200,11 @@ extern "C" __global__ void __launch_bounds__(WARPS* WARP, 3) attend(const Part* 
   const int key_count = window.past_keys + window.frames, warp_start = threadIdx.x / WARP * 16;
   const int warp_queries = int(window.frames) - first_query - warp_start;
   const u64 warp_row = window.first_row + first_query + warp_start;
-  const Visible visible = {sources + window.first_key, window.past_keys,
-                           projected + WIDTH,          3 * WIDTH,
-                           window.first_row,           layer};
-  // Position 0 is that of the first key, seen from the block's last query. Those beyond the table
-  // belong to queries or keys that do not exist.
+  const VisibleFrames visible = {sources + window.first_key, window.past_keys,
+                                 projected + WIDTH,          3 * WIDTH,
+                                 window.first_row,           layer};
+  // Position 0 is the distance from the block's last query to the first key. Positions beyond the
+  // table belong to queries or keys that do not exist.
   const int first_table_row = zero_row - (int(window.past_keys) + first_query + QUERY_TILE - 1);
   const auto table_row = [&](int position) {
     return min(max(first_table_row + position, 0), position_rows - 1);

@@ -1,15 +1,15 @@
 // The tables that describe a batch. Rust twin: `cuda::tables`.
 //
 // The model's dimensions (WIDTH, HEADS, MEL_BINS and so on) and the constants that the CPU shares
-// are macros, which `cuda::compile` defines.
+// are macros, which `cuda::encoder_kernels::program` defines.
 #pragma once
 #include "common.cuh"
 
 struct Window {
   u32 first_sample;
-  // Log-mel vectors, with those of the lead frame.
+  // These count log-mel vectors, including those of the lead frame.
   u32 first_hop, hops, committed_end_hop;
-  // Times after two halvings.
+  // The window's first time step after two subsampling convolutions. Each step covers four hops.
   u32 first_quarter;
   u32 lead_frames, starts_afresh;
   u32 first_row, frames;
@@ -20,7 +20,7 @@ struct Window {
 struct alignas(16) Part {
   u32 first_frame;
   u32 first_row, frames;
-  // Its entries in the tables of `Source`s.
+  // The window's ranges in the two tables of `Source`s.
   u32 first_key, past_keys;
   u32 first_tap, past_taps;
   // Whether more audio follows.
@@ -28,8 +28,8 @@ struct alignas(16) Part {
 };
 
 struct Lane {
-  // The count of hops, then each bin's sum and sum of squares. Null if nothing is saved.
-  // They are not set until a window that starts afresh has committed frames.
+  // The count of hops, then each bin's sum and sum of squares. It is null if nothing is saved. The
+  // values are undefined until a window that starts afresh has committed frames.
   double* statistics;
   u32 first_window, windows;
 };
@@ -38,11 +38,12 @@ struct Lane {
 // convolution's input and gate.
 constexpr u32 SAVED_WIDTH = 2 * WIDTH;
 
-// A frame before a window: twice a row of the batch plus one, or else a saved frame's address.
+// Where to find a frame of left context. An odd value is `2 * row + 1` for a row of the batch, and
+// an even value is the address of a saved frame.
 using Source = u64;
 
-// What a window sees in one layer: the frames before it, then its own.
-struct Visible {
+// The frames that a window can read in one layer: its left context, and then its own.
+struct VisibleFrames {
   const Source* sources;
   u32 past;
   const bf16* rows;

@@ -6,14 +6,15 @@
 
 constexpr u32 SEARCH_WARPS = SEARCH_THREADS / WARP;
 
-// This thread's share of [0, count).
+// Loops over this thread's share of [0, count).
 #define FOR_EACH(index, count) \
   for (u32 index = threadIdx.x; index < (count); index += SEARCH_THREADS)
-// The same, in steps that the whole block takes together. `index` may pass `count` in the last.
+// Like FOR_EACH, but every thread runs the same number of iterations, so the body may have
+// barriers. `index` may pass `count` in the last iteration.
 #define FOR_EACH_IN_STEP(index, count) \
   for (u32 index = threadIdx.x; index - threadIdx.x < (count); index += SEARCH_THREADS)
 
-// Shows every thread the value of each warp's last lane.
+// Gives every thread the value of each warp's last lane.
 INLINE void exchange(int value, int (&values)[SEARCH_WARPS]) {
   __shared__ int slots[SEARCH_WARPS];
   if (threadIdx.x % WARP == WARP - 1) slots[threadIdx.x / WARP] = value;
@@ -31,7 +32,7 @@ INLINE int block_min(int value) {
 
 INLINE int block_max(int value) { return -block_min(-value); }
 
-// The sum over this lane and those before it.
+// Returns the inclusive prefix sum over the warp's lanes.
 INLINE u32 warp_scan(bool flag) {
   return __popc(__ballot_sync(WHOLE_WARP, flag) << (WARP - 1 - threadIdx.x % WARP));
 }
@@ -67,7 +68,7 @@ INLINE u32 block_sum(u32 count) {
   return total;
 }
 
-// Adds to a counter that all blocks share, and gives every thread its value before.
+// Adds to a counter that all blocks share, and returns its previous value to every thread.
 INLINE u32 block_take(u32* counter, u32 count) {
   return block_sum(threadIdx.x == 0 ? atomicAdd(counter, count) : 0);
 }

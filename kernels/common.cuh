@@ -26,7 +26,8 @@ INLINE float2 unpack_bf16(u32 pair) {
   return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xffff0000u)};
 }
 
-// Four values in 8 bits each (e4m3), which saturate at 448. Only cards from Ada on are asked to.
+// Packs four values into 8 bits each (e4m3), saturating at 448. The host uses FP8 only on Ada and
+// later cards.
 INLINE u32 pack_fp8(float4 values) {
 #if __CUDA_ARCH__ >= 890
   u16 low, high;
@@ -50,7 +51,8 @@ INLINE float4 unpack_bf16(uint2 quad) {
 
 INLINE uint2 pack_bf16(float4 v) { return {pack_bf16(v.x, v.y), pack_bf16(v.z, v.w)}; }
 
-// The sigmoid by way of tanh is one special instruction, not two, and off by 2^-11 at most.
+// Returns `value * sigmoid(gate)`. Going through tanh takes one special-function instruction
+// instead of two, and its error is at most 2^-11.
 INLINE float gated(float value, float gate) {
   float tanh;
   asm("tanh.approx.f32 %0, %1;" : "=f"(tanh) : "f"(0.5f * gate));
@@ -69,7 +71,7 @@ struct f16 {
   }
 };
 
-// Over each aligned group of `lanes` lanes.
+// This and `warp_max` reduce over each aligned group of `lanes` lanes.
 template <u32 lanes = WARP>
 INLINE float warp_sum(float value) {
   for (u32 step = lanes / 2; step > 0; step /= 2) value += __shfl_xor_sync(WHOLE_WARP, value, step);

@@ -1,13 +1,14 @@
 // CTC's loss and gradient. CPU twin: `ops::ctc::cpu`, which explains the recursion.
 #include "common.cuh"
 
-// Posteriors are summed as integers in this unit, so that their order does not matter.
-constexpr float CERTAIN = 1 << 30;
+// Posteriors are summed in fixed point, so that the order of addition does not matter. This value
+// stands for a probability of 1.
+constexpr float FIXED_POINT_ONE = 1 << 30;
 constexpr u32 TILE_CLASSES = 2048;
-// The frames that a sweep has asked memory for, before it needs them.
-constexpr u32 AHEAD = 4;
+// How many frames ahead a sweep loads its inputs.
+constexpr u32 PREFETCH_FRAMES = 4;
 
-// Rust twin: `ops::ctc::CtcItem`.
+// Rust twin: `ops::ctc::plan::CtcItem`.
 struct Item {
   u64 first_cell;
   u32 first_row, row_step, frames, first_label, labels, padding;
@@ -32,7 +33,8 @@ struct CtcLaunch {
   // Each item's log-probability.
   double* totals;
   Row* rows;
-  // [2 directions, 2, row_count]: what one strip of a sweep leaves for the next.
+  // [2 directions, 2, row_count]: the scores of a strip's last label, which the next strip of the
+  // sweep reads.
   double* edges;
   // For each direction, each item's [frames, labels]. Null if no gradient is wanted.
   double* trellis[2];
@@ -66,7 +68,8 @@ ctc_normalise(const __grid_constant__ CtcLaunch batch) {
   if (lane == 0) batch.rows[row] = own;
 }
 
-// Sums grow with the frames and need doubles. What is added to the larger is below 1, and does not.
+// The log-probabilities grow with the frames, and need doubles. The term that is added to the
+// larger one is below 1, so a float is enough for it.
 INLINE double log_add(double a, double b) {
   const double high = a > b ? a : b, low = a > b ? b : a;
   return low == minus_infinity() ? high : high + __logf(1.0f + __expf(float(low - high)));
@@ -79,9 +82,10 @@ struct Fetched {
   double edge;
 };
 
-// Takes one strip of an item's pairs, a thread for each, through all its frames.
+// Runs the recursion over all of an item's frames for one strip, which is a run of its (blank,
+// label) pairs with a thread for each.
 INLINE void sweep_strip(const CtcLaunch& batch, const Item& item, u32 strip, bool is_backward) {
-  __shared__ double passed[2][MOST_STRIP_PAIRS];
+  __shared__ double passed[2][MAX_STRIP_PAIRS];
   const u32 pair = strip * blockDim.x + threadIdx.x;
   const bool has_label = pair < item.labels;
   const u32 place = is_backward ? item.labels - 1 - pair : pair;
@@ -101,18 +105,18 @@ INLINE void sweep_strip(const CtcLaunch& batch, const Item& item, u32 strip, boo
             has_edge ? edges(strip - 1)[row] : minus_infinity()};
   };
 
-  Fetched fetched[AHEAD];
-  for (u32 step = 0; step < AHEAD; ++step) fetched[step] = fetch(step);
+  Fetched fetched[PREFETCH_FRAMES];
+  for (u32 step = 0; step < PREFETCH_FRAMES; ++step) fetched[step] = fetch(step);
   double* const cells = batch.trellis[is_backward];
   double in_blank = pair == 0 ? 0.0 : minus_infinity();
   double in_label = minus_infinity(), in_label_before = minus_infinity();
-  for (u32 first = 0; first < item.frames; first += AHEAD) {
+  for (u32 first = 0; first < item.frames; first += PREFETCH_FRAMES) {
 #pragma unroll
-    for (u32 slot = 0; slot < AHEAD; ++slot) {
+    for (u32 slot = 0; slot < PREFETCH_FRAMES; ++slot) {
       const u32 step = first + slot, frame = frame_at(step);
       if (step >= item.frames) break;
       const Fetched now = fetched[slot];
-      fetched[slot] = fetch(step + AHEAD);
+      fetched[slot] = fetch(step + PREFETCH_FRAMES);
 
       const double to_blank = log_add(in_blank, in_label_before);
       const double to_label = log_add(in_label, may_skip ? to_blank : in_blank);
@@ -136,7 +140,7 @@ INLINE void sweep_strip(const CtcLaunch& batch, const Item& item, u32 strip, boo
 
 // Grid: [items, directions]. An item with more pairs than the block has threads takes several
 // strips, so its length has no limit. Shared: two doubles for each thread.
-KERNEL(MOST_STRIP_PAIRS)
+KERNEL(MAX_STRIP_PAIRS)
 ctc_sweep(const __grid_constant__ CtcLaunch batch) {
   const Item item = batch.items[blockIdx.x];
   for (u32 strip = 0; strip <= item.labels / blockDim.x; ++strip) {
@@ -171,7 +175,7 @@ ctc_gradient(const __grid_constant__ CtcLaunch batch) {
       if (i >= count) continue;
       const u64 cell = first_cell + place;
       const float nats = batch.trellis[0][cell] + batch.trellis[1][cell] - total;
-      const u32 posterior = __float2uint_rn(CERTAIN * __expf(fminf(nats, 0.0f)));
+      const u32 posterior = __float2uint_rn(FIXED_POINT_ONE * __expf(fminf(nats, 0.0f)));
       if (posterior > 0) atomicAdd(&posteriors[i], posterior);
       sum += posterior;
     }
@@ -180,8 +184,10 @@ ctc_gradient(const __grid_constant__ CtcLaunch batch) {
 #pragma unroll 4
     for (u32 i = threadIdx.x; i < count; i += CTC_THREADS) {
       if (first + i == batch.blank) continue;
-      gradient[first + i] = expf(row.log_probability(logits[first + i])) - posteriors[i] / CERTAIN;
+      gradient[first + i] =
+          expf(row.log_probability(logits[first + i])) - posteriors[i] / FIXED_POINT_ONE;
     }
   }
-  if (threadIdx.x == 0) gradient[batch.blank] = expf(row.blank) - (1.0f - all_labels / CERTAIN);
+  if (threadIdx.x == 0)
+    gradient[batch.blank] = expf(row.blank) - (1.0f - all_labels / FIXED_POINT_ONE);
 }

@@ -29,10 +29,10 @@ log_mel(const Window* windows, const float* samples, const float* hann, const fl
     for (u32 pair = lane; pair < FFT_LEN / 2; pair += WARP) {
       const u32 offset = pair % half, low = 2 * pair - offset;
       const float2 a = points[low], b = points[low + half];
-      const float2 turn = twiddles[offset * (FFT_LEN / 2 / half)];
+      const float2 twiddle = twiddles[offset * (FFT_LEN / 2 / half)];
       const float2 d = {a.x - b.x, a.y - b.y};
       points[low] = {a.x + b.x, a.y + b.y};
-      points[low + half] = {d.x * turn.x - d.y * turn.y, d.x * turn.y + d.y * turn.x};
+      points[low + half] = {d.x * twiddle.x - d.y * twiddle.y, d.x * twiddle.y + d.y * twiddle.x};
     }
     __syncwarp();
   }
@@ -56,7 +56,8 @@ struct Moments {
   }
 };
 
-// The moments of this thread's bin over hops [first, end). Every thread of the block calls it.
+// Returns the moments of this thread's bin over hops [first, end). Every thread of the block must
+// call it.
 INLINE Moments measure(const float* column, u32 first, u32 end) {
   __shared__ double2 parts[HOP_GROUPS][MEL_BINS];
   const u32 bin = threadIdx.x % MEL_BINS, group = threadIdx.x / MEL_BINS;
@@ -90,9 +91,9 @@ normalise_features(const Lane* lanes, const Window* windows, float* features) {
     const Window window = windows[lane.first_window + i];
     float* column = features + u64(window.first_hop) * MEL_BINS + bin;
     const u32 lead_hops = window.lead_frames * HOPS_PER_FRAME;
-    Moments settled = measure(column, lead_hops, window.committed_end_hop);
-    if (!window.starts_afresh) settled = past + settled;
-    const Moments whole = settled + measure(column, window.committed_end_hop, window.hops);
+    Moments committed = measure(column, lead_hops, window.committed_end_hop);
+    if (!window.starts_afresh) committed = past + committed;
+    const Moments whole = committed + measure(column, window.committed_end_hop, window.hops);
 
     const double mean = whole.sum / whole.hops;
     const double variance = fmax(whole.squares - whole.sum * mean, 0.0) / (whole.hops - 1.0);
@@ -101,8 +102,8 @@ normalise_features(const Lane* lanes, const Window* windows, float* features) {
       column[hop * MEL_BINS] = (column[hop * MEL_BINS] - float(mean)) * gain;
     }
     if (window.committed_end_hop == lead_hops) continue;
-    const double keep = fmin(PAST_HOPS / settled.hops, 1.0);
-    past = {settled.hops * keep, settled.sum * keep, settled.squares * keep};
+    const double keep = fmin(PAST_HOPS / committed.hops, 1.0);
+    past = {committed.hops * keep, committed.sum * keep, committed.squares * keep};
   }
   if (saved && group == 0) {
     if (bin == 0) saved[0] = past.hops;

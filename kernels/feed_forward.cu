@@ -1,6 +1,6 @@
 // A feed-forward module's first product, its bias and its SiLU, from FP8 to FP8, for Hopper only.
-// cuBLASLt has no SiLU, and by itself that pass takes more than half as long as the product.
-// CPU twin: `acoustic::cpu::linear`, with `Finish::Silu`.
+// cuBLASLt has no SiLU, and a separate pass for it takes more than half as long as the product.
+// CPU twin: `acoustic::cpu::linear`, with `CpuEpilogue::Silu`.
 //
 // One warp copies tiles into a ring in shared memory, and two groups of four warps multiply them.
 // The two blocks of a cluster take the same weights, and each fetches half of them for both.
@@ -14,13 +14,13 @@ struct alignas(128) TensorMap {
 
 // Rust twin: `cuda::feed_forward::FeedForwardLaunch`.
 struct FeedForwardLaunch {
-  // The map of the weights shuffles each 64 rows, so that the results which the tensor cores
-  // scatter to a thread are 16 neighbours.
+  // The tensor map of the weights permutes each 64 rows, so that the results which the tensor cores
+  // give to one thread are 16 adjacent outputs.
   TensorMap inputs, weights;
   const float4* bias;
   unsigned char* out;
   u32 rows, outputs, depth;
-  // For the sums, and for the results.
+  // `scale` removes the FP8 gains from the sums, and `gain` is the next layer's input gain.
   float scale, gain;
 };
 
@@ -90,7 +90,7 @@ INLINE void release(u64& empty) {
       : "memory");
 }
 
-// Rows of 128 bytes, swizzled in groups of eight.
+// Returns the wgmma descriptor of a tile whose rows have 128 bytes, swizzled in groups of eight.
 INLINE u64 describe(const void* tile) {
   return u64(shared_address(tile) % (1 << 18) >> 4) | 1ull << 16 | 64ull << 32 | 1ull << 62;
 }
@@ -121,7 +121,8 @@ INLINE void multiply(float (&sums)[128], u64 inputs, u64 weights, bool adds) {
       : "l"(inputs), "l"(weights), "r"(u32(adds)));
 }
 
-// `row` and `output` are this thread's first. It also has the row 8 below.
+// `row` and `output` locate this thread's first result. The thread also holds results for
+// `row + 8`.
 INLINE void store(const FeedForwardLaunch& launch, const float (&sums)[128], u32 row, u32 output) {
   const auto finish = [&](float sum, float bias) {
     const float value = sum * launch.scale + bias;
@@ -173,10 +174,11 @@ INLINE void compute(const FeedForwardLaunch& launch, Ring& ring) {
 }
 
 // inputs: [rows, depth]; weights: [outputs, depth] -> out: [rows, outputs]
-// Grid: a block for each multiprocessor, which takes tiles in turn. Shared: `Ring`, dynamic, 192
-// KB.
+// Grid: a block for each multiprocessor, which takes tiles in turn.
+// Shared: `Ring`, dynamic, 192 KB.
 extern "C" __global__ void __cluster_dims__(CLUSTER)
-    __launch_bounds__((WARPS + 1) * WARP, 1) feed_forward_silu(const __grid_constant__ FeedForwardLaunch launch) {
+    __launch_bounds__((WARPS + 1) * WARP, 1)
+                          feed_forward_silu(const __grid_constant__ FeedForwardLaunch launch) {
   extern __shared__ __align__(1024) unsigned char shared[];
   Ring& ring = *reinterpret_cast<Ring*>(shared);
   if (threadIdx.x < STAGES) {

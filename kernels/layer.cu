@@ -1,8 +1,8 @@
-// What a conformer layer does between its matrix products, but for attention. All of it is bound
-// by memory. CPU twin: `acoustic::cpu::layer`.
+// The work of a conformer layer between its matrix products, except for attention. All of it is
+// limited by memory bandwidth. CPU twin: `acoustic::cpu::layer`.
 #include "batch.cuh"
 
-// A warp's row, four values to a lane at a time.
+// One row, held by one warp. Each lane holds groups of four values.
 struct Row {
   static constexpr u32 QUADS = WIDTH / 4, PER_LANE = (QUADS + WARP - 1) / WARP;
   float4 values[PER_LANE];
@@ -34,11 +34,11 @@ struct Row {
   }
 };
 
-// The seam between two modules: applies the norm that closes a layer to the residual stream, if
-// given, and writes the next module's input through its norm, if given.
+// Runs between two modules. If `closing_gain` is given, it applies a layer's final norm to the
+// residual stream. If `next_gain` is given, it writes the next module's normalised input.
 //
-// It also copies the last module's committed rows into their channels' rings, which every window
-// has read by now. `slots`, if given, has each row's place, or null.
+// It also copies the previous module's committed rows into their channels' rings, which every
+// window has read by now. `slots`, if given, has the address at which each row is saved, or null.
 //
 // frames: [rows, WIDTH] bf16, in place -> out: [rows, WIDTH] bf16, or FP8 if `fp8_gain` is not 0
 // Grid: ROWS_PER_BLOCK rows to a block, a warp for each.
@@ -76,7 +76,7 @@ normalise(u32 rows, uint2* __restrict__ frames, const float4* closing_gain,
 }
 
 // values: `groups` groups of 16 bf16, in place
-// fp8: takes the output times `fp8_gain` instead, unless that is 0
+// fp8: gets the output times `fp8_gain` instead, unless that is 0
 // Grid: a thread for each group.
 KERNEL(FLAT_THREADS)
 silu(u64 groups, uint4* __restrict__ values, float fp8_gain, uint2* __restrict__ fp8) {
@@ -84,7 +84,7 @@ silu(u64 groups, uint4* __restrict__ values, float fp8_gain, uint2* __restrict__
     const float4 x = unpack_bf16(uint2{low, high});
     return float4{gated(x.x, x.x), gated(x.y, x.y), gated(x.z, x.z), gated(x.w, x.w)};
   };
-  // A group's halves lie apart, so that a warp's accesses lie together.
+  // A group's two halves are `groups` apart, so that a warp's accesses are coalesced.
   const u64 first = u64(blockIdx.x) * FLAT_THREADS + threadIdx.x;
   if (first >= groups) return;
   const uint4 octets[2] = {values[first], values[first + groups]};
@@ -102,20 +102,20 @@ silu(u64 groups, uint4* __restrict__ values, float fp8_gain, uint2* __restrict__
   }
 }
 
-// The gated linear unit, the depthwise convolution over time and its SiLU. Past an open window's
-// end it reads the window mirrored.
+// The gated linear unit, the depthwise convolution over time and its SiLU. If more audio follows
+// the window, the convolution reads the window mirrored past its end.
 //
-// in: [rows, 2 * WIDTH] -> out: [rows, WIDTH]; weights: [CONV_KERNEL, WIDTH]
+// input: [rows, 2 * WIDTH] -> out: [rows, WIDTH]; weights: [CONV_KERNEL, WIDTH]
 // Grid: (group of columns, group of CONV_FRAMES frames, part), a thread for each pair of columns.
 KERNEL(CONV_THREADS)
-convolve(const Part* parts, const Source* sources, u32 layer, const bf16* input, const float2* weights,
-         const float2* bias, u32* out) {
+convolve(const Part* parts, const Source* sources, u32 layer, const bf16* input,
+         const float2* weights, const float2* bias, u32* out) {
   constexpr int REACH = CONV_KERNEL / 2, PAIRS = WIDTH / 2, SPAN = CONV_FRAMES + 2 * REACH;
   const Part window = parts[blockIdx.z];
   const int first = window.first_frame + blockIdx.y * CONV_FRAMES;
   const int pair = blockIdx.x * CONV_THREADS + threadIdx.x;
   if (first >= int(window.frames) || pair >= PAIRS) return;
-  const Visible visible = {
+  const VisibleFrames visible = {
       sources + window.first_tap, window.past_taps, input, SAVED_WIDTH, window.first_row, layer};
 
   // All loads come first, so that they are in flight together.

@@ -1,7 +1,8 @@
-// Between ragged and padded batches. CPU twin: `ops::pack`.
+// Converts between ragged and padded batches. CPU twin: `ops::pack`.
 #include "common.cuh"
 
-// Rust twin: `cuda::operations::PackLaunch`. All is counted in units: the widest loads that no step splits.
+// Sizes and offsets are counted in units. A unit is the widest load whose size divides a step of a
+// row. Rust twin: `cuda::operations::PackLaunch`.
 struct PackLaunch {
   // The padding value, repeated.
   u64 fill[2];
@@ -66,7 +67,7 @@ unpack(const __grid_constant__ PackLaunch move) { move_any<true>(move); }
 // offsets: [rows + 1], with `step_units` to a step -> mask: [rows, length]
 // Grid: a thread for each 16 steps of the mask, which it stores at once if they are alike.
 KERNEL(PACK_THREADS)
-presence(const u32* offsets, u32 step_units, u32 length, u64 steps, bool* mask) {
+write_mask(const u32* offsets, u32 step_units, u32 length, u64 steps, bool* mask) {
   const u64 first = (u64(blockIdx.x) * PACK_THREADS + threadIdx.x) * sizeof(uint4);
   if (first >= steps) return;
   offsets += first / length;

@@ -42,7 +42,7 @@ struct Labels {
     return score_of(block_reduce(best, [](u64 a, u64 b) { return max(a, b); }));
   }
 
-  // Of the labels from the best down to the rank `last`.
+  // Returns the total weight of the labels from the best down to the rank `last`.
   template <class Weigh>
   INLINE u64 weight_down_to(u64 last, Weigh weigh) const {
     u64 sum = 0;
@@ -52,10 +52,11 @@ struct Labels {
     return block_reduce(sum, [](u64 a, u64 b) { return a + b; });
   }
 
-  // The rank at which the weight from the best down reaches `wanted`, found a bit at a time.
+  // Returns the rank at which the cumulative weight from the best label reaches `wanted`. It is a
+  // binary search over the rank's bits.
   template <class Weigh>
   INLINE u64 rank_that_reaches(u64 wanted, Weigh weigh) const {
-    // Every rank has the bits that no label reaches.
+    // A rank holds its label inverted, so the bits above the largest label are set in every rank.
     u64 rank = ~u32(0xffffffffull >> __clz(count));
     for (u64 bit = 1ull << 63; bit > 0; bit >>= 1) {
       if (!(rank & bit) && weight_down_to(rank | bit, weigh) >= wanted) rank |= bit;

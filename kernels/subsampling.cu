@@ -4,8 +4,8 @@
 
 INLINE int halved(int len) { return (len + 1) / 2; }
 
-// The first convolution, its ReLU and the first depthwise convolution. Fused, because the plane
-// between them would be the largest tensor of the network.
+// The first convolution, its ReLU and the first depthwise convolution. They are fused, because the
+// feature map between them would be the largest tensor of the network.
 //
 // features: [hops, MEL_BINS] -> out: [quarters, MEL_BINS / 4, CHANNELS]
 // Grid: (window, time of the output), a thread for each channel. Shared: 7 hops, 2 KB.
@@ -27,7 +27,7 @@ subsample_twice(const Window* windows, const float* features, const float* first
   float first[9], second[9];
   for (u32 tap = 0; tap < 9; ++tap) {
     first[tap] = first_weights[tap * CHANNELS + channel];
-    // A time beyond the middle plane is padding, which a zero weight stands in for.
+    // A time step outside the first convolution's output is padding, so its weight is set to zero.
     const int middle_time = 2 * time - 1 + int(tap / 3);
     second[tap] = middle_time >= 0 && middle_time < halves ? weights[tap * CHANNELS + channel] : 0;
   }
@@ -57,7 +57,7 @@ subsample_twice(const Window* windows, const float* features, const float* first
 
 // The second depthwise convolution. It leaves out each window's lead frame.
 //
-// in: [quarters, MEL_BINS / 4, CHANNELS] -> out: [rows, MEL_BINS / 8, CHANNELS]
+// input: [quarters, MEL_BINS / 4, CHANNELS] -> out: [rows, MEL_BINS / 8, CHANNELS]
 // Grid: (window, frame), a thread for each pair of channels.
 KERNEL(CHANNELS / 2)
 subsample_last(const Window* windows, const u32* __restrict__ input, const float2* weights,

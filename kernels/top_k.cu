@@ -1,16 +1,16 @@
 // Fused log-softmax and top-k, and the step of a beam search. CPU twin: `ops::top_k`.
 #include "rank.cuh"
 
-constexpr u32 MOST_LISTED = 512;
+constexpr u32 MAX_LISTED = 512;
 constexpr u32 LOADS = 4;
 constexpr float LOWEST = -3.4028234e38f;
 
-// Gives `take` the place and the rank of each of the best `k` of `count`, none of which is below
-// `floor`. Those above the floor are listed, and each counts its betters. If the list is too short,
-// its own k-th is a higher floor to try again with.
+// Calls `take(place, rank)` for each of the best `k` of `count` ranks, none of which may be below
+// `floor`. The ranks that reach the floor go into a list, where each finds its place by counting
+// the better ones. If the list overflows, its k-th best becomes a higher floor for another try.
 template <class RankAt, class Take>
 INLINE void select_best(u32 count, u32 k, u64 floor, RankAt rank_at, Take take) {
-  __shared__ u64 listed[MOST_LISTED], higher_floor;
+  __shared__ u64 listed[MAX_LISTED], higher_floor;
   __shared__ u32 above_floor;
   for (;; floor = higher_floor) {
     if (threadIdx.x == 0) above_floor = 0;
@@ -23,33 +23,35 @@ INLINE void select_best(u32 count, u32 k, u64 floor, RankAt rank_at, Take take) 
       for (u32 load = 0; load < LOADS; ++load) {
         if (ranks[load] == 0 || ranks[load] < floor) continue;
         const u32 place = atomicAdd(&above_floor, 1);
-        if (place < MOST_LISTED) listed[place] = ranks[load];
+        if (place < MAX_LISTED) listed[place] = ranks[load];
       }
     }
     __syncthreads();
-    const bool fits = above_floor <= MOST_LISTED;
-    const u32 len = min(above_floor, MOST_LISTED);
+    const bool fits = above_floor <= MAX_LISTED;
+    const u32 len = min(above_floor, MAX_LISTED);
     for (u32 i = threadIdx.x; i < len; i += blockDim.x) {
       const u64 rank = listed[i];
-      u32 betters = 0;
-      for (u32 j = 0; j < len; ++j) betters += listed[j] > rank;
-      if (fits && betters < k) take(betters, rank);
-      if (!fits && betters == k - 1) higher_floor = rank;
+      u32 better_count = 0;
+      for (u32 j = 0; j < len; ++j) better_count += listed[j] > rank;
+      if (fits && better_count < k) take(better_count, rank);
+      if (!fits && better_count == k - 1) higher_floor = rank;
     }
     if (fits) return;
     __syncthreads();
   }
 }
 
-struct Survey {
+struct RowSummary {
   float best, log_total;
-  // At least k logits are no lower than this, as `ordered` gives it.
+  // At least k logits reach this value, which is in the encoding of `ordered`.
   u32 floor;
 };
 
-// One pass over a row. Each warp vouches for its share of the k, from its threads' best logits.
+// Finds a row's maximum, its softmax denominator and a floor for its top k, in one pass. Each warp
+// finds a value that its share of the k logits reach, from its threads' best logits, and the floor
+// is the lowest of those.
 template <class LogitAt>
-INLINE Survey survey(u32 classes, u32 k, LogitAt logit_at) {
+INLINE RowSummary summarise_row(u32 classes, u32 k, LogitAt logit_at) {
   float top = minus_infinity(), base = LOWEST, total = 0.0f;
   for (u32 first = threadIdx.x; first < classes; first += LOADS * blockDim.x) {
     float logits[LOADS];
@@ -64,9 +66,9 @@ INLINE Survey survey(u32 classes, u32 k, LogitAt logit_at) {
 
   const u32 warps = blockDim.x / WARP, lane = threadIdx.x % WARP;
   u32 floor = 0;
-  for (u32 own = ordered(top), vouched = 0; vouched * warps < k;) {
+  for (u32 own = ordered(top), counted = 0; counted * warps < k;) {
     floor = __reduce_max_sync(WHOLE_WARP, own);
-    vouched += __popc(__ballot_sync(WHOLE_WARP, own == floor));
+    counted += __popc(__ballot_sync(WHOLE_WARP, own == floor));
     if (own == floor) own = 0;
   }
 
@@ -99,25 +101,25 @@ template <class Float>
 INLINE void top_k(const TopKLaunch& launch) {
   const u32 row = blockIdx.x, k = launch.k;
   const float earned = launch.earned ? launch.earned[row] : 0.0f;
-  const auto give = [&](u32 place, u32 label, float score) {
+  const auto write_result = [&](u32 place, u32 label, float score) {
     launch.labels[u64(row) * k + place] = label;
     launch.scores[u64(row) * k + place] = earned + score;
   };
   if (launch.finished && launch.finished[row]) {
     const u32 place = threadIdx.x;
-    if (place == 0) give(0, launch.end, 0.0f);
-    else if (place < k) give(place, place - (place <= launch.end), minus_infinity());
+    if (place == 0) write_result(0, launch.end, 0.0f);
+    else if (place < k) write_result(place, place - (place <= launch.end), minus_infinity());
     return;
   }
   const Float* logits = static_cast<const Float*>(launch.logits) + u64(row) * launch.row_stride;
   const float* bias = launch.bias;
   const auto logit_at = [=](u32 label) { return float(logits[label]) + (bias ? bias[label] : 0); };
-  const Survey found = survey(launch.classes, k, logit_at);
+  const RowSummary found = summarise_row(launch.classes, k, logit_at);
   select_best(
       launch.classes, k, u64(found.floor) << 32,
       [=](u32 label) { return rank_of(logit_at(label), label); },
       [&](u32 place, u64 rank) {
-        give(place, label_of(rank), score_of(rank) - found.best - found.log_total);
+        write_result(place, label_of(rank), score_of(rank) - found.best - found.log_total);
       });
 }
 
@@ -127,18 +129,20 @@ top_k_f32(const __grid_constant__ TopKLaunch launch) { top_k<float>(launch); }
 KERNEL(1024)
 top_k_f16(const __grid_constant__ TopKLaunch launch) { top_k<f16>(launch); }
 
-// offered_*: [items, beams, k] -> scores, labels, parents: [items, k]
+// candidate_*: [items, beams, k] -> scores, labels, parents: [items, k]
 // Grid: a block for each item. Shared: the list, 4 KB.
 KERNEL(1024)
-merge_beams(const float* offered_scores, const u32* offered_labels, u32 beams, u32 k, float* scores,
-            u32* labels, u32* parents) {
-  const u64 first_offer = u64(blockIdx.x) * beams * k, first = u64(blockIdx.x) * k;
+merge_beams(const float* candidate_scores, const u32* candidate_labels, u32 beams, u32 k,
+            float* scores, u32* labels, u32* parents) {
+  const u64 first_candidate = u64(blockIdx.x) * beams * k, first = u64(blockIdx.x) * k;
   select_best(
       beams * k, k, 0,
-      [=](u32 offer) { return rank_of(offered_scores[first_offer + offer], offer); },
+      [=](u32 candidate) {
+        return rank_of(candidate_scores[first_candidate + candidate], candidate);
+      },
       [=](u32 place, u64 rank) {
         scores[first + place] = score_of(rank);
-        labels[first + place] = offered_labels[first_offer + label_of(rank)];
+        labels[first + place] = candidate_labels[first_candidate + label_of(rank)];
         parents[first + place] = label_of(rank) / k;
       });
 }

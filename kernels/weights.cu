@@ -1,7 +1,7 @@
 // Work that is done once, when a model is loaded.
 #include "common.cuh"
 
-// From the layout of `model::Int8Weights` to bf16 [outputs, inputs].
+// Converts from the layout of `model::Int8Weights` to bf16 [outputs, inputs].
 // Grid: a thread for each group of 4 weights.
 KERNEL(FLAT_THREADS)
 dequantise(u32 outputs, u32 inputs, const char4* panels, const float* scales, uint2* out) {
@@ -14,10 +14,11 @@ dequantise(u32 outputs, u32 inputs, const char4* panels, const float* scales, ui
   out[index] = {pack_bf16(w.x * scale, w.y * scale), pack_bf16(w.z * scale, w.w * scale)};
 }
 
-// For each output: its largest weight, and the largest magnitude that it can take after a norm with
-// this gain and bias. A normalised row has the length √inputs.
+// Finds each output's largest weight, and the largest magnitude that the output can have after a
+// norm with these gains and shifts. The bound holds because a normalised row has the length
+// √inputs.
 //
-// weights: [outputs, inputs] bf16 -> out: [outputs]. Without `gains`, the second is meaningless.
+// weights: [outputs, inputs] bf16 -> out: [outputs]. Without `gains`, the bound is meaningless.
 // Grid: ROWS_PER_BLOCK outputs to a block, a warp for each.
 KERNEL(ROWS_PER_BLOCK* WARP)
 measure_rows(u32 inputs, const bf16* weights, const float* bias, const float* gains,
@@ -31,9 +32,9 @@ measure_rows(u32 inputs, const bf16* weights, const float* bias, const float* ga
     squares += weight * gains[i] * weight * gains[i];
     offset += weight * shifts[i];
   }
-  const float reach = sqrtf(inputs * warp_sum(squares)) + fabsf(warp_sum(offset) + bias[output]);
+  const float bound = sqrtf(inputs * warp_sum(squares)) + fabsf(warp_sum(offset) + bias[output]);
   largest = warp_max(largest);
-  if (threadIdx.x % WARP == 0) out[output] = {largest, reach};
+  if (threadIdx.x % WARP == 0) out[output] = {largest, bound};
 }
 
 // Grid: a thread for each group of 4 weights.

@@ -10,22 +10,23 @@ use crate::support::units::ChannelId;
 
 #[derive(Default)]
 pub(crate) struct Batch {
-    /// At most one for each channel.
+    /// There is at most one lane for each channel.
     pub lanes: Vec<Lane>,
 }
 
 pub(crate) struct Lane {
     pub channel: ChannelId,
-    /// The committed frames that the channel's attention looks back on.
+    /// How many committed frames the channel's attention has as left context.
     pub left_frames: usize,
-    /// Consecutive. All are encoded in one pass, so that one long file can fill a batch.
+    /// Consecutive windows of the channel. All are encoded in one pass, so that one long file can
+    /// fill a batch.
     pub windows: Vec<Window>,
     /// Whether the channel ends here, so that its state is freed rather than saved.
     pub closes: bool,
 }
 
 impl Batch {
-    /// In the order of their rows in every tensor of the batch.
+    /// Returns the windows in the order of their rows in every tensor of the batch.
     pub fn windows(&self) -> impl Iterator<Item = &Window> {
         self.lanes.iter().flat_map(|lane| &lane.windows)
     }

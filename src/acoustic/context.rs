@@ -1,4 +1,4 @@
-//! The encoder's part of a channel, in a form that either back end takes.
+//! The encoder's part of a channel's saved state, in a form that both back ends can load.
 
 use std::borrow::Cow;
 
@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::Dimensions;
 use crate::support::sealed;
 
-/// Both rings are `[slots, layers, 2 * width]`, with only the slots that have been written.
+/// The frames that a channel has saved for each layer. Both ring buffers are
+/// `[slots, layers, 2 * width]`, and hold only the slots that have been written.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Context {
     /// Each frame's key and value.
@@ -18,14 +19,15 @@ pub(crate) struct Context {
     pub taps: Values,
 }
 
-/// In the precision of the back end that wrote them, so that it gets back what it had.
+/// Saved values keep the precision of the back end that wrote them, so that loading them there
+/// again loses nothing.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Values {
     F32(#[serde(with = "sealed::plain")] Vec<f32>),
     Bf16(#[serde(with = "sealed::plain")] Vec<bf16>),
 }
 
-/// How much a channel's rings hold.
+/// How full a channel's ring buffers are.
 #[derive(Clone, Copy)]
 pub(crate) struct Fill {
     pub left_frames: usize,
@@ -33,8 +35,8 @@ pub(crate) struct Fill {
 }
 
 impl Fill {
-    /// The number of values in the ring of keys, and in that of taps.
-    pub fn lens(self, size: &Dimensions) -> [usize; 2] {
+    /// Returns the number of values in the ring of keys, and in the ring of convolution inputs.
+    pub fn ring_lengths(self, size: &Dimensions) -> [usize; 2] {
         [self.left_frames, size.conv_reach()].map(|ring| {
             self.committed_frames.min(ring as u64) as usize * size.layers * 2 * size.width
         })
@@ -48,7 +50,7 @@ impl Context {
             Values::Bf16(values) => values.iter().filter(|value| value.is_finite()).count(),
         };
         [&self.keys, &self.taps].map(|values| (values.len(), len(values)))
-            == fill.lens(size).map(|len| (len, len))
+            == fill.ring_lengths(size).map(|len| (len, len))
     }
 }
 

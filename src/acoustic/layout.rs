@@ -12,20 +12,22 @@ use crate::support::ragged::Ragged;
 pub(crate) struct Layout {
     pub rows: usize,
     pub windows: Vec<Placement>,
-    /// Of attention's keys and values.
+    /// The left context of attention's keys and values.
     pub keys: Lookback,
-    /// Of the convolution's inputs.
+    /// The left context of the convolution's inputs, which are called its taps.
     pub taps: Lookback,
 }
 
 pub(crate) struct Placement {
     pub lane: usize,
     pub rows: Range<usize>,
-    /// Whether more audio follows. The convolution then reads the window mirrored past its end, as
-    /// the model takes zeros there for the end of speech, and hurries its last words.
+    /// Whether more audio follows. If so, the convolution reads the window mirrored past its end,
+    /// because the model takes zeros there for the end of speech, and emits its last words too
+    /// early.
     pub is_open: bool,
 }
 
+/// Where each window reads its left context, and where each lane saves its own for later batches.
 #[derive(Default)]
 pub(crate) struct Lookback {
     /// For each window, the frames before it, oldest first.

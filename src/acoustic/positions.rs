@@ -13,18 +13,18 @@ pub(crate) struct Positions {
 impl Positions {
     pub fn covering(windows: &[WindowConfig]) -> Self {
         let most = |reach: fn(&WindowConfig) -> usize| windows.iter().map(reach).max().unwrap_or(0);
-        // A last window can have one frame more than the others: the part of a frame that was too
-        // short to fill a window of its own.
+        // An utterance's last window can have one frame more than the others, because it also takes
+        // the remainder of audio that was too short to fill a window of its own.
         let zero_row = most(|window| window.left_frames + window.frames());
         Self { zero_row, rows: zero_row + most(WindowConfig::frames) + 1 }
     }
 
-    /// The longest window that the table covers, when it looks back on `left_frames`.
+    /// Returns the longest window that the table covers, given a left context of `left_frames`.
     pub fn most_frames(&self, left_frames: usize) -> usize {
         self.zero_row.saturating_sub(left_frames).min(self.rows - self.zero_row - 1)
     }
 
-    /// `[rows, width]`: the sine and cosine of `i - j` at each frequency, interleaved.
+    /// Returns `[rows, width]`, with the sine and cosine of `i - j` at each frequency, interleaved.
     pub fn sinusoids(&self, width: usize) -> Vec<f32> {
         let frequency = |pair: usize| 10_000_f64.powf(-2.0 * pair as f64 / width as f64);
         let frequencies: Vec<f64> = (0..width / 2).map(frequency).collect();

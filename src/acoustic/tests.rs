@@ -1,5 +1,5 @@
-//! Features and the encoder against transformers, and against themselves in other batches. The
-//! cases are shared with the GPU's tests.
+//! Compares the features and the encoder with Hugging Face transformers, and checks that batching
+//! does not change them. The GPU's tests share these cases.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -30,7 +30,7 @@ pub(crate) fn positions() -> Positions {
     Positions::covering(&[WHOLE])
 }
 
-/// Features and the encoder on the CPU, from batches to logits.
+/// Returns a function that computes a batch's logits on the CPU.
 pub(crate) fn cpu_scorer(
     model: &ModelFile,
     isa: Isa,
@@ -134,7 +134,7 @@ pub(crate) fn assert_best_labels_agree(
     assert!(100 * same >= 99 * frames, "under 99% of the frames have the same best label");
 }
 
-/// The norm of the difference, over that of `expected`.
+/// Returns the norm of the difference, divided by the norm of `expected`.
 pub(crate) fn relative_error(found: &[f32], expected: &[f32]) -> f32 {
     assert_eq!(found.len(), expected.len());
     let difference: f32 = found.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();

@@ -11,14 +11,14 @@ use super::dense::{Dense, Gains};
 use super::{Buffer, Ptr, Queue};
 use crate::{Error, Result};
 
-/// What NVIDIA recommends for Hopper.
+/// This is the size that NVIDIA recommends for Hopper.
 const WORKSPACE_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Epilogue {
     Bf16,
     Bf16Relu,
-    /// To what the output holds.
+    /// Adds the result to what the output holds.
     Bf16Added,
     F32,
 }
@@ -27,7 +27,8 @@ pub(super) struct Blas {
     handle: Owned<sys::cublasLtHandle_t>,
     pub queue: Queue,
     workspace: Buffer<u8>,
-    /// By rounded rows, outputs, inputs and FP8. Choosing one takes longer than a small product.
+    /// The chosen algorithms, keyed by rounded rows, outputs, inputs, FP8 and epilogue. They are
+    /// cached because choosing one takes longer than a small product.
     algorithms: HashMap<([usize; 3], bool, Epilogue), sys::cublasLtMatmulAlgo_t>,
 }
 
@@ -81,8 +82,8 @@ impl Blas {
                 entry.insert(largest.choose_algorithm(self.handle.0).map_err(failed)?)
             }
         };
-        let (scale, kept) =
-            (dense.fp8.map_or(1.0, Gains::of_sums), f32::from(output == Epilogue::Bf16Added));
+        let (scale, beta) =
+            (dense.fp8.map_or(1.0, Gains::output_scale), f32::from(output == Epilogue::Bf16Added));
         let Product { operation, weights, input: input_layout, out: out_layout } = &product;
         // SAFETY: the layouts describe the dense layer's own buffers and those of the caller.
         unsafe {
@@ -90,7 +91,7 @@ impl Blas {
                 self.handle.0,
                 operation.0,
                 (&raw const scale).cast(),
-                (&raw const kept).cast(),
+                (&raw const beta).cast(),
                 dense.weights.ptr().address() as *const c_void,
                 weights.0,
                 input as *const c_void,

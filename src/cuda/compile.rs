@@ -72,9 +72,9 @@ impl Program {
     }
 
     pub fn load(&self, gpu: &Gpu) -> Result<Module> {
-        // The letter allows instructions that later cards lack.
-        let ((major, minor), letter) = (gpu.capability, if gpu.is_hopper() { "a" } else { "" });
-        let architecture = format!("sm_{major}{minor}{letter}");
+        // The suffix "a" enables Hopper's own instructions, which later cards lack.
+        let ((major, minor), suffix) = (gpu.capability, if gpu.is_hopper() { "a" } else { "" });
+        let architecture = format!("sm_{major}{minor}{suffix}");
         let key = digest::key(&format!("{}{SOURCES:?}", self.source));
         let path = cache::folder().join("kernels").join(format!("{key}.{architecture}.cubin"));
         let load = |cubin| gpu.context.load_module(Ptx::from_binary(cubin)).map(Module);
@@ -90,7 +90,7 @@ impl Program {
         load(cubin).or_device()
     }
 
-    /// NVRTC must be present.
+    /// Returns the cubin. The caller must have checked that NVRTC is present.
     pub fn compile(&self, architecture: &str) -> Result<Vec<u8>> {
         let failed = |why: &dyn Display| {
             let remedy = "install a CUDA version that knows this card, or use --device cpu";

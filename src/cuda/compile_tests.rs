@@ -1,5 +1,5 @@
-//! The kernels compile for every kind of card, and take the arguments that the host gives them. This
-//! needs NVRTC, but no GPU.
+//! Checks that the kernels compile for every kind of card, and take the arguments that the host
+//! gives them. This needs NVRTC, but no GPU.
 
 use super::compile::{Program, SOURCES};
 use super::launch::{KernelArguments, kernel_arguments};
@@ -48,7 +48,7 @@ fn programs() -> Vec<(Program, Vec<Signature>)> {
         MergeBeams::signature(),
         SampleLaunch::signature(),
         PackLaunch::signature(),
-        Presence::signature(),
+        WriteMask::signature(),
     ];
     vec![
         (encoder_kernels::program(&size), of_encoder),
@@ -76,7 +76,9 @@ fn checked(program: &Program, signatures: &[Signature]) -> Program {
 /// The name of each kernel in the sources, with the names of its parameters.
 fn declarations() -> Vec<(&'static str, Vec<&'static str>)> {
     let last_word = |text: &'static str| {
-        text.rsplit(|sign: char| !sign.is_alphanumeric() && sign != '_').next().unwrap()
+        text.rsplit(|character: char| !character.is_alphanumeric() && character != '_')
+            .next()
+            .unwrap()
     };
     let mut found = Vec::new();
     for (_, source) in SOURCES.iter().filter(|(file, _)| file.ends_with(".cu")) {
@@ -127,7 +129,7 @@ fn every_kernel_has_a_struct_whose_fields_are_named_as_its_parameters() {
 #[test]
 fn an_argument_of_the_wrong_type_does_not_compile() {
     kernel_arguments! {
-        struct NarrowSteps for presence {
+        struct NarrowSteps for write_mask {
             offsets: Ptr<u32>,
             step_units: u32,
             length: u32,
@@ -138,6 +140,6 @@ fn an_argument_of_the_wrong_type_does_not_compile() {
     if has_nvrtc() {
         let compiled =
             checked(&operations::program(), &[NarrowSteps::signature()]).compile("sm_90");
-        assert!(compiled.unwrap_err().to_string().contains("presence differs from its twin"));
+        assert!(compiled.unwrap_err().to_string().contains("write_mask differs from its twin"));
     }
 }

@@ -13,14 +13,14 @@ use crate::model::{DEPTH_GROUP, Int8Weights, Loader, Matrix, ModelFile, Weights}
 pub(super) struct Dense {
     pub outputs: usize,
     pub inputs: usize,
-    /// `[outputs, inputs]` of FP8 if the layer has gains for it, and otherwise of bf16.
+    /// The weights, `[outputs, inputs]`. They are FP8 if `fp8` is set, and otherwise bf16.
     pub weights: Buffer<u8>,
     pub fp8: Option<Gains>,
     pub bias_bf16: Buffer<bf16>,
     pub bias_f32: Buffer<f32>,
 }
 
-/// What the two sides of a product are multiplied by before they are rounded.
+/// The factors that scale a product's two operands before they are rounded to FP8.
 #[derive(Clone, Copy)]
 pub(super) struct Gains {
     pub input: f32,
@@ -28,8 +28,8 @@ pub(super) struct Gains {
 }
 
 impl Gains {
-    /// What undoes both.
-    pub fn of_sums(self) -> f32 {
+    /// Returns the factor that removes both gains from the product.
+    pub fn output_scale(self) -> f32 {
         1.0 / (self.input * self.weights)
     }
 }
@@ -48,7 +48,7 @@ pub(super) struct Uploader<'a> {
     pub model: &'a ModelFile,
     pub queue: &'a Queue,
     pub dequantise: Kernel<Dequantise>,
-    /// What the matrices so far take. Vectors are too small to count.
+    /// The size of the matrices uploaded so far. Vectors are too small to count.
     pub bytes: Cell<usize>,
 }
 

@@ -81,7 +81,7 @@ kernel_arguments! {
         next_gain: Ptr<f32> as "float4*",
         next_bias: Ptr<f32> as "float4*",
         fp8_gain: f32,
-        /// It gets FP8 unless `fp8_gain` is 0.
+        /// The kernel writes FP8 here, unless `fp8_gain` is 0.
         out: Ptr<bf16> as "void*",
         slots: Ptr<Ptr<bf16>>,
         layer: u32,

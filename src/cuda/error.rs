@@ -1,4 +1,4 @@
-//! The driver's errors, as ours.
+//! Converts the driver's errors into this crate's.
 
 use cudarc::driver::{DriverError, sys};
 
@@ -10,7 +10,7 @@ pub(super) fn describe(error: DriverError) -> String {
         .map_or_else(|_| format!("{:?}", error.0), |text| text.to_string_lossy().into())
 }
 
-/// Not a `From`, which would make cudarc's types a part of the public API.
+/// This is a trait and not a `From` impl, which would make cudarc's types a part of the public API.
 pub(super) trait OrDevice<T> {
     fn or_device(self) -> Result<T>;
 }

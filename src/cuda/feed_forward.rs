@@ -18,10 +18,11 @@ const TILE_OUTPUTS: usize = 256;
 const TILE_DEPTH: usize = 128;
 const CLUSTER: usize = 2;
 const THREADS: usize = 9 * WARP;
-/// Four stages, and two barriers for each.
+/// The shared memory for four pipeline stages, with two barriers for each.
 const RING_BYTES: usize = 4 * ((TILE_ROWS + TILE_OUTPUTS) * TILE_DEPTH + 16);
-/// Fewer leave most multiprocessors without a tile.
-pub(super) const LEAST_ROWS: usize = 512;
+/// The kernel is used from this many rows on. Fewer would leave most multiprocessors without a
+/// tile.
+pub(super) const MIN_ROWS: usize = 512;
 
 type TensorMap = [u64; 16];
 
@@ -57,7 +58,7 @@ pub(super) fn program() -> Program {
 }
 
 impl FeedForwardKernel {
-    /// `None` unless the card is a Hopper, and the model divides into tiles.
+    /// Returns `None` unless the card is a Hopper, and the model's widths divide into tiles.
     pub fn new(gpu: &Gpu, size: &Dimensions) -> Result<Option<Self>> {
         let divides = size.width.is_multiple_of(TILE_DEPTH)
             && size.feed_forward_width.is_multiple_of(TILE_OUTPUTS);
@@ -69,7 +70,7 @@ impl FeedForwardKernel {
         Ok(Some(Self { kernel, blocks: gpu.multiprocessors()? / CLUSTER * CLUSTER }))
     }
 
-    /// The layer has the first `gains`, and the one after it the second.
+    /// `gains` has this layer's gains, and then those of the layer that reads its output.
     ///
     /// # Safety
     /// `input` must hold `[rows, inputs]` of FP8, and `out` have room for `[rows, outputs]`.
@@ -93,17 +94,18 @@ impl FeedForwardKernel {
             rows: rows as u32,
             outputs: outputs as u32,
             depth: depth as u32,
-            scale: gains[0].of_sums(),
+            scale: gains[0].output_scale(),
             gain: gains[1].input,
         };
         let geometry =
             Geometry { grid: [self.blocks, 1, 1], threads: THREADS, shared_bytes: RING_BYTES };
-        // SAFETY: the maps and the bias are the layer's own, and the caller vouches for the rest.
+        // SAFETY: the maps and the bias are the layer's own, and the caller guarantees the rest.
         unsafe { queue.launch(&self.kernel, geometry, &launch) }
     }
 }
 
-/// Of rows of `depth` bytes. Each of the `axes` has its length, a tile's length, and its step in rows.
+/// Makes the TMA descriptor of a matrix whose rows have `depth` bytes. Each of the `axes` gives its
+/// length, a tile's length along it, and its stride in rows.
 fn tensor_map(matrix: Ptr<Fp8>, depth: usize, axes: &[(usize, usize, usize)]) -> Result<TensorMap> {
     let (mut lengths, mut tile, mut strides) =
         (vec![depth as u64], vec![TILE_DEPTH as u32], Vec::new());

@@ -1,4 +1,4 @@
-//! Turns dense layers to FP8, whose products take half the time.
+//! Converts dense layers to FP8, whose products take half the time.
 //!
 //! FP8 is a floating format, so one gain serves a whole tensor. The gain of an input comes from the
 //! largest value that the weights before it can give. So nothing saturates, no data is needed to
@@ -14,10 +14,10 @@ use super::{Buffer, Geometry, Ptr, Queue};
 use crate::Result;
 use crate::model::{Layer, Norm};
 
-/// Of e4m3.
-const LARGEST: f32 = 448.0;
-/// SiLU's least value, without its sign.
-const SILU_DIP: f32 = 0.28;
+/// The largest value of the e4m3 format.
+const FP8_MAX: f32 = 448.0;
+/// The magnitude of SiLU's most negative value.
+const SILU_MIN_MAGNITUDE: f32 = 0.28;
 
 kernel_arguments! {
     pub(super) struct MeasureRows for measure_rows {
@@ -55,27 +55,28 @@ impl<'a> Fp8Converter<'a> {
         })
     }
 
-    /// All its products but the two last ones of attention and the convolution, which are 9% of
-    /// the work and whose inputs have no tight bound.
+    /// Converts all of a layer's products except the output projections of attention and the
+    /// convolution. Those two are 9% of the work, and their inputs have no tight bound.
     pub fn layer(&self, layer: &mut Layer<Dense, Buffer<f32>>) -> Result<()> {
         for module in [&mut layer.first_feed_forward, &mut layer.second_feed_forward] {
             let hidden = self.after_norm(&mut module.expand, &module.norm)?;
-            self.convert(&mut module.contract, hidden.max(SILU_DIP), None)?;
+            self.convert(&mut module.contract, hidden.max(SILU_MIN_MAGNITUDE), None)?;
         }
         self.after_norm(&mut layer.attention.project, &layer.attention.norm)?;
         self.after_norm(&mut layer.convolution.expand, &layer.convolution.norm).map(drop)
     }
 
-    /// Returns the largest output that it can give.
+    /// Converts a dense layer that follows `norm`, and returns the largest output that it can give.
     fn after_norm(&self, dense: &mut Dense, norm: &Norm<Buffer<f32>>) -> Result<f32> {
         let read = |vector| self.queue.download::<f32>(vector, dense.inputs);
         let length = (dense.inputs as f32).sqrt();
-        let reaches = read(&norm.gain)?.into_iter().zip(read(&norm.bias)?);
-        let input = largest(reaches.map(|(gain, bias)| length * gain.abs() + bias.abs()));
+        let bounds = read(&norm.gain)?.into_iter().zip(read(&norm.bias)?);
+        let input = largest(bounds.map(|(gain, bias)| length * gain.abs() + bias.abs()));
         self.convert(dense, input, Some(norm))
     }
 
-    /// `norm` comes right before the layer, if any does.
+    /// Converts a dense layer. `norm` is the norm right before it, if there is one. The result
+    /// bounds the layer's output only if there is.
     fn convert(
         &self,
         dense: &mut Dense,
@@ -99,7 +100,7 @@ impl<'a> Fp8Converter<'a> {
         let [weight, output] = [0, 1].map(|field| largest(rows.iter().map(|row| row[field])));
 
         let (gains, groups) = (
-            Gains { input: LARGEST / largest_input, weights: LARGEST / weight },
+            Gains { input: FP8_MAX / largest_input, weights: FP8_MAX / weight },
             outputs * inputs / 4,
         );
         let arguments =
@@ -111,7 +112,7 @@ impl<'a> Fp8Converter<'a> {
     }
 }
 
-/// Never so near 0 that a gain would overflow.
+/// Returns the largest value, but never one so near 0 that a gain would overflow.
 fn largest(values: impl Iterator<Item = f32>) -> f32 {
     values.fold(1e-6, f32::max)
 }

@@ -9,9 +9,9 @@ use tracing::info;
 use super::error::{OrDevice, describe};
 use crate::{Device, Error, Priority, Result};
 
-/// Ampere: the first with bf16 tensor cores.
+/// Ampere is the first architecture with bf16 tensor cores.
 const OLDEST_CAPABILITY: (i32, i32) = (8, 0);
-/// Ada.
+/// Ada is the first architecture with FP8.
 const FP8_CAPABILITY: (i32, i32) = (8, 9);
 const OLDEST_DRIVER: i32 = 12_000;
 
@@ -41,7 +41,8 @@ pub(crate) const LIBRARIES: [Library; 3] = [
 ];
 
 impl Library {
-    /// cudarc panics when it calls into a missing library, so this comes first.
+    /// Check this before any other call, because cudarc panics when it calls into a missing
+    /// library.
     pub fn is_present(&self) -> bool {
         // SAFETY: this loads one of NVIDIA's libraries, whose initialisers have no preconditions.
         unsafe { (self.is_present)() }
@@ -53,12 +54,12 @@ pub(crate) struct Gpu {
     pub(super) context: Arc<CudaContext>,
     pub(super) capability: (i32, i32),
     pub name: String,
-    /// That of the queues that are made with this handle.
+    /// The priority of the queues that are made with this handle.
     pub(super) priority: Priority,
 }
 
 impl Gpu {
-    /// `None` stands for the CPU.
+    /// Opens the card that `device` asks for, or returns `None` if the CPU is to be used.
     pub fn choose(device: Device) -> Result<Option<Self>> {
         match device {
             Device::Cpu => Ok(None),
@@ -69,7 +70,7 @@ impl Gpu {
         }
     }
 
-    /// Fails with the reason and its remedy.
+    /// Opens a card. An error says why it cannot be used, and what to do about it.
     pub fn open(ordinal: usize) -> Result<Self> {
         let unusable = |why: String| Error::Device(format!("cuda:{ordinal} cannot be used: {why}"));
         if let Some(Library { name, remedy, .. }) =
@@ -90,17 +91,18 @@ impl Gpu {
             return Err(unusable(format!("the {name} is older than Ampere; use --device cpu")));
         }
         // SAFETY: cudarc would order the uses of a buffer across streams, but only those that it
-        // sees, and our kernels take raw pointers. So this module orders them itself. A buffer is used
-        // on the queue that allocated it, with three exceptions. A batch's samples and tables pass from
-        // the copy queue to the encoder's, and its logits from there to the decoder's, each with an
-        // event. Weights are read by many queues, but only after their upload has been waited for.
-        // None of these is freed until the queues that use it have finished with it.
+        // sees, and our kernels take raw pointers. So this module orders them itself. A buffer is
+        // used on the queue that allocated it, with three exceptions. A batch's samples and tables
+        // pass from the copy queue to the encoder's, and its logits from there to the decoder's,
+        // each with an event. Weights are read by many queues, but only after their upload has been
+        // waited for. None of these is freed until the queues that use it have finished with it.
         unsafe { context.disable_event_tracking() };
         keep_freed_memory(&context)?;
         Ok(Self { context, capability, name, priority: Priority::Normal })
     }
 
-    /// The driver's library must be present.
+    /// Returns the number of cards. The caller must have checked that the driver's library is
+    /// present.
     pub fn count() -> Result<usize, String> {
         let mut version = 0;
         // SAFETY: the call writes one integer, and may come before the driver is initialised.

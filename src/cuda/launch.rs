@@ -1,12 +1,12 @@
 //! Kernels, and the structs that hold their arguments.
 //!
-//! Each kernel has a Rust struct with a typed field for each of its parameters, and a [`Kernel`] can
-//! be launched only with that struct. The macros here also describe the structs in CUDA C++, and a
-//! test compiles that description against the kernels. So a field whose name, type or place differs
-//! from the kernel's fails on any machine that has NVRTC, with or without a GPU.
+//! Each kernel has a Rust struct with a typed field for each of its parameters, and a [`Kernel`]
+//! can be launched only with that struct. The macros here also describe the structs in CUDA C++,
+//! and a test compiles that description against the kernels. So a field whose name, type or place
+//! differs from the kernel's fails on any machine that has NVRTC, with or without a GPU.
 //!
-//! A field's C++ type follows from its Rust type. Where a kernel reads values several at a time, the
-//! field names the kernel's type itself: `gain: Ptr<f32> as "float4*"`.
+//! A field's C++ type follows from its Rust type. Where a kernel reads values several at a time,
+//! the field names the kernel's type itself: `gain: Ptr<f32> as "float4*"`.
 
 use std::ffi::c_void;
 use std::marker::PhantomData;
@@ -23,7 +23,7 @@ pub(super) const FLAT_THREADS: usize = 256;
 /// The rows of a block, in kernels that have a warp for each row.
 pub(super) const ROWS_PER_BLOCK: usize = 4;
 
-/// Blocks in x, y and z; threads in a block; bytes of dynamic shared memory.
+/// A launch's blocks in x, y and z, its threads for each block, and its dynamic shared memory.
 #[derive(Clone, Copy)]
 pub(crate) struct Geometry {
     pub grid: [usize; 3],
@@ -36,12 +36,12 @@ impl Geometry {
         Self { grid, threads, shared_bytes: 0 }
     }
 
-    /// A thread for each of so many elements.
+    /// Launches one thread for each element.
     pub(super) fn flat(elements: usize) -> Self {
         Self::new([elements.div_ceil(FLAT_THREADS), 1, 1], FLAT_THREADS)
     }
 
-    /// A warp for each of so many rows.
+    /// Launches one warp for each row.
     pub(super) fn by_rows(rows: usize) -> Self {
         Self::new([rows.div_ceil(ROWS_PER_BLOCK), 1, 1], ROWS_PER_BLOCK * WARP)
     }
@@ -65,7 +65,7 @@ impl<A> Kernel<A> {
     }
 }
 
-/// Only the macros below implement it.
+/// The arguments of a kernel. Only the macros below implement this trait.
 pub(crate) trait KernelArguments {
     /// The names of the kernels that take these arguments.
     const KERNELS: &[&str];
@@ -105,7 +105,8 @@ macro_rules! kernel_arguments {
     };
 }
 
-/// Declares the twin of a struct in the kernels. With `for`, it is the only parameter of those kernels.
+/// Declares the twin of a struct in the kernels. With `for`, it is the only parameter of those
+/// kernels.
 macro_rules! device_struct {
     ($(#[$meta:meta])* $vis:vis struct $name:ident as $c_name:ident $(for $($kernel:ident),+)? {
         $($(#[$field_meta:meta])* $field:ident: $type:ty $(as $c_type:literal)?,)*

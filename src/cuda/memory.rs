@@ -15,7 +15,7 @@ pub(crate) struct Fp8(u8);
 #[repr(transparent)]
 pub(crate) struct Ptr<T>(u64, PhantomData<fn() -> T>);
 
-/// Room for values on a device. It is freed in the order of the queue that allocated it.
+/// A device allocation. It is freed in stream order on the queue that allocated it.
 pub(crate) struct Buffer<T> {
     pub(super) bytes: CudaSlice<u8>,
     ptr: Ptr<T>,
@@ -48,12 +48,12 @@ impl<T> Ptr<T> {
         Self(self.0 + (count * size_of::<T>()) as u64, PhantomData)
     }
 
-    /// Takes the same memory for values of another type.
+    /// Reinterprets the same memory as values of another type.
     pub fn cast<U>(self) -> Ptr<U> {
         Ptr(self.0, PhantomData)
     }
 
-    /// For the calls of NVIDIA's libraries.
+    /// Returns the raw address, which NVIDIA's libraries take.
     pub(super) fn address(self) -> u64 {
         self.0
     }

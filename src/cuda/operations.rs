@@ -6,7 +6,7 @@ use super::{Gpu, Ptr, Queue};
 use crate::Result;
 
 pub(crate) const CTC_THREADS: usize = 128;
-pub(crate) const MOST_STRIP_PAIRS: usize = 1024;
+pub(crate) const MAX_STRIP_PAIRS: usize = 1024;
 pub(crate) const SAMPLE_THREADS: usize = 256;
 pub(crate) const PACK_THREADS: usize = 256;
 pub(crate) const PACK_UNITS: usize = 8 * PACK_THREADS;
@@ -30,9 +30,10 @@ device_struct! {
 
 device_struct! {
     pub(crate) struct TopKLaunch as TopKLaunch for top_k_f32, top_k_f16 {
-        /// They have the type in the kernel's name.
+        /// The logits are f32 or f16, as the kernel's name says.
         logits: Ptr<()> as "void*",
         bias: Ptr<f32>,
+        /// Each row's log-probability before this step, or null.
         earned: Ptr<f32>,
         finished: Ptr<u8> as "bool*",
         scores: Ptr<f32>,
@@ -46,8 +47,8 @@ device_struct! {
 
 kernel_arguments! {
     pub(crate) struct MergeBeams for merge_beams {
-        offered_scores: Ptr<f32>,
-        offered_labels: Ptr<u32>,
+        candidate_scores: Ptr<f32>,
+        candidate_labels: Ptr<u32>,
         beams: u32,
         k: u32,
         scores: Ptr<f32>,
@@ -58,7 +59,7 @@ kernel_arguments! {
 
 device_struct! {
     pub(crate) struct SampleLaunch as SampleLaunch for sample_f32, sample_f16 {
-        /// They have the type in the kernel's name.
+        /// The logits are f32 or f16, as the kernel's name says.
         logits: Ptr<()> as "void*",
         labels: Ptr<u32>,
         seed: u64,
@@ -82,7 +83,7 @@ device_struct! {
 }
 
 kernel_arguments! {
-    pub(crate) struct Presence for presence {
+    pub(crate) struct WriteMask for write_mask {
         offsets: Ptr<u32>,
         step_units: u32,
         length: u32,
@@ -97,20 +98,20 @@ pub(crate) struct Operations {
     pub ctc_normalise: Kernel<CtcLaunch>,
     pub ctc_sweep: Kernel<CtcLaunch>,
     pub ctc_gradient: Kernel<CtcLaunch>,
-    /// For f32 logits, and for f16.
+    /// The kernel for f32 logits, and then the one for f16.
     pub top_k: [Kernel<TopKLaunch>; 2],
     pub merge_beams: Kernel<MergeBeams>,
-    /// For f32 logits, and for f16.
+    /// The kernel for f32 logits, and then the one for f16.
     pub sample: [Kernel<SampleLaunch>; 2],
     pub pack: Kernel<PackLaunch>,
     pub unpack: Kernel<PackLaunch>,
-    pub presence: Kernel<Presence>,
+    pub write_mask: Kernel<WriteMask>,
 }
 
 pub(super) fn program() -> Program {
     let constants = [
         ("CTC_THREADS", CTC_THREADS),
-        ("MOST_STRIP_PAIRS", MOST_STRIP_PAIRS),
+        ("MAX_STRIP_PAIRS", MAX_STRIP_PAIRS),
         ("SAMPLE_THREADS", SAMPLE_THREADS),
         ("PACK_THREADS", PACK_THREADS),
         ("PACK_UNITS", PACK_UNITS),
@@ -130,7 +131,7 @@ impl Operations {
             sample: [module.kernel("sample_f32")?, module.kernel("sample_f16")?],
             pack: module.kernel("pack")?,
             unpack: module.kernel("unpack")?,
-            presence: module.kernel("presence")?,
+            write_mask: module.kernel("write_mask")?,
             queue: Queue::new(&gpu)?,
             gpu,
         })

@@ -1,4 +1,5 @@
-//! A stream, its memory, and launches on it.
+//! A CUDA stream, with its allocations, copies and launches. It is called a queue here, because a
+//! stream elsewhere in the crate is a stream of audio.
 
 use std::sync::Arc;
 
@@ -18,23 +19,24 @@ pub(crate) struct Queue {
     pub(super) stream: Arc<CudaStream>,
 }
 
-/// Launches that are queued again as one, without the host's time for each.
-pub(super) struct Recording(CudaGraph);
+/// A CUDA graph, which queues many launches for the host's cost of one.
+pub(super) struct CapturedGraph(CudaGraph);
 
-// SAFETY: a graph is tied to a device. It must not be used from two threads at once, and is not `Sync`.
-unsafe impl Send for Recording {}
+// SAFETY: a graph is tied to a device. It must not be used from two threads at once, and is not
+// `Sync`.
+unsafe impl Send for CapturedGraph {}
 
 impl Queue {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         Self::with_priority(gpu, 0)
     }
 
-    /// Its blocks start before those that wait on other queues.
+    /// Makes a high-priority queue, whose blocks start before those that wait on other queues.
     pub fn urgent(gpu: &Gpu) -> Result<Self> {
         Self::with_priority(gpu, -1)
     }
 
-    /// CUDA's lowest priority is 0.
+    /// In CUDA a lower number is a higher priority, and 0 is the lowest priority.
     fn with_priority(gpu: &Gpu, priority: i32) -> Result<Self> {
         let priority = if gpu.priority == Priority::Background { priority } else { priority - 2 };
         Ok(Self { stream: gpu.context.new_stream_with_priority(priority).or_device()? })
@@ -44,12 +46,13 @@ impl Queue {
         self.stream.cu_stream()
     }
 
-    /// Room for `len` values, uninitialised.
+    /// Allocates `len` values, uninitialised.
     pub fn allocate<T>(&self, len: usize) -> Result<Buffer<T>> {
         self.allocate_bytes(len * size_of::<T>()).or_device()
     }
 
-    /// The same, but `None` if the device has no room, which leaves it usable.
+    /// Like [`Self::allocate`], but returns `None` if the device is out of memory. The device stays
+    /// usable.
     pub fn try_allocate<T>(&self, len: usize) -> Result<Option<Buffer<T>>> {
         match len.checked_mul(size_of::<T>()).map(|bytes| self.allocate_bytes(bytes)) {
             Some(Err(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY))) => Ok(None),
@@ -64,7 +67,8 @@ impl Queue {
         Ok(Buffer::new(bytes, address))
     }
 
-    /// For what each step allocates. With few distinct sizes, the pool can reuse what is freed.
+    /// Allocates a buffer for one step. Its size is rounded up to a power of two, because the
+    /// memory pool can reuse freed buffers when there are few distinct sizes.
     pub fn scratch<T>(&self, len: usize) -> Result<Buffer<T>> {
         self.allocate(len.next_power_of_two())
     }
@@ -95,7 +99,7 @@ impl Queue {
         self.copy_out(&buffer.bytes, 0, len)
     }
 
-    /// The same from a buffer of mixed content, from the byte `start` on.
+    /// Like [`Self::download`], but reads a buffer of mixed content, from the byte `start` on.
     pub(super) fn read_at<T: Pod>(
         &self,
         buffer: &Buffer<u8>,
@@ -125,9 +129,10 @@ impl Queue {
             .or_device()
     }
 
-    /// Records what `work` queues, without running it. It must launch something, and not allocate.
-    /// What other threads queue or free meanwhile would be recorded too, so they must not know this queue.
-    pub(super) fn record(&self, work: impl FnOnce() -> Result<()>) -> Result<Recording> {
+    /// Captures the launches that `work` queues, without running them. `work` must launch
+    /// something, and must not allocate. No other thread may have this queue, because whatever it
+    /// queued or freed meanwhile would be captured too.
+    pub(super) fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<CapturedGraph> {
         self.stream.context().bind_to_thread().or_device()?;
         self.stream
             .begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)
@@ -135,22 +140,22 @@ impl Queue {
         let worked = work();
         let flags = sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
         let graph = self.stream.end_capture(flags).or_device();
-        worked.and(graph).map(|graph| Recording(graph.expect("something was launched")))
+        worked.and(graph).map(|graph| CapturedGraph(graph.expect("something was launched")))
     }
 
     /// # Safety
-    /// The buffers of the recorded launches must still be there.
-    pub(super) unsafe fn replay(&self, recording: &Recording) -> Result<()> {
+    /// The buffers of the captured launches must still be allocated.
+    pub(super) unsafe fn launch_graph(&self, graph: &CapturedGraph) -> Result<()> {
         self.stream.context().bind_to_thread().or_device()?;
         // SAFETY: both handles are live.
-        unsafe { result::graph::launch(recording.0.cu_graph_exec(), self.raw()) }.or_device()
+        unsafe { result::graph::launch(graph.0.cu_graph_exec(), self.raw()) }.or_device()
     }
 
     pub fn synchronize(&self) -> Result<()> {
         self.stream.synchronize().or_device()
     }
 
-    /// An event for the work that is queued so far. A thread that waits for it sleeps.
+    /// Records an event for the work that is queued so far. A thread that waits for it sleeps.
     pub fn mark(&self) -> Result<CudaEvent> {
         self.stream.record_event(Some(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC)).or_device()
     }
@@ -160,8 +165,8 @@ impl Queue {
     }
 
     /// # Safety
-    /// Each pointer among the arguments must lead to as much memory as the kernel's comment says, with
-    /// the indices in it in bounds, until the kernel has run.
+    /// Each pointer among the arguments must lead to as much memory as the kernel's comment says,
+    /// with the indices in it in bounds, until the kernel has run.
     pub unsafe fn launch<A: KernelArguments>(
         &self,
         kernel: &Kernel<A>,
@@ -174,8 +179,8 @@ impl Queue {
         }
         self.stream.context().bind_to_thread().or_device()?;
         let (grid, block) = ((x as u32, y as u32, z as u32), (threads as u32, 1, 1));
-        // SAFETY: the arguments have the types that the kernel declares, the driver only reads them,
-        // and the caller vouches for the memory that they point to.
+        // SAFETY: the arguments have the types that the kernel declares, the driver only reads
+        // them, and the caller guarantees the memory that they point to.
         unsafe {
             result::launch_kernel(
                 kernel.function.cu_function(),

@@ -8,7 +8,8 @@ use crate::search::prefixes::Letters;
 use crate::search::transducer::{BeamMove, Hypothesis};
 use crate::search::{Counts, Limits, Link, PhraseNode, Score, graph};
 
-/// `bare<T>` is `T` without `const` at any level, which a pointer in Rust does not tell.
+/// `bare<T>` is `T` without `const` at any level, because a `Ptr` does not say whether its target
+/// is `const`.
 pub(super) const PRELUDE: &str = "
 template <class T> struct bare { using type = T; };
 template <class T> struct bare<const T> : bare<T> {};
@@ -29,7 +30,7 @@ pub(crate) trait CType {
     fn describe() -> Description;
 }
 
-/// What some kernels must look like.
+/// The declaration that some kernels must have, as assertions in C++.
 pub(crate) struct Signature {
     pub kernels: Vec<&'static str>,
     pub assertions: String,

@@ -10,17 +10,17 @@ use crate::Result;
 #[derive(Default)]
 pub(super) struct Staging(Option<PinnedHostSlice<u8>>);
 
-/// Where a batch arrives on the device, while other work runs there.
+/// A device buffer that a batch is copied into while other work runs on the device.
 #[derive(Default)]
-pub(super) struct Inbox {
-    // These come before the memory, so that they are dropped first.
+pub(super) struct UploadBuffer {
+    // The events are declared before the memory, so that they are dropped, and waited for, first.
     copied: Option<Pending>,
     used: Option<Pending>,
     staging: Staging,
     buffer: Option<Buffer<u8>>,
 }
 
-/// Waits for its work when it is dropped.
+/// An event that is waited for when it is dropped.
 struct Pending(CudaEvent);
 
 impl Drop for Pending {
@@ -38,15 +38,16 @@ impl Staging {
         buffer: &Buffer<T>,
         len: usize,
     ) -> Result<&[T]> {
-        let bytes = self.room(queue, len * size_of::<T>())?;
+        let bytes = self.reserve(queue, len * size_of::<T>())?;
         queue.stream.memcpy_dtoh(&buffer.bytes.slice(..bytes.len()), bytes).or_device()?;
         queue.synchronize().map(|()| bytemuck::cast_slice(bytes))
     }
 
-    fn room(&mut self, queue: &Queue, len: usize) -> Result<&mut [u8]> {
+    fn reserve(&mut self, queue: &Queue, len: usize) -> Result<&mut [u8]> {
         let memory = match self.0.take().filter(|memory| memory.len() >= len) {
             Some(memory) => memory,
-            // SAFETY: any bytes are valid. Without flags the memory is cached, so it is quick to read.
+            // SAFETY: any bytes are valid. Without flags the memory is cached, so it is quick to
+            // read.
             None => unsafe {
                 queue.stream.context().alloc_pinned_with_flags(len.next_power_of_two(), 0)
             }
@@ -56,12 +57,13 @@ impl Staging {
     }
 }
 
-impl Inbox {
-    /// Copies `parts` end to end on the queue `copies`, for the work to come on `user`.
+impl UploadBuffer {
+    /// Copies `parts` end to end on the queue `copies`, and makes the queue `user` wait for the
+    /// copy.
     pub fn fill(&mut self, copies: &Queue, user: &Queue, parts: &[&[u8]]) -> Result<&Buffer<u8>> {
         self.copied = None;
         let len: usize = parts.iter().map(|part| part.len()).sum();
-        let bytes = self.staging.room(copies, len)?;
+        let bytes = self.staging.reserve(copies, len)?;
         let mut rest = &mut *bytes;
         for part in parts {
             rest.split_off_mut(..part.len()).expect("the parts fit").copy_from_slice(part);
@@ -76,7 +78,8 @@ impl Inbox {
         Ok(buffer)
     }
 
-    /// Says that `user` has been given all its work on the content.
+    /// Call this once all the work that reads the buffer is queued on `user`. The next copy waits
+    /// for that work.
     pub fn release(&mut self, user: &Queue) -> Result<()> {
         self.used = Some(Pending(user.mark()?));
         Ok(())

@@ -9,7 +9,7 @@ use crate::acoustic::{Context, Fill, Values};
 use crate::features::Statistics;
 use crate::model::Dimensions;
 
-/// Where the parts lie, in bytes.
+/// Gives the offset in bytes of each part of that buffer.
 #[derive(Clone, Copy)]
 pub(crate) struct StateLayout(Dimensions);
 
@@ -26,7 +26,7 @@ impl StateLayout {
         self.tap(self.0.conv_reach() + slot)
     }
 
-    /// The number of hops, which the sums follow.
+    /// Returns the offset of the statistics, which are the number of hops and then the sums.
     pub fn statistics(&self, left_frames: usize) -> usize {
         self.key(left_frames)
     }
@@ -46,7 +46,7 @@ impl StateLayout {
         buffer: &Buffer<u8>,
         fill: Fill,
     ) -> Result<(Statistics, Context)> {
-        let [keys, taps] = fill.lens(&self.0);
+        let [keys, taps] = fill.ring_lengths(&self.0);
         let statistics = Statistics {
             hops: queue.read_at(buffer, self.statistics(fill.left_frames), 1)?[0],
             sums: queue.read_at(buffer, self.sums(fill.left_frames), self.0.mel_bins)?,

@@ -51,16 +51,16 @@ device_struct! {
     }
 }
 
-/// What the layers' launches depend on.
+/// The sizes on which the layers' launches depend.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Shape {
     pub rows: usize,
-    /// Of windows, each of up to [`QUERY_TILE`] frames.
+    /// Windows are cut into parts of up to [`QUERY_TILE`] frames, and this is the number of parts.
     pub parts: usize,
 }
 
-/// A batch's tables on the host. Those of the layers come first, and are padded to `shape`, so that
-/// where they begin depends on nothing else.
+/// A batch's tables on the host. The layers' tables come first, and are padded to `shape`, so that
+/// their offsets depend only on the shape.
 pub(super) struct Tables {
     parts: Vec<Part>,
     key_slots: Vec<Ptr<bf16>>,
@@ -71,12 +71,12 @@ pub(super) struct Tables {
     lanes: Vec<DeviceEncoderLane>,
     pub shape: Shape,
     pub totals: Extent,
-    /// The most that one window has.
+    /// The extent of the longest window.
     pub longest: Extent,
 }
 
-/// Where they are on the device.
-pub(super) struct Places {
+/// The addresses of a batch's [`Tables`] and samples on the device.
+pub(super) struct TablePointers {
     pub parts: Ptr<Part>,
     pub keys: Ring,
     pub taps: Ring,
@@ -96,12 +96,13 @@ pub(super) struct Ring {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Extent {
     pub hops: usize,
+    /// Time steps after two of subsampling's three convolutions, each of which covers four hops.
     pub quarters: usize,
     pub frames: usize,
 }
 
 impl Tables {
-    /// `states` has the state of each lane that reads or saves any.
+    /// `states` has the address of the saved state of each lane that reads or writes one.
     pub fn new(
         batch: &Batch,
         layout: &Layout,
@@ -162,11 +163,11 @@ impl Tables {
         self.start_of(5)
     }
 
-    /// Returns where the tables are if [`Self::bytes`] lie end to end from `start`, with the samples
-    /// after them.
-    pub fn places(&self, start: Ptr<u8>) -> Places {
+    /// Returns where the tables are if [`Self::bytes`] lie end to end from `start`, with the
+    /// samples after them.
+    pub fn pointers(&self, start: Ptr<u8>) -> TablePointers {
         let at = |table: usize| start.offset(self.start_of(table));
-        Places {
+        TablePointers {
             parts: at(0).cast(),
             keys: Ring { slots: at(1).cast(), sources: at(4).cast() },
             taps: Ring { slots: at(2).cast(), sources: at(3).cast() },
@@ -181,7 +182,7 @@ impl Tables {
     }
 }
 
-/// Those with the most keys come first, so that no long one is left to run alone.
+/// The parts with the most keys come first, so that no slow block is left running alone at the end.
 fn describe_parts(layout: &Layout) -> Vec<Part> {
     let mut parts = Vec::new();
     for (index, window) in layout.windows.iter().enumerate() {
@@ -259,7 +260,8 @@ fn describe_lanes(
     lanes.collect()
 }
 
-/// The kernels' `FrameSource`s and each row's slot, given the address of a lane's slot.
+/// Returns the kernels' table of `Source`s, and the address at which each row is saved. `address`
+/// gives the address of a lane's slot.
 fn resolve(
     lookback: &Lookback,
     layout: &Layout,

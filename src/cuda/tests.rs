@@ -1,4 +1,4 @@
-//! The kernels against their CPU twins.
+//! Compares the kernels with their CPU twins.
 
 use super::scores::DeviceScores;
 use super::*;
@@ -29,17 +29,18 @@ fn gpu_scorer(gpu: &Gpu, model: &ModelFile, fp8: bool) -> impl FnMut(&Batch) -> 
 
 /// The most that the logits may differ from the CPU's, as a share of their norm.
 ///
-/// FP8 has four significant bits, so rounding to it leaves an error that is spread evenly over ±2^-4
-/// of a value just above a power of two, and over less of any other. Its root mean square is at most
-/// 2^-4 / √3 of the value. The longest chain of such roundings is a feed-forward module, whose two
-/// products each round their weights and their input. Independent errors add as their squares, which
-/// makes 7.2% for those four. The modules add their results to the residual stream side by side, so
-/// the stream's share of error is no larger than one module's. The error of bf16 adds to that.
-fn most_relative_error(fp8: bool) -> f32 {
-    const OF_BF16: f32 = 0.02;
+/// FP8 has four significant bits, so rounding to it leaves an error that is spread evenly over
+/// ±2^-4 of a value just above a power of two, and over less of any other. Its root mean square is
+/// at most 2^-4 / √3 of the value. The longest chain of such roundings is a feed-forward module,
+/// whose two products each round their weights and their input. Independent errors add as their
+/// squares, which makes 7.2% for those four. The modules add their results to the residual stream
+/// side by side, so the stream's share of error is no larger than one module's. The error of bf16
+/// adds to that.
+fn max_relative_error(fp8: bool) -> f32 {
+    const BF16_ERROR: f32 = 0.02;
     const FP8_ROUNDINGS: f32 = 4.0;
-    let of_one_rounding = 2_f32.powi(-4) / 3_f32.sqrt();
-    OF_BF16.hypot(if fp8 { FP8_ROUNDINGS.sqrt() * of_one_rounding } else { 0.0 })
+    let rounding_error = 2_f32.powi(-4) / 3_f32.sqrt();
+    BF16_ERROR.hypot(if fp8 { FP8_ROUNDINGS.sqrt() * rounding_error } else { 0.0 })
 }
 
 #[test]
@@ -56,7 +57,7 @@ fn the_encoder_agrees_with_the_cpu_in_any_batch() {
             for (found, expected) in score_mixed_batches(seed, &mut score).iter().zip(&expected) {
                 let error = relative_error(found, expected);
                 println!("width {}, {precision}, FP8 {fp8}: relative error {error}", shape.width);
-                assert!(error < most_relative_error(fp8));
+                assert!(error < max_relative_error(fp8));
             }
         }
     }
@@ -74,7 +75,7 @@ fn a_batch_that_is_too_large_to_replay_agrees_with_the_cpu() {
     for fp8 in [false, gpu.has_fp8()] {
         let error = relative_error(&gpu_scorer(&gpu, &model, fp8)(&batch), &expected);
         println!("a large batch, FP8 {fp8}: relative error {error}");
-        assert!(error < most_relative_error(fp8));
+        assert!(error < max_relative_error(fp8));
     }
 }
 
@@ -111,7 +112,7 @@ fn the_shortlist_agrees_with_the_cpu() {
         };
         let (lanes, row_stride) =
             ([(0..21, len), (21..50, len / 2)].map(lane), labels as usize + 3);
-        // Quarters, so that ties are common.
+        // The values are multiples of a quarter, so that ties are common.
         let values: Vec<f32> =
             (0..50 * row_stride).map(|_| rng.i32(-200..200) as f32 / 4.0).collect();
         let logits = Logits::upload(&queue, &values, row_stride).unwrap();

@@ -12,8 +12,8 @@ use crate::Result;
 use crate::features::{FFT_LEN, MelFilters, hann_window};
 use crate::model::{Dimensions, ModelFile, Network, Transducer};
 
-/// Nothing in it changes after loading, so any queue may read it. Whoever does must wait for that
-/// queue before letting go of it.
+/// Nothing in it changes after loading, so any queue may read it. An owner must synchronise its
+/// queue before it drops its reference.
 pub(crate) struct CudaWeights {
     pub(super) size: Dimensions,
     pub(super) network: Network<Dense, Buffer<f32>>,
@@ -63,7 +63,7 @@ impl CudaWeights {
         queue.synchronize().map(|()| weights)
     }
 
-    /// The most memory that it takes, which is before its layers are turned to FP8.
+    /// Returns its peak use of memory, which is before its layers are converted to FP8.
     pub fn bytes(&self) -> usize {
         self.bytes
     }

@@ -7,7 +7,7 @@ use crate::support::units::{ANALYSIS_SAMPLES, SAMPLE_RATE};
 
 pub(crate) const FFT_LEN: usize = 512;
 
-/// Symmetric, so that both ends are zero.
+/// Returns the symmetric Hann window, both of whose ends are zero.
 pub(crate) fn hann_window() -> [f32; ANALYSIS_SAMPLES] {
     std::array::from_fn(|i| {
         (0.5 - 0.5 * (TAU * i as f64 / (ANALYSIS_SAMPLES - 1) as f64).cos()) as f32

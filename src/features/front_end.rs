@@ -1,4 +1,4 @@
-//! One stream's way from samples at any rate to the windows that the encoder takes.
+//! Turns one stream's samples, at any rate, into the windows that the encoder takes.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,8 @@ pub(crate) struct FrontEnd {
 }
 
 impl FrontEnd {
-    /// Fails with the reason if the rate is not supported. With `partials`, windows come every chunk from the start of speech, before one is full.
+    /// Fails with the reason if the rate is not supported. With `partials`, a window is made after
+    /// every chunk from the start of speech, even before there is enough audio for a full window.
     pub fn new(
         sample_rate: u32,
         endpoint_ms: u32,
@@ -48,8 +49,8 @@ impl FrontEnd {
         self.windower.next_window()
     }
 
-    /// See [`Windower::partial_only_window`]. There is none once the speaker has paused, when it could only
-    /// delay the final.
+    /// See [`Windower::partial_only_window`]. There is none once the speaker has paused, because it
+    /// could then only delay the final.
     pub fn partial_only_window(&self, after: u64, parts: usize) -> Option<Window> {
         self.gate.quiet_hops().filter(|&hops| hops < PAUSE_HOPS)?;
         self.windower.partial_only_window(after, parts)
@@ -72,12 +73,12 @@ impl FrontEnd {
         self.windower.config
     }
 
-    /// Of all the windows so far.
+    /// Returns the number of frames that all the windows so far have committed.
     pub fn committed_frames(&self) -> u64 {
         self.windower.committed_frames()
     }
 
-    /// For one that comes from a snapshot.
+    /// Checks the invariants of a front end that was restored from a snapshot.
     pub fn is_valid(&self) -> bool {
         self.gate.is_valid()
             && self.windower.is_valid()
@@ -90,7 +91,8 @@ impl FrontEnd {
     }
 }
 
-/// The windows of utterances that have passed no voice gate. Every third starts afresh.
+/// Returns the windows of these utterances, without a voice gate. Every third utterance starts
+/// without context.
 #[cfg(test)]
 pub(crate) fn ungated_windows(
     utterances: &[&[f32]],

@@ -12,9 +12,9 @@ use crate::support::units::{ANALYSIS_SAMPLES, SAMPLES_PER_HOP};
 
 /// Keeps the logarithm of silence finite.
 pub(crate) const LOG_GUARD: f32 = 1.0 / (1 << 24) as f32;
-/// Keeps the division by a constant bin's deviation finite.
+/// Keeps the division by the standard deviation finite when a bin is constant.
 pub(crate) const DEVIATION_GUARD: f32 = 1e-5;
-/// The weight that the past has in the statistics: that of 30 s.
+/// The past counts in the statistics as at most this many hops, which is 30 s.
 pub(crate) const PAST_HOPS: usize = 3000;
 /// The hops that one thread transforms at a time. A live window has a few such runs.
 const HOPS_PER_TASK: usize = 64;
@@ -23,7 +23,7 @@ const HOPS_PER_TASK: usize = 64;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Statistics {
     pub hops: f64,
-    /// The sum and the sum of squares. Empty until a frame is committed.
+    /// Each bin's sum and sum of squares. It is empty until a frame is committed.
     pub sums: Vec<[f64; 2]>,
 }
 
@@ -45,8 +45,9 @@ impl Statistics {
         }
     }
 
-    /// Scales the past down, rather than cutting it off, which would need every hop to be kept.
-    fn fade(&mut self) {
+    /// Scales the statistics down to the weight of [`PAST_HOPS`]. A sliding window would need every
+    /// hop to be kept.
+    fn decay(&mut self) {
         let keep = (PAST_HOPS as f64 / self.hops).min(1.0);
         self.hops *= keep;
         self.sums.as_flattened_mut().iter_mut().for_each(|sum| *sum *= keep);
@@ -82,8 +83,8 @@ impl FeatureExtractor {
         }
     }
 
-    /// `[hops, mel bins]`, normalised by the window itself and the channel's past, to which the
-    /// committed hops are added.
+    /// Returns `[hops, mel bins]`, normalised by the statistics of the window and the channel's
+    /// `past`. It adds the committed hops to `past`.
     pub fn extract(&self, signal: &Signal, past: &mut Statistics) -> Vec<f32> {
         let (bins, mut features) = (self.filters.bins(), self.log_mel(signal));
         let (committed, provisional) = features.split_at(signal.committed_end_hop() * bins);
@@ -92,7 +93,7 @@ impl FeatureExtractor {
         statistics.add(&committed[signal.lead_hops() * bins..], bins);
         if signal.committed_frames > 0 {
             past.clone_from(&statistics);
-            past.fade();
+            past.decay();
         }
         statistics.add(provisional, bins);
         statistics.normalise(&mut features);

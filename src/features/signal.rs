@@ -4,23 +4,26 @@ use crate::support::units::{ANALYSIS_SAMPLES, HOPS_PER_FRAME, SAMPLES_PER_HOP};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Signal {
-    /// Pre-emphasised. Hop `i` reads [`ANALYSIS_SAMPLES`] of them from `i * SAMPLES_PER_HOP`.
+    /// The pre-emphasised samples. Hop `i` reads [`ANALYSIS_SAMPLES`] of them from
+    /// `i * SAMPLES_PER_HOP`.
     pub samples: Vec<f32>,
-    /// 1 if the first frame belongs to the window before, and is here only as context; else 0.
+    /// This is 1 if the first frame belongs to the previous window and is here only as context for
+    /// subsampling. Otherwise it is 0.
     pub lead_frames: usize,
     /// How many frames after the lead are committed. The rest are provisional.
     pub committed_frames: usize,
-    /// Whether the channel's past is left out. It is forgotten if this window commits any frames.
+    /// Whether the window is encoded without the channel's saved context. That context is discarded
+    /// if this window commits any frames.
     pub starts_afresh: bool,
 }
 
 impl Signal {
-    /// Log-mel vectors, with those of the lead.
+    /// Returns the number of log-mel vectors, including those of the lead frame.
     pub fn hops(&self) -> usize {
         (self.samples.len() - ANALYSIS_SAMPLES) / SAMPLES_PER_HOP + 1
     }
 
-    /// Encoder frames, without the lead.
+    /// Returns the number of encoder frames, without the lead frame.
     pub fn frames(&self) -> usize {
         self.hops().div_ceil(HOPS_PER_FRAME) - self.lead_frames
     }

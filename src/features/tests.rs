@@ -14,7 +14,7 @@ fn windows(samples: &[f32], mode: Mode) -> Vec<Window> {
     std::iter::from_fn(|| front_end.next_window()).collect()
 }
 
-fn hiss(len: usize, level: f32) -> impl Iterator<Item = f32> {
+fn white_noise(len: usize, level: f32) -> impl Iterator<Item = f32> {
     let mut rng = fastrand::Rng::with_seed(0);
     (0..len).map(move |_| level * (rng.f32() - 0.5))
 }
@@ -67,16 +67,16 @@ fn a_partial_only_window_comes_twice_between_two_windows_and_commits_nothing() {
                 partial_only_window.signal.committed_frames == 0
                     && partial_only_window.span.end <= front_end.position()
             );
-            (seen_to, kinds) = (partial_only_window.span.end, kinds + "g");
+            (seen_to, kinds) = (partial_only_window.span.end, kinds + "p");
         }
     }
-    assert!(kinds.contains(&"ggw".repeat(8)) && !kinds.contains("ggg"), "{kinds}");
+    assert!(kinds.contains(&"ppw".repeat(8)) && !kinds.contains("ppp"), "{kinds}");
 }
 
 #[test]
 fn steady_noise_is_not_encoded() {
     for level in [1e-5, 1.0] {
-        assert_eq!(windows(&hiss(60 * SECOND, level).collect::<Vec<_>>(), Mode::File), []);
+        assert_eq!(windows(&white_noise(60 * SECOND, level).collect::<Vec<_>>(), Mode::File), []);
     }
 }
 
@@ -86,7 +86,7 @@ fn utterances_are_found_in_noise_at_any_level() {
     let clean = [&pause[..], &speech, &pause, &speech, &pause].concat();
     let spans = |gain: f32| -> Vec<_> {
         let noisy: Vec<f32> =
-            clean.iter().zip(hiss(clean.len(), 0.02)).map(|(a, b)| gain * (a + b)).collect();
+            clean.iter().zip(white_noise(clean.len(), 0.02)).map(|(a, b)| gain * (a + b)).collect();
         windows(&noisy, Mode::File).into_iter().map(|window| window.span).collect()
     };
     assert!(spans(1.0).len() == 2 && spans(1.0) == spans(1.0 / 1024.0));

@@ -13,14 +13,14 @@ pub(crate) struct Window {
     pub span: Range<u64>,
     /// The frames that the channel has committed before this window.
     pub past_frames: u64,
-    /// How many of the last of them are context for it.
+    /// How many of the latest of those frames this window may use as left context.
     pub context_frames: u64,
     /// Whether the utterance ends with this window, all of which is then committed.
     pub is_last: bool,
 }
 
 impl Window {
-    /// Takes in the utterance's next window, so that one step does the work of both.
+    /// Merges the utterance's next window into this one, so that one step does the work of both.
     pub fn absorb(&mut self, next: Self) {
         let Signal { samples, lead_frames, committed_frames, .. } = &mut self.signal;
         if *committed_frames == 0 {

@@ -42,7 +42,8 @@ struct Utterance {
     starts_afresh: bool,
     len: usize,
     last_sample: f32,
-    /// Pre-emphasised samples from half a transform before `first_hop`. Empty once it has ended.
+    /// The pre-emphasised samples, from half an analysis window before `first_hop`. It is empty
+    /// once the utterance has ended.
     #[serde(with = "sealed::plain")]
     samples: Vec<f32>,
     first_hop: usize,
@@ -60,8 +61,9 @@ impl Windower {
         self.ready.pop_front()
     }
 
-    /// The latest window that ends at one of `parts` even steps on the way to the next, if that is
-    /// past sample `after` of the stream. It commits nothing, so it gives a partial and changes no
+    /// Returns an extra window between two regular ones. The chunk is divided into `parts` equal
+    /// steps, and the window ends at the latest step whose audio has arrived, if that is past
+    /// sample `after` of the stream. It commits nothing, so it gives a partial and changes no
     /// final.
     pub fn partial_only_window(&self, after: u64, parts: usize) -> Option<Window> {
         let utterance = &self.utterance;
@@ -70,15 +72,15 @@ impl Windower {
         });
         let is_new =
             |end_hop: &usize| utterance.position + (end_hop * SAMPLES_PER_HOP) as u64 > after;
-        let is_there = |&end_hop: &usize| {
+        let has_samples = |&end_hop: &usize| {
             self.is_open() && utterance.samples.len() >= utterance.samples_up_to(end_hop)
         };
         let end_hop =
-            end_frames.map(|frame| frame * HOPS_PER_FRAME).take_while(is_new).find(is_there)?;
+            end_frames.map(|frame| frame * HOPS_PER_FRAME).take_while(is_new).find(has_samples)?;
         Some(utterance.window(end_hop, utterance.committed_frames, false))
     }
 
-    /// Of all the windows so far.
+    /// Returns the number of frames that all the windows so far have committed.
     pub fn committed_frames(&self) -> u64 {
         let own = if self.is_open() { self.utterance.committed_frames } else { 0 };
         self.utterance.past_frames + own as u64
@@ -98,7 +100,7 @@ impl Windower {
     pub fn is_valid(&self) -> bool {
         let Utterance { len, first_hop, committed_frames, next_end_frame, .. } = self.utterance;
         let (utterance, ahead) = (&self.utterance, next_end_frame.checked_sub(committed_frames));
-        let is_in_step = || {
+        let is_consistent = || {
             next_end_frame < u32::MAX as usize
                 && ahead.is_some_and(|ahead| {
                     (self.config.chunk_frames..=self.config.frames()).contains(&ahead)
@@ -116,7 +118,7 @@ impl Windower {
         self.config.validate("window").is_ok()
             && utterance.position.max(utterance.past_frames) <= LATEST_POSITION
             && utterance.context_frames <= utterance.past_frames
-            && (!self.is_open() || is_in_step())
+            && (!self.is_open() || is_consistent())
     }
 }
 
@@ -159,7 +161,7 @@ impl UtteranceSink for Windower {
     fn end(&mut self) {
         let utterance = &mut self.utterance;
         let end_hop = utterance.len / SAMPLES_PER_HOP;
-        // One hop has no deviation to be normalised by, and holds no word either.
+        // A single hop has no standard deviation to be normalised by, and is too short for a word.
         if end_hop >= 2 {
             utterance.samples.resize(utterance.samples_up_to(end_hop), 0.0);
             let frames = end_hop.div_ceil(HOPS_PER_FRAME);
@@ -211,7 +213,8 @@ impl Utterance {
         }
     }
 
-    /// Drops the samples of committed frames, but for the lead frame that subsampling looks back on.
+    /// Drops the samples of committed frames, except for the lead frame that subsampling needs as
+    /// context.
     fn commit(&mut self, frames: usize) {
         let first_hop = frames.saturating_sub(1) * HOPS_PER_FRAME;
         self.samples.drain(..(first_hop - self.first_hop) * SAMPLES_PER_HOP);

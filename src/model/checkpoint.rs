@@ -25,7 +25,7 @@ pub(super) const SUPPORTED: &str =
 pub(super) struct Checkpoint {
     pub name: String,
     pub dimensions: Dimensions,
-    /// Whether the subsampled frames are multiplied by the root of their width.
+    /// Whether the subsampled frames are multiplied by the square root of their width.
     pub scales_input: bool,
     pub pieces: Vec<String>,
     weights: File,
@@ -81,7 +81,7 @@ struct TokenizerModel {
 }
 
 impl Checkpoint {
-    /// `name` is what the user called it.
+    /// `name` is the model's name as the user gave it, for error messages.
     pub fn open(folder: &Path, name: &str) -> Result<Self> {
         let (dimensions, scales_input) = read_config(&folder.join(CONFIG), name)?;
         let (pieces, _) = read_pieces(folder, name)?;
@@ -109,10 +109,14 @@ impl Checkpoint {
 
     /// The `len` values of a tensor, in row-major order.
     pub fn read(&self, tensor: &str, len: usize) -> Result<Vec<f32>> {
-        let unfit = |why: &str| Error::model(&self.name, format!("{tensor} {why}; {SUPPORTED}"));
-        let info = self.index.info(tensor).ok_or_else(|| unfit("is missing"))?;
+        let unsupported_tensor =
+            |why: &str| Error::model(&self.name, format!("{tensor} {why}; {SUPPORTED}"));
+        let info = self.index.info(tensor).ok_or_else(|| unsupported_tensor("is missing"))?;
         if info.shape.iter().product::<usize>() != len {
-            return Err(unfit(&format!("has the shape {:?}, unlike {CONFIG}", info.shape)));
+            return Err(unsupported_tensor(&format!(
+                "has the shape {:?}, unlike {CONFIG}",
+                info.shape
+            )));
         }
         let (start, end) = info.data_offsets;
         let mut bytes = vec![0; end - start];
@@ -126,7 +130,7 @@ impl Checkpoint {
             Dtype::F32 => bytes.as_chunks().0.iter().map(|&b| f32::from_le_bytes(b)).collect(),
             Dtype::BF16 => halves.map(|&b| bf16::from_le_bytes(b).to_f32()).collect(),
             Dtype::F16 => halves.map(|&b| f16::from_le_bytes(b).to_f32()).collect(),
-            other => return Err(unfit(&format!("has the type {other:?}"))),
+            other => return Err(unsupported_tensor(&format!("has the type {other:?}"))),
         };
         if !values.iter().fold(true, |all, value| all & value.is_finite()) {
             return Err(damaged(&self.name, WEIGHTS, format!("{tensor} holds NaN or infinity")));
@@ -150,24 +154,26 @@ pub(super) fn read_pieces(folder: &Path, name: &str) -> Result<(Vec<String>, Dim
     Ok((pieces, dimensions))
 }
 
-/// The dimensions and [`Checkpoint::scales_input`], if this is a model that can be run.
+/// Returns the dimensions and [`Checkpoint::scales_input`], or an error if the model is not
+/// supported.
 pub(super) fn read_config(path: &Path, name: &str) -> Result<(Dimensions, bool)> {
     let unsupported = |what: String| Error::model(name, format!("{what}; {SUPPORTED}"));
     let ModelKind { model_type } = read_json(path, name)?;
     let (blank, transducer) = match &model_type[..] {
         "parakeet_ctc" => (None, None),
         "parakeet_tdt" => {
-            let own: TransducerConfig = read_json(path, name)?;
-            if own.hidden_act != "relu" || own.durations.iter().zip(0..).any(|(&a, b)| a != b) {
+            let config: TransducerConfig = read_json(path, name)?;
+            if config.hidden_act != "relu" || config.durations.iter().zip(0..).any(|(&a, b)| a != b)
+            {
                 return Err(unsupported("it needs relu, and durations of 0, 1 and so on".into()));
             }
             let size = TransducerSize {
-                width: own.decoder_hidden_size,
-                layers: own.num_decoder_layers,
-                durations: own.durations.len(),
-                most_symbols: own.max_symbols_per_step,
+                width: config.decoder_hidden_size,
+                layers: config.num_decoder_layers,
+                durations: config.durations.len(),
+                most_symbols: config.max_symbols_per_step,
             };
-            (Some(own.blank_token_id), Some(size))
+            (Some(config.blank_token_id), Some(size))
         }
         _ => return Err(unsupported(format!("the model type `{model_type}` is not supported"))),
     };
@@ -203,7 +209,8 @@ pub(super) fn read_config(path: &Path, name: &str) -> Result<(Dimensions, bool)>
     Ok((dimensions, encoder.scale_input))
 }
 
-/// Changes whenever a file of the checkpoint in `folder` does, but not if the folder moves.
+/// Returns a key that changes whenever a file of the checkpoint in `folder` does, but not if the
+/// folder moves.
 pub(super) fn fingerprint(folder: &Path) -> Result<String> {
     let stamp = |file| match fs::metadata(folder.join(file)) {
         Ok(metadata) => Ok(digest::stamp(&metadata)),

@@ -29,7 +29,7 @@ struct CheckpointConverter<'a> {
     writer: ModelWriter,
 }
 
-/// `[outputs, inputs]` and `[outputs]`.
+/// A layer's weights, `[outputs, inputs]`, and its bias, `[outputs]`.
 struct Affine {
     weights: Vec<f32>,
     bias: Vec<f32>,
@@ -84,7 +84,8 @@ impl CheckpointConverter<'_> {
             self.writer.tensor(&format!("{to}.{ours}.gain"), &norm.weights)?;
             self.writer.tensor(&format!("{to}.{ours}.bias"), &norm.bias)?;
         }
-        // In the order of use, so that a first pass reads the file from start to end.
+        // The modules are written in the order of use, so that a first pass reads the file from
+        // start to end.
         self.feed_forward(&format!("{from}.feed_forward1"), &format!("{to}.feed_forward1"))?;
         self.attention(&format!("{from}.self_attn"), &format!("{to}.attention"))?;
         self.convolution(&format!("{from}.conv"), &format!("{to}.convolution"))?;
@@ -162,11 +163,11 @@ impl CheckpointConverter<'_> {
         for layer in 0..joint.layers {
             let read =
                 |part: &str, len| checkpoint.read(&format!("decoder.lstm.{part}_l{layer}"), len);
-            let (input, own) =
+            let (input, recurrent) =
                 (read("weight_ih", 4 * width * width)?, read("weight_hh", 4 * width * width)?);
-            let rows = input.chunks(width).zip(own.chunks(width));
+            let rows = input.chunks(width).zip(recurrent.chunks(width));
             let biases = read("bias_ih", 4 * width)?.into_iter().zip(read("bias_hh", 4 * width)?);
-            let weights = rows.flat_map(|(input, own)| [input, own].concat()).collect();
+            let weights = rows.flat_map(|(input, recurrent)| [input, recurrent].concat()).collect();
             let gates = Affine { weights, bias: biases.map(|(a, b)| a + b).collect() };
             self.write(&format!("lstm{layer}"), &gates)?;
         }
@@ -191,8 +192,8 @@ impl CheckpointConverter<'_> {
         self.writer.matrix(name, self.precision, &affine.weights, &affine.bias)
     }
 
-    /// For the matrices at the network's two ends: they are 1% of the work, and no residual path
-    /// carries the signal past their rounding.
+    /// The matrices at the network's two ends stay in f32. They are 1% of the work, and no residual
+    /// path would carry the signal past their rounding errors.
     fn write_unquantised(&mut self, name: &str, affine: &Affine) -> Result<()> {
         self.writer.matrix(name, Precision::F32, &affine.weights, &affine.bias)
     }

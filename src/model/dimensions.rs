@@ -4,22 +4,23 @@ use serde::{Deserialize, Serialize};
 
 use crate::support::units::HOPS_PER_FRAME;
 
-/// The outputs that one tile of a CPU product computes. Every matrix has a multiple of it.
+/// The number of outputs that one tile of a CPU product computes. Every matrix has a multiple of
+/// this many outputs.
 pub(crate) const PANEL_WIDTH: usize = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Dimensions {
     pub mel_bins: usize,
     pub subsampling_channels: usize,
-    /// Of a frame between layers.
+    /// The width of a frame between layers.
     pub width: usize,
     pub heads: usize,
     pub feed_forward_width: usize,
     pub conv_kernel: usize,
     pub layers: usize,
-    /// The pieces and the blank.
+    /// The number of labels, which are the pieces and the blank.
     pub labels: usize,
-    /// `None` for CTC.
+    /// This is `None` for a CTC model.
     #[serde(default)]
     pub transducer: Option<TransducerSize>,
 }
@@ -38,7 +39,8 @@ impl Dimensions {
         self.conv_kernel / 2
     }
 
-    /// Of the head: CTC's logits and some padding, or what a transducer's joint network takes.
+    /// Returns the width of the head's output. That is CTC's logits with some padding, or the input
+    /// of a transducer's joint network.
     pub fn output_width(&self) -> usize {
         self.transducer.map_or(self.labels.next_multiple_of(PANEL_WIDTH), |joint| joint.width)
     }
@@ -77,21 +79,22 @@ impl Dimensions {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TransducerSize {
     pub width: usize,
-    /// Of the LSTM.
+    /// The number of LSTM layers.
     pub layers: usize,
-    /// They are 0 frames, 1 frame, and so on.
+    /// The number of durations, which are 0 frames, 1 frame, and so on.
     pub durations: usize,
     /// The most pieces at one frame, after which the search moves on whatever the duration.
     pub most_symbols: usize,
 }
 
 impl TransducerSize {
-    /// A hypothesis's state: each layer's output and cell, and then the prediction.
+    /// Returns the length of a hypothesis's state, which is each layer's output and cell, and then
+    /// the prediction.
     pub fn state_len(&self) -> usize {
         (2 * self.layers + 1) * self.width
     }
 
-    /// The width of a row of logits: the labels', the durations', and padding.
+    /// Returns the width of a row of logits, which has the labels, the durations, and padding.
     pub fn outputs(&self, labels: usize) -> usize {
         (labels + self.durations).next_multiple_of(PANEL_WIDTH)
     }

@@ -77,7 +77,8 @@ impl ModelFile {
         describe(&self.header.pieces, &self.header.dimensions)
     }
 
-    /// The same for every precision of a checkpoint, and different once it is trained further.
+    /// Returns a checksum that is the same for every precision of a checkpoint, and changes if the
+    /// checkpoint is trained further.
     pub fn checksum(&self) -> Result<u32> {
         let bias = self.tensor::<f32>("head.bias", self.header.dimensions.output_width())?;
         Ok(crc32fast::hash(bytemuck::cast_slice(&bias)))

@@ -20,7 +20,7 @@ pub(crate) struct Repository {
 }
 
 impl Repository {
-    /// `None` unless `name` is in the catalogue or has the form `owner/model`.
+    /// Returns `None` unless `name` is in the catalogue or has the form `owner/model`.
     pub(super) fn named(name: &str) -> Option<Self> {
         let is_part = |part: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -33,16 +33,17 @@ impl Repository {
         Some(Self { name: name.into(), revision: "main".into() })
     }
 
-    /// Fetches all but the weights, and returns the folder.
-    pub(super) fn download_description(&self, again: bool) -> Result<PathBuf> {
-        checkpoint::read_config(&self.fetch(checkpoint::CONFIG, again)?, &self.name)?;
-        Ok(self.fetch(checkpoint::TOKENIZER, again)?.with_file_name(""))
+    /// Fetches the configuration and the tokenizer, but not the weights, and returns their folder.
+    pub(super) fn download_description(&self, force: bool) -> Result<PathBuf> {
+        checkpoint::read_config(&self.fetch(checkpoint::CONFIG, force)?, &self.name)?;
+        Ok(self.fetch(checkpoint::TOKENIZER, force)?.with_file_name(""))
     }
 
-    pub(super) fn download(&self, again: bool) -> Result<Checkpoint> {
-        // This comes first, so that a model of another kind costs no long download.
-        self.download_description(again)?;
-        let weights = self.fetch(checkpoint::WEIGHTS, again)?;
+    pub(super) fn download(&self, force: bool) -> Result<Checkpoint> {
+        // The small files come first, so that an unsupported model is refused before the long
+        // download.
+        self.download_description(force)?;
+        let weights = self.fetch(checkpoint::WEIGHTS, force)?;
 
         if let Some(entry) = catalogue::find(&self.name)
             && sha256(&weights).ok().as_ref() != Some(&entry.weights_sha256)
@@ -52,18 +53,19 @@ impl Repository {
         Checkpoint::open(&weights.with_file_name(""), &self.name)
     }
 
-    fn fetch(&self, file: &str, again: bool) -> Result<PathBuf> {
+    fn fetch(&self, file: &str, force: bool) -> Result<PathBuf> {
         let download = async {
             let (owner, model) = hf_hub::split_id(&self.name);
             let repository = HFClient::builder().retry_max_attempts(3).build()?.model(owner, model);
             let request = repository.download_file().filename(file).revision(&self.revision);
-            if !again && let Ok(path) = request.clone().local_files_only(true).send().await {
+            if !force && let Ok(path) = request.clone().local_files_only(true).send().await {
                 return Ok(path);
             }
             info!("downloading {file} of {}", self.name);
-            request.force_download(again).progress(Progress::new(Bar::new())).send().await
+            request.force_download(force).progress(Progress::new(Bar::new())).send().await
         };
-        // A thread of its own, since the caller may be inside a tokio runtime already.
+        // The download runs on its own thread, because the caller may be inside a tokio runtime
+        // already.
         let outcome = std::thread::scope(|scope| {
             let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
             scope.spawn(move || runtime()?.block_on(download)).join()
@@ -103,7 +105,7 @@ fn sha256(path: &Path) -> io::Result<String> {
     Ok(digest::hex(&hash.finalize()))
 }
 
-/// Drawn on standard error, if that is a terminal.
+/// A progress bar, which is drawn on standard error if that is a terminal.
 struct Bar(ProgressBar);
 
 impl Bar {

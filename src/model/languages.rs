@@ -1,7 +1,7 @@
 //! The languages that sayso knows, and which of them a model's vocabulary can write.
 //!
-//! A checkpoint does not list its languages, but its tokenizer shows them. One that was trained on a
-//! language has merged that language's commonest groups of letters into its pieces. An English
+//! A checkpoint does not list its languages, but its tokenizer shows them. One that was trained on
+//! a language has merged that language's commonest groups of letters into its pieces. An English
 //! tokenizer may have foreign letters too, for names, but only singly.
 
 use super::Vocabulary;

@@ -24,11 +24,12 @@ pub(crate) enum Weights {
     F32(Tensor<f32>),
 }
 
-/// Laid out as the CPU reads them, so that they are used straight from the mapped file.
+/// Int8 weights in the layout that the CPU reads, so that they are used straight from the mapped
+/// file.
 pub(crate) struct Int8Weights {
     /// `[outputs / PANEL_WIDTH, inputs / DEPTH_GROUP, PANEL_WIDTH, DEPTH_GROUP]`, from -127 to 127.
     pub panels: Tensor<i8>,
-    /// What one step is worth, for each output.
+    /// The quantisation scale of each output.
     pub scales: Tensor<f32>,
     /// The sum of each output's weights, which takes an activation's zero point out of a product.
     pub sums: Tensor<i32>,
@@ -79,7 +80,7 @@ impl ModelWriter {
     }
 }
 
-/// The fields of [`Int8Weights`].
+/// Returns the panels, scales and sums of [`Int8Weights`].
 fn quantise(weights: &[f32], inputs: usize) -> (Vec<i8>, Vec<f32>, Vec<i32>) {
     let mut panels = vec![0; weights.len()];
     let (mut scales, mut sums) = (Vec::new(), Vec::new());

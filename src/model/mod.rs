@@ -73,7 +73,8 @@ impl Source {
         ModelFile::open(&path)
     }
 
-    /// What a batch job knows it by, in any precision and on any machine. This needs no network.
+    /// Returns the identity that a batch job records for the model. It is the same in any precision
+    /// and on any machine, and needs no network.
     pub fn identity(&self) -> Result<String> {
         match self {
             Self::Hub(repository) => Ok(format!("{}@{}", repository.name, repository.revision)),
@@ -107,7 +108,7 @@ impl Source {
         }
     }
 
-    /// Writes a folder that needs nothing else to be loaded.
+    /// Writes a self-contained folder with the converted model.
     pub fn export(&self, precision: Precision, folder: &Path) -> Result<()> {
         if let Self::Converted(path) = self {
             return Err(Error::model(path.display(), "it is converted already; copy its folder"));
@@ -128,7 +129,7 @@ impl Source {
         Ok(())
     }
 
-    /// The precisions that it is converted to already.
+    /// Returns the precisions to which the model has been converted already.
     pub fn ready_precisions(&self) -> Result<Vec<Precision>> {
         let mut ready = Vec::new();
         for precision in [Precision::Int8, Precision::Bf16] {
@@ -145,7 +146,8 @@ impl Source {
                 format!("{}--{}", repository.name.replace('/', "--"), repository.revision)
             }
             Self::Checkpoint(folder) => {
-                // Some file systems give every file the same time.
+                // The path is part of the key, because some file systems give every file the same
+                // modification time.
                 let place = digest::key(&format!("{:?}", folder.canonicalize().ok()));
                 format!("folder--{place}--{}", checkpoint::fingerprint(folder)?)
             }

@@ -23,7 +23,7 @@ pub(crate) trait Loader {
 pub(crate) struct Network<M, V> {
     pub subsampling: Subsampling<M, V>,
     pub layers: Vec<Layer<M, V>>,
-    /// From a frame to CTC's logits, or to the joint network.
+    /// Maps a frame to CTC's logits, or to the joint network's input.
     pub head: M,
 }
 

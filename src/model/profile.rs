@@ -36,7 +36,7 @@ pub(crate) enum ConfidenceSource {
     Pieces,
 }
 
-/// The defences that a model needs against its known faults.
+/// The workarounds that a model needs for its known faults.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Remedies {
     /// Whether the end of an utterance is encoded again, without context, if it gave no words.
@@ -44,7 +44,8 @@ pub(crate) struct Remedies {
     pub noise: NoiseText,
 }
 
-/// What a model writes when it hears only noise. Such a segment is dropped if it is doubtful.
+/// What a model writes when the audio is only noise. Such a segment is dropped if its confidence is
+/// low.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum NoiseText {
     /// A hum, such as "m" or "mhm".
@@ -92,8 +93,8 @@ impl Profile {
         self.decoding == Decoding::Ctc
     }
 
-    /// Fails unless the encoder scores every label in every frame. `uses` is what needs those
-    /// scores, in the plural.
+    /// Fails unless the encoder scores every label in every frame. `uses` is a plural noun for the
+    /// feature that needs those scores, and begins the error message.
     pub(crate) fn require_frame_scores(&self, uses: &str) -> Result<()> {
         if self.can_align() {
             return Ok(());

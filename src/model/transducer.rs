@@ -5,10 +5,10 @@ use crate::Result;
 
 /// The logits are `joint(relu(frame + prediction))`, where the encoder's head gives the frame.
 pub(crate) struct Transducer<M, V> {
-    /// `[labels, width]`. The blank's begins an utterance.
+    /// The label embeddings, `[labels, width]`. An utterance begins with the blank's embedding.
     pub embedding: V,
-    /// From a layer's input and its last output, side by side, to its input, forget, cell and
-    /// output gates.
+    /// The LSTM layers. Each maps its input and its previous output, side by side, to its input,
+    /// forget, cell and output gates.
     pub layers: Vec<M>,
     pub prediction: M,
     pub joint: M,

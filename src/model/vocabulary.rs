@@ -2,15 +2,15 @@
 
 /// SentencePiece's mark for the start of a word.
 const WORD_START: char = '▁';
-/// What models of single letters put between words.
+/// The labels that character models put between words.
 const SEPARATORS: [&str; 3] = ["|", " ", "<space>"];
-/// A piece such as `<0xC3>` is one byte of a character. Until its word is whole, it is spelled as
-/// the private-use character that lies this far above it.
+/// A piece such as `<0xC3>` is one byte of a character. Until its word is complete, the byte is
+/// represented by the private-use character at this offset plus its value.
 const BYTE_MARKS: u32 = 0x10_FF00;
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Vocabulary {
-    /// For each label.
+    /// There is one piece for each label.
     pub pieces: Vec<Piece>,
     pub blank: u32,
 }
@@ -18,7 +18,7 @@ pub(crate) struct Vocabulary {
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Piece {
     pub starts_word: bool,
-    /// Empty for the blank, a lone word start, and marks such as `<unk>`.
+    /// This is empty for the blank, a lone word start, and special tokens such as `<unk>`.
     pub text: String,
 }
 
@@ -51,11 +51,11 @@ impl Vocabulary {
 
 impl Piece {
     fn of_byte(byte: u8) -> Self {
-        let sign = match byte {
+        let character = match byte {
             0x80.. => char::from_u32(BYTE_MARKS + u32::from(byte)),
             _ => byte.is_ascii_graphic().then_some(byte.into()),
         };
-        Self { starts_word: byte.is_ascii_whitespace(), text: sign.into_iter().collect() }
+        Self { starts_word: byte.is_ascii_whitespace(), text: character.into_iter().collect() }
     }
 }
 
@@ -65,10 +65,13 @@ fn byte_of(name: &str) -> Option<u8> {
 
 /// Puts together the characters of `text` that pieces have spelled byte by byte.
 pub(crate) fn join_bytes(text: &mut String) {
-    let byte = |sign: char| u32::from(sign).checked_sub(BYTE_MARKS).map(|byte| byte as u8);
-    if text.is_ascii() || !text.contains(|sign| byte(sign).is_some()) {
+    let byte =
+        |character: char| u32::from(character).checked_sub(BYTE_MARKS).map(|byte| byte as u8);
+    if text.is_ascii() || !text.contains(|character| byte(character).is_some()) {
         return;
     }
-    let bytes = |sign: char| byte(sign).map_or_else(|| sign.to_string().into(), |byte| vec![byte]);
+    let bytes = |character: char| {
+        byte(character).map_or_else(|| character.to_string().into(), |byte| vec![byte])
+    };
     *text = String::from_utf8_lossy(&Vec::from_iter(text.chars().flat_map(bytes))).into();
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use half::f16;
 
-use super::{MOST, Ops, Ragged, require};
+use super::{MAX_LEN, Ops, Ragged, require};
 use crate::cuda::{Buffer, Operations, Ptr};
 use crate::{Error, Result};
 
@@ -13,7 +13,7 @@ mod sealed {
     pub trait Element: bytemuck::Pod + Send + Sync {}
 
     pub trait Float: Into<f32> {
-        /// Which of a pair of kernels takes it.
+        /// The index of this type's kernel, in a pair of kernels for f32 and f16.
         #[doc(hidden)]
         const KERNEL_INDEX: usize;
     }
@@ -64,7 +64,7 @@ impl Ops {
         Ok(Ragged::from_parts(self.upload(rows.values())?, rows.offsets().into()))
     }
 
-    /// The values are for the caller to write.
+    /// Allocates an array whose values the caller must write. `name` goes into the error message.
     pub(super) fn allocate<T: Element>(&self, name: &str, len: usize) -> Result<Array<T>> {
         let too_large = |room: String| {
             let needed = gigabytes(len.saturating_mul(size_of::<T>()));
@@ -96,7 +96,8 @@ impl Ops {
         require(self.owns(array), name, "it is from another Ops; upload it with this one")
     }
 
-    /// The rows of `classes` values that an array of this device holds.
+    /// Checks that the array is on this device and holds whole rows of `classes` values, and
+    /// returns the number of rows.
     pub(super) fn rows_of<T: Element>(
         &self,
         name: &str,
@@ -104,16 +105,16 @@ impl Ops {
         classes: usize,
     ) -> Result<usize> {
         self.check_owns(name, array)?;
-        require((1..=MOST).contains(&classes), name, "its width must be from 1 to 2^31 - 1")?;
+        require((1..=MAX_LEN).contains(&classes), name, "its width must be from 1 to 2^31 - 1")?;
         let (len, rows) = (array.len(), array.len() / classes);
         require(len % classes == 0, name, format_args!("{len} values are not rows of {classes}"))?;
-        require(rows <= MOST, name, "there must be fewer than 2^31 rows")?;
+        require(rows <= MAX_LEN, name, "there must be fewer than 2^31 rows")?;
         Ok(rows)
     }
 }
 
 impl<T: Element> Array<T> {
-    /// How many values it has.
+    /// Returns the number of values.
     pub fn len(&self) -> usize {
         match &self.0 {
             Storage::Host(values) => values.len(),
@@ -121,7 +122,7 @@ impl<T: Element> Array<T> {
         }
     }
 
-    /// Whether it has none.
+    /// Returns whether the array has no values.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -134,7 +135,7 @@ impl<T: Element> Array<T> {
         }
     }
 
-    /// Empty on a GPU.
+    /// Returns the values of a CPU array, or an empty slice for a GPU array.
     pub(super) fn host(&self) -> &[T] {
         if let Storage::Host(values) = &self.0 { values } else { &[] }
     }
@@ -143,7 +144,7 @@ impl<T: Element> Array<T> {
         if let Storage::Host(values) = &mut self.0 { values } else { &mut [] }
     }
 
-    /// Null on the CPU.
+    /// Returns the address of a GPU array, or null for a CPU array.
     pub(super) fn ptr(&self) -> Ptr<T> {
         if let Storage::Cuda { buffer, .. } = &self.0 { buffer.ptr() } else { Ptr::NULL }
     }

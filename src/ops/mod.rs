@@ -51,8 +51,8 @@ pub use pack::Padded;
 pub use sample::Sampling;
 pub use top_k::{BeamStep, Beams, TopK};
 
-/// The most rows, and the most values in one row.
-const MOST: usize = i32::MAX as usize;
+/// The limit on the number of rows, and on the number of values in one row.
+const MAX_LEN: usize = i32::MAX as usize;
 
 /// The operations on one device. Clones share it, and its arrays.
 ///
@@ -74,7 +74,7 @@ impl Ops {
         Ok(Self { cuda: Gpu::choose(device)?.map(Operations::new).transpose()?.map(Arc::new) })
     }
 
-    /// The device in use, in words.
+    /// Returns the name of the device in use.
     pub fn device(&self) -> &str {
         self.cuda.as_ref().map_or("cpu", |cuda| &cuda.gpu.name)
     }

@@ -1,15 +1,15 @@
-//! Between padded and ragged batches. The CUDA twin is `kernels/pack.cu`.
+//! Converts between padded and ragged batches. The CUDA twin is `kernels/pack.cu`.
 
 use rayon::prelude::*;
 
-use super::{Array, Element, MOST, Ops, Ragged, require};
-use crate::cuda::operations::{PACK_THREADS, PACK_UNITS, PackLaunch, Presence};
+use super::{Array, Element, MAX_LEN, Ops, Ragged, require};
+use crate::cuda::operations::{PACK_THREADS, PACK_UNITS, PackLaunch, WriteMask};
 use crate::cuda::{Geometry, Operations};
 use crate::{Error, Result};
 
 const WIDEST_LOAD_BYTES: usize = 16;
 
-/// Rows of one length, in steps of `width` values.
+/// A batch whose rows are padded to one length. Each step of a row has `width` values.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Padded<T: Element> {
@@ -17,7 +17,7 @@ pub struct Padded<T: Element> {
     pub values: Array<T>,
     /// `[rows, length]`: 1 for a step that is the row's own, and 0 for padding.
     pub mask: Array<u8>,
-    /// The steps of each row.
+    /// The number of steps in each row.
     pub length: usize,
 }
 
@@ -57,8 +57,8 @@ impl Ops {
         Ok(ragged)
     }
 
-    /// Fills each row up to `length` steps of `width` values, or without one, up to the longest row.
-    /// A row that is longer than `length` is an error.
+    /// Pads each row with `fill` to `length` steps of `width` values. Without a `length`, it pads
+    /// to the longest row. A row that is longer than `length` is an error.
     pub fn unpack<T: Element>(
         &self,
         ragged: &Ragged<T, Array<T>>,
@@ -70,7 +70,7 @@ impl Ops {
         let length = length.unwrap_or(lengths.iter().copied().max().unwrap_or(0));
         check_fit(&lengths, length)?;
         require(
-            length.saturating_mul(width) <= MOST,
+            length.saturating_mul(width) <= MAX_LEN,
             "length",
             "a row must have under 2^31 values",
         )?;
@@ -93,7 +93,7 @@ impl Ops {
         Ok(Padded { values, mask, length })
     }
 
-    /// The steps that each row of a padded batch has room for.
+    /// Checks a padded batch, and returns the number of steps that each row has room for.
     pub(super) fn padded_length<T: Element>(
         &self,
         name: &str,
@@ -108,11 +108,11 @@ impl Ops {
             name,
             format_args!("{steps} steps are not {rows} equal rows"),
         )?;
-        require(length * width <= MOST, name, "a row must have under 2^31 values")?;
+        require(length * width <= MAX_LEN, name, "a row must have under 2^31 values")?;
         check_fit(lengths, length).map(|()| length)
     }
 
-    /// The steps of each row.
+    /// The number of steps in each row.
     pub(super) fn ragged_lengths<T: Element>(
         &self,
         name: &str,
@@ -144,7 +144,7 @@ fn launch<T: Element>(
     ragged: &Ragged<T, Array<T>>,
     padded: &Array<T>,
     width: usize,
-    way: PackDirection<T>,
+    direction: PackDirection<T>,
 ) -> Result<()> {
     if padded.is_empty() {
         return Ok(());
@@ -163,10 +163,10 @@ fn launch<T: Element>(
         unit_bytes: unit_bytes as u32,
     };
     let mut kernel = &cuda.pack;
-    if let PackDirection::Unpack { fill, mask } = way {
+    if let PackDirection::Unpack { fill, mask } = direction {
         let fill = bytemuck::bytes_of(&fill);
         (kernel, launch.fill) = (&cuda.unpack, std::array::from_fn(|at| fill[at % fill.len()]));
-        let arguments = Presence {
+        let arguments = WriteMask {
             offsets: offsets.ptr(),
             step_units: (width / per_unit) as u32,
             length: (row_values / width) as u32,
@@ -178,7 +178,7 @@ fn launch<T: Element>(
             PACK_THREADS,
         );
         // SAFETY: the mask has a byte for each step of each row that the offsets describe.
-        unsafe { cuda.queue.launch(&cuda.presence, geometry, &arguments)? };
+        unsafe { cuda.queue.launch(&cuda.write_mask, geometry, &arguments)? };
     }
     let geometry =
         Geometry::new([(padded.len() / per_unit).div_ceil(PACK_UNITS), 1, 1], PACK_THREADS);

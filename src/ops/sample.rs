@@ -8,18 +8,20 @@ use crate::cuda::Geometry;
 use crate::cuda::operations::{SAMPLE_THREADS, SampleLaunch};
 use crate::support::random::scramble;
 
-/// The weight of a row's best label. Weights are integers, so that their order does not matter.
+/// The weight of a row's best label. Weights are integers, so that their sum does not depend on the
+/// order of addition.
 const BEST_WEIGHT: u64 = 1 << 32;
 
-/// Which labels may be drawn. The default draws from all, as the softmax has them.
+/// Which labels may be drawn. The default draws from all of them, with their softmax probabilities.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Sampling {
-    /// Divides the logits. Above 0.
+    /// The logits are divided by this. It must be above 0.
     pub temperature: f32,
-    /// Keeps only this many of the likeliest labels, with ties to the lower.
+    /// Keeps only this many of the likeliest labels. Ties go to the lower label.
     pub top_k: Option<usize>,
-    /// Of those, keeps the fewest that hold this share of their probability. Above 0, and up to 1.
+    /// Among the labels that `top_k` keeps, keeps the fewest that hold this share of their
+    /// probability. It must be above 0 and at most 1.
     pub top_p: f32,
 }
 
@@ -31,7 +33,8 @@ impl Default for Sampling {
 
 impl Ops {
     /// Draws a label from each row of `[rows, classes]` logits. The draw depends only on the row's
-    /// logits, its number and the seed, so give each step another seed. NaN counts as minus infinity.
+    /// logits, its number and the seed, so give each step another seed. NaN counts as minus
+    /// infinity.
     pub fn sample<T: Float>(
         &self,
         logits: &Array<T>,

@@ -2,19 +2,19 @@
 
 use rayon::prelude::*;
 
-use super::{Array, Float, MOST, Ops, rank, require};
+use super::{Array, Float, MAX_LEN, Ops, rank, require};
 use crate::Result;
 use crate::cuda::{Geometry, Ptr, operations};
 
-const MOST_K: usize = 64;
+const MAX_K: usize = 64;
 
 /// The best labels of each row, best first. Both arrays are `[rows, k]`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct TopK {
-    /// Log-probabilities.
+    /// The labels' log-probabilities.
     pub scores: Array<f32>,
-    /// Their columns.
+    /// The labels, as columns of the logits.
     pub labels: Array<u32>,
 }
 
@@ -24,17 +24,17 @@ pub struct TopK {
 pub struct Beams<'a> {
     /// How many consecutive rows belong to one item.
     pub per_item: usize,
-    /// What each has earned so far, as a log-probability: `[rows]`.
+    /// Each hypothesis's log-probability so far, `[rows]`.
     pub scores: &'a Array<f32>,
-    /// Not 0 for those that have ended, `[rows]`, and the label that ends one. Such a hypothesis
-    /// offers only that label, at no cost.
+    /// A mask of `[rows]` that is not 0 for hypotheses that have ended, and the end label. A
+    /// hypothesis that has ended can continue only with that label, at no cost.
     pub finished: Option<(&'a Array<u8>, u32)>,
-    /// Added to every row's logits before the softmax: `[classes]`.
+    /// A bias of `[classes]` that is added to every row's logits before the softmax.
     pub bias: Option<&'a Array<f32>>,
 }
 
 impl<'a> Beams<'a> {
-    /// None has ended, and there is no bias.
+    /// Makes beams in which no hypothesis has ended, without a bias.
     pub fn new(per_item: usize, scores: &'a Array<f32>) -> Self {
         Self { per_item, scores, finished: None, bias: None }
     }
@@ -44,11 +44,11 @@ impl<'a> Beams<'a> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct BeamStep {
-    /// What each has earned, with this step.
+    /// Each continuation's log-probability, including this step.
     pub scores: Array<f32>,
-    /// The label that it adds.
+    /// The label that each continuation adds.
     pub labels: Array<u32>,
-    /// Which of its item's hypotheses it continues, from 0.
+    /// The index of each continuation's parent among its item's hypotheses, from 0.
     pub parents: Array<u32>,
 }
 
@@ -56,11 +56,11 @@ impl Ops {
     /// The `k` likeliest labels of each row of `[rows, classes]` logits, with `k` up to 64. Ties go
     /// to the lower label. A row that has a NaN gets NaN scores.
     pub fn top_k<T: Float>(&self, logits: &Array<T>, classes: usize, k: usize) -> Result<TopK> {
-        self.offers(logits, classes, k, None)
+        self.candidates(logits, classes, k, None)
     }
 
-    /// The `k` best continuations over all of each item's hypotheses, from `[rows, classes]` logits,
-    /// with `k` up to 64. Ties go to the lower parent, and then to the lower label.
+    /// The `k` best continuations over all of each item's hypotheses, from `[rows, classes]`
+    /// logits, with `k` up to 64. Ties go to the lower parent, and then to the lower label.
     pub fn beam_step<T: Float>(
         &self,
         logits: &Array<T>,
@@ -69,7 +69,7 @@ impl Ops {
         beams: &Beams,
     ) -> Result<BeamStep> {
         let items = self.check_beams(beams, self.rows_of("logits", logits, classes)?, classes)?;
-        let offers = self.offers(logits, classes, k, Some(beams))?;
+        let candidates = self.candidates(logits, classes, k, Some(beams))?;
         let mut step = BeamStep {
             scores: self.allocate("the scores", items * k)?,
             labels: self.allocate("the labels", items * k)?,
@@ -77,15 +77,16 @@ impl Ops {
         };
         if let Some(cuda) = &self.cuda {
             let arguments = operations::MergeBeams {
-                offered_scores: offers.scores.ptr(),
-                offered_labels: offers.labels.ptr(),
+                candidate_scores: candidates.scores.ptr(),
+                candidate_labels: candidates.labels.ptr(),
                 beams: beams.per_item as u32,
                 k: k as u32,
                 scores: step.scores.ptr(),
                 labels: step.labels.ptr(),
                 parents: step.parents.ptr(),
             };
-            // SAFETY: the offers have k for each row, and the step has k for each item.
+            // SAFETY: there are k candidates for each row, and the step has k results for each
+            // item.
             unsafe {
                 cuda.queue.launch(
                     &cuda.merge_beams,
@@ -95,12 +96,14 @@ impl Ops {
             };
             return Ok(step);
         }
-        let offered = beams.per_item * k;
-        for (item, scores) in offers.scores.host().chunks(offered).enumerate() {
-            for (at, (score, offer)) in (item * k..).zip(rank::best(scores.iter().copied(), k)) {
+        let item_candidates = beams.per_item * k;
+        for (item, scores) in candidates.scores.host().chunks(item_candidates).enumerate() {
+            for (at, (score, candidate)) in (item * k..).zip(rank::best(scores.iter().copied(), k))
+            {
                 step.scores.host_mut()[at] = score;
-                step.labels.host_mut()[at] = offers.labels.host()[item * offered + offer as usize];
-                step.parents.host_mut()[at] = offer / k as u32;
+                step.labels.host_mut()[at] =
+                    candidates.labels.host()[item * item_candidates + candidate as usize];
+                step.parents.host_mut()[at] = candidate / k as u32;
             }
         }
         Ok(step)
@@ -109,7 +112,7 @@ impl Ops {
     /// Returns the number of items.
     fn check_beams(&self, beams: &Beams, rows: usize, classes: usize) -> Result<usize> {
         let Beams { per_item, scores, finished, bias } = *beams;
-        let divides = (1..=MOST / MOST_K).contains(&per_item) && rows.is_multiple_of(per_item);
+        let divides = (1..=MAX_LEN / MAX_K).contains(&per_item) && rows.is_multiple_of(per_item);
         require(divides, "per_item", format_args!("it must divide the {rows} rows"))?;
         let one_each = "it must have one value for each row";
         require(self.rows_of("scores", scores, 1)? == rows, "scores", one_each)?;
@@ -124,15 +127,15 @@ impl Ops {
         Ok(rows / per_item)
     }
 
-    /// The best of each row by itself.
-    fn offers<T: Float>(
+    /// Returns the best `k` labels of each row, without comparing rows.
+    fn candidates<T: Float>(
         &self,
         logits: &Array<T>,
         classes: usize,
         k: usize,
         beams: Option<&Beams>,
     ) -> Result<TopK> {
-        let (rows, most) = (self.rows_of("logits", logits, classes)?, classes.min(MOST_K));
+        let (rows, most) = (self.rows_of("logits", logits, classes)?, classes.min(MAX_K));
         require(
             (1..=most).contains(&k),
             "k",
@@ -150,8 +153,10 @@ impl Ops {
                 .zip(best.labels.host_mut().par_chunks_mut(k));
             let rows = logits.host().par_chunks(classes).enumerate();
             rows.zip(outputs).for_each(|((row, logits), (scores, labels))| {
-                for (at, offer) in offers_of_row(logits, k, row, beams).into_iter().enumerate() {
-                    (scores[at], labels[at]) = offer;
+                for (at, candidate) in
+                    candidates_of_row(logits, k, row, beams).into_iter().enumerate()
+                {
+                    (scores[at], labels[at]) = candidate;
                 }
             });
             return Ok(best);
@@ -170,7 +175,8 @@ impl Ops {
             end: finished.map_or(0, |(_, end)| end),
             row_stride: classes as u32,
         };
-        // Twice k threads make a floor that few more than k logits pass.
+        // With at least 2k threads, the kernel's first pass finds a threshold that few more than k
+        // logits pass.
         let threads = (classes / 32).max(2 * k).next_power_of_two().clamp(64, 1024);
         let (kernel, geometry) =
             (&cuda.top_k[T::KERNEL_INDEX], Geometry::new([rows, 1, 1], threads));
@@ -180,7 +186,7 @@ impl Ops {
     }
 }
 
-fn offers_of_row<T: Float>(
+fn candidates_of_row<T: Float>(
     logits: &[T],
     k: usize,
     row: usize,
@@ -196,9 +202,11 @@ fn offers_of_row<T: Float>(
         logits.fill(f32::NEG_INFINITY);
         logits[end as usize] = 0.0;
     }
-    let mut offers = rank::best(logits.iter().copied(), k);
-    let (best, earned) = (offers[0].0, beams.map_or(0.0, |beams| beams.scores.host()[row]));
+    let mut candidates = rank::best(logits.iter().copied(), k);
+    let (best, earned) = (candidates[0].0, beams.map_or(0.0, |beams| beams.scores.host()[row]));
     let total: f64 = logits.iter().map(|logit| f64::from((logit - best).exp())).sum();
-    offers.iter_mut().for_each(|(score, _)| *score = earned + (*score - best - total.ln() as f32));
-    offers
+    candidates
+        .iter_mut()
+        .for_each(|(score, _)| *score = earned + (*score - best - total.ln() as f32));
+    candidates
 }

@@ -26,7 +26,8 @@ impl HeadPositions {
     }
 }
 
-/// The head's part of each frame. The queries are those of the last frames that have keys.
+/// One head's slice of each frame. The keys and values include the left context, so the queries
+/// belong to the last frames among them.
 pub(super) struct Head<'a> {
     pub queries: Vec<&'a [f32]>,
     pub keys: Vec<&'a [f32]>,
@@ -40,7 +41,8 @@ impl Head<'_> {
         let (count, key_count, width) = (self.queries.len(), self.keys.len(), self.keys[0].len());
         let keys = Panels::of_columns(width, self.keys.iter().copied());
         let values = Panels::of_rows(&self.values);
-        // The column of the first key, seen from a query.
+        // This gives the column of the position table for the distance from a query to the first
+        // key.
         let first_column = |query: usize| self.positions.zero_column - (key_count - count + query);
 
         let [mut weights, mut by_position, mut mixed] =

@@ -3,12 +3,13 @@
 use super::isa::Isa;
 use crate::model::PANEL_WIDTH;
 
-/// With 64 columns that makes 24 of AVX-512's 32 registers; with 16 columns, 12 of AVX2's 16.
+/// The rows of a tile. With 64 columns, six rows of sums take 24 of AVX-512's 32 registers. With 16
+/// columns, they take 12 of AVX2's 16.
 pub(super) const TILE_ROWS: usize = 6;
 
 pub(super) type Tile<T> = [[T; PANEL_WIDTH]; TILE_ROWS];
 
-/// One step along the depth of a panel.
+/// A panel's values at one index of the dimension that the product sums over (its depth).
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub(super) struct PanelRow(pub [f32; PANEL_WIDTH]);
@@ -63,7 +64,8 @@ impl Panels {
     }
 }
 
-/// The rows from `first` of a matrix with `count` rows. The last is repeated to fill the tile.
+/// Returns a tile's rows, starting at `first`, of a matrix with `count` rows. The matrix's last row
+/// is repeated to fill the tile.
 pub(super) fn tile_rows<'a, T>(
     first: usize,
     count: usize,
@@ -114,7 +116,8 @@ fn multiply_by<const COLUMNS: usize>(
     let [a0, a1, a2, a3, a4, a5] = rows;
     let a = [&a0[..depth], &a1[..depth], &a2[..depth], &a3[..depth], &a4[..depth], &a5[..depth]];
     for part in 0..PANEL_WIDTH / COLUMNS {
-        // Separate variables, because the compiler keeps an array of arrays in memory.
+        // The sums are separate variables, because the compiler would keep an array of arrays in
+        // memory and not in registers.
         let [mut s0, mut s1, mut s2, mut s3, mut s4, mut s5] = [[0.0; COLUMNS]; TILE_ROWS];
         for (k, panel_row) in panel.iter().enumerate() {
             let b = &panel_row.0.as_chunks::<COLUMNS>().0[part];

@@ -9,7 +9,8 @@ type PanelStep = [i8; PANEL_WIDTH * DEPTH_GROUP];
 /// A group of activations, as the instructions broadcast it.
 pub(super) type TileGroup = u32;
 
-/// What is added to each activation before it is stored. VNNI wants them unsigned.
+/// Returns the offset that is added to each activation before it is stored. VNNI needs unsigned
+/// activations.
 pub(super) fn activation_offset(isa: Isa) -> i32 {
     match isa.kind() {
         #[cfg(target_arch = "x86_64")]
@@ -18,9 +19,9 @@ pub(super) fn activation_offset(isa: Isa) -> i32 {
     }
 }
 
-/// `tile = rows × panel`, for at least the first `wanted` rows. Activations and weights are from
-/// -127 to 127, the former plus [`activation_offset`]. Meanwhile the weights `ahead` are fetched
-/// from memory, which would otherwise stand idle after a panel's first tile.
+/// Computes `tile = rows × panel`, for at least the first `wanted` rows. Weights are from -127 to
+/// 127, and so are activations before [`activation_offset`] is added. It also prefetches the
+/// weights in `ahead`, because the memory bus would otherwise be idle after a panel's first tile.
 pub(super) fn multiply(
     isa: Isa,
     rows: [&[TileGroup]; TILE_ROWS],
@@ -162,7 +163,8 @@ mod arm {
                     // SAFETY: each row is as long as the panel, as asserted above.
                     let group = vdupq_n_u32(unsafe { *rows[row].get_unchecked(k) });
                     for (sum, weights) in sums[row].iter_mut().zip(weights) {
-                        // SAFETY: this touches only its registers. Its intrinsic is not stable.
+                        // SAFETY: the instruction touches only its registers. It is written in
+                        // assembly because its intrinsic is not stable.
                         unsafe {
                             asm!(
                                 "sdot {0:v}.4s, {1:v}.16b, {2:v}.16b",

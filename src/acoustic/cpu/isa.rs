@@ -13,14 +13,14 @@ pub(super) enum IsaKind {
     Avx512Vnni,
     #[cfg(target_arch = "x86_64")]
     Avx2,
-    /// With the dot-product extension.
+    /// NEON with the dot-product extension.
     #[cfg(target_arch = "aarch64")]
     Neon,
     Portable,
 }
 
 impl Isa {
-    /// The fastest first.
+    /// Returns the instruction sets that this processor has, with the fastest first.
     pub fn available() -> Vec<Self> {
         let mut kinds = Vec::new();
         #[cfg(target_arch = "x86_64")]
@@ -42,7 +42,7 @@ impl Isa {
         kinds.into_iter().map(Self).collect()
     }
 
-    /// The fastest, or the one that `SAYSO_ISA` names.
+    /// Returns the instruction set that `SAYSO_ISA` names, or else the fastest.
     pub fn chosen() -> crate::Result<Self> {
         let available = Self::available();
         let Ok(name) = std::env::var("SAYSO_ISA") else { return Ok(available[0]) };
@@ -76,8 +76,8 @@ impl Isa {
         self.0
     }
 
-    /// Compiles `work` once for each instruction set, and runs this one's. Only code that is
-    /// inlined is compiled so, which is why closures given to it are `#[inline(always)]`.
+    /// Compiles `work` once for each instruction set, and runs the version for this one. Only
+    /// inlined code gets the instructions, so closures given to it must be `#[inline(always)]`.
     #[inline(always)]
     pub(super) fn vectorise<R>(self, work: impl FnOnce() -> R) -> R {
         #[cfg(target_arch = "x86_64")]

@@ -4,22 +4,25 @@ use std::ops::Range;
 
 use super::attention::{Head, HeadPositions};
 use super::isa::Isa;
-use super::linear::{Finish, Linear, Quantised};
+use super::linear::{CpuEpilogue, Linear, Quantised};
 use super::math;
+use super::parallel::{self, ROWS_PER_TASK, column_strips};
 use super::rings::LayerRings;
-use super::team::{self, ROWS_PER_TASK, column_strips};
 use crate::acoustic::{FrameSource, Layout, Lookback};
 use crate::model::{Attention, Convolution, Dimensions, FeedForward, Layer, Norm, Tensor};
 
 type CpuVector = Tensor<f32>;
 
-/// Kept from batch to batch, so that a step seldom allocates.
+/// The layers' buffers. They are kept from batch to batch, so that a step seldom allocates.
 #[derive(Default)]
 pub(super) struct CpuActivations {
     /// The residual stream, `[rows, width]`.
     pub frames: Vec<f32>,
+    /// Holds each module's normalised input, and later the input of its last product. It has the
+    /// same shape as `frames`.
     narrow: Vec<f32>,
-    /// What each kind of module expands to.
+    /// This and the next three hold the intermediate results of the feed-forward, attention and
+    /// convolution modules.
     hidden: Vec<f32>,
     projected: Vec<f32>,
     paired: Vec<f32>,
@@ -32,9 +35,9 @@ pub(super) struct CpuPass<'a> {
     pub size: &'a Dimensions,
     pub layout: &'a Layout,
     pub buffers: &'a mut CpuActivations,
-    /// For each head.
+    /// This layer's projected positions, for each head.
     pub positions: &'a [HeadPositions],
-    /// For each lane.
+    /// This layer's saved frames, for each lane.
     pub saved: Vec<&'a mut LayerRings>,
 }
 
@@ -48,7 +51,7 @@ impl CpuPass<'_> {
         std::mem::swap(&mut self.buffers.frames, &mut self.buffers.narrow);
     }
 
-    /// From `frames` to `narrow`.
+    /// Writes the normalised `frames` to `narrow`.
     fn normalise(&mut self, norm: &Norm<CpuVector>) {
         let (isa, width) = (self.isa, self.size.width);
         let (gain, bias) = (&*norm.gain, &*norm.bias);
@@ -66,8 +69,8 @@ impl CpuPass<'_> {
     fn feed_forward(&mut self, module: &FeedForward<Linear, CpuVector>) {
         self.normalise(&module.norm);
         let CpuActivations { frames, narrow, hidden, quantised, .. } = self.buffers;
-        module.expand.apply(self.isa, narrow, Finish::Silu, hidden, quantised);
-        module.contract.apply(self.isa, hidden, Finish::Add, frames, quantised);
+        module.expand.apply(self.isa, narrow, CpuEpilogue::Silu, hidden, quantised);
+        module.contract.apply(self.isa, hidden, CpuEpilogue::Add, frames, quantised);
     }
 
     fn attention(&mut self, module: &Attention<Linear, CpuVector>) {
@@ -75,7 +78,7 @@ impl CpuPass<'_> {
         let (isa, layout, width, head_width) =
             (self.isa, self.layout, self.size.width, self.size.head_width());
         let CpuActivations { frames, narrow, projected, quantised, .. } = self.buffers;
-        module.project.apply(isa, narrow, Finish::Store, projected, quantised);
+        module.project.apply(isa, narrow, CpuEpilogue::Store, projected, quantised);
         let key_and_value = |row: usize| &projected[(3 * row + 1) * width..][..2 * width];
 
         let mut tasks = Vec::new();
@@ -85,7 +88,7 @@ impl CpuPass<'_> {
                 heads.map(|(head, out)| (window, head * head_width..(head + 1) * head_width, out)),
             );
         }
-        team::each(tasks.into_iter(), |(window, columns, mut out)| {
+        parallel::for_each(tasks.into_iter(), |(window, columns, mut out)| {
             let place = &layout.windows[window];
             let ring = &self.saved[place.lane].keys_and_values;
             let visible =
@@ -107,7 +110,7 @@ impl CpuPass<'_> {
             key_and_value,
             self.saved.iter_mut().map(|saved| &mut saved.keys_and_values),
         );
-        module.output.apply(isa, narrow, Finish::Add, frames, quantised);
+        module.output.apply(isa, narrow, CpuEpilogue::Add, frames, quantised);
     }
 
     fn convolution(&mut self, module: &Convolution<Linear, CpuVector>) {
@@ -115,7 +118,7 @@ impl CpuPass<'_> {
         let (isa, layout, width, reach) =
             (self.isa, self.layout, self.size.width, self.size.conv_reach());
         let CpuActivations { frames, narrow, paired, gated, quantised, .. } = self.buffers;
-        module.expand.apply(isa, narrow, Finish::Store, paired, quantised);
+        module.expand.apply(isa, narrow, CpuEpilogue::Store, paired, quantised);
         gate(isa, width, paired, gated);
         let gated_row = |row: usize| &gated[row * width..][..width];
 
@@ -135,7 +138,7 @@ impl CpuPass<'_> {
             let groups = out.chunks_mut(ROWS_PER_TASK * width).enumerate();
             tasks.extend(groups.map(|(group, out)| (visible, past + group * ROWS_PER_TASK, out)));
         }
-        team::each(tasks.into_iter(), |(visible, first, out)| {
+        parallel::for_each(tasks.into_iter(), |(visible, first, out)| {
             for (centre, out) in (first..).zip(out.chunks_exact_mut(width)) {
                 let rows = &visible[centre.saturating_sub(reach)..];
                 let taps = weights.chunks_exact(width).skip(reach.saturating_sub(centre));
@@ -152,7 +155,7 @@ impl CpuPass<'_> {
             }
         });
         save(&layout.taps, gated_row, self.saved.iter_mut().map(|saved| &mut saved.taps));
-        module.output.apply(isa, narrow, Finish::Add, frames, quantised);
+        module.output.apply(isa, narrow, CpuEpilogue::Add, frames, quantised);
     }
 }
 
@@ -173,7 +176,8 @@ fn gate(isa: Isa, width: usize, input: &[f32], output: &mut Vec<f32>) {
     );
 }
 
-/// From one matrix to another, each given with its width.
+/// Calls `work` in parallel on each row of the input and the same row of the output. Each matrix
+/// comes with its width.
 fn each_row(
     isa: Isa,
     (input, inputs): (&[f32], usize),
@@ -182,7 +186,7 @@ fn each_row(
 ) {
     let tasks =
         input.chunks(ROWS_PER_TASK * inputs).zip(output.chunks_mut(ROWS_PER_TASK * outputs));
-    team::each(tasks, |(input, output)| {
+    parallel::for_each(tasks, |(input, output)| {
         for (row, out) in input.chunks_exact(inputs).zip(output.chunks_exact_mut(outputs)) {
             isa.vectorise(
                 #[inline(always)]
@@ -200,7 +204,7 @@ fn split_by_window<'a>(
     layout.windows.iter().map_while(move |window| rows.split_off_mut(..window.rows.len() * width))
 }
 
-/// The rows before a window and then its own.
+/// Returns the rows of a window's left context, followed by its own rows.
 fn visible_rows<'a, 'batch: 'a>(
     lookback: &Lookback,
     window: usize,
@@ -216,13 +220,13 @@ fn visible_rows<'a, 'batch: 'a>(
     past.chain(own.clone().map(|index| -> &'a [f32] { row(index) })).collect()
 }
 
-/// `rings` has one for each lane.
+/// Copies the committed rows into `rings`, which has one ring buffer for each lane.
 fn save<'a, 'ring>(
     lookback: &Lookback,
     row: impl Fn(usize) -> &'a [f32] + Sync,
     rings: impl ExactSizeIterator<Item = &'ring mut Vec<f32>>,
 ) {
-    team::each(rings.enumerate(), |(lane, ring)| {
+    parallel::for_each(rings.enumerate(), |(lane, ring)| {
         for save in &lookback.saves[lane] {
             let row = row(save.row);
             let slot = save.slot * row.len()..(save.slot + 1) * row.len();

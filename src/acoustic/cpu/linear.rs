@@ -8,12 +8,12 @@ use super::float_tile::{self, Panels, TILE_ROWS, tile_rows};
 use super::int8_tile::{self, TileGroup};
 use super::isa::{self, Isa};
 use super::math::{self, ROUNDER};
-use super::team::{self, ROWS_PER_TASK, column_strips};
+use super::parallel::{self, ROWS_PER_TASK, column_strips};
 use crate::model::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, Tensor, Weights};
 
 /// From this many rows on, threads also split the rows between them.
-const LEAST_ROWS_TO_HALVE: usize = 72;
-/// A cache line between quantised rows, so that those of a tile do not share a cache set.
+const MIN_ROWS_TO_SPLIT: usize = 72;
+/// Quantised rows are padded by a cache line, so that the rows of a tile do not share a cache set.
 const ROW_GAP: usize = 64 / size_of::<TileGroup>();
 
 pub(super) struct Linear {
@@ -27,9 +27,9 @@ enum PackedWeights {
     Float(Panels),
 }
 
-/// What becomes of each product on its way to the output.
+/// What is done to each result before it is written to the output.
 #[derive(Clone, Copy)]
-pub(super) enum Finish {
+pub(super) enum CpuEpilogue {
     Store,
     Relu,
     Silu,
@@ -37,17 +37,18 @@ pub(super) enum Finish {
     Add,
 }
 
-/// Rows rounded to 255 steps between their own least and greatest value. Not centring the steps on
-/// zero gains a bit after a SiLU, whose values are nearly all positive.
+/// Activations in 8 bits. Each row is rounded to 255 levels between its own minimum and maximum.
+/// This asymmetric range gains one bit of precision after a SiLU, whose values are nearly all
+/// positive.
 #[derive(Default)]
 pub(super) struct Quantised {
     groups: Vec<TileGroup>,
-    grids: Vec<Grid>,
+    row_scales: Vec<RowScale>,
 }
 
 /// A stored activation `q` stands for `step * (q - zero)`.
 #[derive(Clone, Copy, Default)]
-struct Grid {
+struct RowScale {
     step: f32,
     zero: i32,
 }
@@ -65,12 +66,13 @@ impl Linear {
         Self { inputs, weights, bias }
     }
 
-    /// From `[rows, inputs]` to `[rows, outputs]`. `scratch` is any buffer to reuse.
+    /// Maps `[rows, inputs]` to `[rows, outputs]`. `scratch` is only a buffer to reuse, and its
+    /// content does not matter.
     pub fn apply(
         &self,
         isa: Isa,
         input: &[f32],
-        finish: Finish,
+        epilogue: CpuEpilogue,
         output: &mut Vec<f32>,
         scratch: &mut Quantised,
     ) {
@@ -80,9 +82,10 @@ impl Linear {
             scratch.fill(isa, input, self.inputs);
         }
         // Threads divide the columns, so that each weight is read from memory once. With many rows
-        // they halve those too, as passing rows between cores then costs more than a second reading.
+        // they also split the rows in two, because passing rows between cores then costs more than
+        // reading the weights twice.
         let rows = input.len() / self.inputs;
-        let halves = rows >= LEAST_ROWS_TO_HALVE && rayon::current_num_threads() > 1;
+        let halves = rows >= MIN_ROWS_TO_SPLIT && rayon::current_num_threads() > 1;
         let block_rows =
             if halves { rows.div_ceil(2).next_multiple_of(TILE_ROWS) } else { rows.max(1) };
         let mut targets = Vec::new();
@@ -90,17 +93,23 @@ impl Linear {
             let strips = column_strips(output, outputs, PANEL_WIDTH).into_iter().enumerate();
             targets.extend(strips.map(|(panel, rows)| {
                 let bias = &self.bias.as_chunks().0[panel];
-                Target { rows, first_row: block * block_rows, panel, bias, finish }
+                OutputStrip { rows, first_row: block * block_rows, panel, bias, epilogue }
             }));
         }
-        team::each(targets.into_iter(), |mut target| match &self.weights {
+        parallel::for_each(targets.into_iter(), |mut target| match &self.weights {
             PackedWeights::Int8(weights) => self.int8_panel(isa, scratch, weights, &mut target),
             PackedWeights::Float(weights) => self.float_panel(isa, input, weights, &mut target),
         });
     }
 
-    fn int8_panel(&self, isa: Isa, input: &Quantised, weights: &Int8Weights, target: &mut Target) {
-        let (panel, grids) = (target.panel, &input.grids[target.first_row..]);
+    fn int8_panel(
+        &self,
+        isa: Isa,
+        input: &Quantised,
+        weights: &Int8Weights,
+        target: &mut OutputStrip,
+    ) {
+        let (panel, row_scales) = (target.panel, &input.row_scales[target.first_row..]);
         let mut panels = weights.panels.chunks_exact(PANEL_WIDTH * self.inputs).skip(panel);
         let (steps, next) = (panels.next().unwrap_or_default(), panels.next().unwrap_or_default());
         let scales: &[f32; PANEL_WIDTH] = &weights.scales.as_chunks().0[panel];
@@ -118,7 +127,7 @@ impl Linear {
                 #[inline(always)]
                 || {
                     for (row, products) in (first..count).zip(&tile) {
-                        let Grid { step, zero } = grids[row];
+                        let RowScale { step, zero } = row_scales[row];
                         let mut values = [0.0; PANEL_WIDTH];
                         for i in 0..PANEL_WIDTH {
                             let centred = products[i].wrapping_sub(zero.wrapping_mul(sums[i]));
@@ -131,7 +140,7 @@ impl Linear {
         }
     }
 
-    fn float_panel(&self, isa: Isa, input: &[f32], weights: &Panels, target: &mut Target) {
+    fn float_panel(&self, isa: Isa, input: &[f32], weights: &Panels, target: &mut OutputStrip) {
         let (count, input) = (target.rows.len(), &input[target.first_row * self.inputs..]);
         let mut tile = [[0.0; PANEL_WIDTH]; TILE_ROWS];
         for first in (0..count).step_by(TILE_ROWS) {
@@ -150,16 +159,16 @@ impl Linear {
 }
 
 /// One panel's columns of some rows of the output.
-struct Target<'a> {
+struct OutputStrip<'a> {
     rows: Vec<&'a mut [f32]>,
     first_row: usize,
     panel: usize,
     bias: &'a [f32; PANEL_WIDTH],
-    finish: Finish,
+    epilogue: CpuEpilogue,
 }
 
-impl Target<'_> {
-    /// Rows lie too far apart for the processor to see them coming.
+impl OutputStrip<'_> {
+    /// The rows are too far apart in memory for the hardware prefetcher to predict them.
     fn prefetch(&self, rows: Range<usize>) {
         self.rows[rows].iter().flat_map(|row| row.iter().step_by(16)).for_each(isa::prefetch);
     }
@@ -171,11 +180,11 @@ impl Target<'_> {
         for i in 0..PANEL_WIDTH {
             values[i] += products[i];
         }
-        match self.finish {
-            Finish::Store => {}
-            Finish::Relu => math::map(&mut values, |x| math::larger(x, 0.0)),
-            Finish::Silu => math::map(&mut values, math::silu),
-            Finish::Add => {
+        match self.epilogue {
+            CpuEpilogue::Store => {}
+            CpuEpilogue::Relu => math::map(&mut values, |x| math::larger(x, 0.0)),
+            CpuEpilogue::Silu => math::map(&mut values, math::silu),
+            CpuEpilogue::Add => {
                 for i in 0..PANEL_WIDTH {
                     values[i] += out[i];
                 }
@@ -189,35 +198,39 @@ impl Quantised {
     fn fill(&mut self, isa: Isa, input: &[f32], width: usize) {
         let (rows, stride) = (input.len() / width, width / DEPTH_GROUP + ROW_GAP);
         self.groups.resize(self.groups.len().max(rows * stride), 0);
-        self.grids.resize(rows, Grid::default());
+        self.row_scales.resize(rows, RowScale::default());
         let offset = int8_tile::activation_offset(isa);
         let outputs = self
             .groups
             .chunks_mut(ROWS_PER_TASK * stride)
-            .zip(self.grids.chunks_mut(ROWS_PER_TASK));
-        team::each(input.chunks(ROWS_PER_TASK * width).zip(outputs), |(input, (groups, grids))| {
-            for ((row, groups), grid) in
-                input.chunks(width).zip(groups.chunks_mut(stride)).zip(grids)
-            {
-                let bytes = bytemuck::cast_slice_mut(groups);
-                *grid = isa.vectorise(
-                    #[inline(always)]
-                    || quantise(row, offset, bytes),
-                );
-            }
-        });
+            .zip(self.row_scales.chunks_mut(ROWS_PER_TASK));
+        parallel::for_each(
+            input.chunks(ROWS_PER_TASK * width).zip(outputs),
+            |(input, (groups, row_scales))| {
+                for ((row, groups), row_scale) in
+                    input.chunks(width).zip(groups.chunks_mut(stride)).zip(row_scales)
+                {
+                    let bytes = bytemuck::cast_slice_mut(groups);
+                    *row_scale = isa.vectorise(
+                        #[inline(always)]
+                        || quantise(row, offset, bytes),
+                    );
+                }
+            },
+        );
     }
 }
 
 #[inline(always)]
-fn quantise(row: &[f32], offset: i32, out: &mut [u8]) -> Grid {
+fn quantise(row: &[f32], offset: i32, out: &mut [u8]) -> RowScale {
     let (low, high) = (-math::largest(row, |x| -x).max(0.0), math::largest(row, |x| x).max(0.0));
-    // Rounding the zero point can push either end half a step outwards; one spare step allows it.
+    // Rounding the zero point can push either end outwards by half a step, so one step is left
+    // spare.
     let step = ((high - low) / 253.0).max(1e-20);
     let per_step = step.recip();
     let zero = offset - 127 - (low * per_step).round_ties_even() as i32;
     for (out, value) in out.iter_mut().zip(row) {
         *out = value.mul_add(per_step, ROUNDER).to_bits().wrapping_add_signed(zero) as u8;
     }
-    Grid { step, zero }
+    RowScale { step, zero }
 }

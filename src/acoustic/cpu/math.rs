@@ -5,7 +5,8 @@ use crate::model::NORM_EPSILON;
 /// Reductions keep this many partial results, whatever the width of the machine's vectors.
 const LANES: usize = 16;
 
-/// Folds `map` of each value with `combine`, for which `start` must be neutral.
+/// Applies `map` to each value, and folds the results with `combine`. `start` must be the identity
+/// of `combine`.
 #[inline(always)]
 fn reduce(
     values: &[f32],
@@ -13,7 +14,7 @@ fn reduce(
     map: impl Fn(f32) -> f32,
     combine: impl Fn(f32, f32) -> f32,
 ) -> f32 {
-    // Four vectors at a time, so that no instruction waits for the one before.
+    // Four vectors are summed at a time, so that no instruction waits for the one before.
     let (blocks, rest) = values.as_chunks::<{ 4 * LANES }>();
     let mut wide = [start; 4 * LANES];
     for block in blocks {
@@ -21,7 +22,7 @@ fn reduce(
             wide[lane] = combine(wide[lane], map(block[lane]));
         }
     }
-    // Without the barriers, the compiler splits the lanes into scalars to serve the last loop.
+    // Without `black_box`, the compiler splits the vectors into scalars to suit the last loop.
     let (wide, (chunks, rest)) = (std::hint::black_box(wide), rest.as_chunks::<LANES>());
     let mut lanes = [start; LANES];
     for chunk in wide.as_chunks::<LANES>().0 {
@@ -70,8 +71,8 @@ pub(super) fn largest(values: &[f32], map: impl Fn(f32) -> f32) -> f32 {
 /// Adding this to a number below 2^22 leaves the nearest integer in the low bits of the sum.
 pub(super) const ROUNDER: f32 = 12_582_912.0;
 
-/// Relative error below 1e-6. The argument is clamped, so that products of the result stay clear
-/// of subnormal numbers, which are slow.
+/// Approximates `e^x` with a relative error below 1e-6. The argument is clamped, so that products
+/// of the result never become subnormal numbers, which are slow.
 #[inline(always)]
 pub(super) fn exp(x: f32) -> f32 {
     let x = -larger(-larger(x, -50.0), -50.0);

@@ -8,9 +8,9 @@ mod isa;
 mod layer;
 mod linear;
 mod math;
+mod parallel;
 mod rings;
 mod subsampling;
-mod team;
 mod transducer;
 
 use std::collections::HashMap;
@@ -27,11 +27,12 @@ use crate::support::units::ChannelId;
 use attention::HeadPositions;
 pub(crate) use isa::Isa;
 use layer::{CpuActivations, CpuPass};
-use linear::{Finish, Linear, Quantised};
+use linear::{CpuEpilogue, Linear, Quantised};
 use rings::LayerRings;
 pub(crate) use transducer::CpuPredictor;
 
-/// The memory of this many closed channels is kept, since fresh pages are slow to come by.
+/// The buffers of this many closed channels are kept for reuse, because fresh pages are slow to get
+/// from the system.
 const SPARE_CHANNELS: usize = 2;
 
 pub(crate) struct CpuEncoder {
@@ -39,9 +40,9 @@ pub(crate) struct CpuEncoder {
     pool: Arc<ThreadPool>,
     size: Dimensions,
     network: Network<Linear, Tensor<f32>>,
-    /// For each layer and head.
+    /// The projected positions, for each layer and head.
     positions: Vec<Vec<HeadPositions>>,
-    /// For each channel and layer.
+    /// The saved frames, for each channel and layer.
     channels: HashMap<ChannelId, Vec<LayerRings>>,
     spare: Vec<Vec<LayerRings>>,
     buffers: CpuActivations,
@@ -108,7 +109,7 @@ impl CpuEncoder {
         }
     }
 
-    /// From each window's features to the head's output, `[rows, output width]`.
+    /// Takes each window's features, and returns the head's output as `[rows, output width]`.
     pub fn encode(&mut self, batch: &Batch, features: &[Vec<f32>]) -> Vec<f32> {
         let Self { isa, size, network, buffers, .. } = self;
         let (isa, size) = (*isa, &*size);
@@ -126,12 +127,12 @@ impl CpuEncoder {
             .collect();
 
         let mut logits = Vec::new();
-        team::awake(&self.pool, || {
+        parallel::with_spinning_workers(&self.pool, || {
             let subsampled = network.subsampling.convolve(isa, size, &windows);
             network.subsampling.projection.apply(
                 isa,
                 &subsampled,
-                Finish::Store,
+                CpuEpilogue::Store,
                 &mut buffers.frames,
                 &mut buffers.quantised,
             );
@@ -144,7 +145,7 @@ impl CpuEncoder {
             network.head.apply(
                 isa,
                 &buffers.frames,
-                Finish::Store,
+                CpuEpilogue::Store,
                 &mut logits,
                 &mut buffers.quantised,
             );
@@ -166,7 +167,7 @@ fn project_positions(
     attention.position.apply(
         isa,
         sinusoids,
-        Finish::Store,
+        CpuEpilogue::Store,
         &mut projected,
         &mut Quantised::default(),
     );

@@ -4,7 +4,8 @@ use super::math;
 use crate::acoustic::{Context, Values};
 use crate::model::Dimensions;
 
-/// A gate that passes its value unchanged, to the bit. Taps are kept with theirs applied already.
+/// A gate value whose sigmoid is exactly 1. The CPU keeps the convolution's inputs with their gates
+/// already applied, so it exports them with this gate.
 const OPEN_GATE: f32 = 32.0;
 
 /// One layer's part of a channel. The rings grow as they fill.

@@ -1,13 +1,14 @@
-//! From log-mel hops to frames. The CUDA twin is `kernels/subsampling.cu`.
+//! Subsamples log-mel vectors, one for each hop, to encoder frames. The CUDA twin is
+//! `kernels/subsampling.cu`.
 //!
-//! A plane is `[time, frequency, channel]`. Each convolution halves time and frequency, and reads
-//! zeros beyond the window.
+//! A plane is a feature map of `[time, frequency, channel]`. Each convolution halves time and
+//! frequency, and reads zeros beyond the window.
 
 use std::ops::Range;
 
 use super::isa::Isa;
-use super::linear::{Finish, Linear, Quantised};
-use super::{math, team};
+use super::linear::{CpuEpilogue, Linear, Quantised};
+use super::{math, parallel};
 use crate::features::Signal;
 use crate::model::{Dimensions, Filter, PANEL_WIDTH, Subsampling, Tensor};
 use crate::support::units::HOPS_PER_FRAME;
@@ -15,15 +16,15 @@ use crate::support::units::HOPS_PER_FRAME;
 /// The frames of one task. The first plane takes 160 KB a frame, and should stay in the cache.
 const FRAMES_PER_TASK: usize = 8;
 
-/// Some consecutive times of a plane.
-struct Slab {
+/// A run of consecutive time steps of a plane.
+struct PlaneSlice {
     times: Range<usize>,
     bins: usize,
     values: Vec<f32>,
 }
 
 impl Subsampling<Linear, Tensor<f32>> {
-    /// Returns `[frames, subsampled width]`, for every window's frames but its lead.
+    /// Returns `[frames, subsampled width]` for all the windows, without their lead frames.
     pub(super) fn convolve(
         &self,
         isa: Isa,
@@ -38,7 +39,7 @@ impl Subsampling<Linear, Tensor<f32>> {
             }
         }
         let mut parts = vec![Vec::new(); tasks.len()];
-        team::each(tasks.into_iter().zip(&mut parts), |((features, frames), part)| {
+        parallel::for_each(tasks.into_iter().zip(&mut parts), |((features, frames), part)| {
             *part = self.convolve_frames(isa, size.mel_bins, features, frames);
         });
         parts.concat()
@@ -51,7 +52,8 @@ impl Subsampling<Linear, Tensor<f32>> {
         features: &[f32],
         frames: Range<usize>,
     ) -> Vec<f32> {
-        // The times that `frames` depend on, in a plane with `per_frame` of them in each frame.
+        // This gives the time steps that `frames` depend on, in a plane that has `per_frame` steps
+        // for each frame.
         let times = |per_frame: usize| {
             let len = (features.len() / mel_bins).div_ceil(HOPS_PER_FRAME / per_frame);
             (frames.start * per_frame).saturating_sub(per_frame - 1)
@@ -59,28 +61,29 @@ impl Subsampling<Linear, Tensor<f32>> {
         };
         let hops = times(HOPS_PER_FRAME);
         let values = features[hops.start * mel_bins..hops.end * mel_bins].to_vec();
-        let mut slab =
-            Slab { times: hops, bins: mel_bins, values }.halve::<true>(isa, &self.first, times(4));
+        let mut plane = PlaneSlice { times: hops, bins: mel_bins, values }
+            .convolve_stride_2::<true>(isa, &self.first, times(4));
         for (depthwise, (pointwise, per_frame)) in
             self.depthwise.iter().zip(self.pointwise.iter().zip([2, 1]))
         {
-            let spread = slab.halve::<false>(isa, depthwise, times(per_frame));
+            let filtered = plane.convolve_stride_2::<false>(isa, depthwise, times(per_frame));
             pointwise.apply(
                 isa,
-                &spread.values,
-                Finish::Relu,
-                &mut slab.values,
+                &filtered.values,
+                CpuEpilogue::Relu,
+                &mut plane.values,
                 &mut Quantised::default(),
             );
-            (slab.times, slab.bins) = (spread.times, spread.bins);
+            (plane.times, plane.bins) = (filtered.times, filtered.bins);
         }
-        slab.values
+        plane.values
     }
 }
 
-impl Slab {
-    /// A 3 by 3 convolution of stride 2. The `FIRST` reads one channel and ends in a ReLU.
-    fn halve<const FIRST: bool>(
+impl PlaneSlice {
+    /// Applies a 3 by 3 convolution of stride 2. With `FIRST`, it reads one input channel and ends
+    /// in a ReLU.
+    fn convolve_stride_2<const FIRST: bool>(
         &self,
         isa: Isa,
         filter: &Filter<Tensor<f32>>,
@@ -120,7 +123,8 @@ impl Slab {
         Self { times, bins, values: values.into_flattened() }
     }
 
-    /// Where a point lies, counted from the padding one before the plane's start.
+    /// Returns a point's index, or `None` if it is padding. The coordinates count from the padding,
+    /// which is one step before the plane's start.
     #[inline(always)]
     fn index(&self, padded_time: usize, padded_bin: usize) -> Option<usize> {
         let (time, bin) = (padded_time.checked_sub(1)?, padded_bin.checked_sub(1)?);

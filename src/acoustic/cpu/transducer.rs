@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::ThreadPool;
 
-use super::linear::{Finish, Linear, Quantised};
+use super::linear::{CpuEpilogue, Linear, Quantised};
 use super::math::gated;
 use super::{CpuEncoder, Isa, MappedWeights};
 use crate::Result;
@@ -13,14 +13,14 @@ use crate::model::{ModelFile, Tensor, Transducer, TransducerSize};
 
 pub(crate) struct CpuPredictor {
     isa: Isa,
-    /// The encoder's, on which the calls here should run.
+    /// The encoder's thread pool. Callers should run this type's methods in it.
     pub pool: Arc<ThreadPool>,
     pub size: TransducerSize,
     network: Transducer<Linear, Tensor<f32>>,
 }
 
 impl CpuPredictor {
-    /// `None` if the model is no transducer.
+    /// Returns `None` if the model is not a transducer.
     pub fn new(model: &ModelFile, encoder: &CpuEncoder) -> Result<Option<Self>> {
         let Some(size) = encoder.size.transducer else { return Ok(None) };
         let network = Transducer::load(&size, encoder.size.labels, &MappedWeights(model))?;
@@ -58,7 +58,7 @@ impl CpuPredictor {
         }
     }
 
-    /// The logits of each pair of a state and a frame of the encoder.
+    /// Returns the joint network's logits for each pair of a prediction state and an encoder frame.
     pub fn join<'a>(&self, pairs: impl Iterator<Item = (&'a [f32], &'a [f32])>) -> Vec<f32> {
         let sum = |(state, frame): (&'a [f32], &'a [f32])| {
             let prediction = &state[state.len() - self.size.width..];
@@ -70,7 +70,13 @@ impl CpuPredictor {
     fn apply(&self, linear: &Linear, inputs: &[f32]) -> Vec<f32> {
         let mut outputs = Vec::new();
         if !inputs.is_empty() {
-            linear.apply(self.isa, inputs, Finish::Store, &mut outputs, &mut Quantised::default());
+            linear.apply(
+                self.isa,
+                inputs,
+                CpuEpilogue::Store,
+                &mut outputs,
+                &mut Quantised::default(),
+            );
         }
         outputs
     }
@@ -79,9 +85,10 @@ impl CpuPredictor {
 #[inline(always)]
 fn update_cell(gates: &[f32], output: &mut [f32], cell: &mut [f32]) {
     let (tanh, width) = (|x: f32| gated(2.0, 2.0 * x) - 1.0, output.len());
-    let [enter, forget, news, leave] = [0, 1, 2, 3].map(|gate| &gates[gate * width..][..width]);
+    let [input_gate, forget_gate, cell_gate, output_gate] =
+        [0, 1, 2, 3].map(|gate| &gates[gate * width..][..width]);
     for i in 0..width {
-        cell[i] = gated(cell[i], forget[i]) + gated(tanh(news[i]), enter[i]);
-        output[i] = gated(tanh(cell[i]), leave[i]);
+        cell[i] = gated(cell[i], forget_gate[i]) + gated(tanh(cell_gate[i]), input_gate[i]);
+        output[i] = gated(tanh(cell[i]), output_gate[i]);
     }
 }

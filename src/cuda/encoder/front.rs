@@ -1,4 +1,4 @@
-//! The launches from a batch's samples to its frames.
+//! The launches that turn a batch's samples into the first layer's input frames.
 
 use half::bf16;
 
@@ -8,22 +8,23 @@ use crate::cuda::blas::{Blas, Epilogue};
 use crate::cuda::encoder_kernels::{
     HOP_GROUPS, HOPS_PER_BLOCK, LogMel, NormaliseFeatures, SubsampleLast, SubsampleTwice,
 };
-use crate::cuda::tables::{Places, Tables};
+use crate::cuda::tables::{TablePointers, Tables};
 use crate::cuda::{Buffer, CudaWeights, Geometry, Ptr, WARP};
 
 /// Computes the features, and subsamples them to frames.
 ///
 /// # Safety
-/// The `tables` and their samples must be at `places`, and `out` must have room for `[frames, width]`.
+/// The `tables` and their samples must be on the device at `pointers`, and `out` must have room for
+/// `[frames, width]`.
 pub(super) unsafe fn subsample(
     model: &DeviceModel,
     blas: &mut Blas,
     tables: &Tables,
-    places: &Places,
+    pointers: &TablePointers,
     out: Ptr<bf16>,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the places.
-    let features = unsafe { features(model, tables, places)? };
+    // SAFETY: the caller guarantees that the pointers are valid.
+    let features = unsafe { features(model, tables, pointers)? };
     let (queue, CudaWeights { kernels, size, network, .. }) = (&model.queue, &*model.weights);
     let (module, channels) = (&network.subsampling, size.subsampling_channels);
     let (rows, windows) = (tables.totals.frames, tables.window_count());
@@ -34,7 +35,7 @@ pub(super) unsafe fn subsample(
     ];
     let [filtered, mixed] = planes.each_ref().map(Buffer::ptr);
     let twice = SubsampleTwice {
-        windows: places.windows,
+        windows: pointers.windows,
         features: features.ptr(),
         first_weights: module.first.weights.ptr(),
         first_bias: module.first.bias.ptr(),
@@ -43,7 +44,7 @@ pub(super) unsafe fn subsample(
         out: filtered,
     };
     let last = SubsampleLast {
-        windows: places.windows,
+        windows: pointers.windows,
         input: mixed,
         weights: module.depthwise[1].weights.ptr(),
         bias: module.depthwise[1].bias.ptr(),
@@ -51,8 +52,8 @@ pub(super) unsafe fn subsample(
     };
     let for_quarters = Geometry::new([windows, tables.longest.quarters, 1], channels);
     let for_frames = Geometry::new([windows, tables.longest.frames, 1], channels / 2);
-    // SAFETY: both planes have room for the points of the first step, which are the most, and the
-    // caller vouches for the rest.
+    // SAFETY: both planes have room for the output of the first step, which is the largest, and the
+    // caller guarantees the rest.
     unsafe {
         queue.launch(&kernels.subsample_twice, for_quarters, &twice)?;
         blas.apply(&module.pointwise[0], points[0], filtered, mixed, Epilogue::Bf16Relu)?;
@@ -63,13 +64,17 @@ pub(super) unsafe fn subsample(
 }
 
 /// # Safety
-/// The `tables` and their samples must be at `places`.
-unsafe fn features(model: &DeviceModel, tables: &Tables, places: &Places) -> Result<Buffer<f32>> {
+/// The `tables` and their samples must be on the device at `pointers`.
+unsafe fn features(
+    model: &DeviceModel,
+    tables: &Tables,
+    pointers: &TablePointers,
+) -> Result<Buffer<f32>> {
     let (queue, CudaWeights { kernels, size, mel, .. }) = (&model.queue, &*model.weights);
     let features = queue.scratch(tables.totals.hops * size.mel_bins)?;
     let log_mel = LogMel {
-        windows: places.windows,
-        samples: places.samples,
+        windows: pointers.windows,
+        samples: pointers.samples,
         hann: mel.hann.ptr(),
         twiddles: mel.twiddles.ptr(),
         filter_starts: mel.filter_starts.ptr(),
@@ -78,14 +83,15 @@ unsafe fn features(model: &DeviceModel, tables: &Tables, places: &Places) -> Res
         features: features.ptr(),
     };
     let normalise = NormaliseFeatures {
-        lanes: places.lanes,
-        windows: places.windows,
+        lanes: pointers.lanes,
+        windows: pointers.windows,
         features: features.ptr(),
     };
     let blocks = [tables.window_count(), tables.longest.hops.div_ceil(HOPS_PER_BLOCK), 1];
     let for_hops = Geometry::new(blocks, HOPS_PER_BLOCK * WARP);
     let for_lanes = Geometry::new([tables.lane_count(), 1, 1], HOP_GROUPS * size.mel_bins);
-    // SAFETY: the features have room for every hop of the tables, and the caller vouches for those.
+    // SAFETY: the features have room for every hop in the tables, and the caller guarantees that
+    // the tables are on the device.
     unsafe {
         queue.launch(&kernels.log_mel, for_hops, &log_mel)?;
         queue.launch(&kernels.normalise_features, for_lanes, &normalise)?;

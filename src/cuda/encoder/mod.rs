@@ -1,15 +1,15 @@
 //! Features and the encoder on the GPU: from samples to logits, which stay on the device.
 
 mod front;
+mod graphs;
 mod model;
 mod pass;
-mod replay;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::blas::{Blas, Epilogue};
-use super::staging::Inbox;
+use super::staging::UploadBuffer;
 use super::tables::Tables;
 use super::{Buffer, CudaWeights, Gpu, Logits, Ptr, Queue, StateLayout};
 use crate::Result;
@@ -17,17 +17,17 @@ use crate::acoustic::{Context, Fill, Layout, Positions};
 use crate::batch::Batch;
 use crate::features::Statistics;
 use crate::support::units::ChannelId;
+use graphs::GraphCache;
 use model::DeviceModel;
 use pass::{CudaActivations, CudaPass};
-use replay::Replays;
 
 pub(crate) struct CudaEncoder {
     model: DeviceModel,
     blas: Blas,
     copies: Queue,
-    /// Used in turn, so that one batch is copied in while the one before runs.
-    inboxes: [Inbox; 2],
-    replays: Replays,
+    /// These are used in turn, so that one batch is copied in while the one before runs.
+    uploads: [UploadBuffer; 2],
+    graph_cache: GraphCache,
     state_layout: StateLayout,
     channels: HashMap<ChannelId, Buffer<u8>>,
 }
@@ -39,8 +39,8 @@ impl CudaEncoder {
         let model = DeviceModel::new(weights, positions, &mut blas)?;
         Ok(Self {
             copies: Queue::new(gpu)?,
-            inboxes: Default::default(),
-            replays: Replays::new(gpu, &model)?,
+            uploads: Default::default(),
+            graph_cache: GraphCache::new(gpu, &model)?,
             channels: HashMap::new(),
             state_layout,
             model,
@@ -91,7 +91,7 @@ impl CudaEncoder {
         if rows > 0 {
             self.run(
                 batch,
-                &Tables::new(batch, &layout, &size, &states, Replays::pad),
+                &Tables::new(batch, &layout, &size, &states, GraphCache::pad),
                 buffer.ptr(),
             )?;
         }
@@ -99,28 +99,28 @@ impl CudaEncoder {
     }
 
     fn run(&mut self, batch: &Batch, tables: &Tables, logits: Ptr<f32>) -> Result<()> {
-        let Self { model, blas, copies, inboxes, replays, .. } = self;
+        let Self { model, blas, copies, uploads, graph_cache, .. } = self;
         let samples = batch.windows().map(|window| bytemuck::cast_slice(&window.signal.samples));
         let parts: Vec<&[u8]> = tables.bytes().into_iter().chain(samples).collect();
-        inboxes.reverse();
-        let uploaded = inboxes[0].fill(copies, &model.queue, &parts)?;
-        let (places, shape) = (&tables.places(uploaded.ptr()), tables.shape);
+        uploads.reverse();
+        let uploaded = uploads[0].fill(copies, &model.queue, &parts)?;
+        let (pointers, shape) = (&tables.pointers(uploaded.ptr()), tables.shape);
 
-        let own = (!Replays::serves(shape))
+        let own = (!GraphCache::covers(shape))
             .then(|| CudaActivations::new(model, shape.rows))
             .transpose()?;
-        let frames = own.as_ref().unwrap_or(&replays.buffers).frames.ptr();
-        // SAFETY: the places are those of these tables, and the activations have their shape.
-        unsafe { front::subsample(model, blas, tables, places, frames)? };
+        let frames = own.as_ref().unwrap_or(&graph_cache.buffers).frames.ptr();
+        // SAFETY: the pointers lead to these tables, and the activations have the tables' shape.
+        unsafe { front::subsample(model, blas, tables, pointers, frames)? };
         match &own {
             // SAFETY: as above.
-            Some(buffers) => unsafe { CudaPass::run(model, blas, shape, places, buffers)? },
+            Some(buffers) => unsafe { CudaPass::run(model, blas, shape, pointers, buffers)? },
             // SAFETY: the buffer was filled from these tables.
-            None => unsafe { replays.run(model, blas, tables, uploaded)? },
+            None => unsafe { graph_cache.run(model, blas, tables, uploaded)? },
         }
         let rows = tables.totals.frames;
         // SAFETY: the frames and the logits are both sized for the rows of these tables.
         unsafe { blas.apply(&model.weights.network.head, rows, frames, logits, Epilogue::F32)? };
-        inboxes[0].release(&model.queue)
+        uploads[0].release(&model.queue)
     }
 }

@@ -11,13 +11,13 @@ use crate::cuda::dense::to_bf16;
 use crate::cuda::encoder_kernels::ShiftPositions;
 use crate::cuda::{Buffer, CudaWeights, Geometry, Queue};
 
-/// It never changes after loading.
+/// One encoder's view of the model. It never changes after loading.
 pub(super) struct DeviceModel {
-    /// All the encoder's launches run on it, in the end.
+    /// The queue on which all the encoder's kernels run, including those of captured graphs.
     pub queue: Queue,
     pub weights: Arc<CudaWeights>,
     pub positions: Positions,
-    /// For each layer.
+    /// There is one table for each layer.
     pub position_tables: Vec<PositionTable>,
 }
 
@@ -29,7 +29,7 @@ pub(super) struct PositionTable {
 }
 
 impl DeviceModel {
-    /// It takes the queue of `blas`.
+    /// The model uses the same queue as `blas`.
     pub fn new(weights: Arc<CudaWeights>, positions: Positions, blas: &mut Blas) -> Result<Self> {
         let (queue, size, rows) = (blas.queue.clone(), &weights.size, positions.rows);
         let sinusoids = queue.upload(&to_bf16(&positions.sinusoids(size.width)))?;
@@ -66,7 +66,8 @@ impl DeviceModel {
 
 impl Drop for DeviceModel {
     fn drop(&mut self) {
-        // The weights are freed in the order of another queue. A failed device has nothing running.
+        // The weights are freed on another queue, so this one must have finished with them. An
+        // error can be ignored, because a failed device has nothing running.
         self.queue.synchronize().ok();
     }
 }

@@ -9,9 +9,9 @@ use crate::cuda::dense::Dense;
 use crate::cuda::encoder_kernels::{
     Attend, CONV_FRAMES, CONV_THREADS, Convolve, Normalise, Silu, attention_shared_bytes,
 };
-use crate::cuda::feed_forward::LEAST_ROWS;
+use crate::cuda::feed_forward::MIN_ROWS;
 use crate::cuda::memory::Fp8;
-use crate::cuda::tables::{Places, QUERY_TILE, Shape};
+use crate::cuda::tables::{QUERY_TILE, Shape, TablePointers};
 use crate::cuda::{Buffer, CudaWeights, Geometry, Ptr, WARP};
 use crate::model::{Attention, Convolution, FeedForward, Norm};
 
@@ -20,8 +20,8 @@ type CudaVector = Buffer<f32>;
 pub(super) struct CudaActivations {
     /// The residual stream, `[rows, width]`.
     pub frames: Buffer<bf16>,
-    /// This has the same shape. It holds each module's input, as FP8 if the module's first product
-    /// takes that, and then the input of the module's last product.
+    /// This has the same shape as `frames`. It holds each module's input, as FP8 if the module's
+    /// first product takes that, and then the input of the module's last product.
     narrow: Buffer<bf16>,
     /// The output of each module's first product.
     wide: Buffer<bf16>,
@@ -29,16 +29,17 @@ pub(super) struct CudaActivations {
     hidden: Buffer<Fp8>,
 }
 
-/// It allocates nothing, and its launches depend only on these, so it can be recorded.
+/// One pass through the layers. It allocates nothing, and its launches depend only on these fields,
+/// so it can be captured as a CUDA graph.
 ///
-/// Only [`Self::run`] makes one, so its buffers are sized for its shape, and its places hold tables
-/// of that shape. Every launch here relies on that.
+/// Only [`Self::run`] makes one, so its buffers are sized for its shape, and its pointers lead to
+/// tables of that shape. Every launch here relies on that.
 pub(super) struct CudaPass<'a> {
     model: &'a DeviceModel,
     /// The launches go on its queue.
     blas: &'a mut Blas,
     shape: Shape,
-    places: &'a Places,
+    pointers: &'a TablePointers,
     buffers: &'a CudaActivations,
 }
 
@@ -73,17 +74,17 @@ impl CudaActivations {
 
 impl<'a> CudaPass<'a> {
     /// # Safety
-    /// The `buffers` must have room for the rows of the `shape`, and `places` must hold tables of that
-    /// shape whenever the launches run.
+    /// The `buffers` must have room for the rows of the `shape`, and `pointers` must lead to tables
+    /// of that shape whenever the launches run.
     pub unsafe fn run(
         model: &'a DeviceModel,
         blas: &'a mut Blas,
         shape: Shape,
-        places: &'a Places,
+        pointers: &'a TablePointers,
         buffers: &'a CudaActivations,
     ) -> Result<()> {
         let (mut pass, mut deferred) =
-            (Self { model, blas, shape, places, buffers }, DeferredWork::default());
+            (Self { model, blas, shape, pointers, buffers }, DeferredWork::default());
         for (index, layer) in model.weights.network.layers.iter().enumerate() {
             pass.feed_forward(deferred, &layer.first_feed_forward)?;
             deferred = pass.attention(index, &layer.attention)?;
@@ -131,7 +132,7 @@ impl<'a> CudaPass<'a> {
     ) -> Result<()> {
         let (FeedForward { norm, expand, contract }, rows) = (module, self.shape.rows);
         let (weights, hidden) = (&self.model.weights, self.buffers.hidden.ptr());
-        if let Some(kernel) = weights.feed_forward.as_ref().filter(|_| rows >= LEAST_ROWS)
+        if let Some(kernel) = weights.feed_forward.as_ref().filter(|_| rows >= MIN_ROWS)
             && let Some(gains) = expand.fp8.zip(contract.fp8)
         {
             self.normalise(deferred, Some(norm), fp8_gain(expand))?;
@@ -161,7 +162,7 @@ impl<'a> CudaPass<'a> {
     ) -> Result<DeferredWork<'a>> {
         let DeviceModel { weights, positions, position_tables, .. } = self.model;
         let CudaWeights { kernels, size, .. } = &**weights;
-        let (Places { parts, keys, .. }, mixed) = (self.places, self.buffers.narrow.ptr());
+        let (TablePointers { parts, keys, .. }, mixed) = (self.pointers, self.buffers.narrow.ptr());
         let wide = self.first_product(DeferredWork::default(), &module.norm, &module.project)?;
         let arguments = Attend {
             parts: *parts,
@@ -179,8 +180,8 @@ impl<'a> CudaPass<'a> {
             threads: QUERY_TILE / 16 * WARP,
             shared_bytes: attention_shared_bytes(size),
         };
-        // SAFETY: the tables name only rows of the shape and saved frames, and streams send no window
-        // that is longer than the positions cover.
+        // SAFETY: the tables name only rows of the shape and saved frames, and streams send no
+        // window that is longer than the positions cover.
         unsafe { self.blas.queue.launch(&kernels.attend, geometry, &arguments)? };
         self.last_product(&module.output, mixed)?;
         // Each row is a query, a key and a value, of which the last two are saved.
@@ -196,7 +197,7 @@ impl<'a> CudaPass<'a> {
         module: &Convolution<Dense, CudaVector>,
     ) -> Result<DeferredWork<'a>> {
         let (CudaWeights { kernels, size, .. }, layer) = (&*self.model.weights, layer as u32);
-        let (Places { parts, taps, .. }, mixed) = (self.places, self.buffers.narrow.ptr());
+        let (TablePointers { parts, taps, .. }, mixed) = (self.pointers, self.buffers.narrow.ptr());
         let wide = self.first_product(deferred, &module.norm, &module.expand)?;
         let arguments = Convolve {
             parts: *parts,
@@ -237,7 +238,8 @@ impl<'a> CudaPass<'a> {
         let (narrow, wide, rows) =
             (self.buffers.narrow.ptr(), self.buffers.wide.ptr(), self.shape.rows);
         self.normalise(deferred, Some(norm), fp8_gain(layer))?;
-        // SAFETY: the norm has written the layer's type, and `wide` has room for any layer's outputs.
+        // SAFETY: the norm has written the layer's type, and `wide` has room for any layer's
+        // outputs.
         unsafe {
             match layer.fp8 {
                 Some(_) => {
@@ -257,7 +259,7 @@ impl<'a> CudaPass<'a> {
     }
 }
 
-/// The gain for the kernel that writes a layer's input, or 0 if the layer takes bf16.
+/// Returns the gain for the kernel that writes a layer's input, or 0 if the layer takes bf16.
 fn fp8_gain(layer: &Dense) -> f32 {
     layer.fp8.map_or(0.0, |gains| gains.input)
 }

@@ -1,14 +1,14 @@
-//! CTC on the CPU, an item to a thread. The CUDA twin is `kernels/ctc.cu`.
+//! CTC on the CPU, with one thread for each item. The CUDA twin is `kernels/ctc.cu`.
 //!
 //! The states come in pairs: a blank, and the label after it. The last pair has only its blank. The
-//! backward sweep is the forward one over reversed frames and labels. Only labels are kept in the
-//! trellis, since the blank's posterior is what theirs leave.
+//! backward sweep is the forward one over reversed frames and labels. Only the labels' states are
+//! kept in the trellis, because the blank's posterior is one minus the sum of theirs.
 
 use rayon::prelude::*;
 
 use super::plan::CtcPlan;
 
-const NEVER: f64 = f64::NEG_INFINITY;
+const LOG_ZERO: f64 = f64::NEG_INFINITY;
 
 struct CtcFrame<'a> {
     logits: &'a [f32],
@@ -16,7 +16,8 @@ struct CtcFrame<'a> {
     log_total: f64,
 }
 
-/// Returns each item's log-probability. A `gradient` must be zeros, and needs the plan's cells.
+/// Returns each item's log-probability. If a `gradient` is given, it must be all zeros, and
+/// `trellis` must have `plan.cells` values.
 pub(super) fn run(
     plan: &CtcPlan,
     mut trellis: &mut [f64],
@@ -50,18 +51,19 @@ pub(super) fn run(
     outputs.into_par_iter().enumerate().map(score).collect()
 }
 
-/// Returns the log-probability of all alignments. `visit` gets each step and label's place, with
-/// the log-probability of being there before that frame's own is added, and after.
+/// Returns the log-probability of all alignments. `visit` gets each step and each label's position,
+/// with the log-probability of that state before and after the frame's own score is added.
 fn sweep<'a>(
     frames: impl Iterator<Item = &'a CtcFrame<'a>>,
     labels: &[u32],
     blank: u32,
     mut visit: impl FnMut(usize, usize, f64, f64),
 ) -> f64 {
-    let (mut in_blank, mut in_label) = (vec![NEVER; labels.len() + 1], vec![NEVER; labels.len()]);
+    let (mut in_blank, mut in_label) =
+        (vec![LOG_ZERO; labels.len() + 1], vec![LOG_ZERO; labels.len()]);
     in_blank[0] = 0.0;
     for (step, frame) in frames.enumerate() {
-        let mut in_label_before = NEVER;
+        let mut in_label_before = LOG_ZERO;
         for (place, in_blank) in in_blank.iter_mut().enumerate() {
             let to_blank = log_add(*in_blank, in_label_before);
             if let Some(&label) = labels.get(place) {
@@ -75,10 +77,11 @@ fn sweep<'a>(
             *in_blank = to_blank + frame.log_probability(blank);
         }
     }
-    log_add(in_blank[labels.len()], in_label.last().copied().unwrap_or(NEVER))
+    log_add(in_blank[labels.len()], in_label.last().copied().unwrap_or(LOG_ZERO))
 }
 
-/// Each row is the softmax less the posteriors. `cells` holds the forward sweep.
+/// Writes the gradient, in which each row is the softmax minus the posteriors. `cells` must hold
+/// the forward sweep.
 fn differentiate(
     frames: &[CtcFrame],
     labels: &[u32],
@@ -105,10 +108,10 @@ fn differentiate(
     }
 }
 
-/// It passes on a NaN.
+/// Adds two probabilities in the log domain. A NaN in either gives NaN.
 fn log_add(a: f64, b: f64) -> f64 {
     let (high, low) = if a > b { (a, b) } else { (b, a) };
-    if low == NEVER { high } else { high + (low - high).exp().ln_1p() }
+    if low == LOG_ZERO { high } else { high + (low - high).exp().ln_1p() }
 }
 
 impl<'a> CtcFrame<'a> {

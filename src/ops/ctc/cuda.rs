@@ -2,7 +2,7 @@
 
 use super::plan::CtcPlan;
 use crate::Result;
-use crate::cuda::operations::{CTC_THREADS, CtcLaunch, MOST_STRIP_PAIRS};
+use crate::cuda::operations::{CTC_THREADS, CtcLaunch, MAX_STRIP_PAIRS};
 use crate::cuda::{Geometry, Operations, Ptr, WARP};
 use crate::ops::Array;
 
@@ -42,8 +42,8 @@ pub(super) fn run(
         blank: plan.batch.blank,
     };
 
-    let most_pairs = plan.items.iter().map(|item| item.labels as usize + 1).max().unwrap_or(1);
-    let strip = most_pairs.div_ceil(most_pairs.div_ceil(MOST_STRIP_PAIRS)).next_multiple_of(WARP);
+    let max_pairs = plan.items.iter().map(|item| item.labels as usize + 1).max().unwrap_or(1);
+    let strip = max_pairs.div_ceil(max_pairs.div_ceil(MAX_STRIP_PAIRS)).next_multiple_of(WARP);
     let gradients = usize::from(gradient.is_some());
     for (kernel, grid, threads) in [
         (&cuda.ctc_normalise, [rows.div_ceil(CTC_THREADS / WARP), 1, 1], CTC_THREADS),

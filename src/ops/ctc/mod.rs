@@ -1,4 +1,5 @@
-//! Connectionist temporal classification: the probability of some labels, over all their alignments.
+//! Connectionist temporal classification: the probability of some labels, over all their
+//! alignments.
 
 mod batch;
 mod cpu;
@@ -10,13 +11,14 @@ use crate::Result;
 pub use batch::{Activations, CtcBatch};
 use plan::CtcPlan;
 
-/// What training needs of a batch.
+/// The losses of a batch and their gradient, for training.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct CtcLoss {
-    /// Minus each item's score.
+    /// Each item's loss, which is its negated log-probability.
     pub losses: Vec<Result<f64, CtcFailure>>,
-    /// Of their sum, by the activations. It is laid out as they are, with zeros for padding.
+    /// The gradient of the summed losses with respect to the activations. It has the activations'
+    /// layout, with zeros for padding.
     pub gradient: Array<f32>,
 }
 
@@ -37,7 +39,7 @@ pub enum CtcFailure {
 #[derive(Debug, Default)]
 pub struct CtcWorkspace(Option<Array<f64>>);
 
-/// For each item.
+/// The result for each item.
 type LogProbabilities = Vec<Result<f64, CtcFailure>>;
 
 impl Ops {
@@ -86,7 +88,7 @@ impl Ops {
 
 impl CtcWorkspace {
     fn at_least(&mut self, ops: &Ops, doubles: usize) -> Result<&mut Array<f64>> {
-        // The old one is freed first, so that both need not fit.
+        // The old array is freed first, so that the two need not fit in memory together.
         let kept = self.0.take().filter(|room| ops.owns(room) && room.len() >= doubles);
         Ok(self.0.insert(kept.map_or_else(|| ops.allocate("the CTC workspace", doubles), Ok)?))
     }

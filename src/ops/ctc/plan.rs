@@ -9,9 +9,9 @@ use crate::ops::{Array, Ops, require};
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct CtcItem {
-    /// Of its `[frames, labels]` in the trellis.
+    /// Where the item's `[frames, labels]` cells begin in the trellis.
     pub first_cell: u64,
-    /// Its frames are these rows of the activations.
+    /// The item's frames are the rows of the activations from `first_row` on, `row_step` apart.
     pub first_row: u32,
     pub row_step: u32,
     pub frames: u32,
