@@ -1,6 +1,7 @@
 //! What users know about the words: phrases, language models, grammars and graphs, from their files
 //! to the spaces that the search runs in.
 
+mod error;
 mod grammar;
 mod language;
 pub(crate) mod ngram;
@@ -11,8 +12,7 @@ mod respelling;
 mod spelling;
 mod transducer;
 
-use std::fmt::{self, Debug, Display};
-use std::path::Path;
+use std::fmt::{self, Debug};
 use std::sync::{Arc, OnceLock};
 
 use tracing::warn;
@@ -22,6 +22,7 @@ use crate::search::ngrams::{NgramWeights, Ngrams};
 use crate::search::prefixes::Letters;
 use crate::search::{Base, Cost, Graph, Limits, Shortlist, Space, cost};
 use crate::{Config, Error, Result, SearchConfig};
+use error::Flaw;
 pub use phrase_list::PhraseList;
 pub(crate) use phrases::{Form, LONGEST_PHRASE_BYTES, Phrase, Phrases};
 pub(crate) use respelling::Respellings;
@@ -228,28 +229,6 @@ fn ngram_weights(search: &SearchConfig) -> NgramWeights {
         word_bonus: cost(search.word_bonus),
         unknown_word: cost(search.unknown_word_cost),
         unknown_letter: cost(search.unknown_letter_cost),
-    }
-}
-
-/// What is wrong in a user's file.
-#[derive(Debug)]
-struct Flaw {
-    line: Option<usize>,
-    problem: String,
-}
-
-impl Flaw {
-    fn at(line: usize, problem: impl Display) -> Self {
-        Self { line: Some(line), problem: problem.to_string() }
-    }
-
-    fn whole(problem: impl Display) -> Self {
-        Self { line: None, problem: problem.to_string() }
-    }
-
-    fn in_file(self, path: &Path) -> Error {
-        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
-        Error::Config(format!("{}{line}: {}", path.display(), self.problem))
     }
 }
 

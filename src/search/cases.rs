@@ -1,6 +1,7 @@
 //! Random things to search, for the tests of both back ends.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 use std::sync::Arc as Shared;
 
 use fastrand::Rng;
@@ -11,6 +12,7 @@ use super::space::View;
 use super::*;
 use crate::resources::toy;
 use crate::support::ragged::Ragged;
+use crate::support::units::ChannelId;
 
 pub(crate) const UNPRUNED: Limits = Limits {
     beam: 1 << 20,

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::limits::BEST_ONLY;
 use super::round::{Round, Token};
 use super::space::{Key, Move, View};
 use super::{
-    BEST_ONLY, Chunk, Counts, Frontier, Kind, Lattice, Limits, Outcome, ROOT, Score, SearchLane,
-    Space, Then,
+    Chunk, Counts, Frontier, Kind, Lattice, Limits, Outcome, ROOT, Score, SearchLane, Space, Then,
 };
 use crate::support::ragged::Ragged;
 use crate::support::units::ChannelId;

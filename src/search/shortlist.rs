@@ -2,8 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Cost, Outcome, SearchLane, cost};
-use crate::support::ragged::Ragged;
+use super::Cost;
 
 #[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
@@ -24,43 +23,11 @@ pub(crate) struct Shortlist {
     pub usable: Vec<bool>,
 }
 
-/// The shortlist of each row of the lanes, which follow each other in `logits`.
-pub(crate) fn select(lanes: &[SearchLane], logits: &[f32], row_stride: usize) -> Ragged<Score> {
-    let (mut scores, mut chosen) = (Ragged::default(), Vec::new());
-    for lane in lanes {
-        let shortlist = &lane.space.shortlist;
-        for row in logits[lane.rows.start * row_stride..lane.rows.end * row_stride]
-            .chunks_exact(row_stride)
-        {
-            let row = &row[..shortlist.usable.len()];
-            let (best, log_total) = shortlist.choose(row, &mut chosen);
-            let normaliser = cost(log_total);
-            let score =
-                |&label: &u32| Score { label, cost: normaliser + cost(best - row[label as usize]) };
-            scores.push(chosen.iter().map(score));
-        }
-    }
-    scores
-}
-
-/// Copies the scores of each chunk's rows into its outcome, in the lanes that ask for them.
-pub(crate) fn attach_shortlists(
-    lanes: &[SearchLane],
-    scores: &Ragged<Score>,
-    outcomes: &mut [Outcome],
-) {
-    let chunks = lanes.iter().flat_map(|lane| lane.chunks.iter().map(move |chunk| (lane, chunk)));
-    for ((lane, chunk), outcome) in chunks.zip(outcomes) {
-        let rows = chunk.rows.clone().map(|row| scores[row].iter().copied());
-        outcome.shortlists = lane.wants_shortlists.then(|| rows.collect());
-    }
-}
-
 impl Shortlist {
     /// The best label, then the best usable ones with ties to the lower label, and then the blank
     /// if it is not among them, so that a token can always wait. Returns the best logit, and
     /// the log of the total probability within the beam over the best's.
-    fn choose(&self, row: &[f32], chosen: &mut Vec<u32>) -> (f32, f32) {
+    pub(super) fn choose(&self, row: &[f32], chosen: &mut Vec<u32>) -> (f32, f32) {
         // In groups, which the compiler turns into vector instructions.
         const GROUP: usize = 16;
         let larger = |a: f32, b: f32| if a > b { a } else { b };

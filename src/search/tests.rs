@@ -7,6 +7,7 @@ use fastrand::Rng;
 use super::cases::*;
 use super::graph::{Arc, EPSILON, NOT_FINAL, State};
 use super::*;
+use crate::support::units::ChannelId;
 
 /// The cost, the label of each frame, and the outputs.
 type Path = (Cost, Vec<u32>, Vec<u32>);

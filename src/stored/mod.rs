@@ -3,6 +3,7 @@
 mod decoder;
 mod kaldi;
 mod npz;
+mod scores;
 mod tokens;
 
 use std::fs::File;
@@ -11,14 +12,8 @@ use std::path::Path;
 
 use crate::{Error, Result};
 pub(crate) use decoder::{StoredDecoder, StoredUtterance};
+pub(crate) use scores::StoredScores;
 pub(crate) use tokens::read_vocabulary;
-
-/// Logits or log-probabilities, `[frames, labels]`.
-pub(crate) struct StoredScores {
-    pub key: String,
-    labels: usize,
-    values: Vec<f32>,
-}
 
 /// Reads an npz file or a Kaldi archive, a matrix at a time. Each must have `labels` columns.
 pub(crate) fn read(
@@ -45,31 +40,4 @@ pub(crate) fn read(
         })?;
         Ok(scores)
     }))
-}
-
-impl StoredScores {
-    pub fn frames(&self) -> usize {
-        self.values.len().checked_div(self.labels).unwrap_or(0)
-    }
-
-    fn check(&self, labels: usize) -> Result<(), String> {
-        if self.labels != labels && !self.values.is_empty() {
-            return Err(format!(
-                "it has {} columns, but there are {labels} labels; give its own with --tokens",
-                self.labels
-            ));
-        }
-        let is_usable = |row: &[f32]| {
-            let (all_below, any_above) = row.iter().fold((true, false), |(all, any), &score| {
-                (all & (score < 1e4), any | (score > -1e4))
-            });
-            all_below && any_above
-        };
-        match self.values.chunks_exact(labels).position(|row| !is_usable(row)) {
-            Some(frame) => Err(format!(
-                "frame {frame} has NaN or infinite scores; store logits or log-probabilities"
-            )),
-            None => Ok(()),
-        }
-    }
 }

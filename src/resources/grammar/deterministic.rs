@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use rustc_hash::FxHashMap;
 
 use super::expand::{ACCEPT, Edge, START};
-use super::{MOST_STATES, too_large};
+use super::rules::{MOST_STATES, too_large};
 use crate::model::Vocabulary;
 use crate::resources::{Flaw, fold};
 use crate::search::graph::{Arc, NOT_FINAL, State};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Expansion, MOST_STATES, Rule, too_large};
+use super::rules::{Expansion, MOST_STATES, Rule, too_large};
 use crate::resources::spelling::Alphabet;
 use crate::resources::{Flaw, Respellings};
 use crate::search::Cost;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Expansion, Rule};
+use super::rules::{Expansion, Rule};
 use crate::resources::Flaw;
 use crate::search::cost;
 

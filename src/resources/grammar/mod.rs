@@ -4,6 +4,7 @@
 mod deterministic;
 mod expand;
 mod jsgf;
+mod rules;
 
 use std::path::Path;
 
@@ -11,25 +12,9 @@ use super::spelling::{Alphabet, is_punctuation};
 use super::{Flaw, Respellings};
 use crate::Result;
 use crate::model::Vocabulary;
-use crate::search::{Cost, Graph};
+use crate::search::Graph;
 use crate::support::text_file;
-
-/// Of either automaton: about 60,000 sentences that share nothing.
-const MOST_STATES: usize = 2_000_000;
-
-struct Rule {
-    name: String,
-    is_public: bool,
-    body: Expansion,
-}
-
-enum Expansion {
-    Words { text: String, line: usize },
-    Rule { name: String, line: usize },
-    Sequence(Vec<Expansion>),
-    Choice(Vec<(Cost, Expansion)>),
-    OneOrMore(Box<Expansion>),
-}
+use rules::{Expansion, Rule};
 
 /// Reads JSGF, or a sentence on each line.
 pub(super) fn read(
@@ -68,8 +53,4 @@ fn sentence_list(text: &str) -> Rule {
         is_public: true,
         body: Expansion::Choice(lines.map(sentence).collect()),
     }
-}
-
-fn too_large() -> Flaw {
-    Flaw::whole(format!("it expands to more than {MOST_STATES} states; simplify it, or use --lm"))
 }

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use bytemuck::Zeroable;
 use serde::{Deserialize, Serialize};
 
-use super::{BeamMove, Hypothesis, MOST_HYPOTHESES, NONE, Rules, SLEEPS, Task, WINS};
+use super::settings::{MOST_HYPOTHESES, Rules};
+use super::task::{BeamMove, Hypothesis, NONE, SLEEPS, Task, WINS};
+use crate::search::limits::BEST_ONLY;
 use crate::search::space::{Key, View};
-use crate::search::{
-    BEST_ONLY, Chunk, Cost, Frontier, Kind, Lattice, Link, Outcome, ROOT, Space, Token,
-};
+use crate::search::{Chunk, Cost, Frontier, Kind, Lattice, Link, Outcome, ROOT, Space, Token};
 use crate::support::sealed;
 
 /// It has no hypotheses between utterances.

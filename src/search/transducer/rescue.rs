@@ -8,7 +8,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Beam, BeamMove, SLEEPS, Task, WINS};
+use super::Beam;
+use super::task::{BeamMove, SLEEPS, Task, WINS};
 use crate::Result;
 use crate::search::{COST_PER_NAT, Cost, Space};
 

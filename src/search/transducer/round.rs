@@ -1,6 +1,7 @@
 //! The rounds on the CPU. The CUDA twin is `choose` in `kernels/transducer.cu`.
 
-use super::{BeamMove, Hypothesis, LabelSampling, NONE, Rules, SLEEPS, Task, WINS};
+use super::settings::{LabelSampling, Rules};
+use super::task::{BeamMove, Hypothesis, NONE, SLEEPS, Task, WINS};
 use crate::search::space::{Key, View};
 use crate::search::{Shortlist, cost};
 use crate::support::random::scramble;

@@ -1,9 +1,11 @@
 //! The search over made-up networks, whose state is the last two labels that it took in.
 
+use std::sync::Arc;
+
 use super::*;
 use crate::model::{Decoding, Profile, TransducerSize, Vocabulary};
 use crate::resources::Resources;
-use crate::search::{COST_PER_NAT, Kind, Lattice};
+use crate::search::{COST_PER_NAT, Cost, Kind, Lattice, Space};
 use crate::support::random::scramble;
 use crate::{Config, SearchConfig};
 

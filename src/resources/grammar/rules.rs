@@ -1,0 +1,25 @@
+//! A parsed grammar, and the limit on what it may expand to.
+
+use crate::resources::Flaw;
+use crate::search::Cost;
+
+/// Of either automaton: about 60,000 sentences that share nothing.
+pub(super) const MOST_STATES: usize = 2_000_000;
+
+pub(super) struct Rule {
+    pub name: String,
+    pub is_public: bool,
+    pub body: Expansion,
+}
+
+pub(super) enum Expansion {
+    Words { text: String, line: usize },
+    Rule { name: String, line: usize },
+    Sequence(Vec<Expansion>),
+    Choice(Vec<(Cost, Expansion)>),
+    OneOrMore(Box<Expansion>),
+}
+
+pub(super) fn too_large() -> Flaw {
+    Flaw::whole(format!("it expands to more than {MOST_STATES} states; simplify it, or use --lm"))
+}

@@ -1,0 +1,112 @@
+//! What one step of the search takes and returns, on any device.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Lattice, PhraseTrie, Score, Space, cost};
+use crate::support::ragged::Ragged;
+use crate::support::units::ChannelId;
+
+/// One channel's part of a step.
+#[derive(Clone)]
+pub(crate) struct SearchLane {
+    pub channel: ChannelId,
+    /// The same throughout an utterance.
+    pub space: Arc<Space>,
+    /// Its rows of the batch's scores, provisional ones too.
+    pub rows: Range<usize>,
+    pub chunks: Vec<Chunk>,
+    /// Whether each of its outcomes gets [`Outcome::shortlists`].
+    pub wants_shortlists: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Chunk {
+    /// The rows of the batch's scores that advance the search.
+    pub rows: Range<usize>,
+    pub phrases: Option<Arc<PhraseTrie>>,
+    pub then: Then,
+}
+
+impl Chunk {
+    pub fn has_phrases(&self, phrases: &Option<Arc<PhraseTrie>>) -> bool {
+        is_same_list(self.phrases.as_ref(), phrases.as_ref())
+    }
+}
+
+/// Lists of phrases are told apart by their address, since tokens point into them.
+pub(crate) fn is_same_list<T>(a: Option<&Arc<T>>, b: Option<&Arc<T>>) -> bool {
+    a.map(Arc::as_ptr) == b.map(Arc::as_ptr)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Then {
+    /// The utterance goes on.
+    Wait,
+    /// It goes on, and a throw-away copy of the search runs on to this row for a partial.
+    Peek { end_row: usize },
+    /// It ends: final weights apply, all of the lattice settles, and the search starts afresh.
+    Finish,
+}
+
+/// What one chunk gave.
+#[derive(Debug, Default)]
+pub(crate) struct Outcome {
+    /// The next part of the utterance's lattice. Every path that is still alive runs through it.
+    pub settled: Lattice,
+    /// After [`Then::Peek`], the best path from there on.
+    pub tentative: Lattice,
+    pub counts: Counts,
+    /// The shortlists of its committed frames, if its lane asks for them.
+    pub shortlists: Option<Ragged<Score>>,
+}
+
+/// What the search met in a chunk's committed frames.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Counts {
+    /// Rounds that had more than `max_active` tokens.
+    pub crowded_rounds: u32,
+    /// Times that the history was full, so that alternatives and the worst tokens were dropped.
+    pub history_overflows: u32,
+    /// Frames that no token could consume, and which were skipped.
+    pub dead_frames: u32,
+    /// 1 if the utterance ended with no token in a final state, so that any state had to do.
+    pub unfinished: u32,
+    /// 1 if the best label of some frame of the utterance so far has letters.
+    pub heard_speech: u32,
+}
+
+/// The shortlist of each row of the lanes, which follow each other in `logits`.
+pub(crate) fn select(lanes: &[SearchLane], logits: &[f32], row_stride: usize) -> Ragged<Score> {
+    let (mut scores, mut chosen) = (Ragged::default(), Vec::new());
+    for lane in lanes {
+        let shortlist = &lane.space.shortlist;
+        for row in logits[lane.rows.start * row_stride..lane.rows.end * row_stride]
+            .chunks_exact(row_stride)
+        {
+            let row = &row[..shortlist.usable.len()];
+            let (best, log_total) = shortlist.choose(row, &mut chosen);
+            let normaliser = cost(log_total);
+            let score =
+                |&label: &u32| Score { label, cost: normaliser + cost(best - row[label as usize]) };
+            scores.push(chosen.iter().map(score));
+        }
+    }
+    scores
+}
+
+/// Copies the scores of each chunk's rows into its outcome, in the lanes that ask for them.
+pub(crate) fn attach_shortlists(
+    lanes: &[SearchLane],
+    scores: &Ragged<Score>,
+    outcomes: &mut [Outcome],
+) {
+    let chunks = lanes.iter().flat_map(|lane| lane.chunks.iter().map(move |chunk| (lane, chunk)));
+    for ((lane, chunk), outcome) in chunks.zip(outcomes) {
+        let rows = chunk.rows.clone().map(|row| scores[row].iter().copied());
+        outcome.shortlists = lane.wants_shortlists.then(|| rows.collect());
+    }
+}
