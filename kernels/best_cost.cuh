@@ -16,7 +16,7 @@ INLINE void begin_round(Round& round, const Token* tokens) {
 // A candidate that costs more than this is dropped.
 INLINE int cutoff(const Round& round) { return round.best + round.limits.beam; }
 
-// Each thread offers the cost of one candidate, or NO_COST.
+// Each thread passes the cost of one candidate, or NO_COST.
 INLINE void update_best_cost(Round& round, int cost) {
   round.best = min(round.best, block_min(cost));
 }

@@ -3,8 +3,8 @@
 #include "best_cost.cuh"
 #include "histogram.cuh"
 
-// Each thread proposes the moves of one token, if it has any. The cutoff tightens after each
-// step. Thinning when the buffer is full drops nothing that would have stayed.
+// Each thread proposes the moves of one token, if it has any. The cutoff tightens after each step.
+// Pruning early, when the buffer is full, drops nothing that would have stayed.
 INLINE void expand_arcs(Round& round, Moves moves, u32 source, int acoustic) {
   while (__syncthreads_or(moves.any())) {
     Candidate candidate = {{}, NO_COST, acoustic, source, NONE, NONE};

@@ -1,9 +1,10 @@
-// Recombining the candidates that have the same key, in a hashmap with open addressing. It is in
-// shared memory if SHARED_SLOTS are enough. CPU twin: `search::round`.
+// Recombining the candidates that have the same key, in a hashmap with open addressing. The hashmap
+// is in shared memory if SHARED_SLOTS are enough. CPU twin: `search::round`.
 #pragma once
 #include "best_cost.cuh"
 
-// Finds each candidate's winner, and returns the number of winners.
+// Finds each candidate's winner, which is the best candidate with the same key. Returns the number
+// of winners.
 INLINE u32 recombine(Round& round) {
   __shared__ u32 shared_table[SHARED_SLOTS];
   const u32 slots = 1u << (32 - __clz(2 * round.count - 1));

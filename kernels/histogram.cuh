@@ -51,8 +51,8 @@ __device__ __noinline__ void keep_best(Candidate* candidates, u32 count, u32 kee
 }
 
 // Drops the candidates above `best + beam`, and all but the best `most`. Returns how many are left.
-__device__ __noinline__ u32 thin(Candidate* candidates, u32 count, u32 most, int best, int beam,
-                                 const Token* sources, u32* scratch) {
+__device__ __noinline__ u32 prune_candidates(Candidate* candidates, u32 count, u32 most, int best,
+                                             int beam, const Token* sources, u32* scratch) {
   u32 in_beam = 0;
   FOR_EACH(i, count) {
     if (candidates[i].cost <= best + beam) ++in_beam;
@@ -61,7 +61,8 @@ __device__ __noinline__ u32 thin(Candidate* candidates, u32 count, u32 most, int
   in_beam = block_sum(in_beam);
   if (in_beam > most) keep_best(candidates, count, most, best, beam + 1, sources, scratch);
 
-  // In place: nothing moves up, and each step reads before its barrier and writes after it.
+  // Compacting in place is safe, because no candidate moves to a higher index, and each step reads
+  // before its barrier and writes after it.
   u32 len = 0;
   FOR_EACH_IN_STEP(i, count) {
     const bool kept = i < count && candidates[i].winner != NONE;
@@ -76,6 +77,6 @@ __device__ __noinline__ u32 thin(Candidate* candidates, u32 count, u32 most, int
 
 INLINE void apply_max_candidates(Round& round) {
   __syncthreads();
-  round.count = thin(round.candidates, round.count, round.limits.max_candidates, round.best,
-                     round.limits.beam, round.sources, round.scratch);
+  round.count = prune_candidates(round.candidates, round.count, round.limits.max_candidates,
+                                 round.best, round.limits.beam, round.sources, round.scratch);
 }

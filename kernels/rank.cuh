@@ -1,16 +1,16 @@
-// One order for the labels of a row: by score, and equal scores by the lower label. CPU twin:
-// `ops::rank`.
+// A total order for the labels of a row: by score, with ties going to the lower label.
+// CPU twin: `ops::rank`.
 #pragma once
 #include "common.cuh"
 
-// Compares as the scores do, with NaN above all.
+// Returns an integer that compares as the scores do, with NaN above all.
 INLINE u32 ordered(float score) {
   // The sum makes -0 into 0, and any NaN into a positive one.
   const u32 bits = __float_as_uint(score + 0.0f);
   return bits >> 31 ? ~bits : bits | 0x80000000u;
 }
 
-// Higher is better.
+// Packs a score and its label into one number, of which higher is better.
 INLINE u64 rank_of(float score, u32 label) { return u64(ordered(score)) << 32 | ~label; }
 
 INLINE u32 label_of(u64 rank) { return ~u32(rank); }

@@ -2,28 +2,29 @@
 #include "history.cuh"
 #include "round.cuh"
 
-// Of one run of a frame's labels over the run before.
-constexpr u32 GROWTH = 16;
+// Each run of a frame's labels is this many times as long as the run before.
+constexpr u32 LABEL_RUN_GROWTH = 16;
 
 enum Then : u32 { WAIT, PEEK, FINISH };
 
 struct Chunk {
-  // Null for none.
+  // The phrases of this chunk and of the one before. Either is null if there are none.
   const Phrases *phrases, *phrases_before;
   u32 first_row, end_row, peek_end_row;
   Then then;
 };
 
-// A channel's state. `history / 2` links and `max_active` tokens follow it.
+// The header of a channel's saved state. Room for `history / 2` links and `max_active` tokens
+// follows it.
 struct __align__(16) Frontier {
   u32 token_count, link_count, frames, heard_speech;
 };
 
 struct SearchLane {
   const Space* space;
-  // Null between utterances.
+  // The state to load, which is null between utterances.
   Frontier* from;
-  // Null if every chunk finishes an utterance.
+  // Where to save the state, which is null if every chunk finishes an utterance.
   Frontier* to;
   u32 first_chunk, chunks;
 };
@@ -46,7 +47,7 @@ struct SearchLaunch {
   // Each block has a part of this, which `layout` describes.
   char* workspace;
   Link* records;
-  // The next lane to take, and the records used.
+  // Two counters: the next lane for a block to take, and the number of records used.
   u32* counters;
   Counts* counts;
   u32 lane_count, record_capacity;
@@ -58,8 +59,8 @@ INLINE void block_copy(T* to, const T* from, u32 count) {
   FOR_EACH(i, count) to[i] = from[i];
 }
 
-// A lane on its way through some frames. Every thread holds the same values.
-struct Walk {
+// Advances one lane through its chunks. Every thread of the block holds the same values.
+struct ChunkSearch {
   const SearchLaunch& launch;
   const Space& space;
   const Phrases* phrases = nullptr;
@@ -70,7 +71,8 @@ struct Walk {
   u32 token_count = 0, frames = 0, heard_speech = 0;
   Counts counts = {};
 
-  INLINE Walk(const SearchLaunch& launch, const Space& space) : launch(launch), space(space) {
+  INLINE ChunkSearch(const SearchLaunch& launch, const Space& space)
+      : launch(launch), space(space) {
     char* workspace = launch.workspace + u64(blockIdx.x) * launch.layout.bytes;
     tokens = reinterpret_cast<Token*>(workspace + launch.layout.tokens_at[0]);
     spare_tokens = reinterpret_cast<Token*>(workspace + launch.layout.tokens_at[1]);
@@ -114,7 +116,8 @@ struct Walk {
   }
 
   // Proposes labels [first, end) to each token, as far as they can come within the beam. Good
-  // tokens get many more than bad ones, so the pairs are counted first, and then shared out evenly.
+  // tokens get many more labels than bad ones, so the pairs of token and label are counted first,
+  // and then divided evenly among the threads.
   INLINE void propose_labels(const Score* scores, u32 first, u32 end) {
     __shared__ u32 starts[SEARCH_THREADS];
     const int least_offset =
@@ -137,8 +140,9 @@ struct Walk {
         const Score score = scores[pair < pairs ? first + pair - starts[owner] : 0];
         const bool may_stay =
             pair < pairs && tokens[source].cost + score.cost + least_offset <= cutoff(round);
-        expand_arcs(round, may_stay ? space.consume(tokens[source].key, score.label, phrases) : Moves{},
-                     source, score.cost - scores[0].cost);
+        expand_arcs(round,
+                    may_stay ? space.consume(tokens[source].key, score.label, phrases) : Moves{},
+                    source, score.cost - scores[0].cost);
       }
     }
   }
@@ -148,7 +152,8 @@ struct Walk {
     const Score* scores = launch.scores + launch.score_rows[row].start;
     const u32 labels = launch.score_rows[row].len;
     heard_speech |= space.letters[scores[0].label].len > 0;
-    for (u32 first = 0, run = max(SEARCH_THREADS / token_count, 1); first < labels; run *= GROWTH) {
+    for (u32 first = 0, run = max(SEARCH_THREADS / token_count, 1); first < labels;
+         run *= LABEL_RUN_GROWTH) {
       propose_labels(scores, first, min(first + run, labels));
       first += run;
     }
@@ -167,7 +172,7 @@ struct Walk {
     }
   }
 
-  // The lowest rank of epsilon arcs, from `lowest` up, that a token can follow, or NO_COST.
+  // Returns the lowest rank of epsilon arcs, from `lowest` up, that a token can follow, or NO_COST.
   INLINE int next_epsilon_rank(int lowest) const {
     int next = NO_COST;
     FOR_EACH(i, token_count) {
@@ -177,7 +182,7 @@ struct Walk {
     return block_min(next);
   }
 
-  INLINE bool settle(u32 max_active) {
+  INLINE bool finish_round(u32 max_active) {
     const bool crowded = choose_tokens(round, max_active);
     write_links(round, frames, history.links, history.count);
     token_count = write_tokens(round, spare_tokens);
@@ -191,15 +196,15 @@ struct Walk {
   }
 
   // Keeps the best `count` tokens, and only their best paths.
-  INLINE void narrow(u32 count) {
+  INLINE void keep_best_tokens(u32 count) {
     begin_round(round, tokens);
     propose_staying();
-    settle(count);
+    finish_round(count);
     collect_history(BEST_ONLY);
   }
 
-  // Brings the history down to half its limit: first at no loss, then by dropping the worse
-  // alternatives, then all of them, and then by dropping the worst tokens.
+  // Shrinks the history to half its limit. It first prunes without loss, then drops the worse
+  // alternatives, then all alternatives, and finally the worst tokens.
   INLINE void compact() {
     collect_history(round.limits.lattice_beam);
     if (history.count > round.limits.history / 2) {
@@ -207,18 +212,18 @@ struct Walk {
       collect_history(round.limits.lattice_beam >> 1);
     }
     if (history.count > round.limits.history / 2) collect_history(BEST_ONLY);
-    while (history.count > round.limits.history / 2) narrow(token_count / 2);
+    while (history.count > round.limits.history / 2) keep_best_tokens(token_count / 2);
   }
 
   INLINE void leave_phrases(const Phrases* before) {
     begin_round(round, tokens);
     propose_for_all([&](Key key) { return Moves::one(Space::leave_phrases(key, before)); });
-    settle(round.limits.max_active);
+    finish_round(round.limits.max_active);
     if (history.count > round.limits.history) compact();
   }
 
-  // Runs the rounds of rows [row, end_row), after those of the start state if the utterance begins
-  // here, and before the one over final weights if it `finishes`.
+  // Runs the rounds of rows [row, end_row). If the utterance begins here, the start state's epsilon
+  // rounds come first. If it `finishes`, a round over the final weights comes last.
   INLINE void run(u32 row, u32 end_row, bool finishes) {
     int lowest_rank = NO_COST;
     if (token_count == 0) {
@@ -245,7 +250,7 @@ struct Walk {
       } else {
         return;
       }
-      counts.crowded_rounds += settle(round.limits.max_active);
+      counts.crowded_rounds += finish_round(round.limits.max_active);
       if (history.count > round.limits.history) compact();
     }
   }
@@ -267,26 +272,26 @@ struct Walk {
     if (chunk.then == PEEK) {
       round.limits.lattice_beam = BEST_ONLY, output.is_tentative = true;
       run(chunk.end_row, chunk.peek_end_row, false);
-      narrow(1);
+      keep_best_tokens(1);
       round.limits.lattice_beam = space.limits.lattice_beam;
       if (!is_lane_end) load_channel(lane.to);
     }
   }
 };
 
-// Grid: as many blocks as run at once. Each takes one lane after another.
-// Shared: the space, the hashmap (SHARED_SLOTS) and the histogram, 5 KB. Wider rounds hash in the
-// workspace.
-extern "C" __global__ void __launch_bounds__(SEARCH_THREADS, SEARCH_BLOCKS_PER_SM)
-                                                 search(const __grid_constant__ SearchLaunch launch) {
+// Grid: as many blocks as run at once. Each block takes one lane after another.
+// Shared memory: 5 KB for the space, the hashmap (SHARED_SLOTS) and the histogram. A round with
+// more candidates puts its hashmap in the workspace.
+extern "C" __global__ void __launch_bounds__(SEARCH_THREADS, SEARCH_BLOCKS_PER_SM) search(
+    const __grid_constant__ SearchLaunch launch) {
   __shared__ Space space;
   for (u32 index; (index = block_take(launch.counters, 1)) < launch.lane_count;) {
     const SearchLane lane = launch.lanes[index];
     if (threadIdx.x == 0) space = *lane.space;
     __syncthreads();
-    Walk walk(launch, space);
-    if (lane.from) walk.load_channel(lane.from);
+    ChunkSearch lane_search(launch, space);
+    if (lane.from) lane_search.load_channel(lane.from);
     for (u32 chunk = 0; chunk < lane.chunks; ++chunk)
-      walk.search_chunk(lane, lane.first_chunk + chunk);
+      lane_search.search_chunk(lane, lane.first_chunk + chunk);
   }
 }

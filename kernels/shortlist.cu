@@ -3,10 +3,11 @@
 
 INLINE int cost_of(float nats) { return __float2int_rn(fminf(nats * COST_PER_NAT, MAX_COST)); }
 
-// logits: [all rows, row_stride] -> scores: [rows, len + 1] from `first_score`, of which
-// `score_rows` says how many count
-// Grid: ROWS_PER_BLOCK rows to a block, a warp for each. Few labels are ever within the beam, so
-// each lane offers the best of its share, and scans that share again only when its offer is taken.
+// logits: [all rows, row_stride] -> scores: [rows, len + 1], starting at `first_score`.
+// `score_rows` gets each row's start and number of scores.
+// Grid: ROWS_PER_BLOCK rows to a block, and a warp for each row. Few labels are ever within the
+// beam, so each lane holds the best of its share, and scans that share again only when its label is
+// taken.
 KERNEL(ROWS_PER_BLOCK* WARP)
 shortlist(u32 first_row, u32 rows, const float* logits, u32 row_stride, u32 labels,
           const bool* usable, u32 blank, u32 len, float beam, u32 first_score, Score* scores,
@@ -25,15 +26,15 @@ shortlist(u32 first_row, u32 rows, const float* logits, u32 row_stride, u32 labe
   const int normaliser = cost_of(logf(warp_sum(total)));
 
   const auto best_below = [&](u64 last) {
-    u64 offer = 0;
+    u64 own_best = 0;
     for (u32 label = lane; label < labels; label += WARP) {
       const float logit = logits[label];
       const u64 rank = rank_of(logit, label);
-      if (logit >= floor && rank < last && rank > offer && (usable[label] || logit == best)) {
-        offer = rank;
+      if (logit >= floor && rank < last && rank > own_best && (usable[label] || logit == best)) {
+        own_best = rank;
       }
     }
-    return offer;
+    return own_best;
   };
   const u32 start = first_score + row * (len + 1);
   u32 count = 0;
@@ -42,15 +43,15 @@ shortlist(u32 first_row, u32 rows, const float* logits, u32 row_stride, u32 labe
     ++count;
   };
   bool has_blank = false;
-  for (u64 offer = best_below(~0ull); count < len;) {
-    u64 next = offer;
+  for (u64 own_best = best_below(~0ull); count < len;) {
+    u64 next = own_best;
     for (u32 step = WARP / 2; step > 0; step /= 2) {
       next = max(next, __shfl_xor_sync(WHOLE_WARP, next, step));
     }
     if (next == 0) break;
     add(label_of(next));
     has_blank |= label_of(next) == blank;
-    if (offer == next) offer = best_below(next);
+    if (own_best == next) own_best = best_below(next);
   }
   if (!has_blank) add(blank);
   if (lane == 0) score_rows[first_row + row] = {start, count};

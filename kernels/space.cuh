@@ -47,7 +47,7 @@ struct __align__(16) Arc {
   u32 output;
 };
 
-// Some of a token's moves, taken one at a time: at most one that is given, and then a run of arcs.
+// An iterator over some of a token's moves: at most one given move, and then a run of arcs.
 struct Moves {
   Move move;
   bool has_move = false;
@@ -72,7 +72,7 @@ struct Moves {
 };
 
 struct Graph {
-  // Two rows for each state: its labelled arcs in the order of labels, then its epsilon arcs.
+  // Each state has two rows: its labelled arcs sorted by label, and then its epsilon arcs.
   const u32* offsets;
   const Arc* arcs;
   const int* final_weights;
@@ -80,7 +80,7 @@ struct Graph {
   u32 start;
   Topology topology;
 
-  // `move` along each arc that has its label.
+  // Returns a copy of `move` along each arc that has its label.
   INLINE Moves follow(const Move& move) const {
     const Arc* first = arcs + offsets[2 * move.key.state];
     const Arc* const limit = arcs + offsets[2 * move.key.state + 1];
@@ -100,7 +100,7 @@ struct Graph {
     return {move, false, first, end};
   }
 
-  // NO_COST, which is above any rank, if the state has no epsilon arcs.
+  // Returns NO_COST, which is above any rank, if the state has no epsilon arcs.
   INLINE int epsilon_rank(u32 state) const {
     return offsets[2 * state + 1] == offsets[2 * state + 2] ? NO_COST : ranks[state];
   }
@@ -140,8 +140,9 @@ struct Space {
     if (phrases) move.weight = phrases->step(move.key.phrase, letters[label]);
     if (!model.hashes) return graph.follow(move);
 
-    const Place place = model.step({key.state, key.context, move.weight}, letters[label]);
-    move.key.state = place.node, move.key.context = place.context, move.weight = place.weight;
+    const WordPosition position = model.step({key.state, key.context, move.weight}, letters[label]);
+    move.key.state = position.node, move.key.context = position.context,
+    move.weight = position.weight;
     return Moves::one(move);
   }
 

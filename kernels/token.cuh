@@ -47,9 +47,9 @@ INLINE bool precedes(const Candidate& a, const Candidate& b, const Token* source
 // The state of one round, which each of its stages works on. Every thread holds the same values.
 struct Round {
   Limits limits;
-  // Room for `2 * max_candidates + SEARCH_THREADS`.
+  // This has room for `2 * max_candidates + SEARCH_THREADS` candidates.
   Candidate* candidates;
-  // For `keep_best`'s list, and for a hashmap that shared memory is too small for.
+  // Scratch memory for `keep_best`'s list, and for a hashmap that does not fit in shared memory.
   u32* scratch;
   const Token* sources;
   u32 count;

@@ -1,21 +1,21 @@
-// A transducer's rounds, between the products of its networks. CPU twins:
-// `acoustic::cpu::transducer` and `search::transducer::round`.
+// The kernels of a transducer's round, which run between its networks' matrix products.
+// CPU twins: `acoustic::cpu::transducer` and `search::transducer::round`.
 //
 // Each task has a run of slots, one for each hypothesis that it may hold. Every slot is a row of
 // every product, whether it has anything to do or not.
 #include "space.cuh"
 
 constexpr u32 STATE_LEN = (2 * LSTM_LAYERS + 1) * JOINT_WIDTH;
-constexpr int WINS = -1;
-constexpr u16 SLEEPS = 0xffff;
+constexpr int WINNER = -1;
+constexpr u16 NO_LABEL = 0xffff;
 
 struct __align__(16) Hypothesis {
   Key key;
   int cost;
-  u32 wake, symbols, pending;
+  u32 due_frame, symbols, pending;
 };
 
-struct Step {
+struct BeamMove {
   u32 frame;
   int weight, acoustic, slack;
   u16 label;
@@ -30,7 +30,7 @@ struct Task {
 
 // What a slot does in the next round.
 struct Slot {
-  // The slot whose state it takes over, and the encoder's row that it looks at.
+  // The slot whose state this one inherits, and the row of the encoder's output that it reads.
   u32 parent, row;
 };
 
@@ -39,26 +39,27 @@ struct TransducerLaunch {
   Task* tasks;
   Hypothesis* hypotheses;
   Slot* slots;
-  // [slots, STATE_LEN], as of the last round and of this one.
+  // The states of the last round and of this one, each [slots, STATE_LEN].
   const float* old_states;
   float* states;
   const float *embedding, *frames;
-  // What the next product takes, and what the last one gave.
+  // The input of the next matrix product, and the output of the last one.
   bf16* inputs;
   const float* outputs;
-  // [slots, offers], from `top_k`.
+  // The best log-probabilities and their labels, each [slots, top_k], from `top_k.cu`.
   const float* scores;
   const u32* labels;
-  // This round's: two for each slot.
-  Step* steps;
+  // This round's moves, with room for two for each slot.
+  BeamMove* steps;
   u64 seed;
   float temperature, top_p, label_beam;
-  u32 offers, layer;
+  u32 top_k, layer;
 };
 
-INLINE bf16 narrow(float value) { return pack_bf16(value, 0.0f); }
+INLINE bf16 round_to_bf16(float value) { return pack_bf16(value, 0.0f); }
 
-// Grid, for this and the next two: a block for each slot.
+// Copies each slot's state from its parent, and writes the first LSTM layer's input.
+// Grid, for this kernel and the next two: a block for each slot.
 KERNEL(SLOT_THREADS)
 inherit(const __grid_constant__ TransducerLaunch launch) {
   const float* from = launch.old_states + u64(launch.slots[blockIdx.x].parent) * STATE_LEN;
@@ -67,8 +68,9 @@ inherit(const __grid_constant__ TransducerLaunch launch) {
   const u32 label = launch.hypotheses[blockIdx.x].pending;
   bf16* inputs = launch.inputs + u64(blockIdx.x) * 2 * JOINT_WIDTH;
   for (u32 i = threadIdx.x; i < JOINT_WIDTH; i += SLOT_THREADS) {
-    inputs[i] = narrow(label == NONE ? 0.0f : launch.embedding[u64(label) * JOINT_WIDTH + i]);
-    inputs[JOINT_WIDTH + i] = narrow(from[i]);
+    inputs[i] =
+        round_to_bf16(label == NONE ? 0.0f : launch.embedding[u64(label) * JOINT_WIDTH + i]);
+    inputs[JOINT_WIDTH + i] = round_to_bf16(from[i]);
   }
 }
 
@@ -88,8 +90,8 @@ update_cell(const __grid_constant__ TransducerLaunch launch) {
       cell = cell * sigmoid(gate(1)) + tanhf(gate(2)) * sigmoid(gate(0));
       output[i] = tanhf(cell) * sigmoid(gate(3));
     }
-    inputs[i] = narrow(output[i]);
-    if (!is_top) inputs[JOINT_WIDTH + i] = narrow(output[2 * JOINT_WIDTH + i]);
+    inputs[i] = round_to_bf16(output[i]);
+    if (!is_top) inputs[JOINT_WIDTH + i] = round_to_bf16(output[2 * JOINT_WIDTH + i]);
   }
 }
 
@@ -101,56 +103,59 @@ join(const __grid_constant__ TransducerLaunch launch) {
   const float* frame = launch.frames + u64(launch.slots[blockIdx.x].row) * JOINT_WIDTH;
   for (u32 i = threadIdx.x; i < JOINT_WIDTH; i += SLOT_THREADS) {
     if (is_pending) prediction[i] = launch.outputs[first + i];
-    launch.inputs[first + i] = narrow(fmaxf(prediction[i] + frame[i], 0.0f));
+    launch.inputs[first + i] = round_to_bf16(fmaxf(prediction[i] + frame[i], 0.0f));
   }
 }
 
 struct Candidate {
   Hypothesis next;
-  Step step;
+  BeamMove step;
 };
 
-// The weight of the offers within the beam, up to the first at which it is `enough`.
-INLINE float weigh_offers(const TransducerLaunch& launch, const float* scores, float enough, u32& last) {
+// Sums the sampling weights of the labels within the beam, and stops once the sum is `enough`.
+// `last` becomes the rank of the last label that was added.
+INLINE float sum_weights(const TransducerLaunch& launch, const float* scores, float enough,
+                         u32& last) {
   float sum = 0.0f;
   for (last = 0;; ++last) {
     sum += expf((scores[last] - scores[0]) / launch.temperature);
-    if (sum >= enough || last + 1 == launch.offers) return sum;
+    if (sum >= enough || last + 1 == launch.top_k) return sum;
     if (!(scores[last + 1] >= scores[0] - launch.label_beam)) return sum;
   }
 }
 
-// The offer that a hypothesis draws.
+// Returns the rank of the label that a hypothesis samples.
 INLINE u32 draw(const TransducerLaunch& launch, const float* scores, const Hypothesis& from) {
-  u32 offer;
-  const float all = weigh_offers(launch, scores, -minus_infinity(), offer);
-  const float mass = weigh_offers(launch, scores, launch.top_p * all, offer);
-  const u64 place = u64(from.wake) << 40 ^ u64(from.symbols) << 32 ^ from.key.label;
+  u32 rank;
+  const float all = sum_weights(launch, scores, -minus_infinity(), rank);
+  const float mass = sum_weights(launch, scores, launch.top_p * all, rank);
+  const u64 place = u64(from.due_frame) << 40 ^ u64(from.symbols) << 32 ^ from.key.label;
   const float share = (scramble(scramble(launch.seed) ^ place) >> 40) * 0x1p-24f;
-  weigh_offers(launch, scores, share * mass, offer);
-  return offer;
+  sum_weights(launch, scores, share * mass, rank);
+  return rank;
 }
 
-// Its cost is NO_COST if the hypothesis has no such offer.
-INLINE Candidate expand(const TransducerLaunch& launch, const Task& task, u32 frame, u32 source, u32 offer) {
+// Expands a hypothesis with its label of this `rank`. The cost is NO_COST if it has no such label.
+INLINE Candidate expand(const TransducerLaunch& launch, const Task& task, u32 frame, u32 source,
+                        u32 rank) {
   const u64 slot = task.first_slot + source;
-  Candidate own = {launch.hypotheses[slot], {frame, 0, 0, WINS, SLEEPS, (unsigned char)source}};
+  Candidate own = {launch.hypotheses[slot], {frame, 0, 0, WINNER, NO_LABEL, (unsigned char)source}};
   Hypothesis& next = own.next;
   next.pending = NONE;
-  const float* scores = launch.scores + slot * launch.offers;
-  const bool has_one = next.wake > frame || launch.temperature > 0.0f;
-  if (offer > 0 && (has_one || !(scores[offer] >= scores[0] - launch.label_beam))) {
+  const float* scores = launch.scores + slot * launch.top_k;
+  const bool has_one = next.due_frame > frame || launch.temperature > 0.0f;
+  if (rank > 0 && (has_one || !(scores[rank] >= scores[0] - launch.label_beam))) {
     next.cost = NO_COST;
   }
-  if (next.cost == NO_COST || next.wake > frame) return own;
-  if (launch.temperature > 0.0f) offer = draw(launch, scores, next);
+  if (next.cost == NO_COST || next.due_frame > frame) return own;
+  if (launch.temperature > 0.0f) rank = draw(launch, scores, next);
 
   const float* durations = launch.outputs + slot * JOINT_OUTPUTS + LABELS;
   u32 duration = 0;
   for (u32 i = 1; i < DURATIONS; ++i) duration = durations[i] > durations[duration] ? i : duration;
-  const u32 label = launch.labels[slot * launch.offers + offer], blank = task.space->blank;
+  const u32 label = launch.labels[slot * launch.top_k + rank], blank = task.space->blank;
   own.step.label = label;
-  own.step.acoustic = __float2int_rn(fminf(-scores[offer] * COST_PER_NAT, MAX_COST));
+  own.step.acoustic = __float2int_rn(fminf(-scores[rank] * COST_PER_NAT, MAX_COST));
   bool stays = false;
   if (label != blank) {
     const Key& key = next.key;
@@ -162,31 +167,33 @@ INLINE Candidate expand(const TransducerLaunch& launch, const Task& task, u32 fr
     stays = duration == 0 && next.symbols + 1 < MOST_SYMBOLS;
   }
   next.cost += own.step.weight + own.step.acoustic;
-  next.wake = stays ? frame : frame + max(duration, 1u);
+  next.due_frame = stays ? frame : frame + max(duration, 1u);
   next.symbols = stays ? next.symbols + 1 : 0;
   return own;
 }
 
-// The earliest frame at which a hypothesis is awake. Each lane has one, or NONE.
-INLINE u32 earliest(u32 wake) { return __reduce_min_sync(WHOLE_WARP, wake); }
+// Returns the earliest frame at which a hypothesis is due. Each lane of the warp gives one frame,
+// or NONE.
+INLINE u32 earliest(u32 due_frame) { return __reduce_min_sync(WHOLE_WARP, due_frame); }
 
-// Grid: a warp for each task. Shared: the candidates, 16 KB. Lane i holds the i-th winner.
+// Expands a task's hypotheses, and keeps the best. Lane i of the warp holds the i-th winner.
+// Grid: a warp for each task. Shared memory: 16 KB for the candidates.
 KERNEL(WARP)
 choose(const __grid_constant__ TransducerLaunch launch) {
-  __shared__ Candidate candidates[MOST_HYPOTHESES * BEAM_OFFERS];
+  __shared__ Candidate candidates[MOST_HYPOTHESES * BEAM_TOP_K];
   const Task task = launch.tasks[blockIdx.x];
   const u32 lane = threadIdx.x, slot = task.first_slot + lane;
-  Step* steps = launch.steps + 2 * task.first_slot;
+  BeamMove* steps = launch.steps + 2 * task.first_slot;
   if (lane < 2 * task.width) steps[lane].frame = NONE;
-  const u32 frame = earliest(lane < task.count ? launch.hypotheses[slot].wake : NONE);
+  const u32 frame = earliest(lane < task.count ? launch.hypotheses[slot].due_frame : NONE);
   if (frame >= task.end_frame) {
     if (lane < task.width) launch.hypotheses[slot].pending = NONE, launch.slots[slot].parent = slot;
     return;
   }
 
-  const u32 offers = min(launch.offers, BEAM_OFFERS), count = task.count * offers;
+  const u32 top_k = min(launch.top_k, BEAM_TOP_K), count = task.count * top_k;
   for (u32 i = lane; i < count; i += WARP) {
-    candidates[i] = expand(launch, task, frame, i / offers, i % offers);
+    candidates[i] = expand(launch, task, frame, i / top_k, i % top_k);
   }
   __syncwarp();
 
@@ -209,7 +216,7 @@ choose(const __grid_constant__ TransducerLaunch launch) {
     if (lane == 0) candidates[index].next.cost = NO_COST;
     __syncwarp();
 
-    const bool is_same = winner.wake == own.next.wake && !(winner.key != own.next.key);
+    const bool is_same = winner.due_frame == own.next.due_frame && !(winner.key != own.next.key);
     if (const u32 same = __ballot_sync(WHOLE_WARP, is_same)) {
       own.step.target = __ffs(same) - 1;
       own.step.slack = own.next.cost - __shfl_sync(WHOLE_WARP, winner.cost, own.step.target);
@@ -224,7 +231,7 @@ choose(const __grid_constant__ TransducerLaunch launch) {
     }
   }
 
-  const u32 next_frame = min(earliest(winner.wake), task.end_frame - 1);
+  const u32 next_frame = min(earliest(winner.due_frame), task.end_frame - 1);
   if (lane == 0) launch.tasks[blockIdx.x].count = winners;
   if (lane < task.width) {
     launch.hypotheses[slot] = winner;

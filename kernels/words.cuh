@@ -16,7 +16,7 @@ INLINE u32 home_slot(u64 key, u32 slots) {
   return __umulhi((key * 0x9e3779b97f4a7c15ull) >> 32, slots);
 }
 
-// The node that `letters` lead to, or NONE.
+// Returns the node that `letters` lead to, or NONE.
 INLINE u32 step_prefix(const u64* hashes, u32 slots, u32 node, const Letters& letters) {
   const u64 hash = hashes[node] * letters.multiplier + letters.addend;
   for (u32 slot = home_slot(hash, slots);; slot = slot + 1 == slots ? 0 : slot + 1) {
@@ -42,7 +42,7 @@ struct __align__(8) Backoff {
   int cost;
 };
 
-struct Place {
+struct WordPosition {
   u32 node, context;
   int weight;
 };
@@ -63,7 +63,8 @@ struct Ngrams {
     }
   }
 
-  // The scaled cost of `word`, or of backing off all the way for NONE. Moves `context` past it.
+  // Returns the scaled cost of `word`, or of backing off all the way if it is NONE. Advances
+  // `context` past the word.
   INLINE int query(u32& context, u32 word) const {
     for (int cost = 0;;) {
       if (word != NONE) {
@@ -86,39 +87,42 @@ struct Ngrams {
     return node == BOUNDARY ? 0 : scaled(prefixes[node].lookahead) - word_bonus;
   }
 
-  INLINE void settle(Place& place, u32 word, u32 more_letters) const {
-    place.weight += query(place.context, word) - word_bonus - paid(place.node);
+  INLINE void charge_word(WordPosition& position, u32 word, u32 more_letters) const {
+    position.weight += query(position.context, word) - word_bonus - paid(position.node);
     if (word == NONE) {
-      place.weight += unknown_word + int(prefixes[place.node].len + more_letters) * unknown_letter;
+      position.weight +=
+          unknown_word + int(prefixes[position.node].len + more_letters) * unknown_letter;
     }
-    place.node = OUTSIDE;
+    position.node = OUTSIDE;
   }
 
-  INLINE void end_word(Place& place) const {
-    if (place.node > OUTSIDE) settle(place, prefixes[place.node].word, 0);
-    place.node = BOUNDARY;
+  INLINE void end_word(WordPosition& position) const {
+    if (position.node > OUTSIDE) charge_word(position, prefixes[position.node].word, 0);
+    position.node = BOUNDARY;
   }
 
-  INLINE Place step(Place place, const Letters& letters) const {
-    if (letters.starts_word) end_word(place);
-    if (letters.len == 0 || place.node == OUTSIDE) {
-      return {place.node, place.context, place.weight + int(letters.len) * unknown_letter};
+  INLINE WordPosition step(WordPosition position, const Letters& letters) const {
+    if (letters.starts_word) end_word(position);
+    if (letters.len == 0 || position.node == OUTSIDE) {
+      return {position.node, position.context, position.weight + int(letters.len) * unknown_letter};
     }
-    const u32 next = step_prefix(hashes, hash_slots, place.node, letters);
-    if (next != NONE) return {next, place.context, place.weight + paid(next) - paid(place.node)};
-    settle(place, NONE, letters.len);
-    return place;
+    const u32 next = step_prefix(hashes, hash_slots, position.node, letters);
+    if (next != NONE)
+      return {next, position.context, position.weight + paid(next) - paid(position.node)};
+    charge_word(position, NONE, letters.len);
+    return position;
   }
 
-  INLINE int finish(Place place) const {
-    end_word(place);
-    return place.weight + (place.context == START_CONTEXT ? 0 : query(place.context, END_WORD));
+  INLINE int finish(WordPosition position) const {
+    end_word(position);
+    return position.weight +
+           (position.context == START_CONTEXT ? 0 : query(position.context, END_WORD));
   }
 };
 
 struct __align__(16) PhraseNode {
   u32 fallback, after_word;
-  int advanced, earned;
+  int prepaid, earned;
 };
 
 struct Phrases {
@@ -130,15 +134,15 @@ struct Phrases {
   // Moves `node` on, and returns the weight of the step.
   INLINE int step(u32& node, const Letters& letters) const {
     const PhraseNode here = nodes[node];
-    int weight = here.advanced;
+    int weight = here.prepaid;
     if (letters.starts_word) node = here.after_word, weight -= here.earned;
     while (letters.len > 0 && node != OUTSIDE) {
       const u32 next = step_prefix(hashes, slots, node, letters);
       node = next == NONE ? nodes[node].fallback : next;
       if (next != NONE) break;
     }
-    return weight - nodes[node].advanced;
+    return weight - nodes[node].prepaid;
   }
 
-  INLINE int leave(u32 node) const { return nodes[node].advanced - nodes[node].earned; }
+  INLINE int leave(u32 node) const { return nodes[node].prepaid - nodes[node].earned; }
 };

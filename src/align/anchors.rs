@@ -10,7 +10,8 @@ use crate::support::edits::{self, Edit};
 
 /// This many words in a row seldom agree by chance.
 const RUN_WORDS: usize = 4;
-/// Of frames by letters, in one stretch: about four minutes of speech without an anchor.
+/// The most frames times letters in one stretch. That is about four minutes of speech without an
+/// anchor.
 const MOST_CELLS: usize = 1 << 22;
 
 pub(super) struct Stretch {
@@ -19,9 +20,9 @@ pub(super) struct Stretch {
 }
 
 /// A word's letters, and its index in the script or its first frame.
-type Placed = (Vec<char>, usize);
+type PlacedWord = (Vec<char>, usize);
 
-/// They follow each other, and cover all frames and words.
+/// Returns consecutive stretches that cover all frames and words.
 pub(super) fn stretches(
     script: &Script,
     evidence: &Evidence,
@@ -41,8 +42,8 @@ pub(super) fn stretches(
     stretches
 }
 
-fn said_words(evidence: &Evidence, spellings: &Spellings) -> Vec<Placed> {
-    let mut words: Vec<Placed> = Vec::new();
+fn said_words(evidence: &Evidence, spellings: &Spellings) -> Vec<PlacedWord> {
+    let mut words: Vec<PlacedWord> = Vec::new();
     for (frame, label) in (0..evidence.frames.len()).filter_map(|at| Some((at, evidence.said(at)?)))
     {
         let letters = &spellings.letters[label as usize];
@@ -54,13 +55,15 @@ fn said_words(evidence: &Evidence, spellings: &Spellings) -> Vec<Placed> {
     words
 }
 
-/// The places of the middle of each run of words that the two have in common, in order.
-fn agreements(written: &[Placed], said: &[Placed]) -> Vec<(usize, usize)> {
-    fn runs(words: &[Placed]) -> impl Iterator<Item = ([&[char]; RUN_WORDS], usize)> {
+/// Returns the word index and the frame at the middle of each run of words that the text and the
+/// speech have in common, in order.
+fn agreements(written: &[PlacedWord], said: &[PlacedWord]) -> Vec<(usize, usize)> {
+    fn runs(words: &[PlacedWord]) -> impl Iterator<Item = ([&[char]; RUN_WORDS], usize)> {
         let runs = words.windows(RUN_WORDS);
         runs.map(|run| (std::array::from_fn(|at| &run[at].0[..]), run[RUN_WORDS / 2].1))
     }
-    // Without the runs that only one side has, a chapter that the other lacks costs no edits.
+    // Runs that only the text or only the speech has are left out, so that a missing chapter costs
+    // no edits.
     let [(ours, our_places), (theirs, their_places)]: [(Vec<_>, Vec<_>); 2] =
         [(written, said), (said, written)].map(|(own, other)| {
             let other: FxHashSet<_> = runs(other).map(|run| run.0).collect();
@@ -76,7 +79,8 @@ fn agreements(written: &[Placed], said: &[Placed]) -> Vec<(usize, usize)> {
     edits::between(&ours, &theirs).into_iter().filter_map(places).collect()
 }
 
-/// A stretch that is too large has next to nothing that agrees, so it matters little where it is cut.
+/// Halves a stretch until its parts are small enough. Next to nothing agrees in so large a stretch,
+/// so it matters little where it is cut.
 fn add_in_parts(stretches: &mut Vec<Stretch>, script: &Script, Stretch { frames, words }: Stretch) {
     let letters: usize = script.words[words.clone()].iter().map(|word| word.letters.len()).sum();
     if (frames.len() + 1) * (letters + 1) <= MOST_CELLS || frames.len() + words.len() <= 2 {

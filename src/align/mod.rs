@@ -1,4 +1,4 @@
-//! Lays a known text over what the model heard.
+//! Forced alignment of a known text with the model's scores.
 //!
 //! ```text
 //! evidence, script ─► anchors ─► a trellis for each short stretch ─► timing
@@ -18,27 +18,28 @@ use crate::model::join_bytes;
 use crate::support::units::{SAMPLE_RATE, seconds};
 use crate::{Segment, Transcript, Word};
 pub(crate) use script::{Script, Spellings};
-use timing::{Fate, Timing};
+use timing::{AlignedWord, Timing};
 
-/// About two days of speech. Finding anchors takes time and memory by the square of this.
+/// This is about two days of speech. The time and memory for finding anchors grow with the square
+/// of the number of words.
 const MOST_WORDS: usize = 500_000;
 
-/// A segment ends at such a pause, and before it grows longer than this.
+/// A segment ends at a pause of this length, and before it exceeds [`LONGEST_SEGMENT_SECONDS`].
 const PAUSE_SECONDS: f64 = 0.7;
 const LONGEST_SEGMENT_SECONDS: f64 = 30.0;
 
-/// A known text, laid over a recording.
+/// A known text, aligned with a recording.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Alignment {
     /// The length of the audio, in seconds.
     pub duration: f64,
-    /// They hold all the words of the text, with those that are [unspoken](Word::unspoken).
+    /// The segments hold all the words of the text, including the [unspoken](Word::unspoken) ones.
     pub segments: Vec<Segment>,
     /// The places with speech that the text lacks.
     pub extra_speech: Vec<ExtraSpeech>,
-    /// From 0 to 1: the share of the letters of text and speech that agree. A text of numerals
-    /// alone has none, unless there is no speech for them.
+    /// The share of the letters of text and speech that agree, from 0 to 1. It is `None` for a text
+    /// of numerals alone, unless there is no speech for them.
     pub fit: Option<f32>,
 }
 
@@ -80,7 +81,7 @@ pub(crate) fn check_length(script: &Script) -> Result<(), String> {
     Err(format!("it has over {MOST_WORDS} words; align a part at a time"))
 }
 
-/// The audio is `duration` seconds long.
+/// Aligns `script` with audio that is `duration` seconds long.
 pub(crate) fn align(
     script: &Script,
     evidence: &Evidence,
@@ -98,15 +99,16 @@ pub(crate) fn align(
     let said = (0..evidence.frames.len()).filter_map(|frame| evidence.said(frame));
     let said: usize = said.map(|label| spellings.letters[label as usize].len()).sum();
     let all = script.letters.len() + said - timing.numeral_letters;
-    let words = script.words.iter().zip(&timing.fates);
-    let agreed: f64 =
-        words.map(|(word, fate)| word.letters.len() as f64 * f64::from(fate.confidence)).sum();
+    let words = script.words.iter().zip(&timing.aligned_words);
+    let agreed: f64 = words
+        .map(|(word, aligned)| word.letters.len() as f64 * f64::from(aligned.confidence))
+        .sum();
     let fit = if all == 0 {
         f64::from(script.words.is_empty())
     } else {
         2.0 * agreed.min(said as f64).abs() / all as f64
     };
-    let is_moot = script.letters.is_empty() && timing.numeral_letters > 0;
+    let is_fit_undefined = script.letters.is_empty() && timing.numeral_letters > 0;
 
     let extra = |timing::Extra { samples, mut text, .. }| {
         join_bytes(&mut text);
@@ -114,22 +116,22 @@ pub(crate) fn align(
     };
     Alignment {
         duration,
-        segments: segments(script, &timing.fates),
+        segments: segments(script, &timing.aligned_words),
         extra_speech: timing.extras.into_iter().map(extra).collect(),
-        fit: (!is_moot).then_some((fit.min(1.0) * 1e4).round() as f32 / 1e4),
+        fit: (!is_fit_undefined).then_some((fit.min(1.0) * 1e4).round() as f32 / 1e4),
     }
 }
 
-fn segments(script: &Script, fates: &[Fate]) -> Vec<Segment> {
+fn segments(script: &Script, aligned_words: &[AlignedWord]) -> Vec<Segment> {
     let (mut segments, mut words, mut has_ended) = (Vec::new(), Vec::<Word>::new(), false);
-    for (written, fate) in script.words.iter().zip(fates) {
-        let samples = fate.samples.clone().unwrap_or_default();
+    for (written, aligned) in script.words.iter().zip(aligned_words) {
+        let samples = aligned.samples.clone().unwrap_or_default();
         let word = Word {
             word: written.text.into(),
             start: seconds(samples.start),
             end: seconds(samples.end),
-            confidence: fate.confidence,
-            unspoken: fate.is_unspoken,
+            confidence: aligned.confidence,
+            unspoken: aligned.is_unspoken,
         };
         if let Some((first, last)) = words.first().zip(words.last())
             && (has_ended

@@ -9,34 +9,35 @@ use crate::support::ragged::Ragged;
 
 pub(crate) struct Script<'a> {
     pub(super) words: Vec<ScriptWord<'a>>,
-    /// Those of all the words, end to end.
+    /// The letters of all the words, end to end.
     pub(super) letters: Vec<char>,
 }
 
 pub(super) struct ScriptWord<'a> {
     pub text: &'a str,
     pub kind: WordKind,
-    /// Empty unless it is spelled.
+    /// The word's range in the script's letters. It is empty unless the kind is `Spelled`.
     pub letters: Range<usize>,
-    /// If it is spoken in a way that letters do not tell, its characters but for punctuation.
-    pub signs: usize,
+    /// For a numeral or a foreign word, the number of its characters other than punctuation. It is
+    /// 0 for other words.
+    pub symbols: usize,
     pub ends_sentence: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum WordKind {
     Spelled,
-    /// It has digits or signs, and may be spoken in any way.
+    /// The word has digits or symbols, and may be spoken in any way.
     Numeral,
-    /// It is in letters that the model lacks.
+    /// The word has letters that the model lacks.
     Foreign,
     Punctuation,
 }
 
-/// A model's labels.
+/// The spellings of a model's labels.
 pub(crate) struct Spellings {
     pub(super) vocabulary: Vocabulary,
-    /// For each label.
+    /// The letters of each label.
     pub(super) letters: Ragged<char>,
     alphabet: HashSet<char>,
 }
@@ -51,7 +52,7 @@ impl Spellings {
 }
 
 impl<'a> Script<'a> {
-    /// Its words are what white space parts.
+    /// Splits the text into words at white space.
     pub fn new(text: &'a str, spellings: &Spellings) -> Self {
         let mut script = Self { words: Vec::new(), letters: Vec::new() };
         for text in text.split_whitespace() {
@@ -70,16 +71,17 @@ impl<'a> Script<'a> {
             } else {
                 WordKind::Foreign
             };
-            let signs =
-                text.matches(|sign: char| !is_punctuation(sign.encode_utf8(&mut [0; 4]))).count();
-            let signs =
-                if matches!(kind, WordKind::Numeral | WordKind::Foreign) { signs } else { 0 };
+            let symbols = text
+                .matches(|symbol: char| !is_punctuation(symbol.encode_utf8(&mut [0; 4])))
+                .count();
+            let symbols =
+                if matches!(kind, WordKind::Numeral | WordKind::Foreign) { symbols } else { 0 };
             let ends_sentence = ends_sentence(text);
             script.words.push(ScriptWord {
                 text,
                 kind,
                 letters: start..script.letters.len(),
-                signs,
+                symbols,
                 ends_sentence,
             });
         }

@@ -8,7 +8,7 @@ use crate::support::ragged::Ragged;
 const BLANK: u32 = 52;
 const FRAME_SECONDS: f64 = 0.08;
 
-/// Word `i` of `said` takes the time of its letters there, with two frames for each character.
+/// Aligns `text` with scores that spell `said`, with two frames for each character.
 fn aligned(text: &str, said: &str) -> (Vec<Word>, Alignment) {
     let names = ["", "▁"].map(|mark| ('a'..='z').map(move |letter| format!("{mark}{letter}")));
     let spellings =
@@ -36,7 +36,7 @@ fn aligned(text: &str, said: &str) -> (Vec<Word>, Alignment) {
     (words, alignment)
 }
 
-/// Where it begins in what was said, in characters.
+/// Returns where the word begins in what was said, in characters.
 fn column(word: &Word) -> usize {
     (word.start / FRAME_SECONDS / 2.0).round() as usize
 }

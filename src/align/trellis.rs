@@ -1,8 +1,8 @@
-//! The cheapest way to lay a stretch of the text over its frames.
+//! Finds the cheapest alignment of a stretch of the text with its frames, by the Viterbi algorithm.
 //!
-//! A state is a place among the text's letters, so every way to cut a word into pieces counts. A
-//! piece may also be spelled otherwise, added or left out, at a cost for each letter. Between words
-//! there are two kinds of gap, which are dear to open and cheap to go on with: speech that the text
+//! A state is a position among the text's letters, so every way to cut a word into pieces counts.
+//! Letters may also be substituted, inserted or deleted, at a cost for each. Between words there
+//! are two kinds of gap, which are expensive to open and cheap to extend: speech that the text
 //! lacks, and words that are not spoken.
 
 use std::ops::Range;
@@ -15,16 +15,18 @@ use crate::support::units::SAMPLE_RATE;
 
 const NAT: Cost = COST_PER_NAT as Cost;
 const WRONG_LETTER: Cost = 2 * NAT;
-/// So a gap pays from five letters on, and text that fits by chance alone is two gaps.
+/// With these costs a gap is cheaper than wrong letters from five letters on, and text that fits
+/// only by chance becomes two gaps.
 const GAP_OPENING: Cost = 6 * NAT;
 const GAP_LETTER: Cost = NAT / 2;
-/// For each end of a gap that is not at the end of a sentence.
+/// The cost of each end of a gap that is not at the end of a sentence.
 const WITHIN_SENTENCE: Cost = NAT / 4;
 const PAUSE_WITHIN_WORD: Cost = 6 * NAT;
 const PAUSE_SAMPLES: u64 = SAMPLE_RATE as u64 * 3 / 4;
 const NEVER: Cost = Cost::MAX / 2;
 
-/// One move of the best path. Letters and frames are counted from the start of all.
+/// One move of the best path. Letters and frames are counted from the start of the whole text and
+/// recording, not of the stretch.
 pub(super) enum AlignmentStep {
     /// The frame's piece stands for these letters. There are none if the text lacks it.
     Piece {
@@ -40,7 +42,7 @@ pub(super) enum AlignmentStep {
     Unspoken {
         letters: Range<usize>,
     },
-    /// A piece in a gap of the text, before this letter.
+    /// A piece of speech that the text lacks, which comes before this letter.
     Extra {
         frame: usize,
         label: u32,
@@ -51,9 +53,11 @@ pub(super) enum AlignmentStep {
 /// A place before a letter, or after the last.
 #[derive(Clone, Copy, Default)]
 struct TrellisPlace {
-    /// If it is between words: where the word before begins, and what a gap's end costs here.
+    /// This is set between words. It holds where the previous word begins, and the cost of starting
+    /// or ending a gap here.
     boundary: Option<(usize, Cost)>,
-    has_wild_word: bool,
+    /// Whether a numeral or a foreign word stands here, which may match any speech.
+    has_wildcard: bool,
 }
 
 /// How the best paths reach a place after a frame.
@@ -67,7 +71,7 @@ struct Cell {
 #[derive(Clone, Copy, PartialEq)]
 enum Transition {
     Idle,
-    /// By its index among the frame's.
+    /// A piece, given by its index among the frame's pieces.
     Piece(u8),
     Added,
     Unheard,
@@ -80,16 +84,17 @@ struct Trellis<'a> {
     spellings: &'a Spellings,
     letters: &'a [char],
     places: Vec<TrellisPlace>,
-    /// A row before the first frame, and one after each.
+    /// The back-pointers, with a row before the first frame and one after each frame.
     cells: Vec<Cell>,
-    /// The least costs at each place after the last row, and the same within extra speech.
+    /// The least cost of each place after the last row. `in_extra` is the same for paths that are
+    /// within extra speech.
     in_text: Vec<Cost>,
     in_extra: Vec<Cost>,
 }
 
 const IDLE: Cell = Cell { in_text: Transition::Idle, opens_extra: false, opens_unspoken: false };
 
-/// In order of time.
+/// Returns the steps of the best path in order of time.
 pub(super) fn best_path(
     script: &Script,
     evidence: &Evidence,
@@ -126,7 +131,7 @@ fn places(script: &Script, stretch: &Stretch, letters: &Range<usize>) -> Vec<Tre
         let place = &mut places[word.letters.end - letters.start];
         let start = place.boundary.map_or(word.letters.start - letters.start, |(start, _)| start);
         place.boundary = Some((start, end_cost(word.ends_sentence)));
-        place.has_wild_word |= word.signs > 0;
+        place.has_wildcard |= word.symbols > 0;
     }
     places
 }
@@ -148,12 +153,12 @@ impl Trellis<'_> {
 
         let first_cell = self.cells.len();
         self.cells.resize(first_cell + self.places.len(), IDLE);
-        // From the last place, so that each is read before it is written.
+        // The places are visited from last to first, so that each is read before it is written.
         for (at, place) in self.places.iter().enumerate().rev() {
             let cell = &mut self.cells[first_cell + at];
             if let Some((_, end_cost)) = place.boundary {
                 let opened =
-                    self.in_text[at] + if place.has_wild_word { 0 } else { GAP_OPENING + end_cost };
+                    self.in_text[at] + if place.has_wildcard { 0 } else { GAP_OPENING + end_cost };
                 cell.opens_extra = opened < self.in_extra[at];
                 self.in_extra[at] = opened.min(self.in_extra[at]) + extra;
             }
@@ -214,7 +219,7 @@ impl Trellis<'_> {
     fn trace_back(&self, first_frame: usize, first_letter: usize) -> Vec<AlignmentStep> {
         let width = self.places.len();
         let (mut row, mut at, mut steps) = (self.cells.len() / width - 1, width - 1, Vec::new());
-        // The gap that the path is in, if it is not in the text.
+        // This is the gap that the path is in, if it is not in the text.
         let mut gap = None;
         while row > 0 || at > 0 {
             let (cell, letter) = (self.cells[row * width + at], first_letter + at);

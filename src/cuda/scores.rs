@@ -9,7 +9,7 @@ use crate::Result;
 use crate::search::{COST_PER_NAT, MAX_COST, Score, SearchLane, Shortlist};
 use crate::support::ragged::Ragged;
 
-/// They are made and read on the search's queue.
+/// The shortlists of a batch's rows. They are written and read on the search's queue.
 pub(crate) struct DeviceScores {
     pub(super) scores: Buffer<Score>,
     /// Each row's start and length.
@@ -43,7 +43,7 @@ pub(super) fn program() -> Program {
 }
 
 impl DeviceScores {
-    /// Waits for them, and returns the first `rows`.
+    /// Waits for the shortlists, and returns those of the first `rows` rows.
     pub(super) fn download(&self, queue: &Queue, rows: usize) -> Result<Ragged<Score>> {
         let rows = queue.download::<[u32; 2]>(&self.rows, rows)?;
         let ranges = rows.iter().map(|&[start, len]| start as usize..(start + len) as usize);
@@ -58,8 +58,8 @@ impl Shortlister {
         Ok(Self { kernel: program().load(gpu)?.kernel("shortlist")? })
     }
 
-    /// For each row of the lanes, which follow each other in `logits`. It queues the work, and
-    /// returns without waiting for it.
+    /// Computes the shortlist of each row of the lanes, whose rows are consecutive in `logits`. It
+    /// queues the work, and returns without waiting for it.
     pub fn select(
         &self,
         queue: &Queue,

@@ -28,14 +28,14 @@ use crate::support::units::ChannelId;
 /// all the lanes run at once, a launch lasts as long as its hardest lane and holds up the encoder
 /// meanwhile, so then the blocks are wide.
 pub(super) const THREADS: [usize; 2] = [64, 256];
-/// As many as there are registers for.
+/// The number of threads that a multiprocessor has registers for.
 const THREADS_PER_SM: usize = 512;
 const SHARED_SLOTS: usize = 1024;
 const TOKEN_BYTES: usize = size_of::<Token>();
 const CANDIDATE_BYTES: usize = 48;
-/// The numbers of tokens, links and frames, and whether speech was heard.
+/// A saved state begins with the numbers of tokens, links and frames, and whether speech was heard.
 const SAVED_HEADER_BYTES: usize = size_of::<[u32; 4]>();
-/// The share of the device's memory that the blocks' workspaces may take.
+/// The blocks' workspaces may take the device's memory divided by this.
 const WORKSPACE_SHARE: usize = 8;
 
 pub(super) fn program(threads: usize) -> Program {
@@ -103,18 +103,19 @@ device_struct! {
 
 pub(crate) struct CudaSearch {
     queue: Queue,
-    /// For each of [`THREADS`].
+    /// One kernel for each block size in [`THREADS`].
     kernels: [Kernel<SearchLaunch>; 2],
     spaces: Resident<Space>,
     phrases: Resident<PhraseTrie>,
     multiprocessors: usize,
     most_workspace_bytes: usize,
-    /// Grows to the most that a step has needed.
+    /// The size of the output buffer in links. It grows to the most that a step has needed.
     record_capacity: usize,
     records: Staging,
-    /// Of the channels that are in an utterance.
+    /// The saved state of each channel that is in an utterance.
     channels: FxHashMap<ChannelId, DeviceFrontier>,
-    /// By their size. Every step needs a buffer for each lane, and allocating is slower than this.
+    /// Unused state buffers, by their size. Every step needs a buffer for each lane, and reusing
+    /// one is faster than allocating.
     spare_states: FxHashMap<usize, Vec<Buffer<u8>>>,
 }
 
@@ -122,7 +123,7 @@ struct DeviceFrontier {
     state: Buffer<u8>,
     bytes: usize,
     tokens_at: usize,
-    /// Those that the tokens' keys refer to.
+    /// The phrases that the tokens' keys refer to.
     phrases: Option<Arc<PhraseTrie>>,
 }
 
@@ -141,7 +142,8 @@ impl Workspace {
             tokens_at: [place(tokens * TOKEN_BYTES), place(tokens * TOKEN_BYTES)],
             candidates_at: place(candidates * CANDIDATE_BYTES),
             links_at: place(links * size_of::<Link>()),
-            // Four numbers for each link also hold a hashmap of up to four slots for each candidate.
+            // The scratch has four numbers for each link, which is also room for a hashmap of up to
+            // four slots for each candidate.
             scratch_at: place((4 * links).max(candidates) * size_of::<u32>()),
             bytes: end,
         }
@@ -165,7 +167,7 @@ impl CudaSearch {
         })
     }
 
-    /// Its scores must be made on this queue.
+    /// Returns the queue on which the scores for this search must be computed.
     pub fn queue(&self) -> &Queue {
         &self.queue
     }
@@ -187,7 +189,8 @@ impl CudaSearch {
             let [mut from, to] =
                 [&old, &new].map(|it| it.as_ref().map_or(Ptr::NULL, |saved| saved.state.ptr()));
             let mut before = old.as_ref().and_then(|saved| saved.phrases.as_ref());
-            // A long file's utterances are searched side by side. Partials would all need `to`.
+            // A long file's utterances are searched in parallel. That is not done with partials,
+            // because each utterance would then need to save its state in `to`.
             let peeks = lane.chunks.iter().any(|chunk| matches!(chunk.then, Then::Peek { .. }));
             for run in lane.chunks.split_inclusive(|chunk| !peeks && chunk.then == Then::Finish) {
                 let (from, first_chunk) = (std::mem::take(&mut from), chunks.len() as u32);
@@ -205,7 +208,7 @@ impl CudaSearch {
             }
             states.push((lane, old, new));
         }
-        // The longest start first, so that none is left to run alone.
+        // The longest lanes start first, so that none is left to run alone at the end.
         let rows = |lane: &DeviceLane| {
             let own = &chunks[lane.first_chunk as usize..][..lane.chunks as usize];
             own[own.len() - 1].end_row - own[0].first_row
@@ -224,7 +227,7 @@ impl CudaSearch {
         Ok(outcomes)
     }
 
-    /// The shortlists of the lanes' rows, on the host.
+    /// Copies the shortlists of the lanes' rows to the host.
     pub fn read_scores(
         &self,
         lanes: &[SearchLane],
@@ -270,7 +273,7 @@ impl CudaSearch {
         self.channels.remove(&channel);
     }
 
-    /// Room for the lane to save itself, if it will.
+    /// Returns a buffer for the lane's state after this step, if it will save any.
     fn state_after(&mut self, lane: &SearchLane) -> Result<Option<DeviceFrontier>> {
         if lane.chunks.iter().all(|chunk| chunk.then == Then::Finish) {
             return Ok(None);
@@ -364,7 +367,7 @@ impl CudaSearch {
     }
 }
 
-/// Limits whose workspace has room for either.
+/// Returns limits whose workspace is large enough for both `a` and `b`.
 fn widest(a: Limits, b: Limits) -> Limits {
     Limits {
         max_active: a.max_active.max(b.max_active),
@@ -374,7 +377,7 @@ fn widest(a: Limits, b: Limits) -> Limits {
     }
 }
 
-/// Sorts the parts that the lanes appended by their chunks.
+/// Distributes the runs of links that the lanes appended among the outcomes of their chunks.
 fn outcomes(counts: Vec<Counts>, mut records: &[Link]) -> Vec<Outcome> {
     let mut outcomes: Vec<_> =
         counts.into_iter().map(|counts| Outcome { counts, ..Outcome::default() }).collect();

@@ -132,7 +132,7 @@ named! {
     Fp8 => "unsigned char",
     graph::Arc => "Arc",
     Backoff => "Backoff",
-    BeamMove => "Step",
+    BeamMove => "BeamMove",
     Counts => "Counts",
     Hypothesis => "Hypothesis",
     Letters => "Letters",

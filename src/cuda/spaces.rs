@@ -17,7 +17,8 @@ use crate::search::{Base, Cost, Limits, PhraseNode, PhraseTrie, Space, graph};
 /// The size of the widest load that a kernel makes.
 const ALIGNMENT: usize = 16;
 
-/// The copies of values that are still in use on the host. Each is made when it is first needed.
+/// The device's copies of values that are still in use on the host. Each is made when it is first
+/// needed.
 pub(super) struct Resident<T: ToDevice>(FxHashMap<usize, ResidentCopy<T>>);
 
 struct ResidentCopy<T: ToDevice> {
@@ -32,7 +33,7 @@ struct ResidentCopy<T: ToDevice> {
 pub(super) struct DeviceCopy(Vec<Buffer<u8>>);
 
 pub(super) trait ToDevice {
-    /// The struct by which the kernels know it.
+    /// The struct that represents the value in the kernels.
     type Twin;
 
     fn upload(&self, queue: &Queue, copy: &mut DeviceCopy) -> Result<Ptr<Self::Twin>>;
@@ -173,7 +174,8 @@ impl ToDevice for PhraseTrie {
     type Twin = DevicePhrases;
 
     fn upload(&self, queue: &Queue, copy: &mut DeviceCopy) -> Result<Ptr<DevicePhrases>> {
-        // Each stream may bring its own, so it takes one buffer and one copy, with the root first.
+        // Each stream may bring its own phrases, so a trie takes only one buffer and one copy. The
+        // root struct comes first.
         let [hashes, nodes]: [&[u8]; 2] = [cast_slice(&self.hashes), cast_slice(&self.nodes)];
         let hashes_at = size_of::<DevicePhrases>().next_multiple_of(ALIGNMENT);
         let nodes_at = (hashes_at + hashes.len()).next_multiple_of(ALIGNMENT);

@@ -1,5 +1,5 @@
 //! The host's side of `kernels/transducer.cu`. Rounds are queued in bursts, and the host waits only
-//! between two of those, to learn which tasks have ended.
+//! between bursts, to learn which tasks have ended.
 
 use std::sync::Arc;
 
@@ -17,12 +17,13 @@ use super::{Buffer, CudaWeights, Geometry, Gpu, Logits, Ptr, Queue, WARP};
 use crate::Result;
 use crate::model::{Transducer, TransducerSize};
 use crate::search::ngrams::MOST_WORD_COST;
-use crate::search::transducer::{BEAM_OFFERS, BeamMove, Hypothesis, MOST_HYPOTHESES, Task};
+use crate::search::transducer::{BEAM_TOP_K, BeamMove, Hypothesis, MOST_HYPOTHESES, Task};
 use crate::search::{COST_PER_NAT, MAX_COST, PhraseTrie, Space};
 
 const SLOT_THREADS: usize = 256;
 const TOP_K_THREADS: usize = 512;
-/// Even, so that the two buffers of states are back in their places after a burst.
+/// The most rounds in a burst. It is even, so that the two swapped buffers of states are back in
+/// their places after a burst.
 const LONGEST_BURST: usize = 32;
 
 pub(super) fn program(size: &TransducerSize, labels: usize) -> Program {
@@ -35,7 +36,7 @@ pub(super) fn program(size: &TransducerSize, labels: usize) -> Program {
         ("DURATIONS", size.durations),
         ("MOST_SYMBOLS", size.most_symbols),
         ("MOST_HYPOTHESES", MOST_HYPOTHESES),
-        ("BEAM_OFFERS", BEAM_OFFERS),
+        ("BEAM_TOP_K", BEAM_TOP_K),
         ("SPACE_BYTES", size_of::<DeviceSpace>()),
         ("MOST_WORD_COST", MOST_WORD_COST as usize),
     ];
@@ -75,7 +76,7 @@ device_struct! {
         temperature: f32,
         top_p: f32,
         label_beam: f32,
-        offers: u32,
+        top_k: u32,
         layer: u32,
     }
 }
@@ -104,13 +105,13 @@ struct PredictorKernels {
 struct SlotTable {
     tasks: Vec<DeviceTask>,
     hypotheses: Vec<Hypothesis>,
-    /// Each one's parent and row.
+    /// Each slot's parent slot, and its row of the encoder's output.
     slots: Vec<[u32; 2]>,
     states: Vec<f32>,
 }
 
 impl CudaPredictor {
-    /// `None` if the model is no transducer.
+    /// Returns `None` if the model is not a transducer.
     pub fn new(gpu: &Gpu, weights: Arc<CudaWeights>) -> Result<Option<Self>> {
         let Some(size) = weights.size.transducer else { return Ok(None) };
         let (module, queue) = (program(&size, weights.size.labels).load(gpu)?, Queue::urgent(gpu)?);
@@ -132,10 +133,12 @@ impl CudaPredictor {
         }))
     }
 
-    /// Takes each task to its end, and waits for that. Their rows must lie within `frames`.
+    /// Runs each task to its end, and waits for the results. The tasks' rows must lie within
+    /// `frames`.
     pub fn run(&mut self, tasks: &mut [Task], frames: &Logits) -> Result<()> {
         assert!(tasks.iter().all(|task| task.rows.end <= frames.rows));
-        // The longest go first, so that those that have ended can be left out of the products.
+        // The longest tasks go first, so that finished tasks can be left out of the matrix
+        // products.
         let mut left = Vec::from_iter(tasks.iter_mut().filter(|task| !task.rows.is_empty()));
         left.sort_by_key(|task| std::cmp::Reverse(task.rows.len()));
         // A launch has one way of choosing labels. Nearly always, all the tasks have the same.
@@ -156,8 +159,8 @@ impl CudaPredictor {
         let mut table = self.assign_slots(&tasks)?;
         self.use_labels(&space.shortlist.usable)?;
         let (queue, slots, sampling) =
-            (self.queue.clone(), table.slots.len(), space.rules().sampling);
-        let (width, offers) = (self.size.width, space.shortlist.len);
+            (self.queue.clone(), table.slots.len(), space.transducer_settings().sampling);
+        let (width, top_k) = (self.size.width, space.shortlist.len);
         let (device_tasks, hypotheses, slot_table) = (
             queue.upload(&table.tasks)?,
             queue.upload(&table.hypotheses)?,
@@ -168,7 +171,7 @@ impl CudaPredictor {
         let inputs = queue.scratch(slots * 2 * width)?;
         let outputs =
             queue.scratch(slots * self.size.outputs(self.weights.size.labels).max(4 * width))?;
-        let (scores, labels) = (queue.scratch(slots * offers)?, queue.scratch(slots * offers)?);
+        let (scores, labels) = (queue.scratch(slots * top_k)?, queue.scratch(slots * top_k)?);
         let steps = queue.scratch(LONGEST_BURST * 2 * slots)?;
         let mut launch = TransducerLaunch {
             tasks: device_tasks.ptr(),
@@ -187,7 +190,7 @@ impl CudaPredictor {
             temperature: sampling.temperature,
             top_p: sampling.top_p,
             label_beam: space.shortlist.beam,
-            offers: offers as u32,
+            top_k: top_k as u32,
             layer: 0,
         };
         queue.wait_for(&frames.ready)?;
@@ -273,7 +276,7 @@ impl CudaPredictor {
             scores: launch.scores,
             labels: launch.labels,
             classes: labels as u32,
-            k: launch.offers,
+            k: launch.top_k,
             end: 0,
             row_stride: self.size.outputs(labels) as u32,
         };
@@ -317,7 +320,9 @@ fn blocks(count: usize, threads: usize) -> Geometry {
 
 /// Whether the two spaces have the same shortlist and the same sampling.
 fn choose_alike(a: &Space, b: &Space) -> bool {
-    std::ptr::eq(a, b) || (a.shortlist == b.shortlist && a.rules().sampling == b.rules().sampling)
+    std::ptr::eq(a, b)
+        || (a.shortlist == b.shortlist
+            && a.transducer_settings().sampling == b.transducer_settings().sampling)
 }
 
 impl SlotTable {
@@ -326,12 +331,13 @@ impl SlotTable {
         first_slot as usize..(first_slot + width) as usize
     }
 
-    /// How many of the tasks to run, and for how many rounds. Speech takes a round for every two
-    /// frames.
+    /// Returns how many of the tasks to run, and for how many rounds. Speech takes about one round
+    /// for every two frames.
     fn next_burst(&self) -> Option<(usize, usize)> {
         let frames_left = |task: usize| {
-            let wake = self.hypotheses[self.slots_of(task)].iter().map(|own| own.wake).min();
-            self.tasks[task].end_frame.saturating_sub(wake.unwrap_or(u32::MAX)) as usize
+            let due_frame =
+                self.hypotheses[self.slots_of(task)].iter().map(|own| own.due_frame).min();
+            self.tasks[task].end_frame.saturating_sub(due_frame.unwrap_or(u32::MAX)) as usize
         };
         let left = Vec::from_iter((0..self.tasks.len()).map(frames_left));
         let (last, most) = (left.iter().rposition(|&frames| frames > 0)?, left.iter().max()?);

@@ -5,19 +5,19 @@ use std::path::Path;
 
 use crate::Error;
 
-/// What is wrong in a user's file.
+/// A problem in a user's file, with its line if it has one. [`Self::in_file`] adds the path.
 #[derive(Debug)]
-pub(super) struct Flaw {
+pub(super) struct ResourceError {
     line: Option<usize>,
     pub problem: String,
 }
 
-impl Flaw {
-    pub fn at(line: usize, problem: impl Display) -> Self {
+impl ResourceError {
+    pub fn at_line(line: usize, problem: impl Display) -> Self {
         Self { line: Some(line), problem: problem.to_string() }
     }
 
-    pub fn whole(problem: impl Display) -> Self {
+    pub fn new(problem: impl Display) -> Self {
         Self { line: None, problem: problem.to_string() }
     }
 

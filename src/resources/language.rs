@@ -1,4 +1,4 @@
-//! Keeping a multilingual model to one language's letters.
+//! Restricts a multilingual model to one language's letters.
 
 use crate::model::{Profile, Vocabulary, is_letter_of, language_code};
 use crate::{Error, Result};
@@ -19,7 +19,9 @@ pub(super) fn usable_labels(
         return Err(Error::Config(format!("language is {language}, but {problem}")));
     }
     let is_usable = |text: &str| {
-        text.chars().filter(|sign| sign.is_alphabetic()).all(|letter| is_letter_of(&code, letter))
+        text.chars()
+            .filter(|symbol| symbol.is_alphabetic())
+            .all(|letter| is_letter_of(&code, letter))
     };
     Ok(vocabulary.pieces.iter().map(|piece| is_usable(&piece.text)).collect())
 }

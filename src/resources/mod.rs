@@ -1,5 +1,5 @@
-//! What users know about the words: phrases, language models, grammars and graphs, from their files
-//! to the spaces that the search runs in.
+//! Decoding resources. This module reads phrases, language models, grammars and graphs, and builds
+//! the spaces that the search runs in.
 
 mod error;
 mod grammar;
@@ -22,7 +22,7 @@ use crate::search::ngrams::{NgramWeights, Ngrams};
 use crate::search::prefixes::Letters;
 use crate::search::{Base, Cost, Graph, Limits, Shortlist, Space, cost};
 use crate::{Config, Error, Result, SearchConfig};
-use error::Flaw;
+use error::ResourceError;
 pub use phrase_list::PhraseList;
 pub(crate) use phrases::{Form, LONGEST_PHRASE_BYTES, Phrase, Phrases};
 pub(crate) use respelling::Respellings;
@@ -52,35 +52,41 @@ pub(crate) enum Words {
     Open,
     Grammar {
         respellings: Respellings,
-        /// The most acoustic cost of a path that matches, before the allowance for its letters.
+        /// The highest acoustic cost at which a path still matches, before the allowance for its
+        /// letters is added. It is `None` if nothing is rejected.
         rejection: Option<Cost>,
     },
-    /// The outputs of a graph, with their names by number.
+    /// They are the output labels of a graph. This holds each label's word.
     Listed(Vec<String>),
 }
 
 /// The defaults of the settings that depend on what is searched.
-struct Width {
+struct SearchDefaults {
     beam: f32,
     max_active: usize,
     shortlist: usize,
     label_beam: f32,
 }
 
-const OPEN_WIDTH: Width = Width { beam: 16.0, max_active: 64, shortlist: 16, label_beam: 12.0 };
-/// Only a path that ends in a final state counts, and it may be far from the best on the way.
-const GRAMMAR_WIDTH: Width =
-    Width { beam: 24.0, max_active: 256, shortlist: 128, label_beam: 18.0 };
-/// For a grammar that rejects nothing, however badly its nearest sentence fits.
-const FORCED_WIDTH: Width = Width { beam: 60.0, max_active: 512, shortlist: 128, label_beam: 40.0 };
-/// A word that the graph lacks must be spelled as another, from labels that fit it badly.
-const GRAPH_WIDTH: Width = Width { beam: 12.0, max_active: 2000, shortlist: 256, label_beam: 16.0 };
+const OPEN_DEFAULTS: SearchDefaults =
+    SearchDefaults { beam: 16.0, max_active: 64, shortlist: 16, label_beam: 12.0 };
+/// A grammar needs wide beams, because only a path that ends in a final state counts, and it may be
+/// far from the best on the way.
+const GRAMMAR_DEFAULTS: SearchDefaults =
+    SearchDefaults { beam: 24.0, max_active: 256, shortlist: 128, label_beam: 18.0 };
+/// These are for a grammar that rejects nothing, however badly its nearest sentence fits.
+const FORCED_GRAMMAR_DEFAULTS: SearchDefaults =
+    SearchDefaults { beam: 60.0, max_active: 512, shortlist: 128, label_beam: 40.0 };
+/// A graph needs long shortlists, because a word that it lacks must be decoded as another word,
+/// from labels that fit badly.
+const GRAPH_DEFAULTS: SearchDefaults =
+    SearchDefaults { beam: 12.0, max_active: 2000, shortlist: 256, label_beam: 16.0 };
 const LATTICE_BEAM: f32 = 8.0;
-/// Clear speech has few alternatives within [`LATTICE_BEAM`].
+/// N-best lists use a wider beam, since clear speech has few alternatives within [`LATTICE_BEAM`].
 const NBEST_LATTICE_BEAM: f32 = 14.0;
 
-/// In links: room for the alternatives of a doubtful stretch of several seconds.
-const ROOMY_HISTORY: u32 = 1 << 17;
+/// This many links hold the alternatives of several seconds of unclear speech.
+const LARGE_HISTORY_LINKS: u32 = 1 << 17;
 
 impl Debug for Resources {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -89,7 +95,7 @@ impl Debug for Resources {
 }
 
 impl Resources {
-    /// For the scores of any CTC model that has this vocabulary.
+    /// Makes resources for the scores of any CTC model that has this vocabulary.
     pub(crate) fn for_ctc(config: &Config, vocabulary: Vocabulary) -> Result<Self> {
         let profile = Profile::new(&vocabulary, Decoding::Ctc);
         Self::new(config, vocabulary, profile)
@@ -98,29 +104,30 @@ impl Resources {
     pub(crate) fn new(config: &Config, vocabulary: Vocabulary, profile: Profile) -> Result<Self> {
         let (search, alphabet) = (&config.search, Alphabet::of(&vocabulary));
         transducer::check(config, profile.decoding)?;
-        let (base, words, width) = match config {
+        let (base, words, defaults) = match config {
             Config { lm: Some(path), .. } => {
                 let model = Ngrams { tables: ngram::open(path)?, weights: ngram_weights(search) };
-                (Base::Ngrams(model), Words::Open, OPEN_WIDTH)
+                (Base::Ngrams(model), Words::Open, OPEN_DEFAULTS)
             }
             Config { grammar: Some(path), .. } => {
                 let (graph, respellings) = grammar::read(path, &vocabulary, &alphabet)?;
-                let width = if search.reject { GRAMMAR_WIDTH } else { FORCED_WIDTH };
+                let defaults =
+                    if search.reject { GRAMMAR_DEFAULTS } else { FORCED_GRAMMAR_DEFAULTS };
                 let rejection = search.reject.then(|| cost(search.rejection_cost));
-                (Base::Graph(graph), Words::Grammar { respellings, rejection }, width)
+                (Base::Graph(graph), Words::Grammar { respellings, rejection }, defaults)
             }
             Config { graph: Some(path), .. } => {
                 let (graph, names) =
                     openfst::read(path, config.words.as_deref(), &vocabulary, search.graph_weight)?;
-                (Base::Graph(graph), Words::Listed(names), GRAPH_WIDTH)
+                (Base::Graph(graph), Words::Listed(names), GRAPH_DEFAULTS)
             }
             _ => (
                 Base::Graph(Graph::open_loop(vocabulary.pieces.len() as u32)),
                 Words::Open,
-                OPEN_WIDTH,
+                OPEN_DEFAULTS,
             ),
         };
-        let mut space = space(config, base, width, &vocabulary);
+        let mut space = space(config, base, defaults, &vocabulary);
         if let Some(language) = &config.language {
             let own = language::usable_labels(language, &vocabulary, &profile)?;
             space.shortlist.usable.iter_mut().zip(own).for_each(|(usable, own)| *usable &= own);
@@ -146,7 +153,8 @@ impl Resources {
         Ok(resources)
     }
 
-    /// The configuration's phrases and `more`, which warnings and errors say are from `source`.
+    /// Returns the configuration's phrases together with `more`. Warnings and errors name `source`
+    /// as the origin of those.
     pub(crate) fn with_phrases(
         &self,
         source: &str,
@@ -155,7 +163,7 @@ impl Resources {
         self.with_phrases_warning(source, more, |warning| warn!("{source}: {warning}"))
     }
 
-    /// The same, with the warnings going to `warn`.
+    /// Like [`Self::with_phrases`], but the warnings go to `warn`.
     pub(crate) fn with_phrases_warning(
         &self,
         source: &str,
@@ -176,13 +184,13 @@ impl Resources {
         Ok(Some(self.list(own.chain(more).collect())))
     }
 
-    /// A list again, from its forms in a snapshot.
+    /// Rebuilds a phrase list from its forms in a snapshot. Returns `None` if any is invalid.
     pub(crate) fn restore_phrases(&self, forms: Vec<Form>) -> Option<Arc<Phrases>> {
         let own = self.phrases.clone().filter(|own| own.forms == forms);
         own.or_else(|| forms.iter().all(Form::is_valid).then(|| self.list(forms)))
     }
 
-    /// Of the language model, grammar or graph.
+    /// Returns the checksum of the language model, grammar or graph.
     pub(crate) fn checksum(&self) -> u32 {
         *self.checksum.get_or_init(|| self.space.base.checksum())
     }
@@ -192,7 +200,7 @@ impl Resources {
     }
 }
 
-fn space(config: &Config, base: Base, width: Width, vocabulary: &Vocabulary) -> Space {
+fn space(config: &Config, base: Base, defaults: SearchDefaults, vocabulary: &Vocabulary) -> Space {
     let search = &config.search;
     let mut usable = vec![matches!(base, Base::Ngrams(_)); vocabulary.pieces.len()];
     if let Base::Graph(graph) = &base {
@@ -209,16 +217,16 @@ fn space(config: &Config, base: Base, width: Width, vocabulary: &Vocabulary) -> 
             .collect(),
         shortlist: Shortlist {
             blank: vocabulary.blank,
-            len: search.shortlist.unwrap_or(width.shortlist).min(usable.len()),
-            beam: search.label_beam.unwrap_or(width.label_beam),
+            len: search.shortlist.unwrap_or(defaults.shortlist).min(usable.len()),
+            beam: search.label_beam.unwrap_or(defaults.label_beam),
             usable,
         },
         limits: Limits::new(
-            search.beam.unwrap_or(width.beam),
+            search.beam.unwrap_or(defaults.beam),
             search.lattice_beam.unwrap_or(lattice_beam),
-            search.max_active.unwrap_or(width.max_active) as u32,
+            search.max_active.unwrap_or(defaults.max_active) as u32,
         )
-        .with_history_of_at_least(if wants_alternatives { ROOMY_HISTORY } else { 0 }),
+        .with_history_of_at_least(if wants_alternatives { LARGE_HISTORY_LINKS } else { 0 }),
         transducer: None,
     }
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Flaw;
+use super::ResourceError;
 use crate::Result;
 use crate::model::Vocabulary;
 use crate::search::graph::{Arc, EPSILON, NOT_FINAL, State};
@@ -19,7 +19,7 @@ const HAS_INPUT_SYMBOLS: i32 = 1;
 const HAS_OUTPUT_SYMBOLS: i32 = 2;
 const IS_ALIGNED: i32 = 4;
 const ALIGNMENT: usize = 16;
-/// So that arcs are numbered in 32 bits.
+/// This limit keeps the number of arcs within 32 bits.
 const MOST_BYTES: u64 = 16 << 32;
 const MOST_WORDS: usize = 1 << 24;
 
@@ -52,11 +52,11 @@ pub(super) fn read(
     vocabulary: &Vocabulary,
     scale: f32,
 ) -> Result<(Graph, Vec<String>)> {
-    let in_graph = |problem: String| Flaw::whole(problem).in_file(path);
+    let in_graph = |problem: String| ResourceError::new(problem).in_file(path);
     // SAFETY: the map is read only, and is dropped once the graph is copied out of it.
     let map = File::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
     let map = map.map_err(|error| in_graph(error.to_string()))?;
-    let Stored { start, states, output_symbols } = Stored::parse(&map).map_err(in_graph)?;
+    let StoredFst { start, states, output_symbols } = StoredFst::parse(&map).map_err(in_graph)?;
     let names = match (words, output_symbols) {
         (None, Some(names)) => names,
         (words, _) => read_words(words.unwrap_or(&path.with_file_name("words.txt")))?,
@@ -83,7 +83,8 @@ pub(super) fn read(
 
 fn read_words(path: &Path) -> Result<Vec<String>> {
     let unreadable = |error| {
-        Flaw::whole(format!("{error}; name the graph's words file with --words")).in_file(path)
+        ResourceError::new(format!("{error}; name the graph's words file with --words"))
+            .in_file(path)
     };
     let (text, mut names) = (text_file::read_list(path).map_err(unreadable)?, Vec::new());
     for (entry, line) in text_file::lines(&text).zip(1..) {
@@ -95,7 +96,8 @@ fn read_words(path: &Path) -> Result<Vec<String>> {
             _ => None,
         };
         added.ok_or_else(|| {
-            Flaw::at(line, format!("expected a word and a number below {MOST_WORDS}")).in_file(path)
+            ResourceError::at_line(line, format!("expected a word and a number below {MOST_WORDS}"))
+                .in_file(path)
         })?;
     }
     Ok(names)
@@ -135,7 +137,7 @@ impl FstConverter<'_> {
         Ok(State { arcs, final_weight: self.weight(final_weight)?.unwrap_or(NOT_FINAL) })
     }
 
-    /// `None` for the weight of what is impossible.
+    /// Returns `None` for an infinite weight, which marks what is impossible.
     fn weight(&self, weight: f32) -> Result<Option<Cost>, String> {
         match weight {
             f32::INFINITY => Ok(None),
@@ -145,15 +147,15 @@ impl FstConverter<'_> {
     }
 }
 
-struct Stored<'a> {
+struct StoredFst<'a> {
     start: u32,
     states: Vec<StoredState<'a>>,
     output_symbols: Option<Vec<String>>,
 }
 
-impl<'a> Stored<'a> {
+impl<'a> StoredFst<'a> {
     fn parse(file: &'a [u8]) -> Result<Self, String> {
-        let mut bytes = Bytes { file, at: 0 };
+        let mut bytes = FstReader { file, at: 0 };
         if bytes.number() != Ok(MAGIC) {
             return Err("it is not a binary OpenFst file; compile it with fstcompile".into());
         }
@@ -185,13 +187,13 @@ impl<'a> Stored<'a> {
     }
 }
 
-struct Bytes<'a> {
+struct FstReader<'a> {
     file: &'a [u8],
     at: usize,
 }
 
-impl<'a> Bytes<'a> {
-    /// A count of -1 means all up to the end of the file.
+impl<'a> FstReader<'a> {
+    /// A count of -1 means that the states run to the end of the file.
     fn vector_states(&mut self, count: i64) -> Result<Vec<StoredState<'a>>, String> {
         let mut states = Vec::new();
         while if count == -1 { self.at < self.file.len() } else { (states.len() as i64) < count } {
@@ -213,7 +215,7 @@ impl<'a> Bytes<'a> {
         self.at = self.at.next_multiple_of(alignment);
         let arcs = self.array::<StoredArc>(arc_count)?;
         let states = states.map(bytemuck::pod_read_unaligned::<ConstState>);
-        // States that shared their arcs could make a small file into any amount of memory.
+        // If states could share arcs, a small file could expand to any amount of memory.
         if states.clone().map(|state| i64::from(state.arcs)).sum::<i64>() > arc_count {
             return Err("its states have arcs that do not exist".into());
         }

@@ -34,7 +34,7 @@ impl PhraseList {
         Self::from_source(resources, "the phrases", phrases)
     }
 
-    /// The same, with errors that name the `source` of the phrases.
+    /// Like [`Self::new`], but errors name the `source` of the phrases.
     pub(crate) fn from_source(
         resources: &Arc<Resources>,
         source: &str,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::spelling::Alphabet;
-use super::{Flaw, Respellings};
+use super::{ResourceError, Respellings};
 use crate::config::MOST_PHRASES;
 use crate::search::{Cost, PhraseTrie, cost};
 use crate::support::text_file;
@@ -14,9 +14,9 @@ use crate::{Error, Result};
 
 pub(crate) const LONGEST_PHRASE_BYTES: usize = 200;
 const MOST_WEIGHT: f32 = 10.0;
-/// Up to this many phrases get their whole bonus.
+/// Phrases get their whole bonus in a list of up to this many.
 const SHORT_LIST: f32 = 100.0;
-/// More would only fill the screen.
+/// More warnings than this would only fill the screen.
 const MOST_WARNINGS: usize = 20;
 
 /// One line of a list: `WRITTEN [= SPOKEN] [:WEIGHT]`.
@@ -36,14 +36,14 @@ pub(crate) struct Form {
 }
 
 impl Form {
-    /// For one that comes from a snapshot.
+    /// Whether a form that comes from a snapshot is safe to use.
     pub(super) fn is_valid(&self) -> bool {
         let is_words = |text: &str| text.split(' ').all(|word| !word.is_empty());
         (0.0..=MOST_WEIGHT).contains(&self.weight) && is_words(&self.spoken)
     }
 }
 
-/// A list, made ready for one vocabulary.
+/// A phrase list, compiled for one vocabulary.
 pub(crate) struct Phrases {
     pub trie: Arc<PhraseTrie>,
     pub respellings: Respellings,
@@ -51,13 +51,13 @@ pub(crate) struct Phrases {
 }
 
 impl Phrase {
-    /// For a list that is not a file, which errors say is from `source`.
+    /// Parses a list that is not in a file. Errors name `source` as its origin.
     pub fn parse_all(source: &str, lines: &[impl AsRef<str>]) -> Result<Vec<Self>> {
         parse_lines(lines.iter().map(AsRef::as_ref))
-            .map_err(|flaw| Error::input(source, flaw.problem))
+            .map_err(|error| Error::input(source, error.problem))
     }
 
-    /// `None` for an empty line or a comment.
+    /// Returns `None` for an empty line or a comment.
     fn parse(line: &str) -> Result<Option<Self>, String> {
         let line = line.trim();
         if line.is_empty() || line == "#" || line.starts_with("# ") {
@@ -83,31 +83,33 @@ impl Phrase {
         let (written, sounds_like) =
             text.split_once(" = ").map_or((text, None), |(a, b)| (a, Some(b.into())));
         let words = written
-            .split(|sign: char| sign.is_whitespace() || sign.is_control())
+            .split(|symbol: char| symbol.is_whitespace() || symbol.is_control())
             .filter(|word| !word.is_empty());
         Ok(Some(Self { written: words.collect::<Vec<_>>().join(" "), sounds_like, weight }))
     }
 }
 
 pub(super) fn read(path: &Path) -> Result<Vec<Phrase>> {
-    let text = text_file::read(path).map_err(Flaw::whole);
-    text.and_then(|text| parse_lines(text_file::lines(&text))).map_err(|flaw| flaw.in_file(path))
+    let text = text_file::read(path).map_err(ResourceError::new);
+    text.and_then(|text| parse_lines(text_file::lines(&text))).map_err(|error| error.in_file(path))
 }
 
-fn parse_lines<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Vec<Phrase>, Flaw> {
+fn parse_lines<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Vec<Phrase>, ResourceError> {
     let mut phrases = Vec::new();
     for (text, line) in lines.zip(1..) {
-        phrases.extend(Phrase::parse(text).map_err(|problem| Flaw::at(line, problem))?);
+        phrases
+            .extend(Phrase::parse(text).map_err(|problem| ResourceError::at_line(line, problem))?);
         if phrases.len() > MOST_PHRASES {
             let problem =
                 format!("there are more than {MOST_PHRASES} phrases; keep the rarest, or use --lm");
-            return Err(Flaw::whole(problem));
+            return Err(ResourceError::new(problem));
         }
     }
     Ok(phrases)
 }
 
-/// Leaves out those that the model cannot spell, and also returns warnings of them.
+/// Returns the phrases' spoken forms, and warnings about the phrases that are left out because the
+/// model cannot spell them.
 pub(super) fn spell(phrases: Vec<Phrase>, alphabet: &Alphabet) -> (Vec<Form>, Vec<String>) {
     let (mut forms, mut warnings) = (Vec::new(), Vec::new());
     for Phrase { written, sounds_like, weight } in phrases {
@@ -131,13 +133,17 @@ pub(super) fn spell(phrases: Vec<Phrase>, alphabet: &Alphabet) -> (Vec<Form>, Ve
 
 impl Phrases {
     /// `letter_bonus` is in nats.
-    pub(super) fn new(forms: Vec<Form>, letter_bonus: f32, most_advanced: Cost) -> Self {
+    pub(super) fn new(forms: Vec<Form>, letter_bonus: f32, most_prepaid: Cost) -> Self {
         // The longer the list, the less likely each of its phrases.
-        let crowding = (forms.chunk_by(|a, b| a.written == b.written).count() as f32 / SHORT_LIST)
+        let length_penalty = (forms.chunk_by(|a, b| a.written == b.written).count() as f32
+            / SHORT_LIST)
             .ln()
             .max(0.0);
         let bonus = |form: &Form| {
-            cost((form.weight * letter_bonus * bonus_letters(&form.spoken) - crowding).max(0.0))
+            cost(
+                (form.weight * letter_bonus * bonus_letters(&form.spoken) - length_penalty)
+                    .max(0.0),
+            )
         };
         let possessives: Vec<_> = forms
             .iter()
@@ -151,15 +157,17 @@ impl Phrases {
             .for_each(|(spoken, form)| respellings.add(spoken, &format!("{}'s", form.written)));
 
         let plain = forms.iter().map(|form| (&form.spoken[..], bonus(form)));
-        // A little less, so that a doubtful ending does not displace the phrase as it was given.
+        // A possessive gets a smaller bonus, so that an unclear ending does not displace the phrase
+        // as it was given.
         let possessive =
             possessives.iter().map(|(spoken, form)| (&spoken[..], bonus(form) * 3 / 4));
-        let trie = PhraseTrie::new(&plain.chain(possessive).collect::<Vec<_>>(), most_advanced);
+        let trie = PhraseTrie::new(&plain.chain(possessive).collect::<Vec<_>>(), most_prepaid);
         Self { trie: Arc::new(trie), respellings, forms }
     }
 }
 
-/// A longer phrase earns no more, or its bonus could pay for inventing its last word.
+/// Returns the number of letters that a phrase's bonus is paid for. It is capped, since a long
+/// phrase's bonus could otherwise pay for inventing its last word.
 pub(super) fn bonus_letters(spoken: &str) -> f32 {
     2.0 + spoken.chars().filter(|letter| letter.is_alphanumeric()).take(10).count() as f32
 }

@@ -1,10 +1,10 @@
-//! From the model's spelling back to the user's.
+//! Maps the model's spelling of a phrase back to the user's.
 
 use rustc_hash::FxHashMap;
 
 use super::fold;
 
-/// By spoken form, and by each run of words that a longer one begins with.
+/// The keys are the spoken forms, and every run of words that a longer form begins with.
 #[derive(Default)]
 pub(crate) struct Respellings(FxHashMap<String, Respelling>);
 
@@ -16,14 +16,14 @@ struct Respelling {
 
 #[derive(Default)]
 pub(crate) struct Match<'a> {
-    /// The longest: how many words it takes, and how it is written.
+    /// The longest match, as its number of words and its written form.
     pub found: Option<(usize, &'a str)>,
-    /// Whether more words could make a longer one.
+    /// Whether more words could make a longer match.
     pub is_open: bool,
 }
 
 impl Respellings {
-    /// The first way to write a spoken form stands.
+    /// If a spoken form is added twice, its first written form is kept.
     pub(super) fn add(&mut self, spoken: &str, written: &str) {
         for (space, _) in spoken.match_indices(' ') {
             self.0.entry(spoken[..space].into()).or_default().continues = true;

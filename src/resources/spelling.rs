@@ -1,16 +1,18 @@
-//! From words as people write them to letters that a model can spell.
+//! Converts words as people write them into letters that a model can spell.
 
 use std::collections::HashSet;
 
 use crate::model::Vocabulary;
 
-/// These are not spoken. Other signs, as in "C++", stand for words that only the writer knows.
+/// These characters are not spoken. Other symbols, as in "C++", stand for words that only the
+/// writer knows.
 const PUNCTUATION: &str = "-‐‑–—_/\\.,;:!?¿¡…\"“”„«»()[]{}<>*·®™";
-/// Capitals up to this many may be spoken one by one.
+/// A word with up to this many capitals may be spoken letter by letter.
 const LONGEST_ACRONYM: usize = 6;
 
-/// The form in which pieces and users' words are compared: letters, digits and apostrophes, in
-/// lower case, and for Latin letters without accents. Compiled language models depend on it.
+/// Returns the form in which pieces and users' words are compared. It keeps letters, digits and
+/// apostrophes, in lower case, and removes the accents of Latin letters. Compiled language models
+/// depend on it.
 pub(crate) fn fold(text: &str) -> String {
     let mut folded = String::with_capacity(text.len());
     for letter in text.chars().flat_map(char::to_lowercase) {
@@ -26,16 +28,16 @@ pub(crate) fn fold(text: &str) -> String {
     folded
 }
 
-/// The folded words of `text`, which punctuation also parts.
+/// Returns the folded words of `text`, which is split at white space and at punctuation.
 pub(super) fn folded_words(text: &str) -> impl Iterator<Item = String> {
-    let words = text.split(|sign: char| sign.is_whitespace() || PUNCTUATION.contains(sign));
+    let words = text.split(|symbol: char| symbol.is_whitespace() || PUNCTUATION.contains(symbol));
     words
         .map(|word| fold(&word.replace('&', "and")))
         .filter(|word| word.contains(char::is_alphanumeric))
 }
 
 pub(crate) fn is_punctuation(text: &str) -> bool {
-    text.chars().all(|sign| PUNCTUATION.contains(sign))
+    text.chars().all(|symbol| PUNCTUATION.contains(symbol))
 }
 
 /// A model's letters.
@@ -52,27 +54,28 @@ impl Alphabet {
         )
     }
 
-    /// The ways that the model may write `written`, each as folded words with a space between them:
-    /// "Wi-Fi" is "wi fi" or "wifi", and "GPU" is "gpu" or "g p u". Fails with the reason.
+    /// Returns the ways that the model may write `written`, each as folded words with single spaces
+    /// between them. "Wi-Fi" is "wi fi" or "wifi", and "GPU" is "gpu" or "g p u". The error says
+    /// why there is no way.
     pub fn spoken_forms(&self, written: &str) -> Result<Vec<String>, String> {
-        let is_spelled = |sign: char| match fold(sign.encode_utf8(&mut [0; 4])) {
+        let is_spelled = |symbol: char| match fold(symbol.encode_utf8(&mut [0; 4])) {
             folded if !folded.is_empty() => {
                 folded.chars().all(|letter| letter == '\'' || self.0.contains(&letter))
             }
             _ => {
-                sign.is_whitespace()
-                    || PUNCTUATION.contains(sign)
-                    || matches!(sign, '&' | '\u{300}'..='\u{36f}')
+                symbol.is_whitespace()
+                    || PUNCTUATION.contains(symbol)
+                    || matches!(symbol, '&' | '\u{300}'..='\u{36f}')
             }
         };
-        if let Some(sign) = written.chars().find(|&sign| !is_spelled(sign)) {
-            return Err(format!("the model cannot spell `{}`", sign.escape_debug()));
+        if let Some(symbol) = written.chars().find(|&symbol| !is_spelled(symbol)) {
+            return Err(format!("the model cannot spell `{}`", symbol.escape_debug()));
         }
         let written = written.replace('&', " & ");
         let joined: Vec<String> =
             written.split_whitespace().map(|word| folded_words(word).collect()).collect();
         let mut forms = Vec::new();
-        for text in [written.clone(), joined.join(" "), parted_at_capitals(&written)] {
+        for text in [written.clone(), joined.join(" "), split_at_capitals(&written)] {
             let mut form = folded_words(&text).collect::<Vec<_>>().join(" ");
             form.retain(|letter| letter == ' ' || self.0.contains(&letter));
             if !form.is_empty() && !forms.contains(&form) {
@@ -84,17 +87,19 @@ impl Alphabet {
 }
 
 /// "PyTorch GPU" becomes "Py Torch G P U".
-fn parted_at_capitals(text: &str) -> String {
-    let mut parted = String::new();
-    for word in text.split_inclusive(|sign: char| !sign.is_alphabetic() && !"'’".contains(sign)) {
-        let is_shouted =
+fn split_at_capitals(text: &str) -> String {
+    let mut split = String::new();
+    for word in
+        text.split_inclusive(|symbol: char| !symbol.is_alphabetic() && !"'’".contains(symbol))
+    {
+        let is_all_capitals =
             word.chars().filter(|letter| letter.is_uppercase()).count() > LONGEST_ACRONYM;
         for letter in word.chars() {
-            if letter.is_uppercase() && !is_shouted && parted.ends_with(char::is_alphabetic) {
-                parted.push(' ');
+            if letter.is_uppercase() && !is_all_capitals && split.ends_with(char::is_alphabetic) {
+                split.push(' ');
             }
-            parted.push(letter);
+            split.push(letter);
         }
     }
-    parted
+    split
 }

@@ -1,4 +1,4 @@
-//! What the search charges for a sentence, against plain definitions.
+//! Compares the weights that the search gives to sentences with simple definitions of them.
 
 use std::f32::consts::LN_10;
 
@@ -10,7 +10,8 @@ use crate::search::{COST_PER_NAT, Chunk, CpuSearch, PhraseTrie, Score, SearchLan
 use crate::support::ragged::Ragged;
 use crate::support::units::ChannelId;
 
-/// In nats, for `words` cut into pieces at random. `None` if they are not allowed.
+/// Returns the weight in nats of `words`, cut into pieces at random, or `None` if they are not
+/// allowed.
 fn weight_of(
     rng: &mut Rng,
     resources: &Resources,
@@ -48,7 +49,7 @@ fn random_sentence(rng: &mut Rng) -> Vec<String> {
     (0..rng.usize(1..7)).map(|_| toy::random_word(rng)).collect()
 }
 
-/// The definition of back-off. A word that is not listed has only the weights on the way.
+/// Computes back-off by its definition. An unlisted word gets only the back-off weights.
 fn log10_of(model: &Arpa, ngram: &[String]) -> f32 {
     match (model.get(ngram), ngram) {
         (Some(entry), _) => entry.0,

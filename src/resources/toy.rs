@@ -1,4 +1,4 @@
-//! A model of two letters, and random things to know about its words, for tests.
+//! A vocabulary of two letters, with random language models and phrases over it, for tests.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -43,7 +43,8 @@ pub(crate) fn random_word(rng: &mut Rng) -> String {
     (0..rng.usize(1..=3)).map(|_| if rng.bool() { 'a' } else { 'b' }).collect()
 }
 
-/// Up to order 4, and pruned at random, so that an n-gram's start or end may be missing.
+/// Returns a model of up to order 4. It is pruned at random, so that an n-gram's prefix or suffix
+/// may be missing.
 pub(crate) fn random_arpa(rng: &mut Rng) -> (String, Arpa) {
     let words: Vec<String> =
         (0..6).map(|_| random_word(rng)).chain(["<s>".into(), "</s>".into()]).collect();

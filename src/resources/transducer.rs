@@ -2,11 +2,14 @@
 
 use crate::model::{Decoding, TransducerSize, Vocabulary};
 use crate::search::Space;
-use crate::search::transducer::{BEAM_OFFERS, LabelSampling, MOST_HYPOTHESES, MOST_OFFERS, Rules};
+use crate::search::transducer::{
+    BEAM_TOP_K, LabelSampling, MOST_HYPOTHESES, MOST_TOP_K, TransducerSettings,
+};
 use crate::{Config, Error, Result};
 
-/// Each costs a run of the prediction and joint networks.
-const HYPOTHESES_WITH_KNOWLEDGE: usize = 4;
+/// The default beams are small, because each hypothesis costs a run of the prediction and joint
+/// networks.
+const HYPOTHESES_WITH_LM_OR_NBEST: usize = 4;
 const HYPOTHESES_WITH_PHRASES: usize = 8;
 
 pub(super) fn check(config: &Config, decoding: Decoding) -> Result<()> {
@@ -45,16 +48,17 @@ pub(super) fn adapt(
     size: TransducerSize,
 ) {
     let search = &config.search;
-    let plain = if config.lm.is_some() || config.nbest > 1 { HYPOTHESES_WITH_KNOWLEDGE } else { 1 };
-    let (widths, offers) = match search.max_active {
-        _ if search.temperature > 0.0 => ([1; 2], search.top_k.min(MOST_OFFERS)),
-        Some(count) => ([count; 2], space.shortlist.len.min(BEAM_OFFERS)),
-        None => ([plain, HYPOTHESES_WITH_PHRASES], space.shortlist.len.min(BEAM_OFFERS)),
+    let plain =
+        if config.lm.is_some() || config.nbest > 1 { HYPOTHESES_WITH_LM_OR_NBEST } else { 1 };
+    let (widths, top_k) = match search.max_active {
+        _ if search.temperature > 0.0 => ([1; 2], search.top_k.min(MOST_TOP_K)),
+        Some(count) => ([count; 2], space.shortlist.len.min(BEAM_TOP_K)),
+        None => ([plain, HYPOTHESES_WITH_PHRASES], space.shortlist.len.min(BEAM_TOP_K)),
     };
-    space.shortlist.len = offers.min(space.letters.len());
+    space.shortlist.len = top_k.min(space.letters.len());
     let sampling =
         LabelSampling { seed: search.seed, temperature: search.temperature, top_p: search.top_p };
     let comma = vocabulary.pieces.iter().position(|piece| piece.text == "," && !piece.starts_word);
     space.transducer =
-        Some(Rules { widths, sampling, size, comma: comma.map(|label| label as u32) });
+        Some(TransducerSettings { widths, sampling, size, comma: comma.map(|label| label as u32) });
 }

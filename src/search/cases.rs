@@ -1,4 +1,4 @@
-//! Random things to search, for the tests of both back ends.
+//! Random spaces and scores, for the tests of both back ends.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 use super::graph::{Arc, EPSILON, NOT_FINAL, State};
 use super::prefixes::Letters;
-use super::space::View;
+use super::space::SpaceView;
 use super::*;
 use crate::resources::toy;
 use crate::support::ragged::Ragged;
@@ -79,7 +79,7 @@ impl Case {
         Self { space: Shared::new(space), phrases: vec![None], scores, utterances }
     }
 
-    /// Beams and limits that bind, on a graph or on words.
+    /// Returns a case over a graph or over words, whose beams and limits are tight enough to prune.
     pub fn pruned(seed: u64) -> Self {
         let rng = &mut Rng::with_seed(seed);
         if seed.is_multiple_of(3) {
@@ -89,7 +89,7 @@ impl Case {
         }
     }
 
-    /// Phrases, on a language model or the open loop.
+    /// Returns a case that may have phrases, over a language model or the open loop.
     fn of_words(rng: &mut Rng) -> Self {
         let mut resources = if rng.u8(..3) > 0 {
             toy::with_lm(&toy::random_arpa(rng).0, |_| {})
@@ -111,7 +111,7 @@ impl Case {
         case
     }
 
-    /// A `wide` one leaves a GPU's shared memory.
+    /// A `wide` case has too many candidates for the hashmap in a GPU's shared memory.
     fn of_graph(rng: &mut Rng, wide: bool) -> Self {
         let (states, pieces) = if wide { (1500, 12) } else { (rng.u32(1..40), rng.u32(1..7)) };
         let max_active = if wide { 700 } else { rng.u32(1..30) };
@@ -127,7 +127,7 @@ impl Case {
         Self::new(rng, space, &lengths)
     }
 
-    /// The same, with a history that is often full, and phrases that are often replaced.
+    /// Like [`Self::pruned`], but the history is often full and the phrases are often replaced.
     pub fn cramped(seed: u64) -> Self {
         let mut case = Self::pruned(seed);
         Shared::get_mut(&mut case.space).unwrap().limits.history = 4 + 8 * (seed % 8) as u32;
@@ -184,7 +184,7 @@ impl Case {
     pub fn assert_matches_reference(&self, outcomes: &[Vec<Outcome>], seed: u64) {
         for (utterance, outcomes) in outcomes.iter().enumerate() {
             let expected = reference::decode(
-                View { space: &self.space, phrases: self.phrases[0].as_deref() },
+                SpaceView { space: &self.space, phrases: self.phrases[0].as_deref() },
                 &self.frames(utterance),
             );
             assert_eq!(fingerprint(&joined(outcomes)), fingerprint(&expected), "seed {seed}");
@@ -214,8 +214,8 @@ pub(crate) fn joined(outcomes: &[Outcome]) -> Lattice {
     lattice
 }
 
-/// Equal for lattices that differ only in the order of their links. It covers which link into each
-/// node is the best.
+/// Returns a value that is equal for lattices that differ only in the order of their links. It
+/// covers which link into each node is the best.
 pub(crate) fn fingerprint(lattice: &Lattice) -> (usize, u64) {
     let mut nodes = vec![0_u64; lattice.links.len()];
     for (index, link) in lattice.links.iter().enumerate() {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::limits::BEST_ONLY;
 use super::round::{Round, Token};
-use super::space::{Key, Move, View};
+use super::space::{Key, Move, SpaceView};
 use super::{
     Chunk, Counts, Frontier, Kind, Lattice, Limits, Outcome, ROOT, Score, SearchLane, Space, Then,
 };
@@ -14,7 +14,7 @@ use crate::support::units::ChannelId;
 #[derive(Default)]
 pub(crate) struct CpuSearch {
     round: Round,
-    /// Of the channels that are in an utterance.
+    /// The saved state of each channel that is in an utterance.
     channels: HashMap<ChannelId, Frontier>,
 }
 
@@ -54,39 +54,42 @@ impl CpuSearch {
         scores: &Ragged<Score>,
     ) -> Outcome {
         let phrases_before = std::mem::replace(&mut frontier.phrases, chunk.phrases.clone());
-        let view = View { space, phrases: chunk.phrases.as_deref() };
-        let mut walk = self.walk(view, frontier, space.limits);
-        if walk.frontier.tokens.is_empty() {
-            walk.start();
+        let view = SpaceView { space, phrases: chunk.phrases.as_deref() };
+        let mut search = self.chunk_search(view, frontier, space.limits);
+        if search.frontier.tokens.is_empty() {
+            search.start();
         } else if !chunk.has_phrases(&phrases_before) {
-            walk.leave_phrases(View { space, phrases: phrases_before.as_deref() });
+            search.leave_phrases(SpaceView { space, phrases: phrases_before.as_deref() });
         }
-        chunk.rows.clone().for_each(|row| walk.frame(&scores[row]));
+        chunk.rows.clone().for_each(|row| search.frame(&scores[row]));
         match chunk.then {
-            Then::Finish => walk.finish(),
-            Then::Wait | Then::Peek { .. } => walk.compact(),
+            Then::Finish => search.finish(),
+            Then::Wait | Then::Peek { .. } => search.compact(),
         }
-        let counts = Counts { heard_speech: walk.frontier.heard_speech.into(), ..walk.counts };
-        let mut outcome = Outcome { settled: walk.settled, counts, ..Outcome::default() };
+        let counts = Counts { heard_speech: search.frontier.heard_speech.into(), ..search.counts };
+        let mut outcome = Outcome { settled: search.settled, counts, ..Outcome::default() };
 
         if let Then::Peek { end_row } = chunk.then {
             let mut copy = frontier.clone();
-            let mut walk =
-                self.walk(view, &mut copy, Limits { lattice_beam: BEST_ONLY, ..space.limits });
-            (chunk.rows.end..end_row).for_each(|row| walk.frame(&scores[row]));
-            walk.narrow(1);
-            outcome.tentative = walk.settled;
+            let mut search = self.chunk_search(
+                view,
+                &mut copy,
+                Limits { lattice_beam: BEST_ONLY, ..space.limits },
+            );
+            (chunk.rows.end..end_row).for_each(|row| search.frame(&scores[row]));
+            search.keep_best_tokens(1);
+            outcome.tentative = search.settled;
         }
         outcome
     }
 
-    fn walk<'a>(
+    fn chunk_search<'a>(
         &'a mut self,
-        view: View<'a>,
+        view: SpaceView<'a>,
         frontier: &'a mut Frontier,
         limits: Limits,
-    ) -> Walk<'a> {
-        Walk {
+    ) -> ChunkSearch<'a> {
+        ChunkSearch {
             view,
             limits,
             round: &mut self.round,
@@ -97,9 +100,9 @@ impl CpuSearch {
     }
 }
 
-/// A frontier on its way through some frames.
-struct Walk<'a> {
-    view: View<'a>,
+/// Advances one channel's frontier through the frames of a chunk.
+struct ChunkSearch<'a> {
+    view: SpaceView<'a>,
     limits: Limits,
     round: &'a mut Round,
     frontier: &'a mut Frontier,
@@ -107,17 +110,17 @@ struct Walk<'a> {
     counts: Counts,
 }
 
-impl Walk<'_> {
+impl ChunkSearch<'_> {
     fn start(&mut self) {
         self.frontier.tokens.push(Token { key: self.view.start(), cost: 0, node: ROOT });
         (self.frontier.frames, self.frontier.heard_speech) = (0, false);
         self.close_over_epsilons();
     }
 
-    fn leave_phrases(&mut self, before: View) {
+    fn leave_phrases(&mut self, before: SpaceView) {
         self.round.begin(&self.frontier.tokens, self.limits);
         self.propose_for_all(|key| Some(before.leave_phrases(key)));
-        self.settle();
+        self.finish_round();
     }
 
     fn frame(&mut self, scores: &[Score]) {
@@ -143,7 +146,7 @@ impl Walk<'_> {
             self.propose_for_all(|key| Some(Move::free(key, Kind::BLANK)));
         }
         self.frontier.frames += 1;
-        self.settle();
+        self.finish_round();
         self.close_over_epsilons();
     }
 
@@ -161,7 +164,7 @@ impl Walk<'_> {
                     view.epsilons(token.key).for_each(|step| self.round.propose(index, step, 0));
                 }
             }
-            self.settle();
+            self.finish_round();
             lowest_rank = rank + 1;
         }
     }
@@ -174,7 +177,7 @@ impl Walk<'_> {
             self.counts.unfinished = 1;
             self.propose_for_all(|_| Some(Move::free(Key::default(), Kind::EPSILON)));
         }
-        self.settle();
+        self.finish_round();
         self.collect(self.limits.lattice_beam);
         self.frontier.tokens.clear();
     }
@@ -187,20 +190,22 @@ impl Walk<'_> {
         }
     }
 
-    fn settle(&mut self) {
+    fn finish_round(&mut self) {
         let Frontier { tokens, history, frames, .. } = self.frontier;
         self.counts.crowded_rounds +=
-            u32::from(self.round.settle(*frames, tokens, &mut history.links));
+            u32::from(self.round.finish(*frames, tokens, &mut history.links));
         if history.links.len() > self.limits.history as usize {
             self.compact();
         }
     }
 
-    /// Brings the history down to half its limit: first at no loss, then by dropping the worse
-    /// alternatives, then all of them, and then by dropping the worst tokens. The best path always stays.
+    /// Shrinks the history to half its limit. It first prunes without loss, then drops the worse
+    /// alternatives, then all alternatives, and finally the worst tokens. The best path always
+    /// stays.
     fn compact(&mut self) {
-        let too_long =
-            |walk: &Self| walk.frontier.history.links.len() > walk.limits.history as usize / 2;
+        let too_long = |search: &Self| {
+            search.frontier.history.links.len() > search.limits.history as usize / 2
+        };
         self.collect(self.limits.lattice_beam);
         if too_long(self) {
             self.counts.history_overflows += 1;
@@ -210,12 +215,12 @@ impl Walk<'_> {
             self.collect(BEST_ONLY);
         }
         while too_long(self) {
-            self.narrow(self.frontier.tokens.len() / 2);
+            self.keep_best_tokens(self.frontier.tokens.len() / 2);
         }
     }
 
     /// Keeps the best `count` tokens, and only their best paths.
-    fn narrow(&mut self, count: usize) {
+    fn keep_best_tokens(&mut self, count: usize) {
         self.frontier.tokens.sort_unstable_by_key(|token| (token.cost, token.key));
         self.frontier.tokens.truncate(count);
         self.collect(BEST_ONLY);

@@ -1,4 +1,4 @@
-//! The search's part of a channel, in a form that either back end takes.
+//! A channel's saved search state, in a form that both back ends can load.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use super::space::Key;
 use super::{Base, Cost, PhraseTrie, ROOT, Space, lattice};
 use crate::support::sealed;
 
-/// It has no tokens between utterances.
+/// The active tokens and their history. There are no tokens between utterances.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Frontier {
     #[serde(with = "sealed::plain")]
@@ -19,7 +19,7 @@ pub(crate) struct Frontier {
     pub history: History,
     pub frames: u32,
     pub heard_speech: bool,
-    /// Those that the tokens' keys refer to.
+    /// The phrases that the tokens' keys refer to.
     #[serde(skip)]
     pub phrases: Option<Arc<PhraseTrie>>,
 }

@@ -16,16 +16,16 @@ pub(crate) struct Arc {
     pub label: u32,
     pub next: u32,
     pub weight: Cost,
-    /// A word's number, or 0.
+    /// The id of the word that the arc outputs, or 0 for none.
     pub output: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[repr(u32)]
 pub(crate) enum Topology {
-    /// An arc is a piece. The search itself passes over blanks and repeats.
+    /// An arc consumes a whole piece. The search itself handles CTC's blanks and repeats.
     Ctc,
-    /// An arc is a frame. The graph has its own arcs for blanks and repeats.
+    /// An arc consumes one frame. The graph has its own arcs for blanks and repeats.
     Explicit,
 }
 
@@ -39,7 +39,7 @@ pub(crate) struct State {
 pub(crate) struct Graph {
     pub topology: Topology,
     pub start: u32,
-    /// Two rows for each state: its labelled arcs in the order of labels, then its epsilon arcs.
+    /// Each state has two rows: its labelled arcs sorted by label, and then its epsilon arcs.
     pub arcs: Ragged<Arc>,
     pub final_weights: Vec<Cost>,
     /// For each state, the length of the longest epsilon path into it. Following epsilon arcs in
@@ -50,13 +50,14 @@ pub(crate) struct Graph {
 }
 
 impl Graph {
-    /// Any piece after any other, at no cost.
+    /// Returns the graph that allows any piece after any other, at no cost.
     pub fn open_loop(labels: u32) -> Self {
         let arcs = (0..labels).map(|label| Arc { label, next: 0, weight: 0, output: 0 }).collect();
         Self::new(Topology::Ctc, 0, [State { arcs, final_weight: 0 }]).expect("the loop is valid")
     }
 
-    /// Fails with the place and the cause if an arc leads nowhere, or epsilon arcs form a cycle.
+    /// Fails if an arc leads to a missing state or epsilon arcs form a cycle. The message names the
+    /// state and the cause.
     pub fn new(
         topology: Topology,
         start: u32,
@@ -65,7 +66,7 @@ impl Graph {
         let (mut rows, mut final_weights) = (Ragged::default(), Vec::new());
         for State { mut arcs, final_weight } in states {
             arcs.sort_unstable();
-            // Two equal candidates would have no order between them.
+            // Duplicate arcs would give equal candidates, which have no order between them.
             arcs.dedup();
             let (labelled, epsilons) =
                 arcs.split_at(arcs.partition_point(|arc| arc.label != EPSILON));
@@ -101,7 +102,7 @@ impl Graph {
         arcs[first..].iter().take_while(move |arc| arc.label == label)
     }
 
-    /// Of each arc that has one.
+    /// Returns the label of every arc that is not an epsilon arc.
     pub fn labels(&self) -> impl Iterator<Item = u32> {
         self.arcs.values().iter().map(|arc| arc.label).filter(|&label| label != EPSILON)
     }

@@ -16,8 +16,9 @@ pub(crate) struct History {
 }
 
 impl History {
-    /// Drops the links that no token's paths within `beam` use, and moves the part that all the
-    /// remaining paths share to `settled`. When this is done does not change the final lattice.
+    /// Drops the links that are on no path within `beam` of a token's best path, and moves the part
+    /// that all the remaining paths share to `settled`. The final lattice is the same no matter
+    /// when this is called.
     pub fn collect(&mut self, tokens: &mut [Token], beam: Cost, settled: &mut Lattice) {
         let live = self.live_links(tokens, beam);
         let shared = match tokens {
@@ -25,28 +26,30 @@ impl History {
             _ => self.shared_prefix(&live),
         };
 
-        let mut names = vec![ROOT; self.links.len()];
-        for (name, &index) in live.iter().enumerate() {
-            names[index] = name as u32;
+        let mut new_indices = vec![ROOT; self.links.len()];
+        for (new_index, &index) in live.iter().enumerate() {
+            new_indices[index] = new_index as u32;
         }
-        let rename = |node: u32, first: usize| match names.get(node as usize) {
-            Some(&name) if name as usize >= first => name - first as u32,
+        let renumber = |node: u32, first: usize| match new_indices.get(node as usize) {
+            Some(&new_index) if new_index as usize >= first => new_index - first as u32,
             _ => ROOT,
         };
-        let renamed = |index: usize, first: usize| {
+        let renumbered = |index: usize, first: usize| {
             let link = self.links[index];
-            Link { from: rename(link.from, first), to: rename(link.to, first), ..link }
+            Link { from: renumber(link.from, first), to: renumber(link.to, first), ..link }
         };
-        settled.append(live[..shared].iter().map(|&index| renamed(index, 0)));
-        let rest: Vec<Link> = live[shared..].iter().map(|&index| renamed(index, shared)).collect();
+        settled.append(live[..shared].iter().map(|&index| renumbered(index, 0)));
+        let rest: Vec<Link> =
+            live[shared..].iter().map(|&index| renumbered(index, shared)).collect();
         self.links.clear();
         self.links.extend(rest);
-        tokens.iter_mut().for_each(|token| token.node = rename(token.node, shared));
+        tokens.iter_mut().for_each(|token| token.node = renumber(token.node, shared));
     }
 
-    /// In rising order. Any token may yet turn out best, so each is measured against itself.
+    /// Returns the indices of the links to keep, in rising order. Any token may yet turn out best,
+    /// so each path is compared only with the best path to the same token.
     fn live_links(&self, tokens: &[Token], beam: Cost) -> Vec<usize> {
-        // For each node, the least slack on a path from it to a token.
+        // This holds, for each node, the least total slack on a path from it to a token.
         let mut extra = vec![UNREACHED; self.links.len()];
         for token in tokens.iter().filter(|token| token.node != ROOT) {
             extra[token.node as usize] = 0;
@@ -66,7 +69,7 @@ impl History {
         live
     }
 
-    /// How many of `live` come before the latest frame whose links all leave one node.
+    /// Returns how many of `live` come before the latest frame whose links all leave one node.
     fn shared_prefix(&self, live: &[usize]) -> usize {
         let mut before = live.len();
         for frame in live.chunk_by(|&a, &b| self.links[a].frames == self.links[b].frames).rev() {

@@ -13,15 +13,16 @@ use crate::support::units::ChannelId;
 #[derive(Clone)]
 pub(crate) struct SearchLane {
     pub channel: ChannelId,
-    /// The same throughout an utterance.
+    /// The space to search, which must not change within an utterance.
     pub space: Arc<Space>,
-    /// Its rows of the batch's scores, provisional ones too.
+    /// The lane's rows of the batch's scores, including the provisional ones.
     pub rows: Range<usize>,
     pub chunks: Vec<Chunk>,
     /// Whether each of its outcomes gets [`Outcome::shortlists`].
     pub wants_shortlists: bool,
 }
 
+/// A run of consecutive frames that the search commits.
 #[derive(Clone)]
 pub(crate) struct Chunk {
     /// The rows of the batch's scores that advance the search.
@@ -41,45 +42,49 @@ pub(crate) fn is_same_list<T>(a: Option<&Arc<T>>, b: Option<&Arc<T>>) -> bool {
     a.map(Arc::as_ptr) == b.map(Arc::as_ptr)
 }
 
+/// What the search does after a chunk's last frame.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Then {
     /// The utterance goes on.
     Wait,
-    /// It goes on, and a throw-away copy of the search runs on to this row for a partial.
+    /// The utterance goes on, and a throw-away copy of the search runs up to this row to give a
+    /// partial.
     Peek { end_row: usize },
-    /// It ends: final weights apply, all of the lattice settles, and the search starts afresh.
+    /// The utterance ends. Final weights apply, the whole lattice is returned, and the search
+    /// starts afresh.
     Finish,
 }
 
-/// What one chunk gave.
+/// The result of searching one chunk.
 #[derive(Debug, Default)]
 pub(crate) struct Outcome {
     /// The next part of the utterance's lattice. Every path that is still alive runs through it.
     pub settled: Lattice,
-    /// After [`Then::Peek`], the best path from there on.
+    /// The best path onward from the end of `settled`. Only [`Then::Peek`] fills it.
     pub tentative: Lattice,
     pub counts: Counts,
     /// The shortlists of its committed frames, if its lane asks for them.
     pub shortlists: Option<Ragged<Score>>,
 }
 
-/// What the search met in a chunk's committed frames.
+/// Statistics of the search over a chunk's committed frames.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Counts {
-    /// Rounds that had more than `max_active` tokens.
+    /// The number of rounds that had more than `max_active` tokens.
     pub crowded_rounds: u32,
-    /// Times that the history was full, so that alternatives and the worst tokens were dropped.
+    /// How often the history was full, so that alternatives and the worst tokens were dropped.
     pub history_overflows: u32,
-    /// Frames that no token could consume, and which were skipped.
+    /// The number of frames that were skipped because no token could consume them.
     pub dead_frames: u32,
-    /// 1 if the utterance ended with no token in a final state, so that any state had to do.
+    /// This is 1 if the utterance ended with no token in a final state, so that every state was
+    /// treated as final.
     pub unfinished: u32,
-    /// 1 if the best label of some frame of the utterance so far has letters.
+    /// This is 1 if the best label of any frame of the utterance so far has letters.
     pub heard_speech: u32,
 }
 
-/// The shortlist of each row of the lanes, which follow each other in `logits`.
+/// Returns the shortlist of each row of the lanes. The lanes' rows are consecutive in `logits`.
 pub(crate) fn select(lanes: &[SearchLane], logits: &[f32], row_stride: usize) -> Ragged<Score> {
     let (mut scores, mut chosen) = (Ragged::default(), Vec::new());
     for lane in lanes {

@@ -9,21 +9,22 @@ use crate::support::sealed;
 /// The node that a lattice starts from.
 pub(crate) const ROOT: u32 = u32::MAX;
 
-/// What a link did with a frame. Not an enum, so that links can be copied from a device as bytes.
+/// What a link does with a frame. This is not an enum, so that links can be copied from a device as
+/// bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(transparent)]
 pub(crate) struct Kind(u16);
 
 impl Kind {
-    /// No frame: a token stayed as it was while others followed epsilon arcs to its key.
+    /// Consumes no frame. A token stayed as it was while others followed epsilon arcs to its key.
     pub const STAY: Self = Self(0);
-    /// No frame: an epsilon arc or a final weight.
+    /// Consumes no frame. The link is an epsilon arc or a final weight.
     pub const EPSILON: Self = Self(1);
     pub const BLANK: Self = Self(2);
-    /// The piece before goes on.
+    /// The previous piece continues through this frame.
     pub const REPEAT: Self = Self(3);
     pub const PIECE: Self = Self(4);
-    /// No frame: a transducer's piece, at the frame that was consumed last.
+    /// Consumes no frame. A transducer emitted a piece at the frame that was consumed last.
     pub const EMITTED: Self = Self(5);
 
     pub fn consumes_frame(self) -> bool {
@@ -41,15 +42,16 @@ impl Kind {
 pub(crate) struct Link {
     pub from: u32,
     pub to: u32,
-    /// The frames of the utterance that are consumed once this link is passed.
+    /// The number of the utterance's frames that have been consumed at the end of this link.
     pub frames: u32,
     pub label: u16,
     pub kind: Kind,
     pub output: u32,
     pub weight: Cost,
-    /// What the label costs over the frame's best.
+    /// The label's cost relative to the frame's best label.
     pub acoustic: Cost,
-    /// What the best path through this link costs over the best path to `to`.
+    /// How much more the best path through this link costs than the best path to `to`. Kaldi calls
+    /// this the extra cost.
     pub slack: Cost,
 }
 
@@ -61,7 +63,7 @@ pub(crate) struct Lattice {
     pub links: Vec<Link>,
 }
 
-/// Whether links that come from outside are in order, and name nodes and labels that exist.
+/// Whether links from a snapshot are in order, and refer only to nodes and labels that exist.
 pub(super) fn are_valid(links: &[Link], labels: usize) -> bool {
     let is_node = |node: u32| links.get(node as usize).is_some_and(|link| link.to == node);
     let is_link = |(link, index): (&Link, u32)| {
@@ -88,7 +90,7 @@ impl Lattice {
         self.links.last().map_or(ROOT, |link| link.to)
     }
 
-    /// Joins the root of the lattice that `links` form to this one's end.
+    /// Appends the lattice that `links` form, joining its root to this lattice's end node.
     pub fn append(&mut self, links: impl IntoIterator<Item = Link>) {
         let (end, offset) = (self.end(), self.links.len() as u32);
         self.links.extend(links.into_iter().map(|link| Link {
@@ -98,7 +100,7 @@ impl Lattice {
         }));
     }
 
-    /// Adds the `wanted` links of the best path from its node `from` on.
+    /// Appends to `path` the `wanted` links of the best path, starting at its node `from`.
     pub fn extend_with_best_path(
         &self,
         from: u32,
@@ -146,7 +148,7 @@ impl Lattice {
                 *names.get(link.from as usize).unwrap_or(&None)
             };
             if let Some(from) = from.filter(|_| allowed(link)) {
-                // Where a node's best link is lost, another of its links lends the name.
+                // If a node's best link is lost, the node takes the index of another of its links.
                 let name = &mut names[link.to as usize];
                 if name.is_none() || link.to as usize == index {
                     *name = Some(links.len() as u32);

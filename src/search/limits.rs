@@ -14,12 +14,13 @@ pub(crate) struct Limits {
     pub lattice_beam: Cost,
     pub max_active: u32,
     pub max_candidates: u32,
-    /// The links that a channel may hold before it collects them. At most half may then be left.
+    /// The number of links that a channel may hold before its history is pruned. At most half as
+    /// many may be left afterwards.
     pub history: u32,
 }
 
 impl Limits {
-    /// Beams are in nats.
+    /// Both beams are in nats.
     pub fn new(beam: f32, lattice_beam: f32, max_active: u32) -> Self {
         Self {
             beam: cost(beam),

@@ -1,9 +1,9 @@
 //! A word n-gram model with an open vocabulary, queried as words are spelled. The CUDA twin is in
 //! `kernels/words.cuh`.
 //!
-//! Within a word, a token has paid for the likeliest word that it may become. The next word's first
-//! piece settles the difference. A token that leaves the trie pays for an unknown word instead, and
-//! then for each letter.
+//! Within a word, a token has paid the cost of the likeliest word that it may become (unigram
+//! look-ahead). The next word's first piece charges the difference from the true cost. A token that
+//! leaves the trie pays for an unknown word instead, and then for each letter.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -12,13 +12,14 @@ use super::{COST_PER_NAT, Cost};
 use crate::support::mapped::Tensor;
 
 pub(crate) const NO_WORD: u32 = u32::MAX;
-/// The context of no words, which all others back off to in the end.
+/// The empty context, which all others back off to in the end.
 pub(crate) const NO_CONTEXT: u32 = 0;
 /// The context at the start of an utterance, and nowhere else.
 pub(crate) const START_CONTEXT: u32 = 1;
-/// `</s>`
+/// The id of `</s>`.
 pub(crate) const END_WORD: u32 = 0;
-/// ARPA files write "never" as -99. This is rare enough.
+/// The cap on a word's cost. ARPA files write "never" as -99, but this cost is already high enough
+/// to serve.
 pub(crate) const MOST_WORD_COST: Cost = 25 * COST_PER_NAT as Cost;
 
 /// What a node of the trie stands for.
@@ -32,7 +33,7 @@ pub(crate) struct Prefix {
     pub len: u16,
 }
 
-/// A slot of an open-addressed table. Those with [`NO_WORD`] are free.
+/// A slot of an open-addressed table. A slot whose word is [`NO_WORD`] is free.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Ngram {
@@ -43,7 +44,7 @@ pub(crate) struct Ngram {
     pub next: u32,
 }
 
-/// Where a context backs off to, which always has a lower number.
+/// A context's back-off arc. It always leads to a context with a lower number.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Backoff {
@@ -53,17 +54,17 @@ pub(crate) struct Backoff {
 
 pub(crate) struct NgramTables {
     pub hashes: Tensor<u64>,
-    /// For each slot of `hashes`.
+    /// One entry for each slot of `hashes`.
     pub prefixes: Tensor<Prefix>,
     pub ngrams: Tensor<Ngram>,
-    /// For each context.
+    /// One entry for each context.
     pub backoffs: Tensor<Backoff>,
 }
 
 #[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct NgramWeights {
-    /// Of the model's costs, in 256ths.
+    /// The scale of the model's costs, in 256ths.
     pub scale: i32,
     pub word_bonus: Cost,
     pub unknown_word: Cost,
@@ -75,7 +76,7 @@ pub(crate) struct Ngrams {
     pub weights: NgramWeights,
 }
 
-/// The slot that holds an n-gram, or the free one where it belongs.
+/// Returns the slot that holds an n-gram, or the free slot where it belongs.
 #[inline]
 pub(crate) fn ngram_slot(table: &[Ngram], context: u32, word: u32) -> usize {
     let mut slot = home_slot(u64::from(context) << 32 | u64::from(word), table.len());
@@ -87,8 +88,8 @@ pub(crate) fn ngram_slot(table: &[Ngram], context: u32, word: u32) -> usize {
 }
 
 impl NgramTables {
-    /// The cost of `word` with exact back-off, and the context after it. For a word that the model
-    /// lacks, that is the cost of backing off all the way.
+    /// Returns the cost of `word` with exact back-off, and the context after it. For a word that
+    /// the model lacks, that is the cost of backing off all the way.
     pub fn query(&self, mut context: u32, word: u32) -> (Cost, u32) {
         let (ngrams, mut cost) = (&*self.ngrams, 0);
         loop {
@@ -108,7 +109,7 @@ impl NgramTables {
     }
 }
 
-/// A token's place in the model, and what it has cost to get there from the last.
+/// A token's position in the model, and the weight of the step that led there.
 #[derive(Clone, Copy)]
 pub(super) struct WordPosition {
     pub node: u32,
@@ -117,36 +118,37 @@ pub(super) struct WordPosition {
 }
 
 impl Ngrams {
-    /// No step weighs less.
+    /// Returns a lower bound on the weight of any step.
     pub(super) fn least_weight(&self) -> Cost {
         -self.scaled(MOST_WORD_COST) - 2 * self.weights.word_bonus.abs()
     }
 
     #[inline]
-    pub(super) fn step(&self, mut place: WordPosition, letters: &Letters) -> WordPosition {
+    pub(super) fn step(&self, mut position: WordPosition, letters: &Letters) -> WordPosition {
         if letters.starts_word != 0 {
-            place = self.end_word(place);
+            position = self.end_word(position);
         }
-        let WordPosition { node, weight, .. } = place;
+        let WordPosition { node, weight, .. } = position;
         if letters.len == 0 || node == OUTSIDE {
             return WordPosition {
                 weight: weight + letters.len as Cost * self.weights.unknown_letter,
-                ..place
+                ..position
             };
         }
         match Prefixes(&self.tables.hashes).step(node, letters) {
             Some(next) => WordPosition {
                 node: next,
                 weight: weight + self.paid(next) - self.paid(node),
-                ..place
+                ..position
             },
-            None => self.settle(place, NO_WORD, letters.len),
+            None => self.charge_word(position, NO_WORD, letters.len),
         }
     }
 
-    /// The weight of ending the utterance. Silence is free, so that it never turns into a word.
-    pub(super) fn finish(&self, place: WordPosition) -> Cost {
-        let WordPosition { context, weight, .. } = self.end_word(place);
+    /// Returns the weight of ending the utterance. Silence is free, so that it never turns into a
+    /// word.
+    pub(super) fn finish(&self, position: WordPosition) -> Cost {
+        let WordPosition { context, weight, .. } = self.end_word(position);
         if context == START_CONTEXT {
             weight
         } else {
@@ -154,17 +156,17 @@ impl Ngrams {
         }
     }
 
-    fn end_word(&self, place: WordPosition) -> WordPosition {
-        let settled = match place.node {
-            BOUNDARY | OUTSIDE => place,
-            node => self.settle(place, self.tables.prefixes[node as usize].word, 0),
+    fn end_word(&self, position: WordPosition) -> WordPosition {
+        let charged = match position.node {
+            BOUNDARY | OUTSIDE => position,
+            node => self.charge_word(position, self.tables.prefixes[node as usize].word, 0),
         };
-        WordPosition { node: BOUNDARY, ..settled }
+        WordPosition { node: BOUNDARY, ..charged }
     }
 
-    /// Charges for `word`, or for an unknown one with `more_letters` than are spelled, less what is
-    /// paid already.
-    fn settle(
+    /// Charges the cost of `word`, less the look-ahead that is already paid. An unknown word also
+    /// pays for its letters so far and for `more_letters`.
+    fn charge_word(
         &self,
         WordPosition { node, context, weight }: WordPosition,
         word: u32,
@@ -180,6 +182,7 @@ impl Ngrams {
         WordPosition { node: OUTSIDE, context, weight }
     }
 
+    /// Returns the look-ahead cost that a token at `node` has paid.
     fn paid(&self, node: u32) -> Cost {
         match node {
             BOUNDARY => 0,

@@ -1,7 +1,8 @@
 //! A channel's boosted phrases, as an automaton. The CUDA twin is in `kernels/words.cuh`.
 //!
-//! A bonus is advanced while a phrase is being spelled, which keeps the token in the beam. It is
-//! taken back if the spelling goes astray, and earned when the phrase's last word ends.
+//! Part of a phrase's bonus is prepaid while the phrase is being spelled, which keeps the token in
+//! the beam. That part is taken back if the spelling stops matching. The bonus is earned for good
+//! when the phrase's last word ends.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -11,29 +12,30 @@ use super::prefixes::{BOUNDARY, Letters, OUTSIDE, Prefixes};
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct PhraseNode {
-    /// Where to try the next letters if they lead nowhere from here: the longest run of the last
-    /// words that is also a prefix.
+    /// The node to try if the next letters lead nowhere from here, like a failure link in
+    /// Aho-Corasick. It is the longest run of the last words that also begins a phrase.
     fallback: u32,
-    /// Where the end of a word leads.
+    /// The node that a token moves to if the word ends here.
     after_word: u32,
-    advanced: Cost,
-    /// If the word ends here.
+    /// The bonus that a token at this node has been given in advance.
+    prepaid: Cost,
+    /// The bonus that a token keeps if the word ends here.
     earned: Cost,
 }
 
 pub(crate) struct PhraseTrie {
     pub hashes: Vec<u64>,
-    /// For each slot of `hashes`.
+    /// One node for each slot of `hashes`.
     pub nodes: Vec<PhraseNode>,
-    /// No step weighs less.
+    /// A lower bound on the weight of any step.
     pub least_weight: Cost,
 }
 
 impl PhraseTrie {
-    /// Each phrase is words with single spaces between them, and its whole bonus. No more than
-    /// `most_advanced` is paid ahead, so that taking it back cannot push the right path out of
-    /// the beam.
-    pub fn new(phrases: &[(&str, Cost)], most_advanced: Cost) -> Self {
+    /// Each phrase is given as words with single spaces between them, and its whole bonus. No more
+    /// than `most_prepaid` is paid in advance, so that taking it back cannot push the right path
+    /// out of the beam.
+    pub fn new(phrases: &[(&str, Cost)], most_prepaid: Cost) -> Self {
         let hashes = Prefixes::build(phrases.iter().map(|phrase| phrase.0));
         let trie = Prefixes(&hashes);
         let mut bonuses = vec![0; hashes.len()];
@@ -42,19 +44,18 @@ impl PhraseTrie {
             bonuses[end] = bonus.max(bonuses[end]);
         }
 
-        let outside =
-            PhraseNode { fallback: OUTSIDE, after_word: BOUNDARY, advanced: 0, earned: 0 };
+        let outside = PhraseNode { fallback: OUTSIDE, after_word: BOUNDARY, prepaid: 0, earned: 0 };
         let mut nodes = vec![outside; hashes.len()];
         for &(spelling, bonus) in phrases {
-            // What shorter phrases have earned on the way.
+            // This is the bonus that shorter phrases have already earned along this spelling.
             let mut earned = 0;
-            // The nodes of the prefix's ends that begin with a later word, the longest first.
+            // These are the nodes of the prefix's suffixes that start at a word, longest first.
             let mut suffixes: Vec<u32> = Vec::new();
             for ((len, index), byte) in (1..).zip(trie.nodes_along(spelling)).zip(spelling.bytes())
             {
                 let node = &mut nodes[index];
                 let share = (i64::from(bonus) * len as i64 / spelling.len() as i64) as Cost;
-                node.advanced = node.advanced.max((share - earned).min(most_advanced));
+                node.prepaid = node.prepaid.max((share - earned).min(most_prepaid));
                 suffixes.retain_mut(|own| trie.after(*own, byte).map(|next| *own = next).is_some());
                 if !spelling.is_char_boundary(len) {
                     continue;
@@ -76,15 +77,15 @@ impl PhraseTrie {
             }
         }
         let most = |of: fn(&PhraseNode) -> Cost| nodes.iter().map(of).max().unwrap_or(0);
-        let least_weight = -most(|node| node.advanced) - most(|node| node.earned - node.advanced);
+        let least_weight = -most(|node| node.prepaid) - most(|node| node.earned - node.prepaid);
         Self { hashes, nodes, least_weight }
     }
 
-    /// The next node, and the weight of the step.
+    /// Returns the next node, and the weight of the step.
     #[inline]
     pub(super) fn step(&self, mut node: u32, letters: &Letters) -> (u32, Cost) {
         let here = self.nodes[node as usize];
-        let mut weight = here.advanced;
+        let mut weight = here.prepaid;
         if letters.starts_word != 0 {
             (node, weight) = (here.after_word, weight - here.earned);
         }
@@ -95,12 +96,12 @@ impl PhraseTrie {
             }
             node = self.nodes[node as usize].fallback;
         }
-        (node, weight - self.nodes[node as usize].advanced)
+        (node, weight - self.nodes[node as usize].prepaid)
     }
 
-    /// The weight of leaving the automaton, as if the word ended.
+    /// Returns the weight of leaving the automaton, as if the word ended.
     pub(super) fn leave(&self, node: u32) -> Cost {
-        let PhraseNode { advanced, earned, .. } = self.nodes[node as usize];
-        advanced - earned
+        let PhraseNode { prepaid, earned, .. } = self.nodes[node as usize];
+        prepaid - earned
     }
 }

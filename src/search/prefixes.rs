@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 
 /// The node between words, where nothing is spelled.
 pub(crate) const BOUNDARY: u32 = 0;
-/// The node within a word that the trie does not have.
+/// The node for a word that has left the trie because no spelling matches it.
 pub(crate) const OUTSIDE: u32 = 1;
 
 const BASE: u64 = 0x9E37_79B9_7F4A_7C15;
@@ -17,13 +17,13 @@ const BASE: u64 = 0x9E37_79B9_7F4A_7C15;
 const SEED: u64 = 0x2545_F491_4F6C_DD1D;
 pub(crate) const FREE: u64 = 0;
 
-/// What a piece does to a prefix.
+/// A piece's spelling, as the change that appending it makes to a prefix's hash.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Letters {
     multiplier: u64,
     addend: u64,
-    /// In bytes.
+    /// The length of the spelling in bytes.
     pub len: u32,
     pub starts_word: u32,
 }
@@ -42,7 +42,7 @@ fn with_byte(hash: u64, byte: u8) -> u64 {
     hash.wrapping_mul(BASE).wrapping_add(byte.into())
 }
 
-/// Where to begin looking for `key` in a table of `len` slots.
+/// Returns the slot at which probing for `key` starts, in a table of `len` slots.
 #[inline]
 pub(crate) fn home_slot(key: u64, len: usize) -> usize {
     (((key.wrapping_mul(BASE) >> 32) * len as u64) >> 32) as usize
@@ -53,7 +53,7 @@ pub(crate) fn home_slot(key: u64, len: usize) -> usize {
 pub(crate) struct Prefixes<'a>(pub &'a [u64]);
 
 impl Prefixes<'_> {
-    /// The table of every prefix of `spellings`.
+    /// Builds the table of every prefix of `spellings`.
     pub fn build<'s>(spellings: impl Iterator<Item = &'s str>) -> Vec<u64> {
         let mut hashes: Vec<u64> = spellings.flat_map(hashes_along).collect();
         hashes.sort_unstable();
@@ -82,7 +82,7 @@ impl Prefixes<'_> {
         self.node(hashes_along(prefix).last()?)
     }
 
-    /// The node after each byte of one of the trie's spellings.
+    /// Returns the node after each byte of `spelling`, which must be in the trie.
     pub fn nodes_along(self, spelling: &str) -> impl Iterator<Item = usize> {
         hashes_along(spelling).map(move |hash| self.slot(hash))
     }

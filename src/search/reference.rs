@@ -1,13 +1,14 @@
-//! The search as its definition reads, with no care for speed or memory: the oracle for the others.
+//! A simple decoder that follows the definition of the search, with no care for speed or memory.
+//! The tests compare the other decoders with it.
 //!
 //! It takes a whole utterance, sorts every candidate, keeps every link, and prunes once at the end.
 
 use std::collections::BTreeMap;
 
-use super::space::{Key, Move, View};
+use super::space::{Key, Move, SpaceView};
 use super::{Base, Cost, Kind, Lattice, Limits, Link, ROOT, Score};
 
-pub(super) fn decode(space: View, frames: &[&[Score]]) -> Lattice {
+pub(super) fn decode(space: SpaceView, frames: &[&[Score]]) -> Lattice {
     let limits = space.space.limits;
     let tokens = BTreeMap::from([(space.start(), (0, ROOT))]);
     let mut decoder = Decoder { space, limits, tokens, links: Vec::new(), frames: 0 };
@@ -39,7 +40,7 @@ pub(super) fn decode(space: View, frames: &[&[Score]]) -> Lattice {
 }
 
 struct Decoder<'a> {
-    space: View<'a>,
+    space: SpaceView<'a>,
     limits: Limits,
     /// Each key's cost and node.
     tokens: BTreeMap<Key, (Cost, u32)>,
@@ -122,7 +123,7 @@ impl Decoder<'_> {
         to
     }
 
-    /// The links that lie on a whole path within the lattice beam of the best.
+    /// Returns the links that lie on a complete path within the lattice beam of the best.
     fn pruned_lattice(&self) -> Lattice {
         let mut slack_to_end = BTreeMap::from([(self.tokens[&Key::default()].1, 0)]);
         let mut kept = Vec::new();
@@ -136,11 +137,11 @@ impl Decoder<'_> {
                 *least = total.min(*least);
             }
         }
-        let rename = |node| kept.binary_search(&node).map_or(ROOT, |name| name as u32);
+        let renumber = |node| kept.binary_search(&node).map_or(ROOT, |new_index| new_index as u32);
         let links = kept.iter().map(|&index| self.links[index as usize]);
         Lattice {
             links: links
-                .map(|link| Link { from: rename(link.from), to: rename(link.to), ..link })
+                .map(|link| Link { from: renumber(link.from), to: renumber(link.to), ..link })
                 .collect(),
         }
     }

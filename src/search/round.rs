@@ -13,7 +13,7 @@ const NONE: u32 = u32::MAX;
 #[repr(C)]
 pub(crate) struct Token {
     pub key: Key,
-    /// Over that of the best token.
+    /// The cost relative to the best token.
     pub cost: Cost,
     pub node: u32,
 }
@@ -31,7 +31,7 @@ struct Candidate {
     link: u32,
 }
 
-/// Scratch space, which all lanes use in turn.
+/// Scratch memory for a round, which all lanes use in turn.
 #[derive(Default)]
 pub(super) struct Round {
     limits: Limits,
@@ -46,7 +46,7 @@ pub(super) struct Round {
 }
 
 impl Round {
-    /// Takes the tokens, which [`Self::settle`] replaces.
+    /// Starts a round from a copy of `tokens`. [`Self::finish`] writes their successors.
     pub fn begin(&mut self, tokens: &[Token], limits: Limits) {
         self.limits = limits;
         self.candidates.clear();
@@ -79,13 +79,13 @@ impl Round {
             link: NONE,
         });
         if self.candidates.len() >= 2 * self.limits.max_candidates as usize {
-            self.thin();
+            self.prune_candidates();
         }
     }
 
     /// Replaces `tokens` and extends `links`. Returns whether `max_active` dropped any token.
-    pub fn settle(&mut self, frames: u32, tokens: &mut Vec<Token>, links: &mut Vec<Link>) -> bool {
-        self.thin();
+    pub fn finish(&mut self, frames: u32, tokens: &mut Vec<Token>, links: &mut Vec<Link>) -> bool {
+        self.prune_candidates();
         self.recombine();
         let max_active = self.limits.max_active as usize;
         let crowded = self.winners.len() > max_active;
@@ -109,7 +109,7 @@ impl Round {
     }
 
     /// Applies the beam and `max_candidates`. Doing so early drops nothing that would have stayed.
-    fn thin(&mut self) {
+    fn prune_candidates(&mut self) {
         let most = self.limits.max_candidates as usize;
         let Self { candidates, sources, cutoff, .. } = self;
         candidates.retain(|candidate| candidate.cost <= *cutoff);
@@ -119,7 +119,7 @@ impl Round {
         }
     }
 
-    /// Finds each candidate's winner.
+    /// Finds each candidate's winner, which is the best candidate with the same key.
     fn recombine(&mut self) {
         let Self { candidates, sources, table, winners, .. } = self;
         let mask = (2 * candidates.len()).next_power_of_two() - 1;

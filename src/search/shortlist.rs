@@ -8,27 +8,30 @@ use super::Cost;
 #[repr(C)]
 pub(crate) struct Score {
     pub label: u32,
-    /// The softmax's denominator is rounded by itself, so that the differences within a frame,
-    /// which are all that the search uses, are the same on every device.
+    /// The label's negative log-probability. The softmax's denominator is rounded separately, so
+    /// that the differences within a frame are the same on every device. The search uses only those
+    /// differences.
     pub cost: Cost,
 }
 
+/// The settings that choose a frame's labels.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Shortlist {
     pub blank: u32,
     pub len: usize,
-    /// In nats.
+    /// How far a label may be below the frame's best, in nats.
     pub beam: f32,
     /// For each label, whether any token could consume it.
     pub usable: Vec<bool>,
 }
 
 impl Shortlist {
-    /// The best label, then the best usable ones with ties to the lower label, and then the blank
-    /// if it is not among them, so that a token can always wait. Returns the best logit, and
-    /// the log of the total probability within the beam over the best's.
+    /// Fills `chosen` with the best label and the best usable ones, with ties going to the lower
+    /// label. The blank is added if it is not among them, so that a token can always wait. Returns
+    /// the best logit, and the log of the total probability within the beam relative to the best
+    /// label's.
     pub(super) fn choose(&self, row: &[f32], chosen: &mut Vec<u32>) -> (f32, f32) {
-        // In groups, which the compiler turns into vector instructions.
+        // The row is scanned in groups, which the compiler turns into vector instructions.
         const GROUP: usize = 16;
         let larger = |a: f32, b: f32| if a > b { a } else { b };
         let (groups, rest) = row.as_chunks::<GROUP>();

@@ -6,18 +6,18 @@ use bytemuck::{Pod, Zeroable, cast_slice};
 use super::graph::NOT_FINAL;
 use super::ngrams::{Ngrams, START_CONTEXT, WordPosition};
 use super::prefixes::{BOUNDARY, Letters, OUTSIDE};
-use super::transducer::Rules;
+use super::transducer::TransducerSettings;
 use super::{Cost, Graph, Kind, Limits, PhraseTrie, Shortlist, Topology};
 
-/// What channels search, and how widely. Many channels share one.
+/// The graph or language model to search, with the beams and limits. Many channels share one.
 pub(crate) struct Space {
     pub base: Base,
-    /// For each label.
+    /// The spelling of each label.
     pub letters: Vec<Letters>,
     pub shortlist: Shortlist,
     pub limits: Limits,
-    /// `None` for CTC.
-    pub transducer: Option<Rules>,
+    /// This is `None` for a CTC model.
+    pub transducer: Option<TransducerSettings>,
 }
 
 pub(crate) enum Base {
@@ -29,17 +29,17 @@ pub(crate) enum Base {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Key {
-    /// Of the graph, or the node of the word that is being spelled for the language model.
+    /// The graph's state. With a language model, it is the trie node of the current word.
     pub state: u32,
-    /// The language model's words before that one.
+    /// The language model's context, which stands for the words before the current one.
     pub context: u32,
     pub phrase: u32,
-    /// The last label, which CTC may repeat without a new piece. Always the blank in a graph that
-    /// has its own topology.
+    /// The last label, which CTC may repeat without starting a new piece. It is always the blank in
+    /// a graph that has its own topology.
     pub label: u32,
 }
 
-/// The order of the fields breaks ties.
+/// One transition of a token to a new key. The order of the fields breaks ties between costs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Move {
     pub key: Key,
@@ -50,14 +50,14 @@ pub(super) struct Move {
 }
 
 impl Move {
-    /// To `key` at no cost.
+    /// Returns a move to `key` that costs nothing.
     pub fn free(key: Key, kind: Kind) -> Self {
         Self { key, kind, label: 0, output: 0, weight: 0 }
     }
 }
 
 impl Base {
-    /// Of what a token's key refers to.
+    /// Returns a checksum of the tables that a token's key refers to.
     pub fn checksum(&self) -> u32 {
         let parts: [&[u8]; 2] = match self {
             Self::Graph(Graph { arcs, .. }) => {
@@ -78,11 +78,11 @@ impl Space {
         self.shortlist.blank
     }
 
-    pub fn rules(&self) -> Rules {
+    pub fn transducer_settings(&self) -> TransducerSettings {
         self.transducer.expect("a transducer's spaces have rules")
     }
 
-    /// No move that consumes a label weighs less, leaving phrases aside.
+    /// Returns a lower bound on the weight of a move that consumes a label, ignoring phrases.
     pub fn least_weight(&self) -> Cost {
         match &self.base {
             Base::Graph(graph) => graph.least_weight,
@@ -93,12 +93,12 @@ impl Space {
 
 /// A space with one channel's phrases.
 #[derive(Clone, Copy)]
-pub(super) struct View<'a> {
+pub(super) struct SpaceView<'a> {
     pub space: &'a Space,
     pub phrases: Option<&'a PhraseTrie>,
 }
 
-impl View<'_> {
+impl SpaceView<'_> {
     pub fn start(&self) -> Key {
         let (state, context) = match &self.space.base {
             Base::Graph(graph) => (graph.start, 0),
@@ -143,13 +143,13 @@ impl View<'_> {
             }
             Base::Ngrams(model) => {
                 let WordPosition { node, context, weight } =
-                    model.step(key.place(step.weight), letters);
+                    model.step(key.word_position(step.weight), letters);
                 visit(Move { key: Key { state: node, context, ..step.key }, weight, ..step });
             }
         }
     }
 
-    /// The round in which the key's epsilon arcs are followed, if it has any.
+    /// Returns the round in which the key's epsilon arcs are followed, if it has any.
     #[inline]
     pub fn epsilon_rank(&self, key: Key) -> Option<u32> {
         self.graph()?.epsilon_rank(key.state)
@@ -165,14 +165,15 @@ impl View<'_> {
         })
     }
 
-    /// The move out of the phrases, before others replace them.
+    /// Returns the move that leaves the phrases, which tokens make before the list is replaced.
     pub fn leave_phrases(&self, key: Key) -> Move {
         let weight = self.phrases.map_or(0, |phrases| phrases.leave(key.phrase));
         Move { weight, ..Move::free(Key { phrase: OUTSIDE, ..key }, Kind::EPSILON) }
     }
 
-    /// The move out of the space, if the utterance may end here. All such moves have one key.
-    /// If the best labels alone would spell something, a language model may not empty the result.
+    /// Returns the move that ends the utterance, if it may end here. All such moves have the same
+    /// key. If the best labels alone would spell something, a language model may not make the
+    /// result empty.
     pub fn finish(&self, key: Key, heard_speech: bool) -> Option<Move> {
         let weight = match &self.space.base {
             Base::Graph(graph) => Some(graph.final_weights[key.state as usize])
@@ -182,7 +183,7 @@ impl View<'_> {
             {
                 return None;
             }
-            Base::Ngrams(model) => model.finish(key.place(0)),
+            Base::Ngrams(model) => model.finish(key.word_position(0)),
         };
         Some(Move {
             weight: weight + self.leave_phrases(key).weight,
@@ -208,7 +209,7 @@ impl Key {
         (low.wrapping_add(high) >> 40) as usize
     }
 
-    fn place(&self, weight: Cost) -> WordPosition {
+    fn word_position(&self, weight: Cost) -> WordPosition {
         WordPosition { node: self.state, context: self.context, weight }
     }
 }

@@ -1,4 +1,4 @@
-//! The CPU's search against the reference, and the reference against brute force.
+//! Compares the CPU's search with the reference decoder, and the reference with brute force.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use crate::support::units::ChannelId;
 /// The cost, the label of each frame, and the outputs.
 type Path = (Cost, Vec<u32>, Vec<u32>);
 
-/// Every path that the graph accepts, by trying every labelling of the frames.
+/// Returns every path that the graph accepts, by trying every labelling of the frames.
 fn brute_force(space: &Space, frames: &[&[Score]]) -> BTreeSet<Path> {
     fn walk(graph: &Graph, state: u32, labels: &[u32], path: Path, found: &mut BTreeSet<Path>) {
         let final_weight = graph.final_weights[state as usize];
@@ -119,7 +119,7 @@ fn pruned_search_in_chunks_equals_the_reference() {
 fn open_loop_case(limits: Limits, frames: usize) -> (Case, Path) {
     let space = space_of(Graph::open_loop(6), 6, limits);
     let mut case = Case::new(&mut Rng::with_seed(1), space, &[frames]);
-    // One best label in each frame, so that there is one best path.
+    // Each frame gets a single best label, so that there is a single best path.
     let sharpen = |row: usize| {
         case.scores[row]
             .iter()

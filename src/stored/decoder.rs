@@ -19,7 +19,7 @@ use crate::{Config, Event, Priority, Result, Segment, Transcript};
 pub(crate) struct StoredDecoder {
     resources: Arc<Resources>,
     options: WriterOptions,
-    /// The frames of one step. Without partials, an utterance is one step.
+    /// The number of frames in one step. Without partials, an utterance is one step.
     chunk_frames: usize,
     stages: Box<dyn StoredStages>,
     device: String,
@@ -57,7 +57,8 @@ impl StoredDecoder {
         self.device.clone()
     }
 
-    /// How many utterances it takes to keep the device busy. A step lasts as long as its hardest.
+    /// Returns how many utterances it takes to keep the device busy. A step lasts as long as its
+    /// hardest utterance.
     pub fn lanes(&self) -> usize {
         self.runtime.backend().traits().stored_lanes
     }
@@ -66,7 +67,8 @@ impl StoredDecoder {
         seconds(scores.frames() as u64 * self.options.samples_per_frame)
     }
 
-    /// The longest go first, and the next takes over a lane as soon as it is free.
+    /// Divides the utterances into batches. The longest go first, and the next takes over a lane as
+    /// soon as it is free.
     pub fn plan<'a>(
         &self,
         utterances: &'a [StoredUtterance<'a>],
@@ -87,7 +89,8 @@ impl StoredDecoder {
         Ok(StoredPlan { utterances, batches })
     }
 
-    /// Takes the next chunk of each of `running`, which are utterances and their next frames.
+    /// Makes a batch from the next chunk of each entry of `running`, which holds an utterance's
+    /// index and its next frame.
     fn batch(
         &self,
         utterances: &[StoredUtterance],

@@ -1,4 +1,4 @@
-//! Kaldi's archives of matrices, binary or text.
+//! Reads Kaldi's archives of matrices, binary or text.
 
 use std::io::{self, BufRead, Read};
 

@@ -1,4 +1,4 @@
-//! The search alone, on the stored scores of any CTC model.
+//! Runs the search alone, on the stored scores of any CTC model.
 
 mod decoder;
 mod kaldi;

@@ -1,4 +1,4 @@
-//! NumPy's archives of arrays.
+//! Reads NumPy's archives of arrays.
 
 use std::io::{self, BufReader, Read, Seek};
 
@@ -22,7 +22,7 @@ pub(super) fn read(
     }))
 }
 
-/// Its columns, and its values by rows.
+/// Returns the number of columns, and the values in row-major order.
 fn read_matrix(bytes: impl Read) -> io::Result<(usize, Vec<f32>)> {
     let array = NpyFile::new(bytes)?;
     let (&[rows, columns] | &[1, rows, columns]) = array.shape() else {

@@ -1,4 +1,4 @@
-//! The labels of another model.
+//! Reads the vocabulary of the model that produced the scores.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -15,9 +15,9 @@ const BLANK_NAMES: [&str; 5] = ["<blk>", "<blank>", "<b>", "<pad>", "[pad]"];
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Json {
-    /// `tokenizer.json`
+    /// The layout of `tokenizer.json`.
     Tokenizer { model: TokenizerVocabulary },
-    /// `vocab.json`
+    /// The layout of `vocab.json`.
     Numbers(HashMap<String, usize>),
 }
 
@@ -26,7 +26,7 @@ struct TokenizerVocabulary {
     vocab: HashMap<String, usize>,
 }
 
-/// From JSON, or from text with a token on each line and perhaps its number. Unless `blank` says
+/// Reads JSON, or text with a token on each line and perhaps its number. Unless `blank` says
 /// otherwise, the blank is the token with one of its usual names, or else follows the last.
 pub(crate) fn read_vocabulary(path: &Path, blank: Option<u32>) -> Result<Vocabulary> {
     let wrong =
@@ -65,7 +65,8 @@ pub(crate) fn read_vocabulary(path: &Path, blank: Option<u32>) -> Result<Vocabul
     Ok(Vocabulary::new(&names, blank as u32))
 }
 
-/// SentencePiece puts a score after each token, which is never above 0.
+/// Returns a token's number and name. SentencePiece writes a score after each token in place of a
+/// number, and that score is never above 0.
 fn parse_line((index, line): (usize, &str)) -> (usize, String) {
     match line.trim_end().rsplit_once([' ', '\t']) {
         Some((name, number))

@@ -1,5 +1,5 @@
-//! Determinises the automaton over letters, so that sentences which begin alike share one token,
-//! and then spans it with the model's pieces.
+//! Determinises the automaton over letters, so that sentences which begin alike share one token.
+//! Then it adds an arc for each of the model's pieces that spells a run of those letters.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -9,33 +9,38 @@ use rustc_hash::FxHashMap;
 use super::expand::{ACCEPT, Edge, START};
 use super::rules::{MOST_STATES, too_large};
 use crate::model::Vocabulary;
-use crate::resources::{Flaw, fold};
+use crate::resources::{ResourceError, fold};
 use crate::search::graph::{Arc, NOT_FINAL, State};
 use crate::search::{COST_PER_NAT, Cost, Graph, Topology};
 
-/// What one reading of the letters so far may cost over the best. Without a limit, weighted loops
-/// could give ever new subsets.
+/// The most that a state of a subset may cost over the subset's best. Without a limit, weighted
+/// loops could produce new subsets for ever.
 const MOST_RESIDUAL: Cost = 30 * COST_PER_NAT as Cost;
-/// Over all subsets.
+/// The limit on the total size of all subsets.
 const MOST_MEMBERS: usize = 10 * MOST_STATES;
 
-/// States of the first automaton in rising order, each with its cost over the best.
+/// States of the nondeterministic automaton in rising order, each with its cost over the best.
 type Subset = Vec<(u32, Cost)>;
 
-struct LetterAutomaton {
-    /// Each with a byte, in rising order.
+struct LetterState {
+    /// Each edge's byte, next state and cost, sorted by byte.
     edges: Vec<(u8, u32, Cost)>,
     final_weight: Cost,
     is_between_words: bool,
 }
 
-pub(super) fn graph_of(automaton: &[Vec<Edge>], vocabulary: &Vocabulary) -> Result<Graph, Flaw> {
+pub(super) fn graph_of(
+    automaton: &[Vec<Edge>],
+    vocabulary: &Vocabulary,
+) -> Result<Graph, ResourceError> {
     let states = determinise(automaton)?;
     if states[1..].iter().all(|state| state.final_weight == NOT_FINAL) {
-        return Err(Flaw::whole("it allows no sentence; give one on each line, or JSGF rules"));
+        return Err(ResourceError::new(
+            "it allows no sentence; give one on each line, or JSGF rules",
+        ));
     }
     let pieces = Pieces::new(vocabulary);
-    let span = |(state, index): (&LetterAutomaton, u32)| {
+    let span = |(state, index): (&LetterState, u32)| {
         let mut arcs = Vec::new();
         pieces.span(&states, false, &mut Vec::new(), (index, 0), &mut arcs);
         let space =
@@ -46,10 +51,10 @@ pub(super) fn graph_of(automaton: &[Vec<Edge>], vocabulary: &Vocabulary) -> Resu
         pieces.span(&states, true, &mut Vec::new(), (next, cost), &mut arcs);
         State { arcs, final_weight: states[next as usize].final_weight.saturating_add(cost) }
     };
-    Graph::new(Topology::Ctc, 0, states.iter().zip(0..).map(span)).map_err(Flaw::whole)
+    Graph::new(Topology::Ctc, 0, states.iter().zip(0..).map(span)).map_err(ResourceError::new)
 }
 
-fn determinise(automaton: &[Vec<Edge>]) -> Result<Vec<LetterAutomaton>, Flaw> {
+fn determinise(automaton: &[Vec<Edge>]) -> Result<Vec<LetterState>, ResourceError> {
     // The start is a state of its own even if a loop returns to the same subset.
     let mut subsets = vec![(closure(automaton, vec![(START, 0)]), true)];
     let (mut numbers, mut states, mut members) =
@@ -80,12 +85,12 @@ fn determinise(automaton: &[Vec<Edge>]) -> Result<Vec<LetterAutomaton>, Flaw> {
         }
         let final_weight =
             subset.iter().find(|member| member.0 == ACCEPT).map_or(NOT_FINAL, |member| member.1);
-        states.push(LetterAutomaton { edges, final_weight, is_between_words });
+        states.push(LetterState { edges, final_weight, is_between_words });
     }
     Ok(states)
 }
 
-/// With all that empty edges lead to, by Dijkstra's method.
+/// Returns the epsilon closure of `seeds`, by Dijkstra's algorithm.
 fn closure(automaton: &[Vec<Edge>], seeds: Subset) -> Subset {
     let mut queue: BinaryHeap<_> =
         seeds.into_iter().map(|(state, cost)| Reverse((cost, state))).collect();
@@ -100,7 +105,8 @@ fn closure(automaton: &[Vec<Edge>], seeds: Subset) -> Subset {
     reached.into_iter().collect()
 }
 
-/// The labels with each spelling, apart and at the start of a word. It has every prefix of one too.
+/// Maps a spelling to its labels: first those that continue a word, then those that start one.
+/// Every prefix of a spelling has an entry too.
 struct Pieces(FxHashMap<Vec<u8>, [Vec<u32>; 2]>);
 
 impl Pieces {
@@ -111,7 +117,7 @@ impl Pieces {
             for len in 0..text.len() {
                 spellings.entry(text[..len].to_vec()).or_default();
             }
-            // A piece that spells nothing could stand for any sound.
+            // A piece that spells nothing is left out, because it could stand for any sound.
             if piece.starts_word || !text.is_empty() {
                 spellings.entry(text).or_default()[usize::from(piece.starts_word)].push(label);
             }
@@ -119,10 +125,11 @@ impl Pieces {
         Self(spellings)
     }
 
-    /// Adds an arc for each piece that is `spelled` and then letters from the state `next`.
+    /// Adds an arc for each piece that begins with `spelled` and continues along edges from the
+    /// state `next`.
     fn span(
         &self,
-        states: &[LetterAutomaton],
+        states: &[LetterState],
         starts_word: bool,
         spelled: &mut Vec<u8>,
         (next, weight): (u32, Cost),

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use super::rules::{Expansion, MOST_STATES, Rule, too_large};
 use crate::resources::spelling::Alphabet;
-use crate::resources::{Flaw, Respellings};
+use crate::resources::{ResourceError, Respellings};
 use crate::search::Cost;
 
 pub(super) const START: u32 = 0;
 pub(super) const ACCEPT: u32 = 1;
-/// Of rules within rules and of their brackets, which are expanded on the stack.
+/// The limit on the nesting of rules and brackets, which are expanded by recursion on the stack.
 const DEEPEST_EXPANSION: usize = 1000;
 
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ pub(super) struct Edge {
 pub(super) fn expand(
     rules: &[Rule],
     alphabet: &Alphabet,
-) -> Result<(Vec<Vec<Edge>>, Respellings), Flaw> {
+) -> Result<(Vec<Vec<Edge>>, Respellings), ResourceError> {
     let mut expander = RuleExpander {
         rules: rules.iter().map(|rule| (&rule.name[..], &rule.body)).collect(),
         alphabet,
@@ -42,22 +42,22 @@ struct RuleExpander<'a> {
     alphabet: &'a Alphabet,
     states: Vec<Vec<Edge>>,
     respellings: Respellings,
-    /// Those that are being expanded, with the states that they run between.
+    /// The rules that are being expanded, each with its start and end states.
     open_rules: Vec<(&'a str, u32, u32)>,
 }
 
 impl<'a> RuleExpander<'a> {
-    /// Adds the paths from `from` to `to`, with no edge into the one or out of the other but for
-    /// a rule's recursion.
+    /// Adds the paths from `from` to `to`. No new edge enters `from` or leaves `to`, except for a
+    /// rule's recursion.
     fn connect(
         &mut self,
         expansion: &'a Expansion,
         from: u32,
         to: u32,
         depth: usize,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), ResourceError> {
         if depth > DEEPEST_EXPANSION {
-            return Err(Flaw::whole("its rules nest too deeply; simplify it"));
+            return Err(ResourceError::new("its rules nest too deeply; simplify it"));
         }
         match expansion {
             Expansion::Words { text, line } => self.words(text, *line, from, to)?,
@@ -96,15 +96,15 @@ impl<'a> RuleExpander<'a> {
         from: u32,
         to: u32,
         depth: usize,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), ResourceError> {
         let body = *self
             .rules
             .get(name)
-            .ok_or_else(|| Flaw::at(line, format!("<{name}> is not defined")))?;
+            .ok_or_else(|| ResourceError::at_line(line, format!("<{name}> is not defined")))?;
         match self.open_rules.iter().find(|open| open.0 == name) {
             Some(&(_, start, end)) if end == to => self.edge(from, None, start, 0),
             Some(_) => {
-                return Err(Flaw::at(
+                return Err(ResourceError::at_line(
                     line,
                     format!("<{name}> refers to itself other than at its end; use * or +"),
                 ));
@@ -120,10 +120,10 @@ impl<'a> RuleExpander<'a> {
         Ok(())
     }
 
-    fn words(&mut self, text: &str, line: usize, from: u32, to: u32) -> Result<(), Flaw> {
+    fn words(&mut self, text: &str, line: usize, from: u32, to: u32) -> Result<(), ResourceError> {
         let forms = self.alphabet.spoken_forms(text);
         let forms = forms.map_err(|why| {
-            Flaw::at(
+            ResourceError::at_line(
                 line,
                 format!("`{}` cannot be used, as {why}; write it in words", text.escape_debug()),
             )
@@ -147,7 +147,7 @@ impl<'a> RuleExpander<'a> {
         self.states[from as usize].push(Edge { byte, next, cost });
     }
 
-    fn new_state(&mut self) -> Result<u32, Flaw> {
+    fn new_state(&mut self) -> Result<u32, ResourceError> {
         self.states.push(Vec::new());
         if self.states.len() > MOST_STATES {
             Err(too_large())

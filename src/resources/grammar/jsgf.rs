@@ -3,21 +3,21 @@
 use std::collections::HashSet;
 
 use super::rules::{Expansion, Rule};
-use crate::resources::Flaw;
+use crate::resources::ResourceError;
 use crate::search::cost;
 
 const DEEPEST_NESTING: usize = 100;
-/// These end a word.
-const SIGNS: &str = ";=|*+<>()[]{}/\"";
+/// These characters end a word.
+const DELIMITERS: &str = ";=|*+<>()[]{}/\"";
 
-/// By its header, or else by a rule's definition.
+/// Recognises JSGF by its header, or else by a public rule's definition.
 pub(super) fn is_jsgf(text: &str) -> bool {
     text.lines().map(|line| line.trim_start().to_ascii_lowercase()).any(|line| {
         line.starts_with("#jsgf") || (line.starts_with("public <") && line.contains('='))
     })
 }
 
-pub(super) fn parse(text: &str) -> Result<Vec<Rule>, Flaw> {
+pub(super) fn parse(text: &str) -> Result<Vec<Rule>, ResourceError> {
     let (mut parser, mut rules) = (Parser { rest: text, line: 1 }, Vec::<Rule>::new());
     let mut names = HashSet::new();
     while parser.peek()?.is_some() {
@@ -29,27 +29,29 @@ pub(super) fn parse(text: &str) -> Result<Vec<Rule>, Flaw> {
             }
             "import" => {
                 return Err(
-                    parser.flaw("imports are not supported; copy those rules into this file")
+                    parser.error("imports are not supported; copy those rules into this file")
                 );
             }
             "public" => true,
             "" => false,
             other => {
                 return Err(
-                    parser.flaw(format!("expected a rule such as `<name> = …;`, not `{other}`"))
+                    parser.error(format!("expected a rule such as `<name> = …;`, not `{other}`"))
                 );
             }
         };
         parser.expect('<')?;
         let name = parser.rule_name()?;
         if !names.insert(name.clone()) {
-            return Err(parser.flaw(format!("<{name}> is defined twice")));
+            return Err(parser.error(format!("<{name}> is defined twice")));
         }
         parser.expect('=')?;
         rules.push(Rule { name, is_public, body: parser.choice(';', 0)? });
     }
     if !rules.iter().any(|rule| rule.is_public) {
-        return Err(Flaw::whole("no rule is public; put `public` before those that can be spoken"));
+        return Err(ResourceError::new(
+            "no rule is public; put `public` before those that can be spoken",
+        ));
     }
     Ok(rules)
 }
@@ -60,17 +62,18 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    /// Alternatives, and then `closing`.
-    fn choice(&mut self, closing: char, depth: usize) -> Result<Expansion, Flaw> {
+    /// Parses alternatives, and then the `closing` character.
+    fn choice(&mut self, closing: char, depth: usize) -> Result<Expansion, ResourceError> {
         if depth > DEEPEST_NESTING {
-            return Err(self.flaw(format!("brackets nest more than {DEEPEST_NESTING} deep")));
+            return Err(self.error(format!("brackets nest more than {DEEPEST_NESTING} deep")));
         }
         let mut weighted = Vec::new();
         while weighted.is_empty() || self.eat('|')? {
             weighted.push((self.weight()?, self.sequence(depth)?));
         }
         self.expect(closing)?;
-        // The likeliest is free, so that a grammar without weights favours no sentence.
+        // The likeliest alternative costs nothing, so that a grammar without weights favours no
+        // sentence.
         let most = weighted.iter().map(|(weight, _)| *weight).fold(0.0, f32::max);
         let possible = weighted.into_iter().filter(|(weight, _)| *weight > 0.0);
         Ok(Expansion::Choice(
@@ -78,7 +81,7 @@ impl<'a> Parser<'a> {
         ))
     }
 
-    fn weight(&mut self) -> Result<f32, Flaw> {
+    fn weight(&mut self) -> Result<f32, ResourceError> {
         if !self.eat('/')? {
             return Ok(1.0);
         }
@@ -88,21 +91,21 @@ impl<'a> Parser<'a> {
         weight
             .ok()
             .filter(|weight| (0.0..f32::MAX).contains(weight))
-            .ok_or_else(|| self.flaw("a weight must be a number from 0 up"))
+            .ok_or_else(|| self.error("a weight must be a number from 0 up"))
     }
 
-    fn sequence(&mut self, depth: usize) -> Result<Expansion, Flaw> {
+    fn sequence(&mut self, depth: usize) -> Result<Expansion, ResourceError> {
         let mut items = Vec::new();
         while let Some(item) = self.item(depth)? {
             items.push(self.repeated(item)?);
         }
         if items.is_empty() {
-            return Err(self.flaw("expected a word, a rule or a bracket"));
+            return Err(self.error("expected a word, a rule or a bracket"));
         }
         Ok(Expansion::Sequence(items))
     }
 
-    fn item(&mut self, depth: usize) -> Result<Option<Expansion>, Flaw> {
+    fn item(&mut self, depth: usize) -> Result<Option<Expansion>, ResourceError> {
         Ok(Some(if self.eat('(')? {
             self.choice(')', depth + 1)?
         } else if self.eat('[')? {
@@ -123,8 +126,8 @@ impl<'a> Parser<'a> {
         }))
     }
 
-    /// Takes the operators and tags after an item.
-    fn repeated(&mut self, mut item: Expansion) -> Result<Expansion, Flaw> {
+    /// Parses the operators and tags after an item.
+    fn repeated(&mut self, mut item: Expansion) -> Result<Expansion, ResourceError> {
         let (mut repeats, mut is_optional) = (false, false);
         loop {
             if self.eat('*')? {
@@ -143,23 +146,30 @@ impl<'a> Parser<'a> {
         Ok(if is_optional { optional(item) } else { item })
     }
 
-    /// After its `<`, and without the grammar's name.
-    fn rule_name(&mut self) -> Result<String, Flaw> {
+    /// Parses a rule's name after its `<`, and drops the grammar's name from it.
+    fn rule_name(&mut self) -> Result<String, ResourceError> {
         let name = self.take_until(['>', ';', '\n']).trim();
         self.expect('>')?;
         Ok(name.rsplit('.').next().unwrap_or(name).into())
     }
 
-    /// The text up to `closing`, with backslash escapes.
-    fn quoted(&mut self, closing: char) -> Result<String, Flaw> {
+    /// Parses the text up to `closing`, with backslash escapes.
+    fn quoted(&mut self, closing: char) -> Result<String, ResourceError> {
         let (mut text, line) = (String::new(), self.line);
         loop {
             text += self.take_until([closing, '\\']);
-            let mut signs = self.rest.chars();
-            match (signs.next(), signs.next()) {
+            let mut symbols = self.rest.chars();
+            match (symbols.next(), symbols.next()) {
                 (Some('\\'), Some(escaped)) => text += &self.take(1 + escaped.len_utf8())[1..],
-                (Some(sign), _) if sign == closing => return self.expect(closing).map(|()| text),
-                _ => return Err(Flaw::at(line, format!("the closing `{closing}` is missing"))),
+                (Some(symbol), _) if symbol == closing => {
+                    return self.expect(closing).map(|()| text);
+                }
+                _ => {
+                    return Err(ResourceError::at_line(
+                        line,
+                        format!("the closing `{closing}` is missing"),
+                    ));
+                }
             }
         }
     }
@@ -167,34 +177,35 @@ impl<'a> Parser<'a> {
     fn word(&mut self) -> &'a str {
         self.take(
             self.rest
-                .find(|sign: char| sign.is_whitespace() || SIGNS.contains(sign))
+                .find(|symbol: char| symbol.is_whitespace() || DELIMITERS.contains(symbol))
                 .unwrap_or(self.rest.len()),
         )
     }
 
-    fn expect(&mut self, sign: char) -> Result<(), Flaw> {
-        if self.eat(sign)? {
+    fn expect(&mut self, symbol: char) -> Result<(), ResourceError> {
+        if self.eat(symbol)? {
             return Ok(());
         }
         let found = self.peek()?.map_or("the end of the file".into(), |found| format!("`{found}`"));
-        Err(self.flaw(format!("expected `{sign}`, not {found}")))
+        Err(self.error(format!("expected `{symbol}`, not {found}")))
     }
 
-    fn eat(&mut self, sign: char) -> Result<bool, Flaw> {
-        let is_next = self.peek()? == Some(sign);
+    fn eat(&mut self, symbol: char) -> Result<bool, ResourceError> {
+        let is_next = self.peek()? == Some(symbol);
         self.take(usize::from(is_next));
         Ok(is_next)
     }
 
-    /// Skips space and comments.
-    fn peek(&mut self) -> Result<Option<char>, Flaw> {
+    /// Skips white space and comments, and returns the next character.
+    fn peek(&mut self) -> Result<Option<char>, ResourceError> {
         loop {
             self.take(self.rest.len() - self.rest.trim_start().len());
             if self.rest.starts_with("//") {
                 self.take_until(['\r', '\n']);
             } else if let Some(comment) = self.rest.strip_prefix("/*") {
                 self.take(
-                    comment.find("*/").ok_or_else(|| self.flaw("the closing `*/` is missing"))? + 4,
+                    comment.find("*/").ok_or_else(|| self.error("the closing `*/` is missing"))?
+                        + 4,
                 );
             } else {
                 return Ok(self.rest.chars().next());
@@ -202,8 +213,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn take_until<const N: usize>(&mut self, signs: [char; N]) -> &'a str {
-        self.take(self.rest.find(signs).unwrap_or(self.rest.len()))
+    fn take_until<const N: usize>(&mut self, symbols: [char; N]) -> &'a str {
+        self.take(self.rest.find(symbols).unwrap_or(self.rest.len()))
     }
 
     fn take(&mut self, bytes: usize) -> &'a str {
@@ -213,8 +224,8 @@ impl<'a> Parser<'a> {
         taken
     }
 
-    fn flaw(&self, problem: impl std::fmt::Display) -> Flaw {
-        Flaw::at(self.line, problem)
+    fn error(&self, problem: impl std::fmt::Display) -> ResourceError {
+        ResourceError::at_line(self.line, problem)
     }
 }
 

@@ -1,5 +1,5 @@
-//! Grammars: from rules, to an automaton over letters, to a deterministic graph over pieces that
-//! holds every way to cut the sentences into pieces.
+//! Compiles a grammar. Its rules become an automaton over letters, and that becomes a deterministic
+//! graph over pieces, which holds every way to cut the sentences into pieces.
 
 mod deterministic;
 mod expand;
@@ -9,7 +9,7 @@ mod rules;
 use std::path::Path;
 
 use super::spelling::{Alphabet, is_punctuation};
-use super::{Flaw, Respellings};
+use super::{ResourceError, Respellings};
 use crate::Result;
 use crate::model::Vocabulary;
 use crate::search::Graph;
@@ -23,13 +23,13 @@ pub(super) fn read(
     alphabet: &Alphabet,
 ) -> Result<(Graph, Respellings)> {
     let compile = || {
-        let text = text_file::read(path).map_err(Flaw::whole)?;
+        let text = text_file::read(path).map_err(ResourceError::new)?;
         let rules =
             if jsgf::is_jsgf(&text) { jsgf::parse(&text)? } else { vec![sentence_list(&text)] };
         let (letters, respellings) = expand::expand(&rules, alphabet)?;
         Ok((deterministic::graph_of(&letters, vocabulary)?, respellings))
     };
-    compile().map_err(|flaw: Flaw| flaw.in_file(path))
+    compile().map_err(|error: ResourceError| error.in_file(path))
 }
 
 fn sentence_list(text: &str) -> Rule {

@@ -1,9 +1,10 @@
 //! A parsed grammar, and the limit on what it may expand to.
 
-use crate::resources::Flaw;
+use crate::resources::ResourceError;
 use crate::search::Cost;
 
-/// Of either automaton: about 60,000 sentences that share nothing.
+/// The most states of the automaton, before or after determinisation. That is enough for about
+/// 60,000 sentences that share nothing.
 pub(super) const MOST_STATES: usize = 2_000_000;
 
 pub(super) struct Rule {
@@ -20,6 +21,8 @@ pub(super) enum Expansion {
     OneOrMore(Box<Expansion>),
 }
 
-pub(super) fn too_large() -> Flaw {
-    Flaw::whole(format!("it expands to more than {MOST_STATES} states; simplify it, or use --lm"))
+pub(super) fn too_large() -> ResourceError {
+    ResourceError::new(format!(
+        "it expands to more than {MOST_STATES} states; simplify it, or use --lm"
+    ))
 }

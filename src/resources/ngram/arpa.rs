@@ -4,13 +4,13 @@ use std::f32::consts::LN_10;
 use std::fmt::Display;
 use std::io::{BufRead, Read};
 
-use crate::resources::Flaw;
+use crate::resources::ResourceError;
 use crate::search::ngrams::MOST_WORD_COST;
 use crate::search::{Cost, cost};
 
 const HIGHEST_ORDER: usize = 10;
 const LONGEST_LINE_BYTES: usize = 1 << 20;
-/// So that slots and contexts fit in 32 bits.
+/// This limit keeps the numbers of slots and contexts within 32 bits.
 const MOST_NGRAMS: u64 = 1_000_000_000;
 
 pub(super) struct ArpaEntry<'a> {
@@ -23,12 +23,12 @@ pub(super) struct ArpaEntry<'a> {
 pub(super) fn read(
     mut text: impl BufRead,
     mut take: impl FnMut(ArpaEntry) -> Result<(), String>,
-) -> Result<(), Flaw> {
+) -> Result<(), ResourceError> {
     let (mut reader, mut buffer) = (ArpaReader::default(), String::new());
     for line in 1.. {
         buffer.clear();
         let unreadable = |why: &dyn Display| {
-            Flaw::at(line, format!("{why}; is it ARPA text in UTF-8, and whole?"))
+            ResourceError::at_line(line, format!("{why}; is it ARPA text in UTF-8, and whole?"))
         };
         match text.by_ref().take(LONGEST_LINE_BYTES as u64).read_line(&mut buffer) {
             Ok(0) => break,
@@ -36,11 +36,14 @@ pub(super) fn read(
             Ok(_) => {}
             Err(error) => return Err(unreadable(&error)),
         }
-        if reader.line(buffer.trim(), &mut take).map_err(|problem| Flaw::at(line, problem))? {
+        if reader
+            .line(buffer.trim(), &mut take)
+            .map_err(|problem| ResourceError::at_line(line, problem))?
+        {
             return Ok(());
         }
     }
-    Err(Flaw::whole(match reader.order {
+    Err(ResourceError::new(match reader.order {
         None => {
             r"it has no \data\ line, so it is not ARPA; to learn from text, use `sayso lm train`"
                 .into()
@@ -51,9 +54,9 @@ pub(super) fn read(
 
 #[derive(Default)]
 struct ArpaReader {
-    /// Of the section in progress, with 0 for the header.
+    /// The order of the current section. It is 0 in the header, and `None` before that.
     order: Option<usize>,
-    /// For each order.
+    /// The number of n-grams that the header declares for each order.
     declared: Vec<u64>,
     found: u64,
 }

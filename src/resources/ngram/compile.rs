@@ -1,4 +1,4 @@
-//! From a list of n-grams to the tables that the search reads.
+//! Compiles a list of n-grams into the tables that the search reads.
 
 use rustc_hash::FxHashMap;
 
@@ -8,11 +8,11 @@ use crate::search::Cost;
 use crate::search::ngrams::*;
 use crate::search::prefixes::Prefixes;
 
-/// `<s>`
+/// The id of `<s>`.
 const START_WORD: u32 = 1;
-/// No one says a longer word.
+/// A longer word is never spoken, so it gets no spelling.
 const LONGEST_WORD_BYTES: usize = 100;
-/// The node of no words.
+/// The node of the empty n-gram.
 const EMPTY: u32 = 0;
 /// The cost of an n-gram that is listed only as the start of a longer one, as pruning can leave it.
 const UNLISTED: Cost = Cost::MAX;
@@ -25,14 +25,14 @@ pub(super) struct CompiledTables {
     pub backoffs: Vec<Backoff>,
 }
 
-/// An n-gram, as the one before its last word and that word.
+/// An n-gram, stored as the node of its history and its last word.
 #[derive(Clone, Copy, Default)]
 struct Node {
     parent: u32,
     word: u32,
     cost: Cost,
     backoff: Cost,
-    /// The longest n-gram that it ends in.
+    /// The longest shorter n-gram that this one ends in.
     suffix: u32,
     context: u32,
     order: u8,
@@ -40,9 +40,10 @@ struct Node {
 }
 
 pub(super) struct NgramCompiler {
-    /// As the file has them.
+    /// The id of each word, as the file writes it.
     words: FxHashMap<String, u32>,
-    /// Words that differ only in case or punctuation are one, with the best of their costs.
+    /// The id of each folded spelling. Words that differ only in case or punctuation share an id,
+    /// and get the best of their costs.
     spellings: FxHashMap<String, u32>,
     nodes: Vec<Node>,
     children: FxHashMap<(u32, u32), u32>,

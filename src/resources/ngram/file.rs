@@ -1,5 +1,5 @@
-//! The compiled language model's file, in the container of [`crate::support::mapped`]. It holds spellings,
-//! not labels, so it serves any acoustic model.
+//! The compiled language model's file, in the container of [`crate::support::mapped`]. It holds
+//! spellings, not labels, so it serves any acoustic model.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -8,7 +8,7 @@ use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
 
 use super::compile::CompiledTables;
-use crate::resources::Flaw;
+use crate::resources::ResourceError;
 use crate::search::ngrams::*;
 use crate::search::prefixes::FREE;
 use crate::support::mapped::{FileFormat, MappedFile, MappedWriter, OpenError, too_new};
@@ -17,7 +17,7 @@ pub(super) const FORMAT: FileFormat = FileFormat { magic: b"SAYSONGM", version: 
 
 #[derive(Serialize, Deserialize)]
 struct NgramHeader {
-    /// Of the four arrays, in the order that they are written.
+    /// The checksum of the four arrays, in the order that they are written.
     crc32: u32,
 }
 
@@ -41,17 +41,17 @@ pub(super) fn write<W: Write>(
     writer.finish(NgramHeader { crc32: checksum(hashes, prefixes, ngrams, backoffs) })
 }
 
-pub(super) fn open(file: &File) -> Result<NgramTables, Flaw> {
+pub(super) fn open(file: &File) -> Result<NgramTables, ResourceError> {
     let checked = MappedFile::open(file, &FORMAT).and_then(|(file, NgramHeader { crc32 })| {
         let is_whole =
             |t: &NgramTables| checksum(&t.hashes, &t.prefixes, &t.ngrams, &t.backoffs) == crc32;
         tables(&file).filter(is_whole).filter(is_safe_to_search).ok_or(OpenError::Damaged)
     });
     checked.map_err(|error| match error {
-        OpenError::Unreadable(error) => Flaw::whole(error),
-        OpenError::Newer(version) => Flaw::whole(too_new(version)),
+        OpenError::Unreadable(error) => ResourceError::new(error),
+        OpenError::Newer(version) => ResourceError::new(too_new(version)),
         OpenError::Damaged => {
-            Flaw::whole("it is damaged or cut short; run `sayso lm compile` again")
+            ResourceError::new("it is damaged or cut short; run `sayso lm compile` again")
         }
     })
 }

@@ -12,20 +12,20 @@ use std::path::{Path, PathBuf};
 use flate2::write::GzEncoder;
 use tracing::info;
 
-use super::Flaw;
+use super::ResourceError;
 use crate::search::ngrams::NgramTables;
 use crate::support::{text_file, whole_file};
 use crate::{Error, Result};
 
-/// Compiling this many takes about a second.
+/// Compiling this many n-grams takes about a second.
 const MANY_NGRAMS: usize = 1_000_000;
 
 /// Opens a compiled model, or an ARPA file.
 pub(super) fn open(path: &Path) -> Result<NgramTables> {
     let opened = || {
         // It may be a pipe, which can be opened only once.
-        let mut file = BufReader::new(File::open(path).map_err(Flaw::whole)?);
-        if file.fill_buf().map_err(Flaw::whole)?.starts_with(file::FORMAT.magic) {
+        let mut file = BufReader::new(File::open(path).map_err(ResourceError::new)?);
+        if file.fill_buf().map_err(ResourceError::new)?.starts_with(file::FORMAT.magic) {
             return file::open(file.get_ref());
         }
         let tables = read_arpa(text_file::decode_large(file))?;
@@ -34,14 +34,14 @@ pub(super) fn open(path: &Path) -> Result<NgramTables> {
         }
         let temporary = tempfile::tempfile().and_then(|temporary| file::write(&tables, temporary));
         file::open(&temporary.map_err(|error| {
-            Flaw::whole(format!("a temporary file cannot be written ({error})"))
+            ResourceError::new(format!("a temporary file cannot be written ({error})"))
         })?)
     };
-    opened().map_err(|flaw| flaw.in_file(path))
+    opened().map_err(|error| error.in_file(path))
 }
 
 pub(crate) fn compile(arpa: &Path, target: &Path) -> Result<()> {
-    let tables = read_arpa(text_file::open_large(arpa)).map_err(|flaw| flaw.in_file(arpa))?;
+    let tables = read_arpa(text_file::open_large(arpa)).map_err(|error| error.in_file(arpa))?;
     whole_file::write(target, |out| file::write(&tables, out).map(drop))
         .map_err(|error| Error::unwritable(target, error))
 }
@@ -69,8 +69,8 @@ pub(crate) fn train(texts: &[PathBuf], order: usize, target: &Path) -> Result<()
     written.map_err(|error| Error::unwritable(target, error))
 }
 
-fn read_arpa(text: io::Result<impl BufRead>) -> Result<compile::CompiledTables, Flaw> {
+fn read_arpa(text: io::Result<impl BufRead>) -> Result<compile::CompiledTables, ResourceError> {
     let mut builder = compile::NgramCompiler::new();
-    arpa::read(text.map_err(Flaw::whole)?, |entry| builder.add(entry))?;
+    arpa::read(text.map_err(ResourceError::new)?, |entry| builder.add(entry))?;
     Ok(builder.finish())
 }

@@ -10,20 +10,21 @@ const MARKS: [&str; 3] = ["<unk>", "<s>", "</s>"];
 const UNKNOWN: u32 = 0;
 const START: u32 = 1;
 const END: u32 = 2;
-/// For counts of 1, 2 and more, when a text is too small or too regular to estimate them from.
+/// The discounts for counts of 1, 2 and more, when a text is too small or too regular to estimate
+/// them from.
 const FALLBACK_DISCOUNTS: [f64; 3] = [0.5, 1.0, 1.5];
 
 pub(super) struct Corpus {
     names: Vec<String>,
     ids: FxHashMap<String, u32>,
-    /// Each sentence between its marks.
+    /// The word ids of all sentences, each between `<s>` and `</s>`.
     words: Vec<u32>,
 }
 
 #[derive(Default)]
 struct Estimate {
-    /// How often it occurs if it is of the highest order or starts a sentence. Otherwise, after how
-    /// many different words.
+    /// The number of occurrences, if the n-gram is of the highest order or starts a sentence.
+    /// Otherwise it is the number of different words that precede it.
     count: u64,
     probability: f64,
     backoff: Option<f64>,
@@ -114,7 +115,7 @@ fn interpolate<'a>(own: &mut Order<'a>, mut lower: Option<&mut Order<'a>>, unifo
     let discounts = discounts(own);
     let discount =
         |count: u64| count.min(3).checked_sub(1).map_or(0.0, |index| discounts[index as usize]);
-    // For each history: its count, and how much of that is discounted.
+    // This holds each history's count, and how much of that is discounted.
     let mut histories = FxHashMap::<&[u32], (f64, f64)>::default();
     for (ngram, estimate) in own.iter() {
         let (total, spare) = histories.entry(&ngram[..ngram.len() - 1]).or_default();

@@ -1,11 +1,12 @@
 //! The search of a token-and-duration transducer. The CUDA twin is `kernels/transducer.cu`.
 //!
-//! The network gives each hypothesis a label and a duration, for which it then sleeps. A **round**
-//! takes the earliest frame at which any is awake, expands those, and keeps the best of them and of
-//! the sleepers. Greedy decoding is a beam of one.
+//! The network gives each hypothesis a label and a duration. The hypothesis skips that many frames,
+//! and is then **due** again. A **round** takes the earliest frame at which any hypothesis is due,
+//! expands those that are, and keeps the best of the new and the waiting hypotheses. Greedy
+//! decoding is a beam of one.
 //!
-//! A back end runs all the rounds of a [`Task`] by itself, and returns their moves. The rest is here
-//! on the host for both: the lattice, and each channel's state between steps.
+//! A back end runs all the rounds of a [`Task`] by itself, and returns their moves. For both back
+//! ends, this module builds the lattice on the host and keeps each channel's state between steps.
 
 mod beam;
 mod rescue;
@@ -21,9 +22,11 @@ use super::{Chunk, Outcome, SearchLane, Then};
 use crate::Result;
 use crate::support::units::ChannelId;
 pub(crate) use beam::Beam;
-use rescue::{Leg, travel};
+use rescue::{BeamSpan, search_with_rescue};
 pub(crate) use round::run_on_cpu;
-pub(crate) use settings::{BEAM_OFFERS, LabelSampling, MOST_HYPOTHESES, MOST_OFFERS, Rules};
+pub(crate) use settings::{
+    BEAM_TOP_K, LabelSampling, MOST_HYPOTHESES, MOST_TOP_K, TransducerSettings,
+};
 pub(crate) use task::{BeamMove, Hypothesis, Task};
 
 /// The beams of the channels that are in an utterance.
@@ -39,15 +42,15 @@ struct UtteranceChunks<'a> {
 }
 
 impl UtteranceChunks<'_> {
-    fn begin(&mut self, index: usize) -> Leg<'_> {
+    fn begin(&mut self, index: usize) -> BeamSpan<'_> {
         let (space, chunk) = (&self.lane.space, &self.chunks[index]);
         self.beam.begin(space, chunk);
-        Leg {
-            is_whole: self.beam.trail.frames == 0 && chunk.then == Then::Finish,
+        BeamSpan {
+            is_whole_utterance: self.beam.trail.frames == 0 && chunk.then == Then::Finish,
             beam: &mut self.beam,
             space,
             rows: chunk.rows.clone(),
-            width: space.rules().widths[usize::from(chunk.phrases.is_some())],
+            width: space.transducer_settings().widths[usize::from(chunk.phrases.is_some())],
         }
     }
 }
@@ -67,11 +70,12 @@ impl BeamSearch {
         self.0.remove(&channel);
     }
 
-    /// Returns an outcome for each chunk of each lane, in order. `finish` is the back end.
+    /// Returns an outcome for each chunk of each lane, in order. `run_tasks` is the back end, which
+    /// runs each task to its last frame.
     pub fn advance(
         &mut self,
         lanes: &[SearchLane],
-        mut finish: impl FnMut(&mut [Task]) -> Result<()>,
+        mut run_tasks: impl FnMut(&mut [Task]) -> Result<()>,
     ) -> Result<Vec<Outcome>> {
         let (mut runs, mut outcomes) = (Vec::new(), Vec::new());
         for lane in lanes {
@@ -83,27 +87,30 @@ impl BeamSearch {
         }
         for pass in 0..runs.iter().map(|run| run.chunks.len()).max().unwrap_or(0) {
             let mut due = Vec::from_iter(runs.iter_mut().filter(|run| pass < run.chunks.len()));
-            travel(due.iter_mut().map(|run| run.begin(pass)).collect(), &mut finish)?;
+            search_with_rescue(
+                due.iter_mut().map(|run| run.begin(pass)).collect(),
+                &mut run_tasks,
+            )?;
 
             let mut peeks = Vec::new();
             for run in due {
                 let (chunk, index, space) =
                     (&run.chunks[pass], run.first_outcome + pass, &run.lane.space);
-                outcomes[index] = run.beam.settle(space, chunk.then == Then::Finish);
+                outcomes[index] = run.beam.take_outcome(space, chunk.then == Then::Finish);
                 if let Then::Peek { end_row } = chunk.then {
-                    peeks.push((run.beam.best_alone(), space, chunk.rows.end..end_row, index));
+                    peeks.push((run.beam.best_only(), space, chunk.rows.end..end_row, index));
                 }
             }
-            let legs = peeks.iter_mut().map(|(beam, space, rows, _)| Leg {
+            let spans = peeks.iter_mut().map(|(beam, space, rows, _)| BeamSpan {
                 beam,
                 space,
                 rows: rows.clone(),
                 width: 1,
-                is_whole: false,
+                is_whole_utterance: false,
             });
-            travel(legs.collect(), &mut finish)?;
+            search_with_rescue(spans.collect(), &mut run_tasks)?;
             for (mut beam, space, _, index) in peeks {
-                outcomes[index].tentative = beam.settle(space, false).settled;
+                outcomes[index].tentative = beam.take_outcome(space, false).settled;
             }
         }
         runs.into_iter().for_each(|run| self.load(run.lane.channel, run.beam));

@@ -1,21 +1,22 @@
 //! The rounds on the CPU. The CUDA twin is `choose` in `kernels/transducer.cu`.
 
-use super::settings::{LabelSampling, Rules};
-use super::task::{BeamMove, Hypothesis, NONE, SLEEPS, Task, WINS};
-use crate::search::space::{Key, View};
+use super::settings::{LabelSampling, TransducerSettings};
+use super::task::{BeamMove, Hypothesis, NO_LABEL, NONE, Task, WINNER};
+use crate::search::space::{Key, SpaceView};
 use crate::search::{Shortlist, cost};
 use crate::support::random::scramble;
 
-/// What the network is asked for one hypothesis.
+/// The input to the prediction and joint networks for one hypothesis.
 pub(crate) struct Query<'a> {
-    /// It first takes in `label`, if there is one.
+    /// The prediction network's state, which is first advanced by `label` if there is one.
     pub state: &'a mut [f32],
     pub label: Option<u32>,
-    /// Of the encoder's output.
+    /// The row of the encoder's output.
     pub row: usize,
 }
 
-/// `network` gives the logits of each query: the labels', the durations', and any padding.
+/// Runs each task to its end. `network` returns a row for each query, which holds the labels'
+/// logits, the durations' logits, and any padding.
 pub(crate) fn run_on_cpu(tasks: &mut [Task], mut network: impl FnMut(&mut [Query]) -> Vec<f32>) {
     loop {
         let mut queries = Vec::new();
@@ -24,8 +25,8 @@ pub(crate) fn run_on_cpu(tasks: &mut [Task], mut network: impl FnMut(&mut [Query
             let own = task
                 .hypotheses
                 .iter_mut()
-                .zip(task.states.chunks_mut(task.space.rules().size.state_len()));
-            for (hypothesis, state) in own.filter(|it| it.0.wake == frame) {
+                .zip(task.states.chunks_mut(task.space.transducer_settings().size.state_len()));
+            for (hypothesis, state) in own.filter(|it| it.0.due_frame == frame) {
                 let label = std::mem::replace(&mut hypothesis.pending, NONE);
                 queries.push(Query { state, label: (label != NONE).then_some(label), row });
             }
@@ -51,20 +52,20 @@ impl Task {
         logits: &mut impl Iterator<Item = &'a [f32]>,
     ) -> Vec<(Hypothesis, BeamMove)> {
         let (space, mut candidates) = (&*self.space, Vec::new());
-        let (view, Rules { sampling, size, .. }) =
-            (View { space, phrases: self.phrases.as_deref() }, space.rules());
+        let (view, TransducerSettings { sampling, size, .. }) =
+            (SpaceView { space, phrases: self.phrases.as_deref() }, space.transducer_settings());
         for (&from, source) in self.hypotheses.iter().zip(0..) {
-            let sleep = BeamMove {
+            let wait = BeamMove {
                 frame,
                 weight: 0,
                 acoustic: 0,
-                slack: WINS,
-                label: SLEEPS,
+                slack: WINNER,
+                label: NO_LABEL,
                 source,
                 target: 0,
             };
-            if from.wake > frame {
-                candidates.push((from, sleep));
+            if from.due_frame > frame {
+                candidates.push((from, wait));
                 continue;
             }
             let (labels, durations) =
@@ -72,13 +73,13 @@ impl Task {
             let is_longer =
                 |best: usize, own: usize| if durations[own] > durations[best] { own } else { best };
             let duration = (0..size.durations).fold(0, is_longer) as u32;
-            let mut offers = offers(&space.shortlist, labels);
+            let mut top = top_labels(&space.shortlist, labels);
             if sampling.temperature > 0.0 {
-                offers = vec![offers[sampling.draw(&offers, &from)]];
+                top = vec![top[sampling.draw(&top, &from)]];
             }
-            for (score, label) in offers {
+            for (score, label) in top {
                 let (mut next, mut step) =
-                    (from, BeamMove { acoustic: cost(-score), label: label as u16, ..sleep });
+                    (from, BeamMove { acoustic: cost(-score), label: label as u16, ..wait });
                 let mut stays = false;
                 if label != space.blank() {
                     view.consume(Key { label: space.blank(), ..from.key }, label, |taken| {
@@ -88,7 +89,7 @@ impl Task {
                     stays = duration == 0 && from.symbols + 1 < size.most_symbols as u32;
                 }
                 next.cost += step.weight + step.acoustic;
-                (next.wake, next.symbols) =
+                (next.due_frame, next.symbols) =
                     if stays { (frame, from.symbols + 1) } else { (frame + duration.max(1), 0) };
                 candidates.push((next, step));
             }
@@ -97,7 +98,7 @@ impl Task {
     }
 
     fn choose(&mut self, mut candidates: Vec<(Hypothesis, BeamMove)>) {
-        let size = self.space.rules().size;
+        let size = self.space.transducer_settings().size;
         candidates.sort_by_key(|candidate| candidate.0.cost);
         let (best, limits) = (candidates[0].0.cost, self.space.limits);
         let (mut winners, mut losers, mut states) =
@@ -106,7 +107,8 @@ impl Task {
             candidates.into_iter().take_while(|it| it.0.cost <= best + limits.beam)
         {
             next.cost -= best;
-            match winners.iter().position(|it| (it.key, it.wake) == (next.key, next.wake)) {
+            match winners.iter().position(|it| (it.key, it.due_frame) == (next.key, next.due_frame))
+            {
                 Some(target) => {
                     let slack = next.cost - winners[target].cost;
                     if slack <= limits.lattice_beam && losers.len() + 1 < self.width {
@@ -132,35 +134,36 @@ impl Task {
     }
 }
 
-/// The likeliest usable labels with their log-probabilities, best first.
-fn offers(shortlist: &Shortlist, logits: &[f32]) -> Vec<(f32, u32)> {
+/// Returns the likeliest usable labels with their log-probabilities, best first.
+fn top_labels(shortlist: &Shortlist, logits: &[f32]) -> Vec<(f32, u32)> {
     let usable = logits.iter().zip(&shortlist.usable).zip(0..).filter(|it| *it.0.1);
     let usable = usable.map(|((&logit, _), label)| (logit, label));
-    let best = usable.clone().map(|offer| offer.0).fold(f32::NEG_INFINITY, f32::max);
-    // What lies further below adds nothing to a sum of f32.
-    let mut offers =
-        Vec::from_iter(usable.filter(|offer| offer.0 >= best - shortlist.beam.max(25.0)));
-    let log_total = offers.iter().map(|offer| (offer.0 - best).exp()).sum::<f32>().ln();
-    offers.retain(|offer| offer.0 >= best - shortlist.beam);
-    offers.sort_by(|a, b| b.0.total_cmp(&a.0));
-    offers.truncate(shortlist.len);
-    offers.iter_mut().for_each(|offer| offer.0 = offer.0 - best - log_total);
-    // Only NaN leaves none.
-    if offers.is_empty() { vec![(0.0, shortlist.blank)] } else { offers }
+    let best = usable.clone().map(|entry| entry.0).fold(f32::NEG_INFINITY, f32::max);
+    // A label more than 25 nats below the best adds nothing to a sum in f32.
+    let mut top = Vec::from_iter(usable.filter(|entry| entry.0 >= best - shortlist.beam.max(25.0)));
+    let log_total = top.iter().map(|entry| (entry.0 - best).exp()).sum::<f32>().ln();
+    top.retain(|entry| entry.0 >= best - shortlist.beam);
+    top.sort_by(|a, b| b.0.total_cmp(&a.0));
+    top.truncate(shortlist.len);
+    top.iter_mut().for_each(|entry| entry.0 = entry.0 - best - log_total);
+    // The list is empty only if the logits are NaN.
+    if top.is_empty() { vec![(0.0, shortlist.blank)] } else { top }
 }
 
 impl LabelSampling {
-    /// It depends on the place in the utterance, and not on the batch.
-    fn draw(&self, offers: &[(f32, u32)], from: &Hypothesis) -> usize {
+    /// Returns the index of the sampled label. The random number depends on the position in the
+    /// utterance, and not on the batch.
+    fn draw(&self, top: &[(f32, u32)], from: &Hypothesis) -> usize {
         let mut mass = 0.0;
-        let add = |offer: &(f32, u32)| {
-            mass += ((offer.0 - offers[0].0) / self.temperature).exp();
+        let add = |entry: &(f32, u32)| {
+            mass += ((entry.0 - top[0].0) / self.temperature).exp();
             mass
         };
-        let sums = Vec::from_iter(offers.iter().map(add));
+        let sums = Vec::from_iter(top.iter().map(add));
         let last = sums.partition_point(|&sum| sum < self.top_p * mass);
-        let place =
-            u64::from(from.wake) << 40 ^ u64::from(from.symbols) << 32 ^ u64::from(from.key.label);
+        let place = u64::from(from.due_frame) << 40
+            ^ u64::from(from.symbols) << 32
+            ^ u64::from(from.key.label);
         let share = (scramble(scramble(self.seed) ^ place) >> 40) as f32 / (1 << 24) as f32;
         sums.partition_point(|&sum| sum < share * sums[last])
     }

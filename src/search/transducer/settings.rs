@@ -5,18 +5,19 @@ use bytemuck::{Pod, Zeroable};
 use crate::model::TransducerSize;
 
 pub(crate) const MOST_HYPOTHESES: usize = 16;
-/// The labels that one hypothesis offers: to a beam, and to sampling.
-pub(crate) const BEAM_OFFERS: usize = 16;
-pub(crate) const MOST_OFFERS: usize = 64;
+/// The most labels that a hypothesis is expanded with in a beam search.
+pub(crate) const BEAM_TOP_K: usize = 16;
+/// The most labels that sampling draws from.
+pub(crate) const MOST_TOP_K: usize = 64;
 
-/// What a space adds for a transducer.
+/// The extra settings that a space has when the model is a transducer.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Rules {
-    /// The hypotheses of a channel without phrases, and with them.
+pub(crate) struct TransducerSettings {
+    /// The number of hypotheses for a channel without phrases, and for one with phrases.
     pub widths: [usize; 2],
     pub sampling: LabelSampling,
     pub size: TransducerSize,
-    /// Its label, if the model has one.
+    /// The comma's label, if the model has one.
     pub comma: Option<u32>,
 }
 
@@ -24,7 +25,7 @@ pub(crate) struct Rules {
 #[repr(C)]
 pub(crate) struct LabelSampling {
     pub seed: u64,
-    /// 0 for none.
+    /// A temperature of 0 turns sampling off.
     pub temperature: f32,
     pub top_p: f32,
 }

@@ -10,72 +10,74 @@ use crate::search::{Cost, PhraseTrie, Space};
 
 pub(super) const NONE: u32 = u32::MAX;
 
-/// Those with the same key and `wake` are taken to have the same future.
+/// One entry of the beam. Hypotheses with the same `key` and `due_frame` are assumed to have the
+/// same future, and recombine.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Hypothesis {
-    /// Its `label` holds the last two.
+    /// The key's `label` holds the last two labels, in 16 bits each.
     pub(super) key: Key,
     pub(super) cost: Cost,
-    /// The frame of the utterance that it looks at next.
-    pub wake: u32,
-    /// The pieces that it has emitted at that frame.
+    /// The frame of the utterance at which the hypothesis is next expanded.
+    pub due_frame: u32,
+    /// The number of pieces that it has already emitted at that frame.
     pub(super) symbols: u32,
-    /// The label that its state has yet to take in, or `NONE`.
+    /// The label that has yet to be fed to its prediction network, or `NONE`.
     pub(super) pending: u32,
 }
 
-/// One hypothesis's way into the next round. A round's winners come first, in their new order.
+/// The transition of one hypothesis into the next round. A round's winners come first, in their new
+/// order.
 #[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct BeamMove {
     pub(super) frame: u32,
     pub(super) weight: Cost,
     pub(super) acoustic: Cost,
-    /// Over the target's winner, or `WINS`.
+    /// The cost relative to the best move into `target`, or `WINNER` if this is that move.
     pub(super) slack: Cost,
-    /// `SLEEPS` if it does nothing.
+    /// This is `NO_LABEL` if the hypothesis only waits.
     pub(super) label: u16,
     pub(super) source: u8,
     pub(super) target: u8,
 }
 
-pub(super) const WINS: Cost = -1;
-pub(super) const SLEEPS: u16 = u16::MAX;
+pub(super) const WINNER: Cost = -1;
+pub(super) const NO_LABEL: u16 = u16::MAX;
 
 impl Hypothesis {
-    /// What fills an unused slot on a GPU.
+    /// The value that fills an unused slot on a GPU.
     pub const ABSENT: Self = Self {
         key: Key { state: 0, context: 0, phrase: 0, label: 0 },
         cost: 0,
-        wake: NONE,
+        due_frame: NONE,
         symbols: 0,
         pending: NONE,
     };
 
     pub fn exists(&self) -> bool {
-        self.wake != NONE
+        self.due_frame != NONE
     }
 }
 
 impl BeamMove {
-    /// A GPU leaves these where a round has fewer moves than there is room for.
+    /// A GPU leaves empty moves where a round has fewer moves than there is room for.
     pub fn is_empty(&self) -> bool {
         self.frame == NONE
     }
 }
 
-/// Some hypotheses, to be taken through some frames.
+/// A beam's hypotheses, and the frames that a back end must advance them through.
 pub(crate) struct Task {
     pub space: Arc<Space>,
     pub phrases: Option<Arc<PhraseTrie>>,
-    /// Of the encoder's output. The first is this frame of the utterance.
+    /// The rows of the encoder's output. The first is frame `first_frame` of the utterance.
     pub rows: Range<usize>,
     pub first_frame: u32,
-    /// The most hypotheses.
+    /// The largest number of hypotheses to keep.
     pub width: usize,
     pub hypotheses: Vec<Hypothesis>,
-    /// The prediction network's, for each.
+    /// The prediction network's state for each hypothesis.
     pub states: Vec<f32>,
     pub moves: Vec<BeamMove>,
 }
@@ -85,9 +87,13 @@ impl Task {
         self.first_frame + self.rows.len() as u32
     }
 
-    /// That of the next round, if there is one.
+    /// Returns the frame of the next round, or `None` if the task has ended.
     pub(super) fn next_frame(&self) -> Option<u32> {
-        self.hypotheses.iter().map(|it| it.wake).min().filter(|&frame| frame < self.end_frame())
+        self.hypotheses
+            .iter()
+            .map(|it| it.due_frame)
+            .min()
+            .filter(|&frame| frame < self.end_frame())
     }
 
     pub fn next_row(&self) -> Option<usize> {

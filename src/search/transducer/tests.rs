@@ -1,4 +1,4 @@
-//! The search over made-up networks, whose state is the last two labels that it took in.
+//! Tests the search with made-up networks, whose state is the last two labels that they were fed.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ const COMMA: u32 = 2;
 const BLANK: u32 = 3;
 const SIZE: TransducerSize = TransducerSize { width: 1, layers: 1, durations: 3, most_symbols: 3 };
 
-/// From a frame and the last two labels to the logits of four labels and three durations.
+/// Maps a frame and the last two labels to the logits of four labels and three durations.
 trait Network: Fn(usize, [u32; 2]) -> [f32; 7] {}
 impl<F: Fn(usize, [u32; 2]) -> [f32; 7]> Network for F {}
 
@@ -23,8 +23,8 @@ fn space(size: TransducerSize, search: SearchConfig, rescues: bool) -> Arc<Space
     let profile = Profile::new(&vocabulary, Decoding::Transducer(size));
     let mut space =
         Resources::new(&Config { search, ..Config::default() }, vocabulary, profile).unwrap().space;
-    let rules = Arc::get_mut(&mut space).unwrap().transducer.as_mut().unwrap();
-    rules.comma = rules.comma.filter(|_| rescues);
+    let settings = Arc::get_mut(&mut space).unwrap().transducer.as_mut().unwrap();
+    settings.comma = settings.comma.filter(|_| rescues);
     space
 }
 
@@ -32,7 +32,7 @@ fn width(count: usize) -> SearchConfig {
     SearchConfig { max_active: Some(count), ..SearchConfig::default() }
 }
 
-/// With a partial after every chunk, and the state through a snapshot's check.
+/// Searches with a partial after every chunk, and checks the state as a snapshot's would be.
 fn search(space: &Arc<Space>, frames: usize, chunk: usize, network: &impl Network) -> Lattice {
     let (mut beams, mut lattice, channel) =
         (BeamSearch::default(), Lattice::default(), ChannelId(0));
@@ -63,7 +63,7 @@ fn search(space: &Arc<Space>, frames: usize, chunk: usize, network: &impl Networ
     lattice
 }
 
-/// Each with its frame.
+/// Returns each piece of the best path with its frame.
 fn pieces(lattice: &Lattice) -> Vec<(u32, u32)> {
     let emitted = lattice.best_path().into_iter().filter(|link| link.kind == Kind::EMITTED);
     emitted.map(|link| (link.label.into(), link.frames - 1)).collect()
@@ -146,7 +146,8 @@ fn endless_pieces_of_no_duration_end_and_real_repeats_stay() {
 
 #[test]
 fn speech_that_yields_nothing_is_decoded_again_and_silence_stays_empty() {
-    // After `b`, it hears nothing but for a comma. Frames from 30 on are silent.
+    // After `b`, the network emits only blanks until it is fed a comma. Frames from 30 on are
+    // silent.
     let network = |frame: usize, [_, last]: [u32; 2]| match frame {
         4 => sure(1, 2),
         ..30 if last != 1 => sure(0, 2),
