@@ -164,7 +164,7 @@ INLINE Candidate expand(const TransducerLaunch& launch, const Task& task, u32 fr
             .take();
     next.key = {taken.key.state, taken.key.context, taken.key.phrase, key.label << 16 | label};
     next.pending = label, own.step.weight = taken.weight;
-    stays = duration == 0 && next.symbols + 1 < MOST_SYMBOLS;
+    stays = duration == 0 && next.symbols + 1 < MAX_SYMBOLS;
   }
   next.cost += own.step.weight + own.step.acoustic;
   next.due_frame = stays ? frame : frame + max(duration, 1u);
@@ -180,7 +180,7 @@ INLINE u32 earliest(u32 due_frame) { return __reduce_min_sync(WHOLE_WARP, due_fr
 // Grid: a warp for each task. Shared memory: 16 KB for the candidates.
 KERNEL(WARP)
 choose(const __grid_constant__ TransducerLaunch launch) {
-  __shared__ Candidate candidates[MOST_HYPOTHESES * BEAM_TOP_K];
+  __shared__ Candidate candidates[MAX_HYPOTHESES * BEAM_TOP_K];
   const Task task = launch.tasks[blockIdx.x];
   const u32 lane = threadIdx.x, slot = task.first_slot + lane;
   BeamMove* steps = launch.steps + 2 * task.first_slot;

@@ -71,13 +71,13 @@ struct Ngrams {
         const Ngram ngram = find(context, word);
         if (ngram.word != NONE) {
           context = ngram.next;
-          return scaled(min(max(cost + ngram.cost, 0), MOST_WORD_COST));
+          return scaled(min(max(cost + ngram.cost, 0), MAX_WORD_COST));
         }
       }
       if (context == NO_CONTEXT) return scaled(max(cost, 0));
       const Backoff backoff = backoffs[context];
       context = backoff.context;
-      cost = min(max(cost + backoff.cost, -MOST_WORD_COST), MOST_WORD_COST);
+      cost = min(max(cost + backoff.cost, -MAX_WORD_COST), MAX_WORD_COST);
     }
   }
 

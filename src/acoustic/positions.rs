@@ -20,7 +20,7 @@ impl Positions {
     }
 
     /// Returns the longest window that the table covers, given a left context of `left_frames`.
-    pub fn most_frames(&self, left_frames: usize) -> usize {
+    pub fn max_frames(&self, left_frames: usize) -> usize {
         self.zero_row.saturating_sub(left_frames).min(self.rows - self.zero_row - 1)
     }
 

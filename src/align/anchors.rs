@@ -12,7 +12,7 @@ use crate::support::edits::{self, Edit};
 const RUN_WORDS: usize = 4;
 /// The most frames times letters in one stretch. That is about four minutes of speech without an
 /// anchor.
-const MOST_CELLS: usize = 1 << 22;
+const MAX_CELLS: usize = 1 << 22;
 
 pub(super) struct Stretch {
     pub frames: Range<usize>,
@@ -83,7 +83,7 @@ fn agreements(written: &[PlacedWord], said: &[PlacedWord]) -> Vec<(usize, usize)
 /// so it matters little where it is cut.
 fn add_in_parts(stretches: &mut Vec<Stretch>, script: &Script, Stretch { frames, words }: Stretch) {
     let letters: usize = script.words[words.clone()].iter().map(|word| word.letters.len()).sum();
-    if (frames.len() + 1) * (letters + 1) <= MOST_CELLS || frames.len() + words.len() <= 2 {
+    if (frames.len() + 1) * (letters + 1) <= MAX_CELLS || frames.len() + words.len() <= 2 {
         return stretches.push(Stretch { frames, words });
     }
     let (frame, word) = (frames.start.midpoint(frames.end), words.start.midpoint(words.end));

@@ -22,7 +22,7 @@ use timing::{AlignedWord, Timing};
 
 /// This is about two days of speech. The time and memory for finding anchors grow with the square
 /// of the number of words.
-const MOST_WORDS: usize = 500_000;
+const MAX_WORDS: usize = 500_000;
 
 /// A segment ends at a pause of this length, and before it exceeds [`LONGEST_SEGMENT_SECONDS`].
 const PAUSE_SECONDS: f64 = 0.7;
@@ -75,10 +75,10 @@ pub(crate) fn check_text(text: &str, spellings: &Spellings) -> Result<(), String
 }
 
 pub(crate) fn check_length(script: &Script) -> Result<(), String> {
-    if script.len() <= MOST_WORDS {
+    if script.len() <= MAX_WORDS {
         return Ok(());
     }
-    Err(format!("it has over {MOST_WORDS} words; align a part at a time"))
+    Err(format!("it has over {MAX_WORDS} words; align a part at a time"))
 }
 
 /// Aligns `script` with audio that is `duration` seconds long.

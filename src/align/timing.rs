@@ -15,7 +15,7 @@ const UNHEARD_WORD_SAMPLES: u64 = SECOND / 4;
 const LETTERS_PER_SYMBOL: usize = 10;
 /// A word's cost is divided by at least this many letters, so that one unclear piece does not make
 /// a short word's score 0.
-const LEAST_LETTERS: usize = 3;
+const MIN_LETTERS: usize = 3;
 
 /// The result of the alignment for one of the script's words.
 #[derive(Clone, Default)]
@@ -82,7 +82,7 @@ impl<'a> Timing<'a> {
         for (aligned, word) in
             self.aligned_words.iter_mut().zip(words).filter(|it| it.1.kind == WordKind::Spelled)
         {
-            let nats = aligned.cost / COST_PER_NAT / word.letters.len().max(LEAST_LETTERS) as f32;
+            let nats = aligned.cost / COST_PER_NAT / word.letters.len().max(MIN_LETTERS) as f32;
             aligned.confidence = if aligned.samples.is_none() { 0.0 } else { (-nats).exp() };
         }
         let mut first = 0;

@@ -20,7 +20,7 @@ const LEAD_IN_HOPS: usize = 40;
 const HELD_HOPS: usize = 200;
 
 /// A bound for checking snapshots, far above the longest silence that an utterance can hold.
-const MOST_ZEROS: usize = 1 << 20;
+const MAX_ZEROS: usize = 1 << 20;
 
 /// The receiver of a gate's output.
 pub(crate) trait UtteranceSink {
@@ -96,7 +96,7 @@ impl Gate {
             && match &self.state {
                 GateState::Idle { held } => held.len() as u64 <= hops.min(HELD_HOPS as u64),
                 GateState::Speaking { zeros, quiet_hops } => {
-                    *zeros <= MOST_ZEROS && *quiet_hops < self.endpoint_hops.min(MOST_ZEROS)
+                    *zeros <= MAX_ZEROS && *quiet_hops < self.endpoint_hops.min(MAX_ZEROS)
                 }
             }
     }

@@ -11,7 +11,7 @@ use crate::stored::{self, StoredScores, StoredUtterance};
 use crate::{Config, Error, Result, output};
 
 /// The most score values that are held in memory at once, which is 1 GB of them.
-const MOST_SCORE_VALUES: usize = 1 << 28;
+const MAX_SCORE_VALUES: usize = 1 << 28;
 
 #[derive(clap::Args)]
 pub(super) struct DecodeArguments {
@@ -41,7 +41,7 @@ pub(super) fn run(config: &Config, arguments: &DecodeArguments) -> Result<Status
     loop {
         let (mut group, mut values) = (Vec::new(), 0);
         while group.len() < decoder.lanes()
-            && values < MOST_SCORE_VALUES
+            && values < MAX_SCORE_VALUES
             && let Some(scores) = matrices.next()
         {
             values += scores.frames() * labels;

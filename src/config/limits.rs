@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use crate::{Error, Result};
 
 /// The most phrases that one list may have.
-pub(crate) const MOST_PHRASES: usize = 20_000;
+pub(crate) const MAX_PHRASES: usize = 20_000;
 
 pub(super) fn within<T: PartialOrd + Display>(
     key: impl Display,

@@ -19,7 +19,7 @@ pub use device::{Device, Priority};
 pub use engine::Config;
 pub(crate) use format::Format;
 pub(crate) use job::{Channels, JobConfig, OutputFormat};
-pub(crate) use limits::{MOST_PHRASES, check_endpoint_ms, check_nbest};
+pub(crate) use limits::{MAX_PHRASES, check_endpoint_ms, check_nbest};
 pub use search::SearchConfig;
 pub(crate) use serve::{ApiKey, ServeConfig};
 pub use window::{Mode, WindowConfig};

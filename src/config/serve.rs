@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::limits::{MOST_PHRASES, within};
+use super::limits::{MAX_PHRASES, within};
 use crate::{Error, Result};
 
 const SHORTEST_KEY: usize = 8;
@@ -94,7 +94,7 @@ impl ServeConfig {
         within("serve.max_message_bytes", self.max_message_bytes, 1024..=64 << 20)?;
         within("serve.max_uploads", self.max_uploads, 0..=1024)?;
         within("serve.max_upload_bytes", self.max_upload_bytes, 1024..=1 << 40)?;
-        within("serve.max_phrases", self.max_phrases, 0..=MOST_PHRASES)?;
+        within("serve.max_phrases", self.max_phrases, 0..=MAX_PHRASES)?;
         within("serve.max_delay_ms", self.max_delay_ms, 100..=DAY_MS)?;
         within("serve.idle_timeout_ms", self.idle_timeout_ms, 100..=DAY_MS)?;
         within("serve.park_after_ms", self.park_after_ms, 100..=DAY_MS)?;

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 /// The most items that are open at once, since each holds a channel of the engine. Further
 /// overlapping items wait for another pass.
-const MOST_OPEN_ITEMS: usize = 4;
+const MAX_OPEN_ITEMS: usize = 4;
 /// An excerpt may end this many seconds after its recording, as lengths in lists are rounded.
 const SLACK_SECONDS: f64 = 0.5;
 const REPORT_EVERY_SECONDS: u64 = 10;
@@ -117,7 +117,7 @@ impl<'a> RecordingPass<'a> {
             && self.items[index].samples(rate).start < sample
         {
             self.waiting.pop_front();
-            if self.open.len() == MOST_OPEN_ITEMS {
+            if self.open.len() == MAX_OPEN_ITEMS {
                 self.deferred.push_back(index);
                 continue;
             }

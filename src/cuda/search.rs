@@ -16,7 +16,7 @@ use super::spaces::{DevicePhrases, DeviceSpace, Resident};
 use super::staging::Staging;
 use super::{Buffer, Geometry, Gpu, Ptr, Queue};
 use crate::Result;
-use crate::search::ngrams::MOST_WORD_COST;
+use crate::search::ngrams::MAX_WORD_COST;
 use crate::search::{
     Chunk, Counts, Frontier, History, Limits, Link, Outcome, PhraseTrie, Score, SearchLane, Space,
     Then, Token,
@@ -46,7 +46,7 @@ pub(super) fn program(threads: usize) -> Program {
         ("TOKEN_BYTES", TOKEN_BYTES),
         ("CANDIDATE_BYTES", CANDIDATE_BYTES),
         ("SPACE_BYTES", size_of::<DeviceSpace>()),
-        ("MOST_WORD_COST", MOST_WORD_COST as usize),
+        ("MAX_WORD_COST", MAX_WORD_COST as usize),
     ];
     Program::new(&["search.cu"], &constants, &[])
 }

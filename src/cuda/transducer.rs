@@ -16,8 +16,8 @@ use super::spaces::{DevicePhrases, DeviceSpace, Resident};
 use super::{Buffer, CudaWeights, Geometry, Gpu, Logits, Ptr, Queue, WARP};
 use crate::Result;
 use crate::model::{Transducer, TransducerSize};
-use crate::search::ngrams::MOST_WORD_COST;
-use crate::search::transducer::{BEAM_TOP_K, BeamMove, Hypothesis, MOST_HYPOTHESES, Task};
+use crate::search::ngrams::MAX_WORD_COST;
+use crate::search::transducer::{BEAM_TOP_K, BeamMove, Hypothesis, MAX_HYPOTHESES, Task};
 use crate::search::{COST_PER_NAT, MAX_COST, PhraseTrie, Space};
 
 const SLOT_THREADS: usize = 256;
@@ -34,11 +34,11 @@ pub(super) fn program(size: &TransducerSize, labels: usize) -> Program {
         ("LSTM_LAYERS", size.layers),
         ("LABELS", labels),
         ("DURATIONS", size.durations),
-        ("MOST_SYMBOLS", size.most_symbols),
-        ("MOST_HYPOTHESES", MOST_HYPOTHESES),
+        ("MAX_SYMBOLS", size.most_symbols),
+        ("MAX_HYPOTHESES", MAX_HYPOTHESES),
         ("BEAM_TOP_K", BEAM_TOP_K),
         ("SPACE_BYTES", size_of::<DeviceSpace>()),
-        ("MOST_WORD_COST", MOST_WORD_COST as usize),
+        ("MAX_WORD_COST", MAX_WORD_COST as usize),
     ];
     let floats = [("COST_PER_NAT", COST_PER_NAT), ("MAX_COST", MAX_COST as f32)];
     Program::new(&["transducer.cu", "top_k.cu"], &constants, &floats)

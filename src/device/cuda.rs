@@ -25,7 +25,7 @@ use crate::{Priority, Result};
 pub(super) const PRECISION: Precision = Precision::Bf16;
 /// This is 80 minutes of audio. The network needs only a quarter of that to run at full speed, but
 /// each batch's search lasts as long as its hardest utterance, and slows the next batch meanwhile.
-const MOST_BATCH_FRAMES: usize = 60_000;
+const MAX_BATCH_FRAMES: usize = 60_000;
 /// A batch may take one part in this many of the memory that the weights leave.
 const BATCH_SHARE: usize = 12;
 /// A kernel that has begun is not interrupted, so those of background work must be short.
@@ -35,7 +35,7 @@ const BYTES_PER_FRAME: usize = 100_000;
 /// The search's two states for a channel, and its phrases.
 const SEARCH_BYTES_PER_CHANNEL: usize = 1 << 20;
 /// One thread cannot put words together as fast as a GPU finds them.
-const MOST_WRITER_THREADS: usize = 8;
+const MAX_WRITER_THREADS: usize = 8;
 
 pub(super) struct CudaBackend {
     gpu: Gpu,
@@ -97,7 +97,7 @@ impl MemoryBudget {
     fn reserve_batch(&mut self, configured: usize) -> usize {
         let suitable = self.left_by_weights() / BATCH_SHARE / BYTES_PER_FRAME;
         let frames = match configured {
-            0 => suitable.clamp(BACKGROUND_BATCH_FRAMES, MOST_BATCH_FRAMES),
+            0 => suitable.clamp(BACKGROUND_BATCH_FRAMES, MAX_BATCH_FRAMES),
             frames => frames,
         };
         self.batch_frames = self.batch_frames.max(frames);
@@ -119,7 +119,7 @@ impl Backend for CudaBackend {
             reader_threads: cores,
             has_own_memory: true,
             stored_lanes: 4000,
-            writer_threads: cores.min(MOST_WRITER_THREADS),
+            writer_threads: cores.min(MAX_WRITER_THREADS),
         }
     }
 

@@ -15,9 +15,10 @@ use crate::{Device, Priority, Result};
 static RUNTIMES: Mutex<Vec<(RuntimeKey, Weak<Runtime>)>> = Mutex::new(Vec::new());
 
 /// Engines that ask for different numbers of threads cannot share them, so each number has a runtime.
+/// An engine that lists the CPU several times gets a set of threads for each `entry`.
 #[derive(Clone, Copy, PartialEq)]
 enum RuntimeKey {
-    Cpu { threads: usize },
+    Cpu { threads: usize, entry: usize },
     Cuda { ordinal: usize },
 }
 
@@ -30,14 +31,15 @@ pub(crate) struct Runtime {
 
 impl Runtime {
     /// Returns the device's runtime, and starts it if it is not in use. On the CPU the network gets
-    /// so many `threads`, or one for each core if that is 0.
-    pub fn of(device: Device, threads: usize) -> Result<Arc<Self>> {
+    /// so many `threads`, or one for each core if that is 0. `entry` is its place in an engine's list
+    /// of devices.
+    pub fn of(device: Device, threads: usize, entry: usize) -> Result<Arc<Self>> {
         let gpu = Gpu::choose(device)?;
         let threads =
             if threads == 0 { available_parallelism().map_or(1, usize::from) } else { threads };
         let key = match &gpu {
             Some(gpu) => RuntimeKey::Cuda { ordinal: gpu.ordinal() },
-            None => RuntimeKey::Cpu { threads },
+            None => RuntimeKey::Cpu { threads, entry },
         };
         let mut runtimes = RUNTIMES.lock().expect("no holder panics");
         runtimes.retain(|(_, runtime)| runtime.strong_count() > 0);

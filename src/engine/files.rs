@@ -75,7 +75,7 @@ impl Engine {
     ) -> Result<()> {
         // Each input has a slot for its result. The queue of slots keeps their order, and keeps the
         // readers from running too far ahead of an input that is slow.
-        let (slots, ordered) = bounded(ReaderPool::MOST_WAITING);
+        let (slots, ordered) = bounded(ReaderPool::MAX_WAITING);
         let tasks = inputs.iter().map_while(move |input| {
             let (slot, result) = bounded(1);
             slots.send(result).ok().map(|()| (input, slot))

@@ -46,8 +46,8 @@ impl Engine {
         config.validate()?;
         let source = Source::find(&config.model)?;
         let mut runtimes = Vec::<Arc<Runtime>>::new();
-        for &device in config.all_devices() {
-            let runtime = Runtime::of(device, config.threads)?;
+        for (entry, &device) in config.all_devices().iter().enumerate() {
+            let runtime = Runtime::of(device, config.threads, entry)?;
             if !runtimes.iter().any(|other| Arc::ptr_eq(other, &runtime)) {
                 runtimes.push(runtime);
             }

@@ -24,7 +24,7 @@ pub(crate) struct ReaderPool {
 impl ReaderPool {
     /// How many ended streams may wait for a finisher. That is enough clips of a second each to keep a
     /// GPU's batches full.
-    pub const MOST_WAITING: usize = 4096;
+    pub const MAX_WAITING: usize = 4096;
 
     pub fn new(readers: usize, finishers: usize) -> Self {
         Self { readers, finishers, failure: OnceLock::new() }
@@ -42,7 +42,7 @@ impl ReaderPool {
         let next_input = || self.goes_on().then(|| inputs.lock().ok()?.next())?;
         let (read, finish) = (&read, &finish);
         thread::scope(|scope| {
-            let (sender, ended) = bounded(Self::MOST_WAITING);
+            let (sender, ended) = bounded(Self::MAX_WAITING);
             for sender in std::iter::repeat_n(sender, self.readers) {
                 // Sending fails only once the finishers have stopped, and then so does the loop.
                 let hand_on = move |item| _ = sender.send(item);

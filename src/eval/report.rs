@@ -8,12 +8,12 @@ use html_escape::encode_text as escape;
 use super::wer::Errors;
 use crate::support::edits::Edit;
 
-const MOST_ITEMS: usize = 1000;
-const MOST_CONFUSIONS: usize = 25;
+const MAX_ITEMS: usize = 1000;
+const MAX_CONFUSIONS: usize = 25;
 /// The number of correct words that are shown on each side of an error.
 const CONTEXT_WORDS: usize = 12;
 /// The most words of one item that are shown.
-const MOST_WORDS: usize = 2000;
+const MAX_WORDS: usize = 2000;
 
 #[derive(Default)]
 pub(super) struct HtmlReport {
@@ -44,7 +44,7 @@ impl HtmlReport {
             format!("<article><h3>{title}</h3><small>{errors}</small><p>{words}</article>\n");
         self.items.insert((Reverse(errors.total()), index), html);
         self.items_with_errors += 1;
-        if self.items.len() > MOST_ITEMS {
+        if self.items.len() > MAX_ITEMS {
             self.items.pop_last();
         }
     }
@@ -57,7 +57,7 @@ impl HtmlReport {
             let of_kind = confusions.iter().filter(|((expected, found), _)| {
                 [expected, found].map(|word| !word.is_empty()) == has_words
             });
-            let rows = of_kind.take(MOST_CONFUSIONS).map(|((expected, found), count)| {
+            let rows = of_kind.take(MAX_CONFUSIONS).map(|((expected, found), count)| {
                 let words = [marked("del", expected), marked("ins", found)].join(" ");
                 format!("<tr><td>{words}<td>{count}\n")
             });
@@ -86,7 +86,7 @@ fn differences(edits: &[Edit<&String>]) -> String {
         edits[near].iter().any(|edit| !matches!(edit, Edit::Same(_)))
     };
     let (mut words, mut next) = (Vec::new(), 0);
-    for at in (0..edits.len()).filter(|&at| is_near_error(at)).take(MOST_WORDS) {
+    for at in (0..edits.len()).filter(|&at| is_near_error(at)).take(MAX_WORDS) {
         words.extend((at > next).then(|| "…".into()));
         words.push(match edits[at] {
             Edit::Same(word) => escape(word).into(),

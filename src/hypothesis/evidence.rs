@@ -8,7 +8,7 @@ use crate::support::units::SAMPLES_PER_FRAME;
 
 /// Beyond this, spelling the text another way costs less than the label would.
 const LABEL_BEAM: Cost = 8 * COST_PER_NAT as Cost;
-const MOST_LABELS: usize = 8;
+const MAX_LABELS: usize = 8;
 
 /// It holds only the frames in which a piece may begin, which take about 2 MB for an hour of
 /// speech.
@@ -53,7 +53,7 @@ impl Evidence {
                 let idle =
                     of_blank.filter(|_| is_said).map_or(0, |score| score.cost.min(4 * LABEL_BEAM));
                 self.frames.push(Frame { samples: start..end, idle, is_said });
-                self.pieces.push(pieces.take(MOST_LABELS));
+                self.pieces.push(pieces.take(MAX_LABELS));
             }
         }
     }

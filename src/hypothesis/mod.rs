@@ -363,12 +363,12 @@ impl HypothesisWriter {
 
 /// Whether the segment has a low confidence, and looks like what the model writes for noise.
 fn is_noise(segment: &Segment, noise: NoiseText) -> bool {
-    const MOST_LETTERS_PER_SECOND: f64 = 24.0;
+    const MAX_LETTERS_PER_SECOND: f64 = 24.0;
     let mut letters = segment.text.chars().filter(|letter| letter.is_alphanumeric());
     segment.confidence < 0.5
         && match noise {
             NoiseText::FastSentence => {
-                letters.count() as f64 > MOST_LETTERS_PER_SECOND * (segment.end - segment.start)
+                letters.count() as f64 > MAX_LETTERS_PER_SECOND * (segment.end - segment.start)
             }
             NoiseText::Humming => letters.all(|letter| "mh".contains(letter)),
         }

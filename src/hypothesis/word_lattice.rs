@@ -11,7 +11,7 @@ use crate::resources::{Resources, Words};
 use crate::search::{Cost, Lattice, Link, ROOT};
 
 /// The most unfinished words that are kept at one node. More arise only in noise, and are pruned.
-const MOST_STATES_PER_NODE: usize = 256;
+const MAX_STATES_PER_NODE: usize = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct WordArc {
@@ -102,10 +102,10 @@ impl<'a> WordLatticeBuilder<'a> {
 
     /// The choice does not depend on the order of links, which differs between devices.
     fn keep_likeliest(&self, states: &mut States) {
-        if states.len() > MOST_STATES_PER_NODE {
+        if states.len() > MAX_STATES_PER_NODE {
             let own = |&state: &u32| &self.states[state as usize];
             states.sort_unstable_by_key(|it| (own(it).cost, &self.texts[own(it).spelled as usize]));
-            states.truncate(MOST_STATES_PER_NODE);
+            states.truncate(MAX_STATES_PER_NODE);
         }
     }
 

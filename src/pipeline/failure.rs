@@ -24,7 +24,7 @@ impl Failure {
     pub(super) fn guard<T>(&self, stage: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.check()?;
         let crashed =
-            |_| Err(Error::Device(format!("the {stage} has crashed; please report this")));
+            |_| Err(Error::Device(format!("the {stage} actor has crashed; please report this")));
         // After a panic, nothing that the work has touched is used again.
         let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(crashed);
         result.inspect_err(|error| _ = self.0.set(error.clone()))

@@ -180,7 +180,7 @@ impl<E: Encoder, D: Decoder<Input = E::Output>> Stages for StagePair<E, D> {
             return None;
         };
         Some(Box::new(move || {
-            if self.failure.guard("decoder", || self.run_decoder(encoded)).is_err() {
+            if self.failure.guard("search", || self.run_decoder(encoded)).is_err() {
                 wake_all();
             }
         }))

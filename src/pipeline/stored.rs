@@ -47,7 +47,7 @@ impl<D: Decoder<Input: Sync>, U: Fn(Vec<f32>, usize) -> Result<D::Input>> Stored
         let (input, shared) = ((self.upload)(scores, labels)?, self.decoder.clone());
         Ok(StoredBatch(Arc::new(move || {
             let (decoder, failure) = &*shared;
-            failure.guard("decoder", || lock(decoder).advance(&lanes, &input))
+            failure.guard("search", || lock(decoder).advance(&lanes, &input))
         })))
     }
 }

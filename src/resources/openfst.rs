@@ -20,8 +20,8 @@ const HAS_OUTPUT_SYMBOLS: i32 = 2;
 const IS_ALIGNED: i32 = 4;
 const ALIGNMENT: usize = 16;
 /// This limit keeps the number of arcs within 32 bits.
-const MOST_BYTES: u64 = 16 << 32;
-const MOST_WORDS: usize = 1 << 24;
+const MAX_BYTES: u64 = 16 << 32;
+const MAX_WORDS: usize = 1 << 24;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -96,7 +96,7 @@ fn read_words(path: &Path) -> Result<Vec<String>> {
             _ => None,
         };
         added.ok_or_else(|| {
-            ResourceError::at_line(line, format!("expected a word and a number below {MOST_WORDS}"))
+            ResourceError::at_line(line, format!("expected a word and a number below {MAX_WORDS}"))
                 .in_file(path)
         })?;
     }
@@ -104,7 +104,7 @@ fn read_words(path: &Path) -> Result<Vec<String>> {
 }
 
 fn add_name(names: &mut Vec<String>, name: &str, number: i64) -> Option<()> {
-    let number = usize::try_from(number).ok().filter(|&number| number < MOST_WORDS)?;
+    let number = usize::try_from(number).ok().filter(|&number| number < MAX_WORDS)?;
     names.resize(names.len().max(number + 1), String::new());
     names[number] = name.into();
     Some(())
@@ -159,10 +159,10 @@ impl<'a> StoredFst<'a> {
         if bytes.number() != Ok(MAGIC) {
             return Err("it is not a binary OpenFst file; compile it with fstcompile".into());
         }
-        if file.len() as u64 >= MOST_BYTES {
+        if file.len() as u64 >= MAX_BYTES {
             return Err(format!(
                 "it is past the limit of {} GiB; prune its language model",
-                MOST_BYTES >> 30
+                MAX_BYTES >> 30
             ));
         }
         let (kind, arc_type) = (bytes.text()?, bytes.text()?);

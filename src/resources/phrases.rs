@@ -7,17 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use super::spelling::Alphabet;
 use super::{ResourceError, Respellings};
-use crate::config::MOST_PHRASES;
+use crate::config::MAX_PHRASES;
 use crate::search::{Cost, PhraseTrie, cost};
 use crate::support::text_file;
 use crate::{Error, Result};
 
 pub(crate) const LONGEST_PHRASE_BYTES: usize = 200;
-const MOST_WEIGHT: f32 = 10.0;
+const MAX_WEIGHT: f32 = 10.0;
 /// Phrases get their whole bonus in a list of up to this many.
 const SHORT_LIST: f32 = 100.0;
 /// More warnings than this would only fill the screen.
-const MOST_WARNINGS: usize = 20;
+const MAX_WARNINGS: usize = 20;
 
 /// One line of a list: `WRITTEN [= SPOKEN] [:WEIGHT]`.
 #[derive(Debug, PartialEq)]
@@ -39,7 +39,7 @@ impl Form {
     /// Whether a form that comes from a snapshot is safe to use.
     pub(super) fn is_valid(&self) -> bool {
         let is_words = |text: &str| text.split(' ').all(|word| !word.is_empty());
-        (0.0..=MOST_WEIGHT).contains(&self.weight) && is_words(&self.spoken)
+        (0.0..=MAX_WEIGHT).contains(&self.weight) && is_words(&self.spoken)
     }
 }
 
@@ -74,9 +74,9 @@ impl Phrase {
             (weight.is_finite() && !is_time).then_some((text, weight))
         });
         let (text, weight) = weighted.unwrap_or((line, 1.0));
-        if !(0.0..=MOST_WEIGHT).contains(&weight) {
+        if !(0.0..=MAX_WEIGHT).contains(&weight) {
             return Err(format!(
-                "the weight of `{}` is {weight}, but must be from 0 to {MOST_WEIGHT}",
+                "the weight of `{}` is {weight}, but must be from 0 to {MAX_WEIGHT}",
                 text.escape_debug()
             ));
         }
@@ -99,9 +99,9 @@ fn parse_lines<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Vec<Phrase>, 
     for (text, line) in lines.zip(1..) {
         phrases
             .extend(Phrase::parse(text).map_err(|problem| ResourceError::at_line(line, problem))?);
-        if phrases.len() > MOST_PHRASES {
+        if phrases.len() > MAX_PHRASES {
             let problem =
-                format!("there are more than {MOST_PHRASES} phrases; keep the rarest, or use --lm");
+                format!("there are more than {MAX_PHRASES} phrases; keep the rarest, or use --lm");
             return Err(ResourceError::new(problem));
         }
     }
@@ -124,8 +124,8 @@ pub(super) fn spell(phrases: Vec<Phrase>, alphabet: &Alphabet) -> (Vec<Form>, Ve
             )),
         }
     }
-    if warnings.len() > MOST_WARNINGS {
-        let more = warnings.drain(MOST_WARNINGS..).count();
+    if warnings.len() > MAX_WARNINGS {
+        let more = warnings.drain(MAX_WARNINGS..).count();
         warnings.push(format!("{more} more phrases are left out"));
     }
     (forms, warnings)

@@ -3,7 +3,7 @@
 use crate::model::{Decoding, TransducerSize, Vocabulary};
 use crate::search::Space;
 use crate::search::transducer::{
-    BEAM_TOP_K, LabelSampling, MOST_HYPOTHESES, MOST_TOP_K, TransducerSettings,
+    BEAM_TOP_K, LabelSampling, MAX_HYPOTHESES, MAX_TOP_K, TransducerSettings,
 };
 use crate::{Config, Error, Result};
 
@@ -25,9 +25,9 @@ pub(super) fn check(config: &Config, decoding: Decoding) -> Result<()> {
         }
         _ if decoding == Decoding::Ctc => return Ok(()),
         Some((what, _)) => format!("{what} needs a CTC model; use --model parakeet-ctc"),
-        None if search.max_active.is_some_and(|count| count > MOST_HYPOTHESES) => {
+        None if search.max_active.is_some_and(|count| count > MAX_HYPOTHESES) => {
             format!(
-                "a transducer's beam size (search.max_active) must be from 1 to {MOST_HYPOTHESES}"
+                "a transducer's beam size (search.max_active) must be from 1 to {MAX_HYPOTHESES}"
             )
         }
         None if samples
@@ -51,7 +51,7 @@ pub(super) fn adapt(
     let plain =
         if config.lm.is_some() || config.nbest > 1 { HYPOTHESES_WITH_LM_OR_NBEST } else { 1 };
     let (widths, top_k) = match search.max_active {
-        _ if search.temperature > 0.0 => ([1; 2], search.top_k.min(MOST_TOP_K)),
+        _ if search.temperature > 0.0 => ([1; 2], search.top_k.min(MAX_TOP_K)),
         Some(count) => ([count; 2], space.shortlist.len.min(BEAM_TOP_K)),
         None => ([plain, HYPOTHESES_WITH_PHRASES], space.shortlist.len.min(BEAM_TOP_K)),
     };

@@ -20,7 +20,7 @@ pub(crate) const START_CONTEXT: u32 = 1;
 pub(crate) const END_WORD: u32 = 0;
 /// The cap on a word's cost. ARPA files write "never" as -99, but this cost is already high enough
 /// to serve.
-pub(crate) const MOST_WORD_COST: Cost = 25 * COST_PER_NAT as Cost;
+pub(crate) const MAX_WORD_COST: Cost = 25 * COST_PER_NAT as Cost;
 
 /// What a node of the trie stands for.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -95,13 +95,13 @@ impl NgramTables {
         loop {
             let found = (word != NO_WORD).then(|| ngrams[ngram_slot(ngrams, context, word)]);
             match found.filter(|ngram| ngram.word != NO_WORD) {
-                Some(ngram) => return ((cost + ngram.cost).clamp(0, MOST_WORD_COST), ngram.next),
+                Some(ngram) => return ((cost + ngram.cost).clamp(0, MAX_WORD_COST), ngram.next),
                 None if context == NO_CONTEXT => return (cost.max(0), NO_CONTEXT),
                 None => {
                     let backoff = self.backoffs[context as usize];
                     (context, cost) = (
                         backoff.context,
-                        (cost + backoff.cost).clamp(-MOST_WORD_COST, MOST_WORD_COST),
+                        (cost + backoff.cost).clamp(-MAX_WORD_COST, MAX_WORD_COST),
                     );
                 }
             }
@@ -120,7 +120,7 @@ pub(super) struct WordPosition {
 impl Ngrams {
     /// Returns a lower bound on the weight of any step.
     pub(super) fn least_weight(&self) -> Cost {
-        -self.scaled(MOST_WORD_COST) - 2 * self.weights.word_bonus.abs()
+        -self.scaled(MAX_WORD_COST) - 2 * self.weights.word_bonus.abs()
     }
 
     #[inline]

@@ -9,9 +9,9 @@ use tokio::sync::mpsc;
 use super::refusal::{Code, Refusal};
 use crate::capture::{AudioFile, Downmix, Encoding, PcmDecoder};
 
-pub(super) const MOST_CHANNELS: usize = 20;
+pub(super) const MAX_CHANNELS: usize = 20;
 /// A container that gives no samples for this long is not one that can be streamed.
-const MOST_BYTES_WITHOUT_AUDIO: usize = 4 << 20;
+const MAX_BYTES_WITHOUT_AUDIO: usize = 4 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct RawFormat {
@@ -108,7 +108,7 @@ impl ContainerDecoder {
     }
 
     pub async fn feed(&mut self, bytes: Bytes) -> Result<(), Refusal> {
-        if self.bytes_without_audio > MOST_BYTES_WITHOUT_AUDIO {
+        if self.bytes_without_audio > MAX_BYTES_WITHOUT_AUDIO {
             return Err(Code::BadAudio.because("the container gives no audio; send WebM or Ogg"));
         }
         self.bytes_without_audio += bytes.len();
@@ -157,11 +157,11 @@ pub(super) fn read(file: &mut AudioFile, splits: bool) -> Result<Option<Packet>,
 }
 
 fn check_channels(channels: usize) -> Result<(), Refusal> {
-    if (1..=MOST_CHANNELS).contains(&channels) {
+    if (1..=MAX_CHANNELS).contains(&channels) {
         return Ok(());
     }
     Err(Code::BadRequest
-        .because(format_args!("there are {channels} channels, but must be 1 to {MOST_CHANNELS}")))
+        .because(format_args!("there are {channels} channels, but must be 1 to {MAX_CHANNELS}")))
 }
 
 struct MessageReader {

@@ -149,7 +149,8 @@ impl<P: Protocol> Connection<'_, P> {
     }
 
     fn is_reading(&self) -> bool {
-        self.inputs.is_empty() && self.awaited.is_none()
+        let wants_more = self.rules.reads_after_end || !self.streams.has_ended();
+        wants_more && self.inputs.is_empty() && self.awaited.is_none()
     }
 
     fn is_done(&self) -> bool {
@@ -175,6 +176,8 @@ impl<P: Protocol> Connection<'_, P> {
                 self.inputs = self.protocol.parse(message, self.transport).await?.into();
                 if self.inputs.iter().any(|input| matches!(input, Input::Audio)) {
                     (self.last_audio.1, self.probe) = (Duration::ZERO, Probe::Due);
+                } else if self.rules.stall.is_some_and(|stall| stall.counts_any_message) {
+                    self.last_audio.0 = Instant::now();
                 }
                 self.note_activity();
             }

@@ -95,6 +95,9 @@ pub(super) struct ProtocolRules {
     pub stall: Option<StallRule>,
     /// Whether a client can come back, so that a lost connection is worth noticing soon.
     pub is_resumable: bool,
+    /// Whether messages are still read after [`Input::End`]. If they are not, a client that closes
+    /// straight after it still gets its last results.
+    pub reads_after_end: bool,
 }
 
 /// A client's next audio is expected after as long as its last message was, up to `longest_packet`.
@@ -103,4 +106,6 @@ pub(super) struct ProtocolRules {
 pub(super) struct StallRule {
     pub longest_packet: Duration,
     pub silence: Duration,
+    /// Whether a message without audio, such as a keep-alive, also starts that time again.
+    pub counts_any_message: bool,
 }

@@ -6,7 +6,7 @@ use super::Server;
 use super::refusal::{Code, Refusal};
 use crate::{Mode, PhraseList, Resources, StreamOptions};
 
-const MOST_ALTERNATIVES: usize = 100;
+const MAX_ALTERNATIVES: usize = 100;
 
 /// The options of another service's request, as the client gave them.
 #[derive(Default)]
@@ -22,9 +22,9 @@ pub(super) struct RequestOptions {
 impl RequestOptions {
     /// Returns the options of a real-time stream, or the reason why the request cannot be met.
     pub async fn validate(&self, server: &Server, mode: Mode) -> Result<StreamOptions, Refusal> {
-        if self.alternatives > MOST_ALTERNATIVES {
+        if self.alternatives > MAX_ALTERNATIVES {
             return Err(Code::BadRequest
-                .because(format_args!("there can be at most {MOST_ALTERNATIVES} alternatives")));
+                .because(format_args!("there can be at most {MAX_ALTERNATIVES} alternatives")));
         }
         let resources = server.resources.of_model(&self.model);
         Ok(StreamOptions {

@@ -25,6 +25,8 @@ pub(super) struct LiveStreams {
     streams: MultiStream,
     /// Each stream holds one slot. The first may be reserved before the streams open.
     slots: Vec<Slot>,
+    /// How many slots the connection keeps while it has no streams.
+    reserved: usize,
     /// For each stream, when to take its state off the GPU unless it has work before.
     park_at: Vec<Option<Instant>>,
     has_ended: bool,
@@ -40,6 +42,7 @@ impl LiveStreams {
             id,
             span: info_span!("stream", id),
             streams: MultiStream::default(),
+            reserved: usize::from(reserved.is_some()),
             slots: Vec::from_iter(reserved),
             park_at: Vec::new(),
             has_ended: false,
@@ -73,11 +76,12 @@ impl LiveStreams {
         Ok(())
     }
 
-    /// Frees the streams and their slots.
+    /// Frees the streams, and the slots that were not reserved.
     pub fn close(&mut self) {
         if self.is_open() {
             debug!(parent: &self.span, "closed after {} s of audio", self.duration());
-            (self.streams, self.slots, self.park_at) = Default::default();
+            (self.streams, self.park_at) = Default::default();
+            self.slots.truncate(self.reserved);
         }
     }
 

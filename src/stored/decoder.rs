@@ -46,7 +46,7 @@ struct PlannedStep {
 
 impl StoredDecoder {
     pub fn new(config: &Config, resources: Arc<Resources>, options: WriterOptions) -> Result<Self> {
-        let runtime = Runtime::of(config.all_devices()[0], config.threads)?;
+        let runtime = Runtime::of(config.all_devices()[0], config.threads, 0)?;
         let (stages, device) = runtime.backend().stored_stages()?;
         let chunk_frames =
             if options.writes_partials { config.live_window.chunk_frames } else { usize::MAX };

@@ -9,7 +9,7 @@ use crate::model::Vocabulary;
 use crate::support::text_file;
 use crate::{Error, Result};
 
-const MOST_LABELS: usize = 65_000;
+const MAX_LABELS: usize = 65_000;
 const BLANK_NAMES: [&str; 5] = ["<blk>", "<blank>", "<b>", "<pad>", "[pad]"];
 
 #[derive(Deserialize)]
@@ -56,9 +56,9 @@ pub(crate) fn read_vocabulary(path: &Path, blank: Option<u32>) -> Result<Vocabul
         .iter()
         .find_map(|blank| names.iter().position(|name| name.eq_ignore_ascii_case(blank)));
     let blank = blank.map(|blank| blank as usize).or(named).unwrap_or(names.len());
-    if !(1..=MOST_LABELS).contains(&names.len()) || blank > names.len() {
+    if !(1..=MAX_LABELS).contains(&names.len()) || blank > names.len() {
         return Err(wrong(&format!(
-            "it has {} tokens, but needs 1 to {MOST_LABELS}, with the blank among or after them",
+            "it has {} tokens, but needs 1 to {MAX_LABELS}, with the blank among or after them",
             names.len()
         )));
     }

@@ -33,9 +33,9 @@ use crate::support::units::{SAMPLE_RATE, seconds};
 use crate::{Alignment, Error, Event, Mode, PhraseList, Resources, Result};
 
 /// Enough short utterances for one long file to keep a GPU's batches full.
-const MOST_IN_FLIGHT: usize = 1024;
+const MAX_IN_FLIGHT: usize = 1024;
 /// The windows that a real-time stream holds before it has no room: 9 s at the default chunk.
-const MOST_WAITING: usize = 16;
+const MAX_WAITING: usize = 16;
 const TOO_WIDE: &str =
     "it was taken with wider windows or a wider search; restore it with those settings";
 
@@ -186,7 +186,7 @@ impl StreamMachine {
         )?;
         require(saved.front_end.is_valid() && saved.tail_buffer.is_valid(), DAMAGED)?;
         let window = saved.front_end.window();
-        require(window.frames() <= model.spec.positions.most_frames(window.left_frames), TOO_WIDE)?;
+        require(window.frames() <= model.spec.positions.max_frames(window.left_frames), TOO_WIDE)?;
         let lists =
             SavedPhraseLists::restore(saved.phrase_lists, &resources).ok_or(refuse(DAMAGED))?;
 
@@ -322,7 +322,7 @@ impl StreamMachine {
     }
 
     fn has_own_room(&self) -> bool {
-        self.waiting.len() < MOST_WAITING && self.in_flight.len() < MOST_IN_FLIGHT
+        self.waiting.len() < MAX_WAITING && self.in_flight.len() < MAX_IN_FLIGHT
     }
 
     fn require_open(&self) -> Result<()> {
@@ -374,21 +374,25 @@ impl StreamMachine {
     }
 
     fn next_to_send(&mut self) -> Option<WaitingWindow> {
-        let most_frames = self.most_frames();
+        let max_frames = self.max_frames();
         let Some(pacer) = &mut self.pacer else { return self.waiting.pop_front() };
         if !self.in_flight.is_empty() || self.tail.is_some() {
             return None;
         }
-        if let Some(waiting) = pacer.next_window(&mut self.waiting, most_frames) {
+        if let Some(waiting) = pacer.next_window(&mut self.waiting, max_frames) {
             return Some(waiting);
+        }
+        // A snapshot may be waiting for the parked state, so an extra partial must not take it back.
+        if self.channel.parked_state().is_some() {
+            return None;
         }
         let round = self.channel.pipeline().time_for_all_channels();
         pacer.partial_only_window(&self.front_end, round).map(|window| self.waiting_window(window))
     }
 
     /// The longest window that the encoder can take from this stream.
-    fn most_frames(&self) -> usize {
-        self.model.spec.positions.most_frames(self.front_end.window().left_frames)
+    fn max_frames(&self) -> usize {
+        self.model.spec.positions.max_frames(self.front_end.window().left_frames)
     }
 }
 
@@ -494,8 +498,8 @@ impl StreamMachine {
         {
             evidence.add(step.span.start, shortlists, self.resources.vocabulary.blank);
         }
-        let (spoken_until, most_frames) = (self.writer.take(&step, outcome), self.most_frames());
-        let tail = audio.and_then(|audio| self.tail_buffer.add(audio, spoken_until, most_frames));
+        let (spoken_until, max_frames) = (self.writer.take(&step, outcome), self.max_frames());
+        let tail = audio.and_then(|audio| self.tail_buffer.add(audio, spoken_until, max_frames));
         self.tail = tail.map(|tail| TailEncoding::start(&self.channel, tail, &step));
         let is_at_endpoint = step.is_last && self.tail.is_none();
         self.progress = StreamProgress { heard: seconds(step.span.end), is_at_endpoint };

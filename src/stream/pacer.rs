@@ -70,17 +70,17 @@ impl Pacer {
     }
 
     /// Takes the first of the `waiting` windows. If it is late, those after it join it, up to
-    /// `most_frames`.
+    /// `max_frames`.
     pub fn next_window(
         &mut self,
         waiting: &mut VecDeque<WaitingWindow>,
-        most_frames: usize,
+        max_frames: usize,
     ) -> Option<WaitingWindow> {
         let mut first = waiting.pop_front()?;
         let delay = first.due.elapsed();
         while let Some(next) = waiting.pop_front_if(|next| {
             let committed = first.window.signal.committed_frames;
-            let fits = committed + next.window.signal.frames() <= most_frames;
+            let fits = committed + next.window.signal.frames() <= max_frames;
             // Leaving out a window that commits nothing changes no final.
             !first.window.is_last
                 && is_same_list(first.phrases.as_ref(), next.phrases.as_ref())

@@ -11,8 +11,8 @@ use crate::pipeline::Channel;
 use crate::{Event, Result};
 
 /// Noise is sometimes heard as one word, or as several doubtful ones.
-const LEAST_WORDS: usize = 2;
-const LEAST_CONFIDENCE: f32 = 0.7;
+const MIN_WORDS: usize = 2;
+const MIN_CONFIDENCE: f32 = 0.7;
 
 /// A tail that is in the engine, on a channel of its own.
 pub(super) struct TailEncoding {
@@ -39,7 +39,7 @@ impl TailEncoding {
         let mut own = writer.sibling();
         own.take(&self.step, outcome);
         while let Some(Event::Final(segment)) = own.next_event() {
-            if segment.words.len() >= LEAST_WORDS && segment.confidence >= LEAST_CONFIDENCE {
+            if segment.words.len() >= MIN_WORDS && segment.confidence >= MIN_CONFIDENCE {
                 writer.push(Event::Final(segment));
             }
         }

@@ -8,7 +8,7 @@ use crate::support::units::SAMPLES_PER_FRAME;
 
 /// A shorter tail is not encoded again. This is 1.5 s, a third of which is the silence that ended
 /// the utterance.
-const LEAST_FRAMES: usize = 19;
+const MIN_FRAMES: usize = 19;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct TailBuffer {
@@ -26,8 +26,8 @@ impl TailBuffer {
 
     /// Takes the utterance's next window, and forgets what lies before the sample `spoken_until`.
     /// At the utterance's end it returns the rest, if that is long enough to hold lost words, as a
-    /// window of up to `most_frames` for a channel of its own.
-    pub fn add(&mut self, window: Window, spoken_until: u64, most_frames: usize) -> Option<Window> {
+    /// window of up to `max_frames` for a channel of its own.
+    pub fn add(&mut self, window: Window, spoken_until: u64, max_frames: usize) -> Option<Window> {
         let Window { signal, span, is_last, .. } = window;
         let shared_from = span.start.checked_sub(self.start).map(|offset| offset as usize);
         match shared_from
@@ -38,14 +38,14 @@ impl TailBuffer {
         }
         self.samples.extend(&signal.samples[signal.lead_frames * SAMPLES_PER_FRAME..]);
 
-        let earliest = span.end.saturating_sub((most_frames * SAMPLES_PER_FRAME) as u64);
+        let earliest = span.end.saturating_sub((max_frames * SAMPLES_PER_FRAME) as u64);
         let frames = (spoken_until.max(earliest).saturating_sub(self.start) as usize)
             .div_ceil(SAMPLES_PER_FRAME);
         self.samples.drain(..self.samples.len().min(frames * SAMPLES_PER_FRAME));
         self.start += (frames * SAMPLES_PER_FRAME) as u64;
 
         let Self { start, samples } = is_last.then(|| std::mem::take(self))?;
-        if samples.len() < LEAST_FRAMES * SAMPLES_PER_FRAME {
+        if samples.len() < MIN_FRAMES * SAMPLES_PER_FRAME {
             return None;
         }
         let mut signal =
@@ -64,7 +64,7 @@ mod tests {
     #[test]
     fn the_tail_is_the_audio_after_the_last_word_whatever_the_windows() {
         let samples = crate::testing::clip("samples/harbour.flac");
-        let tail = |chunk_frames, spoken_frames: u64, most_frames| {
+        let tail = |chunk_frames, spoken_frames: u64, max_frames| {
             let config = WindowConfig {
                 left_frames: 9,
                 chunk_frames,
@@ -75,13 +75,13 @@ mod tests {
             let add = |window: Window| {
                 let committed_until =
                     window.span.start + window.signal.committed_frames as u64 * 1280;
-                buffer.add(window, spoken_until.min(committed_until), most_frames)
+                buffer.add(window, spoken_until.min(committed_until), max_frames)
             };
             ungated_windows(&[&samples], config, false).into_iter().find_map(add)
         };
         let whole = tail(100, 0, 100).unwrap();
-        for (spoken_frames, most_frames, first) in [(0, 100, 0), (30, 100, 30), (2, 50, 25)] {
-            let rest = tail(7, spoken_frames, most_frames).unwrap();
+        for (spoken_frames, max_frames, first) in [(0, 100, 0), (30, 100, 30), (2, 50, 25)] {
+            let rest = tail(7, spoken_frames, max_frames).unwrap();
             assert_eq!(rest.span, first as u64 * 1280..whole.span.end);
             assert!(rest.signal.samples == whole.signal.samples[first * 1280..]);
             assert_eq!(rest.signal.committed_frames, 75 - first);

@@ -9,17 +9,17 @@ use flate2::bufread::MultiGzDecoder;
 
 /// This is more than any file of settings or phrases, or any grammar, tokenizer or book, should
 /// take.
-const MOST_BYTES: u64 = 32 << 20;
+const MAX_BYTES: u64 = 32 << 20;
 /// The limit for a manifest, or for a graph's table of words.
-const MOST_LIST_BYTES: u64 = 1 << 30;
+const MAX_LIST_BYTES: u64 = 1 << 30;
 
 /// Reads a file that is in UTF-8, or in the encoding that its byte order mark names.
 pub(crate) fn read(path: &Path) -> io::Result<String> {
-    read_up_to(path, MOST_BYTES)
+    read_up_to(path, MAX_BYTES)
 }
 
 pub(crate) fn read_list(path: &Path) -> io::Result<String> {
-    read_up_to(path, MOST_LIST_BYTES)
+    read_up_to(path, MAX_LIST_BYTES)
 }
 
 fn read_up_to(path: &Path, most: u64) -> io::Result<String> {

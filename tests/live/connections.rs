@@ -1,4 +1,4 @@
-//! What the connection loop decides, in the protocols that did not always have it.
+//! What the connection loop decides for every protocol: pauses, stalls, slots and stopping.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -97,4 +97,41 @@ fn a_stopping_server_reads_on_until_a_deepgram_client_has_answered_its_ping() {
         Vec::from_iter(said.filter(|text| !text.is_empty())),
         texts(&offline_samples(&speech))
     );
+}
+
+#[test]
+fn a_client_that_closes_straight_after_its_last_message_still_gets_its_words() {
+    let (server, speech) = (Server::tiny(""), clip(KETTLE));
+    let mut client = server.connect("/vosk", &[]).unwrap();
+    client.send(r#"{"config": {"sample_rate": 16000}}"#);
+    client.send(pcm(&speech));
+    client.send(r#"{"eof": 1}"#);
+    client.0.close(None).unwrap();
+    let mut said = Vec::new();
+    while let Ok(message) = client.0.read() {
+        let event: Value = serde_json::from_slice(&message.into_data()).unwrap_or_default();
+        said.extend(event["text"].as_str().map(String::from));
+    }
+    assert_eq!(said.join(" "), texts(&offline_samples(&speech)).join(" "));
+}
+
+#[test]
+fn a_vosk_client_keeps_its_slot_when_it_changes_its_settings() {
+    let server = Server::tiny("max_streams: 1");
+    let mut client = server.connect("/vosk", &[]).unwrap();
+    client.send(vec![0; 320]);
+    client.send(r#"{"config": {"sample_rate": 16000}}"#);
+    client.send(r#"{"reset": 1}"#);
+    // These answer the audio and the reset.
+    assert!(client.next().is_some() && client.next().is_some());
+    assert_eq!(server.connect("/vosk", &[]).err(), Some(503));
+}
+
+#[test]
+fn a_burst_of_wyoming_pings_gets_as_many_pongs() {
+    let server = Server::tiny("wyoming_bind: '127.0.0.1:0'");
+    let mut client = WyomingClient::connect(&server);
+    client.0.get_mut().write_all("{\"type\": \"ping\"}\n".repeat(500).as_bytes()).unwrap();
+    let lines = (&mut client.0).lines().take(500).map(Result::unwrap);
+    assert_eq!(lines.filter(|line| line.contains(r#""pong""#)).count(), 500);
 }

@@ -18,7 +18,7 @@ use crate::{Error, Event, Result};
 /// The name of the audio in results and messages.
 pub(super) const AUDIO_NAME: &str = "microphone";
 /// The number of samples in 37 hours, which is all that a WAV file can hold.
-const MOST_WAV_SAMPLES: u32 = 37 * 3600 * SAMPLE_RATE;
+const MAX_WAV_SAMPLES: u32 = 37 * 3600 * SAMPLE_RATE;
 
 /// Output paths that have been checked, but whose files have not been created yet.
 pub(super) struct CheckedPaths<'a> {
@@ -127,7 +127,7 @@ impl TranscriptFile {
 }
 
 fn append(writer: &mut WavWriter<BufWriter<File>>, samples: &[f32]) -> hound::Result<()> {
-    if writer.len() > MOST_WAV_SAMPLES {
+    if writer.len() > MAX_WAV_SAMPLES {
         return Err(io::Error::other("a WAV file holds only 37 hours").into());
     }
     samples.iter().try_for_each(|sample| writer.write_sample((sample * 32768.0).round() as i16))?;

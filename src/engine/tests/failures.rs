@@ -11,7 +11,7 @@ use crate::{Error, Mode};
 #[test]
 fn a_panic_in_either_stage_fails_every_stream_of_its_engine_and_hangs_none() {
     let samples = speech();
-    for stage in ["encoder", "decoder"] {
+    for stage in ["encoder", "search"] {
         let is_broken = Arc::new(AtomicBool::new(false));
         let switch = is_broken.clone();
         let runtime = runtime_with(move |frame| match switch.load(Relaxed) {
@@ -34,7 +34,7 @@ fn a_panic_in_either_stage_fails_every_stream_of_its_engine_and_hangs_none() {
         });
         errors.extend([pollster::block_on(engine.failure()), open().snapshot().unwrap_err()]);
         for error in errors {
-            let crashed = format!("the {stage} has crashed");
+            let crashed = format!("the {stage} actor has crashed");
             assert!(matches!(&error, Error::Device(why) if why.contains(&crashed)), "{error}");
         }
 

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use rustc_hash::FxHashMap;
 
 use super::expand::{ACCEPT, Edge, START};
-use super::rules::{MOST_STATES, too_large};
+use super::rules::{MAX_STATES, too_large};
 use crate::model::Vocabulary;
 use crate::resources::{ResourceError, fold};
 use crate::search::graph::{Arc, NOT_FINAL, State};
@@ -15,9 +15,9 @@ use crate::search::{COST_PER_NAT, Cost, Graph, Topology};
 
 /// The most that a state of a subset may cost over the subset's best. Without a limit, weighted
 /// loops could produce new subsets for ever.
-const MOST_RESIDUAL: Cost = 30 * COST_PER_NAT as Cost;
+const MAX_RESIDUAL: Cost = 30 * COST_PER_NAT as Cost;
 /// The limit on the total size of all subsets.
-const MOST_MEMBERS: usize = 10 * MOST_STATES;
+const MAX_MEMBERS: usize = 10 * MAX_STATES;
 
 /// States of the nondeterministic automaton in rising order, each with its cost over the best.
 type Subset = Vec<(u32, Cost)>;
@@ -80,7 +80,7 @@ fn determinise(automaton: &[Vec<Edge>]) -> Result<Vec<LetterState>, ResourceErro
             });
             edges.push((byte, next, least));
         }
-        if subsets.len() > MOST_STATES || members > MOST_MEMBERS {
+        if subsets.len() > MAX_STATES || members > MAX_MEMBERS {
             return Err(too_large());
         }
         let final_weight =
@@ -96,7 +96,7 @@ fn closure(automaton: &[Vec<Edge>], seeds: Subset) -> Subset {
         seeds.into_iter().map(|(state, cost)| Reverse((cost, state))).collect();
     let mut reached = BTreeMap::new();
     while let Some(Reverse((cost, state))) = queue.pop() {
-        if cost <= MOST_RESIDUAL && !reached.contains_key(&state) {
+        if cost <= MAX_RESIDUAL && !reached.contains_key(&state) {
             reached.insert(state, cost);
             let empty = automaton[state as usize].iter().filter(|edge| edge.byte.is_none());
             queue.extend(empty.map(|edge| Reverse((cost + edge.cost, edge.next))));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::rules::{Expansion, MOST_STATES, Rule, too_large};
+use super::rules::{Expansion, MAX_STATES, Rule, too_large};
 use crate::resources::spelling::Alphabet;
 use crate::resources::{ResourceError, Respellings};
 use crate::search::Cost;
@@ -149,7 +149,7 @@ impl<'a> RuleExpander<'a> {
 
     fn new_state(&mut self) -> Result<u32, ResourceError> {
         self.states.push(Vec::new());
-        if self.states.len() > MOST_STATES {
+        if self.states.len() > MAX_STATES {
             Err(too_large())
         } else {
             Ok(self.states.len() as u32 - 1)

@@ -5,7 +5,7 @@ use crate::search::Cost;
 
 /// The most states of the automaton, before or after determinisation. That is enough for about
 /// 60,000 sentences that share nothing.
-pub(super) const MOST_STATES: usize = 2_000_000;
+pub(super) const MAX_STATES: usize = 2_000_000;
 
 pub(super) struct Rule {
     pub name: String,
@@ -23,6 +23,6 @@ pub(super) enum Expansion {
 
 pub(super) fn too_large() -> ResourceError {
     ResourceError::new(format!(
-        "it expands to more than {MOST_STATES} states; simplify it, or use --lm"
+        "it expands to more than {MAX_STATES} states; simplify it, or use --lm"
     ))
 }

@@ -5,13 +5,13 @@ use std::fmt::Display;
 use std::io::{BufRead, Read};
 
 use crate::resources::ResourceError;
-use crate::search::ngrams::MOST_WORD_COST;
+use crate::search::ngrams::MAX_WORD_COST;
 use crate::search::{Cost, cost};
 
 const HIGHEST_ORDER: usize = 10;
 const LONGEST_LINE_BYTES: usize = 1 << 20;
 /// This limit keeps the numbers of slots and contexts within 32 bits.
-const MOST_NGRAMS: u64 = 1_000_000_000;
+const MAX_NGRAMS: u64 = 1_000_000_000;
 
 pub(super) struct ArpaEntry<'a> {
     pub words: &'a [&'a str],
@@ -88,10 +88,10 @@ impl ArpaReader {
             compact.strip_prefix(&format!("ngram{order}=")).and_then(|count| count.parse().ok());
         self.declared.push(count.ok_or_else(|| format!("expected `ngram {order}=COUNT`"))?);
         if order > HIGHEST_ORDER
-            || self.declared.iter().fold(0, |sum, &count| count.saturating_add(sum)) > MOST_NGRAMS
+            || self.declared.iter().fold(0, |sum, &count| count.saturating_add(sum)) > MAX_NGRAMS
         {
             return Err(format!(
-                "it is past the limit of order {HIGHEST_ORDER} and {MOST_NGRAMS} n-grams; prune it"
+                "it is past the limit of order {HIGHEST_ORDER} and {MAX_NGRAMS} n-grams; prune it"
             ));
         }
         Ok(())
@@ -148,5 +148,5 @@ fn parse_entry(
 fn parse_cost(field: &str) -> Result<Cost, String> {
     let log10 = field.parse::<f32>().ok().filter(|value| !value.is_nan());
     let log10 = log10.ok_or_else(|| format!("`{}` is not a number", field.escape_debug()))?;
-    Ok(cost(-log10 * LN_10).clamp(-MOST_WORD_COST, MOST_WORD_COST))
+    Ok(cost(-log10 * LN_10).clamp(-MAX_WORD_COST, MAX_WORD_COST))
 }

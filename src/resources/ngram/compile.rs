@@ -134,7 +134,7 @@ impl NgramCompiler {
         }
         let suffix = self.nodes[node.suffix as usize];
         if node.cost == UNLISTED {
-            node.cost = (backed_off + suffix.cost).clamp(0, MOST_WORD_COST);
+            node.cost = (backed_off + suffix.cost).clamp(0, MAX_WORD_COST);
         }
         let backoff = Backoff {
             context: suffix.context,
@@ -155,7 +155,7 @@ impl NgramCompiler {
     fn lexicon(&self) -> (Vec<u64>, Vec<Prefix>) {
         let hashes = Prefixes::build(self.spellings.keys().map(String::as_str));
         let mut prefixes =
-            vec![Prefix { word: NO_WORD, lookahead: MOST_WORD_COST as u16, len: 0 }; hashes.len()];
+            vec![Prefix { word: NO_WORD, lookahead: MAX_WORD_COST as u16, len: 0 }; hashes.len()];
         for (spelling, &word) in &self.spellings {
             let cost = self.nodes[self.children[&(EMPTY, word)] as usize].cost as u16;
             for (node, len) in Prefixes(&hashes).nodes_along(spelling).zip(1..) {

@@ -68,7 +68,7 @@ fn tables(file: &MappedFile) -> Option<NgramTables> {
 /// Whether every index is in bounds, every loop ends, and no cost can overflow. The kernels check
 /// none of that.
 fn is_safe_to_search(NgramTables { hashes, prefixes, ngrams, backoffs }: &NgramTables) -> bool {
-    let (contexts, most) = (backoffs.len(), MOST_WORD_COST as u32);
+    let (contexts, most) = (backoffs.len(), MAX_WORD_COST as u32);
     let is_ngram = |ngram: &Ngram| ((ngram.next as usize) < contexts) & (ngram.cost as u32 <= most);
     let is_backoff = |(backoff, own): (&Backoff, u32)| {
         (backoff.context < own.max(1)) & (backoff.cost.unsigned_abs() <= most)

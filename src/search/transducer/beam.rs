@@ -9,7 +9,7 @@ use std::sync::Arc;
 use bytemuck::Zeroable;
 use serde::{Deserialize, Serialize};
 
-use super::settings::{MOST_HYPOTHESES, TransducerSettings};
+use super::settings::{MAX_HYPOTHESES, TransducerSettings};
 use super::task::{BeamMove, Hypothesis, NO_LABEL, NONE, Task, WINNER};
 use crate::search::limits::BEST_ONLY;
 use crate::search::space::{Key, SpaceView};
@@ -48,7 +48,7 @@ impl Beam {
                 && own.symbols == 0
                 && (own.pending == NONE || (own.pending as usize) < space.letters.len())
         };
-        count <= MOST_HYPOTHESES
+        count <= MAX_HYPOTHESES
             && (self.trail.tokens.len(), self.states.len()) == (count, count * size.state_len())
             && self.states.iter().all(|value| value.is_finite())
             && self.hypotheses.iter().all(is_hypothesis)

@@ -25,7 +25,7 @@ pub(crate) use beam::Beam;
 use rescue::{BeamSpan, search_with_rescue};
 pub(crate) use round::run_on_cpu;
 pub(crate) use settings::{
-    BEAM_TOP_K, LabelSampling, MOST_HYPOTHESES, MOST_TOP_K, TransducerSettings,
+    BEAM_TOP_K, LabelSampling, MAX_HYPOTHESES, MAX_TOP_K, TransducerSettings,
 };
 pub(crate) use task::{BeamMove, Hypothesis, Task};
 

@@ -15,7 +15,7 @@ use crate::Result;
 use crate::search::{COST_PER_NAT, Cost, Space};
 
 /// The shortest run of blanks that is probed. A shorter run holds two words at most.
-const LEAST_GAP_FRAMES: u32 = 8;
+const MIN_GAP_FRAMES: u32 = 8;
 /// Each piece that a probe finds adds this much to its credit, less the piece's cost.
 const PIECE_CREDIT: Cost = COST_PER_NAT as Cost;
 /// It takes two confident pieces to overrule the model, or one if the utterance has no other.
@@ -95,7 +95,7 @@ impl BeamSpan<'_> {
             } else if let Some(start) = start.take() {
                 let gap = row(start)..row(frame);
                 gaps.extend(
-                    (frame - start >= LEAST_GAP_FRAMES
+                    (frame - start >= MIN_GAP_FRAMES
                         || (self.is_whole_utterance && gap == self.rows))
                         .then_some(gap),
                 );

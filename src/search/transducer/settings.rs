@@ -4,11 +4,11 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::model::TransducerSize;
 
-pub(crate) const MOST_HYPOTHESES: usize = 16;
+pub(crate) const MAX_HYPOTHESES: usize = 16;
 /// The most labels that a hypothesis is expanded with in a beam search.
 pub(crate) const BEAM_TOP_K: usize = 16;
 /// The most labels that sampling draws from.
-pub(crate) const MOST_TOP_K: usize = 64;
+pub(crate) const MAX_TOP_K: usize = 64;
 
 /// The extra settings that a space has when the model is a transducer.
 #[derive(Debug, Clone, Copy)]

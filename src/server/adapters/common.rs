@@ -8,7 +8,7 @@ use crate::server::refusal::{Code, Refusal};
 use crate::server::{Server, access};
 
 /// A phrase with a higher weight is recognised where it was not said.
-const MOST_WEIGHT: f32 = 2.0;
+const MAX_WEIGHT: f32 = 2.0;
 
 impl Server {
     pub(super) fn admit(&self, protocol: &'static str, headers: &HeaderMap) -> Result<(), Refusal> {
@@ -46,7 +46,7 @@ impl Server {
 /// Turns a key term into a line of a phrase list. A term is only a hint, so an unusable one is
 /// ignored.
 pub(super) fn phrase(term: &str, weight: f32) -> Option<String> {
-    let line = format!("{}:{:.1}", term.trim(), weight.min(MOST_WEIGHT));
+    let line = format!("{}:{:.1}", term.trim(), weight.min(MAX_WEIGHT));
     (weight > 0.0 && line.len() <= LONGEST_PHRASE_BYTES && !term.trim().is_empty()).then_some(line)
 }
 

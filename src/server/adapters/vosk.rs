@@ -122,6 +122,7 @@ impl Protocol for VoskProtocol {
             pongs_keep_alive: true,
             stall: None,
             is_resumable: false,
+            reads_after_end: false,
         }
     }
 

@@ -112,6 +112,11 @@ impl NativeProtocol {
         socket.map_or(Ok(()), |socket| socket.send(text))
     }
 
+    /// Whether the client has sent `end`.
+    pub fn has_had_end(&self) -> bool {
+        self.record.has_ended
+    }
+
     async fn parse_command(&mut self, text: &str, socket: &Socket) -> Result<Input, Refusal> {
         let command = serde_json::from_str(text).map_err(|error| {
             Code::BadMessage.because(format_args!(
@@ -144,8 +149,13 @@ impl Protocol for NativeProtocol {
         ProtocolRules {
             idle_remedy: "send an empty binary message to stay",
             pongs_keep_alive: false,
-            stall: Some(StallRule { longest_packet: LONGEST_PACKET, silence }),
+            stall: Some(StallRule {
+                longest_packet: LONGEST_PACKET,
+                silence,
+                counts_any_message: true,
+            }),
             is_resumable: self.token.is_some(),
+            reads_after_end: true,
         }
     }
 

@@ -73,7 +73,11 @@ async fn serve_session(server: &Server, mut session: Session, mut socket: Socket
         biased;
         claim = next_claim(claims) => {
             drop(socket);
-            return hand_over(server, session, claim).await;
+            // Streams that a fault has ended cannot be resumed.
+            if !session.streams.has_ended() || session.protocol.has_had_end() {
+                hand_over(server, session, claim).await;
+            }
+            return;
         }
         ending = connection::run(server, protocol, &mut socket, streams) => ending,
     };

@@ -134,8 +134,13 @@ impl Protocol for DeepgramProtocol {
         ProtocolRules {
             idle_remedy: "send KeepAlive to stay",
             pongs_keep_alive: false,
-            stall: Some(StallRule { longest_packet: LONGEST_PACKET, silence }),
+            stall: Some(StallRule {
+                longest_packet: LONGEST_PACKET,
+                silence,
+                counts_any_message: false,
+            }),
             is_resumable: false,
+            reads_after_end: false,
         }
     }
 

@@ -11,6 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::net::tcp::OwnedReadHalf;
 use tokio::sync::mpsc;
+use tokio::task::yield_now;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -91,6 +92,10 @@ impl Transport for WyomingLink {
     const HAS_PINGS: bool = false;
 
     async fn receive(&mut self) -> Result<Incoming<WyomingEvent>, Refusal> {
+        // One read can hold many requests, so the writer gets a turn before its queue fills.
+        if self.queue.capacity() < QUEUED_EVENTS / 2 {
+            yield_now().await;
+        }
         Ok(self.incoming.next().await.transpose()?.map_or(Incoming::Gone, Incoming::Message))
     }
 

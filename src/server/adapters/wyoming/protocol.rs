@@ -102,6 +102,7 @@ impl Protocol for WyomingProtocol {
             pongs_keep_alive: false,
             stall: None,
             is_resumable: false,
+            reads_after_end: false,
         }
     }
 
