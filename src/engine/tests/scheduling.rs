@@ -1,12 +1,14 @@
 //! Who waits for whom, with an encoder that the test holds up.
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, RwLock};
 use std::thread;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 
-use super::stand_in::{engine_with, speech, words_of};
+use super::stand_in::{engine_on, engine_with, runtime_with, speech, words_of};
 use crate::support::units::SAMPLE_RATE;
 use crate::{Cancellation, Engine, Error, Mode, Priority, Stream, StreamOptions};
 
@@ -113,4 +115,22 @@ fn a_parked_stream_leaves_its_device_and_goes_on_where_it_was() {
         stream.finish().await.unwrap()
     });
     assert_eq!(rest.text(), "d e");
+}
+
+#[test]
+fn an_extra_partial_that_falls_due_during_a_snapshot_leaves_the_snapshot_whole() {
+    let runtime = runtime_with(|frame| (frame == 0).then_some((0, 20.0)));
+    let (engine, pipeline) =
+        (engine_on(&runtime, "ctc"), runtime.pipeline(Priority::Normal).unwrap());
+    let options = StreamOptions { real_time: true, ..StreamOptions::new(Mode::Live) };
+    let mut stream = engine.stream_with(&options, SAMPLE_RATE).unwrap().into_async();
+    for packet in speech().chunks(1600) {
+        // The device seems too busy for extra partials until the channel's state is on its way back.
+        pipeline.note_turnaround(Duration::from_secs(1000));
+        pollster::block_on(stream.push(packet)).unwrap();
+        let mut snapshot = pin!(stream.snapshot());
+        let early = snapshot.as_mut().now_or_never();
+        pipeline.note_turnaround(Duration::ZERO);
+        engine.restore(&early.unwrap_or_else(|| pollster::block_on(snapshot)).unwrap()).unwrap();
+    }
 }
