@@ -38,7 +38,7 @@ const READ_BUFFER_BYTES: usize = 8 << 10;
 pub(super) struct Socket {
     incoming: SplitStream<WebSocket>,
     queue: mpsc::Sender<Message>,
-    _writer: AbortOnDropHandle<()>,
+    writer: AbortOnDropHandle<()>,
     has_failed: bool,
     max_message_bytes: usize,
 }
@@ -97,7 +97,7 @@ impl Socket {
         Self {
             incoming,
             queue,
-            _writer: AbortOnDropHandle::new(writer),
+            writer: AbortOnDropHandle::new(writer),
             has_failed: false,
             max_message_bytes: config.max_message_bytes,
         }
@@ -139,6 +139,10 @@ impl Socket {
             sleep(LINGER).await;
             return false;
         }
+        // Nothing more can be sent once the client's own close frame has been read, so the writer
+        // goes first.
+        drop(self.queue);
+        timeout(LINGER, &mut self.writer).await.ok();
         let mut is_answered = false;
         // If the client closed first, the library sends the answer during this read.
         let read_to_end = async {
