@@ -228,9 +228,27 @@ fn quantise(row: &[f32], offset: i32, out: &mut [u8]) -> RowScale {
     // spare.
     let step = ((high - low) / 253.0).max(1e-20);
     let per_step = step.recip();
-    let zero = offset - 127 - (low * per_step).round_ties_even() as i32;
+    // The lowest value must be rounded exactly as the others are. At a tie, which any symmetric row
+    // has, it could otherwise become -128, and AVX2 cannot negate that.
+    let zero = offset - 127 - (low.mul_add(per_step, ROUNDER) - ROUNDER) as i32;
     for (out, value) in out.iter_mut().zip(row) {
         *out = value.mul_add(per_step, ROUNDER).to_bits().wrapping_add_signed(zero) as u8;
     }
     RowScale { step, zero }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The sinusoids of the relative positions have such rows.
+    #[test]
+    fn a_symmetric_row_stays_within_127_steps_of_zero() {
+        for size in (1..=1000).map(|thousandths| thousandths as f32 / 1000.0) {
+            let mut bytes = [0; 2];
+            quantise(&[-size, size], 0, &mut bytes);
+            let [low, high] = bytes.map(u8::cast_signed);
+            assert!(low == -127 && high >= 125, "{size} gives {low} and {high}");
+        }
+    }
 }
