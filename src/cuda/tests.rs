@@ -84,7 +84,8 @@ fn the_real_model_has_the_best_labels_of_transformers() {
     let Some(gpu) = gpu() else { return };
     let Some(model) = real_model(Precision::Bf16) else { return };
     for fp8 in [false, gpu.has_fp8()] {
-        assert_best_labels_agree(&model, gpu_scorer(&gpu, &model, fp8));
+        let share = share_of_other_best_labels(&model, gpu_scorer(&gpu, &model, fp8));
+        assert!(share <= 0.01, "FP8 {fp8}: {share}");
     }
 }
 
