@@ -36,14 +36,17 @@ impl Interrupt {
     pub fn catch(&mut self) -> Result<()> {
         let Some(sender) = self.sender.take() else { return Ok(()) };
         let watch = || {
-            let runtime = Builder::new_current_thread().enable_io().build()?;
+            let runtime = Builder::new_current_thread().enable_all().build()?;
             let first = runtime.block_on(async { next() })?;
-            thread::Builder::new().name("sayso-signals".into()).spawn(move || {
-                sender.send(runtime.block_on(first)).ok();
-                thread::sleep(DUPLICATE_SIGNAL_WINDOW);
-                let second = async { next().expect("they are caught already").await };
-                emulate_default_handler(runtime.block_on(second))
-            })
+            let second = async move {
+                sender.send(first.await).ok();
+                // The runtime must run during this wait. Otherwise it would keep a duplicate, and
+                // deliver it afterwards.
+                tokio::time::sleep(DUPLICATE_SIGNAL_WINDOW).await;
+                next().expect("they are caught already").await
+            };
+            let thread = thread::Builder::new().name("sayso-signals".into());
+            thread.spawn(move || emulate_default_handler(runtime.block_on(second)))
         };
         watch()
             .map(drop)

@@ -24,18 +24,18 @@ fn in_mid_speech() -> Option<(Process, PipeWriter)> {
 #[test]
 fn the_last_words_come_when_the_recorder_stops_too_even_if_the_signal_comes_twice() {
     let (_turn, Some((mut process, recorder))) = (alone(), in_mid_speech()) else { return };
-    process.signal("INT");
-    process.signal("INT");
+    process.signal_twice("INT");
     drop(recorder);
     let ran = process.wait();
     assert_eq!(ran.code, None, "the signal must end it: {ran:?}");
     assert_eq!(texts(&finals(ran.json())), [format!("{KETTLE_TEXT} {HARBOUR_TEXT}")]);
 }
 
+/// The input's grace outlasts the time in which a second signal counts as a duplicate.
 #[test]
-fn input_that_goes_on_is_cut_off() {
+fn input_that_goes_on_is_cut_off_and_a_duplicate_signal_loses_no_word() {
     let (_turn, Some((mut process, _recorder))) = (alone(), in_mid_speech()) else { return };
-    process.signal("TERM");
+    process.signal_twice("TERM");
     let ran = process.wait();
     assert_eq!(ran.code, None, "the signal must end it: {ran:?}");
     assert!(texts(&finals(ran.json()))[0].starts_with(KETTLE_TEXT));

@@ -53,6 +53,12 @@ impl Process {
         run(Command::new("sh").args(["-c", &kill])).success();
     }
 
+    /// Sends the signal twice, as `timeout` does, with time for the first to be handled.
+    pub fn signal_twice(&self, name: &str) {
+        let kill = format!("kill -s {name} {}", self.child.id());
+        run(Command::new("sh").args(["-c", &format!("{kill}; sleep 0.03; {kill}")])).success();
+    }
+
     pub fn wait(&mut self) -> Ran {
         let code = eventually(|| self.child.try_wait().unwrap()).code();
         let whole =
