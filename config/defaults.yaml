@@ -20,9 +20,23 @@ batch_frames: 0
 # slower and closer to the original model.
 fp8: true
 
-# The silence after speech that ends a segment, from 100 to 10000. Less gives finals sooner, and
+# The time without words that ends a segment, from 100 to 10000. Less gives finals sooner, and
 # cuts more sentences in two.
 endpoint_ms: 500
+
+# Longer speech is cut at the best boundary of a sentence or a clause, from 1000 to 30000. Less
+# gives a fluent speaker's finals sooner.
+max_segment_ms: 30000
+
+# Segments with a lower confidence are left out, from 0 to 1.
+min_confidence: 0.0
+
+# Whether live streams give turn_start and turn_end.
+turns: false
+
+# How long a turn stays open in a pause, from 0 to 1. More interrupts fewer speakers who have not
+# finished, and answers later.
+turn_patience: 0.5
 
 # Each step encodes chunk_frames + right_frames, commits the chunk, and attends to left_frames of
 # saved ones. A shorter chunk gives partials more often, at more work. 19 right frames are a fifth
@@ -36,7 +50,7 @@ live_window: {left_frames: 125, chunk_frames: 7, right_frames: 25}
 # steps. Words then appear sooner, at up to three times the work. No final changes.
 extra_partials: true
 
-# A code such as de, to keep a transducer in that language's script.
+# A code such as de, to hold a transducer's script and short answers to that language.
 language:
 
 # What is known about the words. Paths are relative to this file. Only one of lm, grammar and graph

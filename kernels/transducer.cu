@@ -135,6 +135,14 @@ INLINE u32 draw(const TransducerLaunch& launch, const float* scores, const Hypot
   return rank;
 }
 
+// Whether taking `label` in place of the `best` one adds a word or drops one, which a phrase's bonus
+// must not pay for.
+INLINE bool changes_word_count(const Space& space, u32 best, u32 label) {
+  const Letters &first = space.letters[best], &own = space.letters[label];
+  if (first.starts_word) return own.len == 0 && !own.starts_word;
+  return first.len == 0 && own.starts_word;
+}
+
 // Expands a hypothesis with its label of this `rank`. The cost is NO_COST if it has no such label.
 INLINE Candidate expand(const TransducerLaunch& launch, const Task& task, u32 frame, u32 source,
                         u32 rank) {
@@ -154,6 +162,11 @@ INLINE Candidate expand(const TransducerLaunch& launch, const Task& task, u32 fr
   u32 duration = 0;
   for (u32 i = 1; i < DURATIONS; ++i) duration = durations[i] > durations[duration] ? i : duration;
   const u32 label = launch.labels[slot * launch.top_k + rank], blank = task.space->blank;
+  const u32 best = launch.labels[slot * launch.top_k];
+  if (task.phrases && !has_one && changes_word_count(*task.space, best, label)) {
+    next.cost = NO_COST;
+    return own;
+  }
   own.step.label = label;
   own.step.acoustic = __float2int_rn(fminf(-scores[rank] * COST_PER_NAT, MAX_COST));
   bool stays = false;

@@ -90,7 +90,7 @@ mod testing;
 
 pub use align::{Alignment, ExtraSpeech};
 pub use capture::AudioFile;
-pub use config::{Config, Device, Mode, Priority, SearchConfig, WindowConfig};
+pub use config::{Config, Device, Endpointing, Mode, Priority, SearchConfig, WindowConfig};
 pub use engine::Engine;
 pub use error::{Error, Result};
 pub use hypothesis::{Alternative, Event, Partial, Segment, Transcript, Word};

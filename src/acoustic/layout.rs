@@ -64,7 +64,11 @@ impl Layout {
                 let rows = layout.rows..layout.rows + window.signal.frames();
                 committed_rows.extend(rows.clone().take(window.signal.committed_frames));
                 layout.rows = rows.end;
-                layout.windows.push(Placement { lane: index, rows, is_open: !window.is_last });
+                layout.windows.push(Placement {
+                    lane: index,
+                    rows,
+                    is_open: window.has_open_edge(),
+                });
             }
             layout.keys.add(lane, &committed_rows, lane.left_frames as u64);
             layout.taps.add(lane, &committed_rows, conv_reach as u64);

@@ -1,8 +1,11 @@
-//! Cuts a stream into utterances, and drops the silence between them.
+//! Saves the work of encoding silence. It does not decide what is speech: the decoder does.
 //!
-//! Silence is not encoded: it costs work, and it skews the feature statistics enough to empty a
-//! result. Exact zeros at an utterance's edges are dropped to the sample, so that padding a
-//! recording with them changes nothing but its times.
+//! The gate passes on stretches of sound, and errs far towards passing. A stretch ends soon only in
+//! real silence, far below its own level. In noise a soft syllable is as steady as a pause, so there it
+//! ends only after seconds in which nothing has changed.
+//!
+//! Exact zeros at a stretch's edges are dropped to the sample, so that padding a recording with them
+//! changes nothing but its times.
 
 use std::collections::VecDeque;
 
@@ -13,24 +16,29 @@ use super::voice::{Power, VoiceDetector};
 use crate::support::sealed;
 use crate::support::units::{LATEST_POSITION, SAMPLES_PER_HOP};
 
-/// The hops that are kept before the first hop of speech, so that soft onsets are not lost.
-const LEAD_IN_HOPS: usize = 40;
+/// The hops that are kept before the first change in the sound. After real silence that is only for a
+/// soft onset, but noise can hide whole words.
+const LEAD_IN_AFTER_SILENCE: usize = 40;
+const LEAD_IN_AFTER_NOISE: usize = 100;
+/// Sound that is not real silence must be steady for this many hops before it is left out.
+const STEADY_NOISE_HOPS: usize = 250;
 /// How long a hop can wait to be recognised as speech. A recording that starts in mid-word shows
 /// its floor only later.
 const HELD_HOPS: usize = 200;
 
-/// A bound for checking snapshots, far above the longest silence that an utterance can hold.
+/// A bound for checking snapshots, far above the longest silence that a stretch can hold.
 const MAX_ZEROS: usize = 1 << 20;
 
 /// The receiver of a gate's output.
-pub(crate) trait UtteranceSink {
-    /// An utterance begins at this sample of the stream.
-    fn begin(&mut self, position: u64);
-    /// Says whether earlier utterances are left out of this one's context. The last call before its
+pub(crate) trait SoundSink {
+    /// A stretch of sound begins at the sample `start` of the stream, which has reached `now`.
+    fn begin(&mut self, start: u64, now: u64);
+    /// Says whether earlier stretches are left out of this one's context. The last call before its
     /// first frames are committed decides.
     fn start_afresh(&mut self, afresh: bool);
     fn extend(&mut self, samples: &[f32]);
-    fn end(&mut self);
+    /// The stretch ends, when the stream has reached the sample `now`.
+    fn end(&mut self, now: u64);
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,13 +51,16 @@ pub(crate) struct Gate {
     /// The number of samples before the remainder.
     position: u64,
     state: GateState,
+    /// Whether the last stretch has ended in real silence.
+    #[serde(default)]
+    is_after_silence: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 enum GateState {
-    /// Between utterances. The latest hops are held, since they may turn out to be speech.
+    /// Between stretches. The latest hops are held, since they may turn out to be speech.
     Idle { held: VecDeque<Hop> },
-    /// In an utterance. The last `zeros` samples are passed on only if sound follows them.
+    /// In a stretch. The last `zeros` samples are passed on only if sound follows them.
     Speaking { quiet_hops: usize, zeros: usize },
 }
 
@@ -73,19 +84,25 @@ impl Gate {
             remainder: Vec::with_capacity(SAMPLES_PER_HOP),
             position: 0,
             state: GateState::IDLE,
+            is_after_silence: false,
         }
+    }
+
+    /// Sets the length of real silence that ends a stretch.
+    pub fn set_endpoint(&mut self, endpoint_ms: u32) {
+        self.endpoint_hops = endpoint_ms.div_ceil(10) as usize;
+    }
+
+    pub fn endpoint_ms(&self) -> u32 {
+        u32::try_from(self.endpoint_hops.saturating_mul(10)).unwrap_or(u32::MAX)
     }
 
     pub fn position(&self) -> u64 {
         self.position + self.remainder.len() as u64
     }
 
-    /// The silence at the end of the utterance in progress, if there is one.
-    pub fn quiet_hops(&self) -> Option<usize> {
-        match self.state {
-            GateState::Speaking { quiet_hops, .. } => Some(quiet_hops),
-            GateState::Idle { .. } => None,
-        }
+    pub fn is_open(&self) -> bool {
+        matches!(self.state, GateState::Speaking { .. })
     }
 
     pub fn is_valid(&self) -> bool {
@@ -96,12 +113,12 @@ impl Gate {
             && match &self.state {
                 GateState::Idle { held } => held.len() as u64 <= hops.min(HELD_HOPS as u64),
                 GateState::Speaking { zeros, quiet_hops } => {
-                    *zeros <= MAX_ZEROS && *quiet_hops < self.endpoint_hops.min(MAX_ZEROS)
+                    *zeros <= MAX_ZEROS && *quiet_hops < MAX_ZEROS
                 }
             }
     }
 
-    pub fn push(&mut self, mut samples: &[f32], out: &mut impl UtteranceSink) {
+    pub fn push(&mut self, mut samples: &[f32], out: &mut impl SoundSink) {
         while !samples.is_empty() {
             if self.remainder.is_empty()
                 && matches!(&self.state, GateState::Idle { held } if held.is_empty())
@@ -122,10 +139,10 @@ impl Gate {
         }
     }
 
-    pub fn flush(&mut self, out: &mut impl UtteranceSink) {
+    pub fn flush(&mut self, out: &mut impl SoundSink) {
         if let GateState::Speaking { zeros, .. } = &mut self.state {
             forward_samples(&self.remainder, zeros, out);
-            self.end_utterance(out);
+            self.end_stretch(out);
         }
         // While idle, the held hops stay: the flush may have come just as a word began.
         if matches!(&self.state, GateState::Idle { held } if held.is_empty()) {
@@ -134,13 +151,13 @@ impl Gate {
         }
     }
 
-    fn end_utterance(&mut self, out: &mut impl UtteranceSink) {
-        out.end();
-        self.levels.end_utterance();
+    fn end_stretch(&mut self, out: &mut impl SoundSink) {
+        out.end(self.position());
+        self.levels.end_stretch();
         self.state = GateState::IDLE;
     }
 
-    fn take_hop(&mut self, hop: &[f32; SAMPLES_PER_HOP], out: &mut impl UtteranceSink) {
+    fn take_hop(&mut self, hop: &[f32; SAMPLES_PER_HOP], out: &mut impl SoundSink) {
         let digital_silence = hop.iter().all(|&sample| sample == 0.0);
         let power = if digital_silence {
             self.detector.interrupt();
@@ -155,8 +172,11 @@ impl Gate {
                 out.start_afresh(self.levels.differs_from_context());
                 forward_samples(hop, zeros, out);
                 *quiet_hops = if self.detector.is_speech(&power) { 0 } else { *quiet_hops + 1 };
-                if *quiet_hops >= self.endpoint_hops {
-                    self.end_utterance(out);
+                let is_silence = digital_silence || self.levels.stands_over(self.detector.floor());
+                let steady = if is_silence { 0 } else { STEADY_NOISE_HOPS };
+                if *quiet_hops >= self.endpoint_hops.max(steady) {
+                    self.is_after_silence = is_silence;
+                    self.end_stretch(out);
                 }
             }
             GateState::Idle { held } if digital_silence => held.clear(),
@@ -169,8 +189,10 @@ impl Gate {
                 else {
                     return;
                 };
-                let hops = held.range(onset.saturating_sub(LEAD_IN_HOPS)..);
-                out.begin(self.position - (hops.len() * SAMPLES_PER_HOP) as u64);
+                let lead_in =
+                    if self.is_after_silence { LEAD_IN_AFTER_SILENCE } else { LEAD_IN_AFTER_NOISE };
+                let hops = held.range(onset.saturating_sub(lead_in)..);
+                out.begin(self.position - (hops.len() * SAMPLES_PER_HOP) as u64, self.position);
                 let mut zeros = 0;
                 for Hop { samples, power } in hops {
                     self.levels.add_hop(power.iter().sum(), self.detector.floor());
@@ -184,7 +206,7 @@ impl Gate {
 }
 
 /// Gives `samples` to the sink, except for the zeros at their end, which are counted in `zeros`.
-fn forward_samples(samples: &[f32], zeros: &mut usize, out: &mut impl UtteranceSink) {
+fn forward_samples(samples: &[f32], zeros: &mut usize, out: &mut impl SoundSink) {
     let Some(last) = samples.iter().rposition(|&sample| sample != 0.0) else {
         *zeros += samples.len();
         return;

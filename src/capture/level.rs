@@ -1,7 +1,7 @@
-//! Decides whether a channel's earlier audio should be the context of a new utterance.
+//! Decides whether a channel's earlier audio should be the context of a new stretch of sound.
 //!
-//! Context usually helps: against it the model can tell a rustle from a word. But features are
-//! normalised by the context, so speech at quite another level is lost. That happens when only line
+//! Context usually helps: it tells the model the voice, the line and the language of a short answer.
+//! But features are normalised by the context, so speech at quite another level is lost. That happens when only line
 //! noise came before it, and when a distant speaker follows a near one.
 
 use serde::{Deserialize, Serialize};
@@ -15,18 +15,20 @@ const MUCH_QUIETER: f32 = 0.01;
 /// This is 25 dB. Quieter sound that stands less far over the floor is likely noise, which would
 /// come out as words if it were normalised by itself.
 const CLEAR_OVER_FLOOR: f32 = 316.0;
+/// This is 30 dB.
+const LEVEL_OVER_SILENCE: f32 = 1000.0;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Levels {
     recent: [f32; SUSTAIN_HOPS],
-    /// The highest sustained level of the utterance in progress, and of its context.
+    /// The highest sustained level of the stretch in progress, and of its context.
     peak: f32,
     context_peak: f32,
     is_clear: bool,
 }
 
 impl Levels {
-    /// Takes the power of a hop of the utterance.
+    /// Takes the power of a hop of the stretch.
     pub fn add_hop(&mut self, power: f32, floor: f32) {
         self.recent.rotate_left(1);
         self.recent[SUSTAIN_HOPS - 1] = power;
@@ -34,12 +36,17 @@ impl Levels {
         self.is_clear |= self.peak > CLEAR_OVER_FLOOR * floor;
     }
 
+    /// Whether the noise `floor` is so far below the stretch's level that a pause is real silence.
+    pub fn stands_over(&self, floor: f32) -> bool {
+        self.peak > LEVEL_OVER_SILENCE * floor
+    }
+
     pub fn differs_from_context(&self) -> bool {
         self.peak > MUCH_LOUDER * self.context_peak
             || (self.is_clear && self.peak < MUCH_QUIETER * self.context_peak)
     }
 
-    pub fn end_utterance(&mut self) {
+    pub fn end_stretch(&mut self) {
         let kept = if self.differs_from_context() { 0.0 } else { self.context_peak };
         *self = Self { context_peak: self.peak.max(kept), ..Self::default() };
     }

@@ -1,4 +1,4 @@
-//! From a recording, a microphone or a packet of bytes to utterances of mono samples at 16 kHz.
+//! From a recording, a microphone or a packet of bytes to stretches of mono samples at 16 kHz.
 //!
 //! Everything here is a function of the samples alone, never of how they were cut into packets or
 //! of when they arrived. That is what makes results repeatable. Nothing here knows the model.
@@ -19,7 +19,7 @@ mod whole;
 
 pub(crate) use downmix::Downmix;
 pub use file::AudioFile;
-pub(crate) use gate::{Gate, UtteranceSink};
+pub(crate) use gate::{Gate, SoundSink};
 pub(crate) use pcm::{Encoding, PcmDecoder};
 pub(crate) use resample::Resampler;
 pub(crate) use samples::check;

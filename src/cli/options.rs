@@ -27,7 +27,7 @@ pub(super) struct CommonOptions {
     /// How to print results [default: text]
     #[arg(long, global = true, ignore_case = true)]
     format: Option<Format>,
-    /// Keep parakeet-tdt in this language's script, such as de or uk
+    /// Hold parakeet-tdt's script and short answers to this language, such as de or uk
     #[arg(long, global = true, value_name = "CODE")]
     language: Option<String>,
     /// The most hypotheses that the search keeps (search.max_active). More is slower and misses
@@ -52,6 +52,21 @@ pub(super) struct CommonOptions {
     /// List this many alternatives for each segment, in JSON
     #[arg(long, global = true, value_name = "N")]
     nbest: Option<usize>,
+    /// The time without words that ends a segment [default: 500]
+    #[arg(long, global = true, value_name = "MS")]
+    endpoint_ms: Option<u32>,
+    /// Cut longer speech at the best sentence or clause boundary [default: 30000]
+    #[arg(long, global = true, value_name = "MS")]
+    max_segment_ms: Option<u32>,
+    /// Leave out segments whose confidence is lower, from 0 to 1 [default: 0]
+    #[arg(long, global = true, value_name = "P")]
+    min_confidence: Option<f32>,
+    /// Add turn_start and turn_end to live events in JSON
+    #[arg(long, global = true)]
+    turns: bool,
+    /// How long a turn stays open in a pause, from 0 (eager) to 1 (patient) [default: 0.5]
+    #[arg(long, global = true, value_name = "P")]
+    turn_patience: Option<f32>,
 }
 
 impl CommonOptions {
@@ -73,6 +88,11 @@ impl CommonOptions {
             phrases: self.phrases.or(file.phrases),
             words: self.words.or(file.words),
             nbest: self.nbest.unwrap_or(file.nbest),
+            endpoint_ms: self.endpoint_ms.unwrap_or(file.endpoint_ms),
+            max_segment_ms: self.max_segment_ms.unwrap_or(file.max_segment_ms),
+            min_confidence: self.min_confidence.unwrap_or(file.min_confidence),
+            turns: self.turns || file.turns,
+            turn_patience: self.turn_patience.unwrap_or(file.turn_patience),
             model: self.model.unwrap_or(file.model),
             devices: if self.device.is_some() { Vec::new() } else { file.devices },
             device: self.device.unwrap_or(file.device),

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::commands::CommandConfig;
-use super::limits::{check_endpoint_ms, check_nbest, within};
-use super::{Device, Mode, SearchConfig, WindowConfig};
+use super::limits::{check_min_confidence, check_nbest, within};
+use super::{Device, Endpointing, Mode, SearchConfig, WindowConfig};
 use crate::{Error, Result};
 
 /// The settings of an [`Engine`](crate::Engine), with the same names as in a YAML file.
@@ -28,15 +28,26 @@ pub struct Config {
     /// Whether a GPU that has FP8 uses it for the largest products. Without it, the network is
     /// slower and closer to the original.
     pub fp8: bool,
-    /// The length of silence after speech that ends a segment. A smaller value gives finals sooner,
-    /// and cuts more sentences in two.
+    /// The time without words that ends a segment. A smaller value gives finals sooner, and cuts more
+    /// sentences in two.
     pub endpoint_ms: u32,
+    /// Speech that goes on for longer than this is cut, at the best boundary of a sentence or a
+    /// clause. A smaller value gives a fluent speaker's finals sooner.
+    pub max_segment_ms: u32,
+    /// Segments with a lower confidence are left out.
+    pub min_confidence: f32,
+    /// Whether live streams report [when a turn starts](crate::Event::TurnStart) and
+    /// [ends](crate::Event::TurnEnd).
+    pub turns: bool,
+    /// How long a turn stays open in a pause, from 0 to 1. At 0 every endpoint ends it. A larger value
+    /// interrupts fewer speakers who have not finished, and answers later.
+    pub turn_patience: f32,
     /// The window of [`Mode::File`].
     pub file_window: WindowConfig,
     /// The window of [`Mode::Live`].
     pub live_window: WindowConfig,
-    /// A language code such as `de`, which keeps a transducer in that language's script. CTC has
-    /// only `en`.
+    /// A language code such as `de`, which holds a transducer's script and short answers to that
+    /// language. CTC has only `en`.
     pub language: Option<String>,
     /// A file of words and phrases to listen for, which come out as they are written there.
     pub phrases: Option<PathBuf>,
@@ -66,6 +77,7 @@ impl Default for Config {
             right_frames: 25,
             commit_frames: None,
         };
+        let Endpointing { endpoint_ms, max_segment_ms, turn_patience } = Endpointing::default();
         Self {
             model: "nvidia/parakeet-ctc-0.6b".into(),
             device: Device::Auto,
@@ -73,7 +85,11 @@ impl Default for Config {
             threads: 0,
             batch_frames: 0,
             fp8: true,
-            endpoint_ms: 500,
+            endpoint_ms,
+            max_segment_ms,
+            min_confidence: 0.0,
+            turns: false,
+            turn_patience,
             file_window: window(375),
             live_window: window(7),
             language: None,
@@ -100,6 +116,11 @@ impl Config {
         Self { lm: None, grammar: None, graph: None, words: None, ..self.clone() }
     }
 
+    pub(crate) fn endpointing(&self) -> Endpointing {
+        let Self { endpoint_ms, max_segment_ms, turn_patience, .. } = *self;
+        Endpointing { endpoint_ms, max_segment_ms, turn_patience }
+    }
+
     pub(crate) fn window(&self, mode: Mode) -> WindowConfig {
         match mode {
             Mode::File => self.file_window,
@@ -113,7 +134,8 @@ impl Config {
         }
         within("threads", self.threads, 0..=1024)?;
         within("batch_frames", self.batch_frames, 0..=65_536)?;
-        check_endpoint_ms(self.endpoint_ms)?;
+        self.endpointing().validate()?;
+        check_min_confidence(self.min_confidence)?;
         self.file_window.validate("file_window")?;
         self.live_window.validate("live_window")?;
         check_nbest(self.nbest)?;

@@ -20,8 +20,8 @@ pub(super) fn within<T: PartialOrd + Display>(
     Err(Error::Config(format!("{key} is {value}, but must be from {low} to {high}")))
 }
 
-pub(crate) fn check_endpoint_ms(endpoint_ms: u32) -> Result<()> {
-    within("endpoint_ms", endpoint_ms, 100..=10_000)
+pub(crate) fn check_min_confidence(min_confidence: f32) -> Result<()> {
+    within("min_confidence", min_confidence, 0.0..=1.0)
 }
 
 pub(crate) fn check_nbest(nbest: usize) -> Result<()> {

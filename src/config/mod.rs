@@ -5,6 +5,7 @@
 
 mod commands;
 mod device;
+mod endpointing;
 mod engine;
 mod file;
 mod format;
@@ -16,10 +17,11 @@ mod serve;
 mod window;
 
 pub use device::{Device, Priority};
+pub use endpointing::Endpointing;
 pub use engine::Config;
 pub(crate) use format::Format;
 pub(crate) use job::{Channels, JobConfig, OutputFormat};
-pub(crate) use limits::{MAX_PHRASES, check_endpoint_ms, check_nbest};
+pub(crate) use limits::{MAX_PHRASES, check_min_confidence, check_nbest};
 pub use search::SearchConfig;
 pub(crate) use serve::{ApiKey, ServeConfig};
 pub use window::{Mode, WindowConfig};

@@ -7,10 +7,12 @@ use super::item_streams::ItemStreams;
 use super::pass::RecordingPass;
 use super::{Item, ItemResult, Transcriber};
 use crate::engine::ReaderPool;
-use crate::{Error, Result};
+use crate::{Error, Mode, Result};
 
 /// There are more finisher threads than readers, because they mostly wait for the disk.
 const FINISHERS_PER_READER: usize = 4;
+/// A stream that waits for each step has only one window in a batch, so many must be finished at once.
+const DRIVERS_PER_READER: usize = 32;
 
 /// Receives progress reports. Work is counted in bytes of files, because their sizes are known
 /// before any is opened.
@@ -34,7 +36,9 @@ impl Transcriber<'_> {
 
         // With two readers, one slow file or command does not leave the engine idle.
         let readers = self.engine.reader_threads().max(2);
-        let pool = ReaderPool::new(readers.min(recordings.len()), FINISHERS_PER_READER * readers);
+        let is_stepped = self.mode == Mode::Live || self.engine.resources().has_grammar();
+        let finishers = if is_stepped { DRIVERS_PER_READER } else { FINISHERS_PER_READER };
+        let pool = ReaderPool::new(readers.min(recordings.len()), finishers * readers);
         let read = |(indices, size): (Vec<usize>, u64), emit: &dyn Fn(_)| {
             let mut counted = 0;
             let mut report = |position: u64, seconds| {

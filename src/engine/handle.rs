@@ -133,8 +133,9 @@ impl Engine {
         self.restore_with(&StreamOptions::new(Mode::Live), snapshot)
     }
 
-    /// The same for a stream that had options of its own. Its mode, endpoint and phrases come from the
-    /// snapshot, and all else from `options`. It cannot be [alignable](StreamOptions::alignable).
+    /// The same for a stream that had options of its own. Its mode, endpointing and phrases come from the
+    /// snapshot, as do `turns` and `min_confidence` unless they are set. All else is from `options`.
+    /// It cannot be [alignable](StreamOptions::alignable).
     ///
     /// # Errors
     /// Those of [`Self::restore`] and [`Self::stream_with`].

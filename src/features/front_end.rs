@@ -2,20 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Window;
-use super::windower::Windower;
+use super::Windower;
 use crate::capture::{Gate, Resampler};
 use crate::config::WindowConfig;
 
-/// After this many quiet hops the speaker has paused.
-const PAUSE_HOPS: usize = 30;
-
-/// One channel's resampler, voice gate and windower, in that order.
+/// One channel's resampler, gate and windower, in that order.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct FrontEnd {
     resampler: Resampler,
     gate: Gate,
-    windower: Windower,
+    pub windower: Windower,
 }
 
 impl FrontEnd {
@@ -45,24 +41,17 @@ impl FrontEnd {
         self.gate.flush(&mut self.windower);
     }
 
-    pub fn next_window(&mut self) -> Option<Window> {
-        self.windower.next_window()
+    pub fn set_endpoint(&mut self, endpoint_ms: u32) {
+        self.gate.set_endpoint(endpoint_ms);
     }
 
-    /// See [`Windower::partial_only_window`]. There is none once the speaker has paused, because it
-    /// could then only delay the final.
-    pub fn partial_only_window(&self, after: u64, parts: usize) -> Option<Window> {
-        self.gate.quiet_hops().filter(|&hops| hops < PAUSE_HOPS)?;
-        self.windower.partial_only_window(after, parts)
+    pub fn endpoint_ms(&self) -> u32 {
+        self.gate.endpoint_ms()
     }
 
-    pub fn is_in_utterance(&self) -> bool {
-        self.windower.is_open()
-    }
-
-    /// See [`Windower::utterance`].
-    pub fn utterance(&self) -> Option<(u64, usize)> {
-        self.windower.utterance()
+    /// Whether the gate is passing sound on.
+    pub fn has_sound(&self) -> bool {
+        self.gate.is_open()
     }
 
     pub fn sample_rate(&self) -> u32 {
@@ -73,16 +62,12 @@ impl FrontEnd {
         self.windower.config
     }
 
-    /// Returns the number of frames that all the windows so far have committed.
-    pub fn committed_frames(&self) -> u64 {
-        self.windower.committed_frames()
-    }
-
-    /// Checks the invariants of a front end that was restored from a snapshot.
-    pub fn is_valid(&self) -> bool {
+    /// Checks the invariants of a front end that was restored from a snapshot. No window may have
+    /// more than `max_frames`.
+    pub fn is_valid(&self, max_frames: usize) -> bool {
         self.gate.is_valid()
-            && self.windower.is_valid()
-            && self.gate.quiet_hops().is_some() == self.windower.is_open()
+            && self.windower.is_valid(max_frames)
+            && self.has_sound() == self.windower.utterance().is_some()
     }
 
     /// The length of the audio so far in samples at 16 kHz. It is exact after a flush.
@@ -91,21 +76,21 @@ impl FrontEnd {
     }
 }
 
-/// Returns the windows of these utterances, without a voice gate. Every third utterance starts
-/// without context.
+/// Returns the windows of these utterances, without a gate. Every third utterance starts without
+/// context.
 #[cfg(test)]
 pub(crate) fn ungated_windows(
     utterances: &[&[f32]],
     window: WindowConfig,
     live: bool,
-) -> Vec<Window> {
-    use crate::capture::UtteranceSink;
+) -> Vec<super::Window> {
+    use crate::capture::SoundSink;
     let mut windower = Windower::new(window, live);
     for (index, samples) in utterances.iter().enumerate() {
-        windower.begin(0);
+        windower.begin(0, 0);
         windower.start_afresh(index % 3 == 2);
         windower.extend(samples);
-        windower.end();
+        windower.end(0);
     }
     std::iter::from_fn(|| windower.next_window()).collect()
 }

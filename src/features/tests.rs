@@ -1,7 +1,7 @@
 use super::*;
 use crate::support::units::{SAMPLES_PER_FRAME, SAMPLES_PER_HOP};
 use crate::testing::clip;
-use crate::{Config, Mode, WindowConfig};
+use crate::{Config, Mode};
 
 const SECOND: usize = 16_000;
 
@@ -11,7 +11,7 @@ fn windows(samples: &[f32], mode: Mode) -> Vec<Window> {
     front_end.push(samples);
     front_end.flush();
     assert_eq!(front_end.position(), samples.len() as u64);
-    std::iter::from_fn(|| front_end.next_window()).collect()
+    std::iter::from_fn(|| front_end.windower.next_window()).collect()
 }
 
 fn white_noise(len: usize, level: f32) -> impl Iterator<Item = f32> {
@@ -42,38 +42,6 @@ fn each_frame_is_committed_once_and_never_near_the_right_edge() {
 }
 
 #[test]
-fn windows_that_are_joined_are_those_of_a_longer_chunk() {
-    let (speech, short) = (clip("samples/harbour.flac"), Config::default().live_window);
-    let long = WindowConfig { chunk_frames: 3 * short.chunk_frames, ..short };
-    let join = |windows: &[Window]| {
-        let mut first = windows[0].clone();
-        windows[1..].iter().for_each(|next| first.absorb(next.clone()));
-        first
-    };
-    let joined: Vec<_> = ungated_windows(&[&speech], short, false).chunks(3).map(join).collect();
-    assert_eq!(joined, ungated_windows(&[&speech], long, false));
-}
-
-#[test]
-fn a_partial_only_window_comes_twice_between_two_windows_and_commits_nothing() {
-    let mut front_end = FrontEnd::new(16_000, 500, Config::default().live_window, true).unwrap();
-    let (mut seen_to, mut kinds) = (0, String::new());
-    for hop in clip("samples/harbour.flac").chunks(SAMPLES_PER_HOP) {
-        front_end.push(hop);
-        if let Some(window) = front_end.next_window() {
-            (seen_to, kinds) = (window.span.end, kinds + "w");
-        } else if let Some(partial_only_window) = front_end.partial_only_window(seen_to, 3) {
-            assert!(
-                partial_only_window.signal.committed_frames == 0
-                    && partial_only_window.span.end <= front_end.position()
-            );
-            (seen_to, kinds) = (partial_only_window.span.end, kinds + "p");
-        }
-    }
-    assert!(kinds.contains(&"ppw".repeat(8)) && !kinds.contains("ppp"), "{kinds}");
-}
-
-#[test]
 fn steady_noise_is_not_encoded() {
     for level in [1e-5, 1.0] {
         assert_eq!(windows(&white_noise(60 * SECOND, level).collect::<Vec<_>>(), Mode::File), []);
@@ -81,20 +49,47 @@ fn steady_noise_is_not_encoded() {
 }
 
 #[test]
-fn utterances_are_found_in_noise_at_any_level() {
-    let (speech, pause) = (clip("tests/fixtures/kettle.flac"), vec![0.0; 5 * SECOND]);
-    let clean = [&pause[..], &speech, &pause, &speech, &pause].concat();
-    let spans = |gain: f32| -> Vec<_> {
-        let noisy: Vec<f32> =
-            clean.iter().zip(white_noise(clean.len(), 0.02)).map(|(a, b)| gain * (a + b)).collect();
-        windows(&noisy, Mode::File).into_iter().map(|window| window.span).collect()
-    };
-    assert!(spans(1.0).len() == 2 && spans(1.0) == spans(1.0 / 1024.0));
-    for (span, index) in spans(1.0).into_iter().zip(0..) {
-        let start = pause.len() + index * (pause.len() + speech.len());
-        assert!((start - SECOND / 2..start).contains(&(span.start as usize)));
-        assert!((0..SECOND * 6 / 10).contains(&(span.end as usize - start - speech.len())));
+fn an_extra_window_commits_nothing_and_changes_no_later_one() {
+    let config = Config::default().live_window;
+    let mut front_end = FrontEnd::new(16_000, 500, config, true).unwrap();
+    let (speech, mut regular) = (clip("samples/harbour.flac"), Vec::new());
+    for hop in speech.chunks(SAMPLES_PER_HOP) {
+        front_end.push(hop);
+        regular.extend(front_end.windower.next_window());
+        let Some(utterance) = front_end.windower.utterance() else { continue };
+        let end = utterance.next_end() - 2 * SAMPLES_PER_FRAME as u64;
+        if utterance.has_samples_for(end) {
+            let extra = utterance.peek(end);
+            assert!(extra.signal.committed_frames == 0 && extra.searched.is_empty());
+            assert!(extra.span.end == end && end <= front_end.position());
+        }
     }
+    assert!(regular.len() >= 9 && windows(&speech, Mode::Live).starts_with(&regular));
+}
+
+#[test]
+fn only_real_silence_ends_a_stretch_soon_at_any_level() {
+    let (speech, pause) = (clip("tests/fixtures/kettle.flac"), vec![0.0; 2 * SECOND]);
+    let clean = [&pause[..], &speech, &pause, &speech, &pause, &pause].concat();
+    let spans = |noise: f32, gain: f32| -> Vec<_> {
+        let noisy: Vec<f32> = clean
+            .iter()
+            .zip(white_noise(clean.len(), noise))
+            .map(|(a, b)| gain * (a + b))
+            .collect();
+        let span = |window: Window| window.span.start as usize..window.span.end as usize;
+        windows(&noisy, Mode::File).into_iter().map(span).collect()
+    };
+    let end_of = |index: usize| index * (pause.len() + speech.len());
+    for noise in [0.002, 0.2] {
+        assert_eq!(spans(noise, 1.0), spans(noise, 1.0 / 1024.0));
+        assert!(spans(noise, 1.0)[0].start <= pause.len() - SECOND / 2);
+    }
+    let [first, second] = &spans(0.002, 1.0)[..] else { panic!("{:?}", spans(0.002, 1.0)) };
+    assert!((0..SECOND * 6 / 10).contains(&(first.end - end_of(1))));
+    assert!((0..SECOND * 6 / 10).contains(&(second.end - end_of(2))));
+    let [whole] = &spans(0.2, 1.0)[..] else { panic!("{:?}", spans(0.2, 1.0)) };
+    assert!((SECOND..3 * SECOND).contains(&(whole.end - end_of(2))));
 }
 
 #[test]

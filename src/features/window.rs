@@ -3,34 +3,30 @@
 use std::ops::Range;
 
 use super::Signal;
-use crate::support::units::SAMPLES_PER_FRAME;
 
 /// The audio of one step of one channel.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Window {
     pub signal: Signal,
-    /// The samples of the stream that the window's frames stand for.
+    /// The samples of the stream that the search takes. They end where the window does.
     pub span: Range<u64>,
+    /// The frames that advance the search, which are usually the committed ones. Those before them
+    /// belong to a segment that has ended.
+    pub searched: Range<usize>,
+    /// Whether the search has not advanced since it last started.
+    pub is_first: bool,
     /// The frames that the channel has committed before this window.
     pub past_frames: u64,
     /// How many of the latest of those frames this window may use as left context.
     pub context_frames: u64,
-    /// Whether the utterance ends with this window, all of which is then committed.
+    /// Whether the search ends with this window, all of which it then takes.
     pub is_last: bool,
 }
 
 impl Window {
-    /// Merges the utterance's next window into this one, so that one step does the work of both.
-    pub fn absorb(&mut self, next: Self) {
-        let Signal { samples, lead_frames, committed_frames, .. } = &mut self.signal;
-        if *committed_frames == 0 {
-            *self = next;
-            return;
-        }
-        let shared_from = *lead_frames + *committed_frames - next.signal.lead_frames;
-        samples.truncate(shared_from * SAMPLES_PER_FRAME);
-        samples.extend(next.signal.samples);
-        *committed_frames += next.signal.committed_frames;
-        (self.span.end, self.is_last) = (next.span.end, next.is_last);
+    /// Whether the model is told that more audio follows. It then holds back its last words, which
+    /// keeps the committed frames right. A window that commits nothing is better off with them.
+    pub fn has_open_edge(&self) -> bool {
+        !self.is_last && self.signal.committed_frames > 0
     }
 }

@@ -11,9 +11,7 @@ use crate::search::{COST_PER_NAT, Kind, Lattice, Link, ROOT};
 /// Sets the confidence of each of the `words`, which must be those of the lattice's best path.
 pub(super) fn assign(lattice: &Lattice, words: &mut [SpelledWord], resources: &Resources) {
     if resources.profile.confidence == ConfidenceSource::Pieces {
-        let probability =
-            |word: &SpelledWord| f64::from(-word.acoustic_cost as f32 / COST_PER_NAT).exp();
-        return words.iter_mut().for_each(|word| word.confidence = calibrated(probability(word)));
+        return from_pieces(words);
     }
     let posteriors =
         (resources.space.limits.lattice_beam >= 0).then(|| LatticePosteriors::new(lattice));
@@ -39,8 +37,22 @@ pub(super) fn assign(lattice: &Lattice, words: &mut [SpelledWord], resources: &R
 /// A lattice lacks the paths that were pruned, and the model is a little too sure of itself. This
 /// line in log-odds is a logistic regression on read English, with and without a language model.
 pub(super) fn calibrated(posterior: f64) -> f32 {
-    let posterior = posterior.clamp(1e-4, 1.0 - 1e-4) as f32;
-    let log_odds = 0.85 * (posterior / (1.0 - posterior)).ln() - 0.15;
+    along_line(posterior, 0.85, -0.15)
+}
+
+/// Sets each word's confidence from the probability of its own pieces. The line is a logistic
+/// regression on a transducer's words in read speech, calls and noise.
+pub(super) fn from_pieces(words: &mut [SpelledWord]) {
+    for word in words {
+        let probability = f64::from(-word.acoustic_cost as f32 / COST_PER_NAT).exp();
+        word.confidence = along_line(probability, 0.68, 0.04);
+    }
+}
+
+/// Maps a probability along a straight line in log-odds.
+fn along_line(probability: f64, slope: f32, intercept: f32) -> f32 {
+    let probability = probability.clamp(1e-4, 1.0 - 1e-4) as f32;
+    let log_odds = slope * (probability / (1.0 - probability)).ln() + intercept;
     1.0 / (1.0 + (-log_odds).exp())
 }
 

@@ -34,6 +34,10 @@ impl Evidence {
     /// Takes the shortlists of consecutive frames, the first of which begins at the sample `start`.
     pub fn add(&mut self, start: u64, shortlists: &Ragged<Score>, blank: u32) {
         for (row, start) in (0..shortlists.rows()).zip((start..).step_by(SAMPLES_PER_FRAME)) {
+            // A live stream searches the end of a pause twice.
+            if self.last.is_some_and(|(_, end)| start + SAMPLES_PER_FRAME as u64 <= end) {
+                continue;
+            }
             let (best, end) = (shortlists[row][0], start + SAMPLES_PER_FRAME as u64);
             let goes_on = self.last.replace((best.label, end)) == Some((best.label, start));
             let is_said = best.label != blank && !goes_on;

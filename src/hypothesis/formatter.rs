@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use super::words::{self, SpelledWord};
-use crate::model::join_bytes;
+use crate::model::{ConfidenceSource, join_bytes};
 use crate::resources::{Phrases, Resources, Respellings, Words};
-use crate::search::{Link, is_same_list};
+use crate::search::{COST_PER_NAT, Cost, Link, is_same_list};
+
+/// A word whose pieces cost this much has a probability of under three quarters.
+const MIN_DOUBTFUL_COST: Cost = (0.3 * COST_PER_NAT) as Cost;
 
 pub(super) struct WordFormatter {
     pub resources: Arc<Resources>,
@@ -61,7 +64,8 @@ impl WordFormatter {
             };
             let is_decided =
                 index < settled && !self.tables(frame).any(|table| find(table, settled).is_open);
-            match self.tables(frame).find_map(|table| find(table, spelled.len()).found) {
+            let exact = self.tables(frame).find_map(|table| find(table, spelled.len()).found);
+            match exact.or_else(|| Some((1, self.sound_alike(&spelled[index])?))) {
                 Some((count, text)) => {
                     let spoken = &spelled[index..index + count];
                     let text = match self.resources.profile.is_punctuated() {
@@ -83,15 +87,25 @@ impl WordFormatter {
         (written, stable)
     }
 
+    /// Returns the phrase that a transducer has misspelled, if it was not sure of this `word`. Its beam
+    /// is too narrow to find a spelling that is far from its own.
+    fn sound_alike(&self, word: &SpelledWord) -> Option<&str> {
+        let is_doubtful = self.resources.profile.confidence == ConfidenceSource::Pieces
+            && word.acoustic_cost >= MIN_DOUBTFUL_COST;
+        self.phrases_at(word.frames.start).filter(|_| is_doubtful)?.sound_alike(&word.text)
+    }
+
+    fn phrases_at(&self, frame: u32) -> Option<&Phrases> {
+        self.lists.iter().rfind(|list| list.0 <= frame)?.1.as_deref()
+    }
+
     /// Returns the respellings that apply to a word that begins at `frame`.
     fn tables(&self, frame: u32) -> impl Iterator<Item = &Respellings> {
-        let phrases =
-            self.lists.iter().rfind(|list| list.0 <= frame).and_then(|list| list.1.as_deref());
         let grammar = match &self.resources.words {
             Words::Grammar { respellings, .. } => Some(respellings),
             _ => None,
         };
-        phrases.map(|phrases| &phrases.respellings).into_iter().chain(grammar)
+        self.phrases_at(frame).map(|phrases| &phrases.respellings).into_iter().chain(grammar)
     }
 }
 

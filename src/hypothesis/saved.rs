@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::lapses::KnownWords;
 use super::text_stage::SavedTextStages;
+use super::turns::TurnDetector;
 use super::{Event, HypothesisWriter, Partial, is_informative};
 use crate::resources::{Form, Phrases, Resources, Words};
 use crate::search::{Frontier, Lattice, Link, ROOT};
@@ -21,6 +23,12 @@ pub(crate) struct SavedWriter {
     events: VecDeque<Event>,
     #[serde(default)]
     text_stages: SavedTextStages,
+    #[serde(default)]
+    spoken_until: Option<u32>,
+    #[serde(default)]
+    known_words: KnownWords,
+    #[serde(default)]
+    turns: TurnDetector,
 }
 
 /// The phrase lists of a snapshot, each stored once. The search tells lists apart by their address,
@@ -64,6 +72,9 @@ impl HypothesisWriter {
             shown: self.shown.clone(),
             events: self.events.clone(),
             text_stages: self.text_stages.save(),
+            spoken_until: self.spoken_until,
+            known_words: self.known_words.clone(),
+            turns: self.turns.clone(),
         }
     }
 
@@ -71,13 +82,18 @@ impl HypothesisWriter {
     #[must_use]
     pub fn restore(&mut self, saved: SavedWriter, lists: &SavedPhraseLists) -> bool {
         let labels = self.formatter.resources.vocabulary.pieces.len();
-        if !(saved.lattice.is_valid(labels) && self.has_words_for(&saved.lattice.links)) {
+        if !(saved.known_words.is_valid()
+            && saved.lattice.is_valid(labels)
+            && self.has_words_for(&saved.lattice.links))
+        {
             return false;
         }
         (self.utterance, self.shown, self.events) = (saved.utterance, saved.shown, saved.events);
         self.formatter.lists =
             saved.lists.into_iter().map(|(frame, place)| (frame, lists.get(place))).collect();
-        self.lattice = saved.lattice;
+        self.known_words = saved.known_words;
+        (self.lattice, self.spoken_until, self.turns) =
+            (saved.lattice, saved.spoken_until, saved.turns);
         self.lattice.extend_with_best_path(ROOT, is_informative, &mut self.path);
         self.text_stages.load(saved.text_stages)
     }
@@ -87,7 +103,7 @@ impl HypothesisWriter {
     pub fn is_consistent_with(&self, start: Option<u64>, frontier: &Frontier) -> bool {
         let joint = frontier.history.links.first().map_or(frontier.frames, |link| link.frames);
         let own = self.utterance.as_ref().map(|samples| samples.start);
-        (own.is_none() || own == start)
+        (own.is_none() || own == start || frontier.frames == 0)
             && self.lattice.links.last().is_none_or(|last| own.is_some() && last.frames <= joint)
     }
 

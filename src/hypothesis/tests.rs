@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, HashMap};
 use fastrand::Rng;
 
 use super::*;
-use crate::resources::{Phrase, toy};
+use crate::resources::{Phrase, Words, toy};
 use crate::search::cases::{Case, UNPRUNED, joined, random_graph, space_of};
 use crate::search::{Chunk, CpuSearch, Score, SearchLane, Then, cost};
 use crate::support::ragged::Ragged;
@@ -13,7 +13,7 @@ use toy::{BLANK, PIECES};
 type Frame = Vec<(u32, f32)>;
 
 fn live() -> WriterOptions {
-    WriterOptions::new(&Config::default(), Mode::Live)
+    WriterOptions { drops_noise: false, ..WriterOptions::new(&Config::default(), Mode::Live) }
 }
 
 fn events(frames: &[Frame], chunk: usize) -> Vec<Event> {
@@ -55,7 +55,14 @@ fn events_of(
         };
         let span = (start * SAMPLES_PER_FRAME) as u64..(end_row * SAMPLES_PER_FRAME) as u64;
         writer.take(
-            &Step { span, is_last: then == Then::Finish, phrases },
+            &Step {
+                span,
+                is_first: start == 0,
+                is_last: then == Then::Finish,
+                phrases,
+                is_extra: false,
+                endpointing: Endpointing::default(),
+            },
             search.advance(&[lane], &scores).remove(0),
         );
         events.extend(std::iter::from_fn(|| writer.next_event()));
@@ -76,13 +83,13 @@ fn assert_stable_words_never_change(events: &[Event]) {
     let mut taken = 0;
     for event in events {
         match event {
-            Event::Gap { .. } | Event::Overload { .. } => unreachable!("a writer makes neither"),
             Event::Final(segment) => taken += segment.words.len(),
             Event::Partial(partial) => {
                 let expected =
                     words[taken..].iter().map(|word| &word.word[..]).take(partial.stable);
                 assert!(partial.text.split(' ').take(partial.stable).eq(expected), "{partial:?}");
             }
+            _ => {}
         }
     }
     assert!(
@@ -299,7 +306,17 @@ fn a_partial_that_came_to_nothing_is_taken_back() {
     let mut writer = HypothesisWriter::new("test", Arc::new(toy::open()), live());
     writer.shown =
         Some(Partial { start: 0.0, end: 0.1, text: "a".into(), stable: 0, words: Vec::new() });
-    writer.take(&Step { span: 0..16_000, is_last: true, phrases: None }, Outcome::default());
+    writer.take(
+        &Step {
+            span: 0..16_000,
+            is_first: true,
+            is_last: true,
+            phrases: None,
+            is_extra: false,
+            endpointing: Endpointing::default(),
+        },
+        Outcome::default(),
+    );
     assert_eq!(
         writer.next_event(),
         Some(Event::Partial(Partial {

@@ -36,6 +36,10 @@ pub struct Segment {
     /// Whether this is speech that the grammar does not allow. It then has no words.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub no_match: bool,
+    /// With a multilingual model, the code of its language, such as `de`. That is the configured one, or is
+    /// found from its text. A segment that is too short to tell has that of those before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub language: Option<String>,
     #[serde(skip)]
     pub(crate) lattice: Option<WordLattice>,
 }
@@ -114,6 +118,26 @@ pub enum Event {
         /// How late its results are, in seconds.
         delay: f64,
     },
+    /// With [`Config::turns`](crate::Config::turns), somebody has begun to speak. It comes before the
+    /// turn's first words.
+    #[non_exhaustive]
+    TurnStart {
+        /// When the first word begins, in seconds from the start of the audio.
+        start: f64,
+        /// The seconds of audio that it took to tell.
+        heard: f64,
+    },
+    /// The speaker has finished. It follows the turn's last final, and every turn has one, even if its
+    /// words have come to nothing.
+    #[non_exhaustive]
+    TurnEnd {
+        /// When the turn's first word begins, in seconds from the start of the audio.
+        start: f64,
+        /// When its last word ends.
+        end: f64,
+        /// The seconds of audio that it took to tell.
+        heard: f64,
+    },
 }
 
 impl Transcript {
@@ -144,6 +168,7 @@ impl Segment {
             words,
             alternatives,
             no_match: true,
+            language: None,
             lattice: None,
         }
     }
@@ -161,6 +186,7 @@ impl Segment {
             words,
             alternatives: Vec::new(),
             no_match: false,
+            language: None,
             lattice: None,
         })
     }

@@ -62,6 +62,8 @@ fn values(config: &Config, channels: &Channels) -> BTreeMap<String, Value> {
     let mut values = BTreeMap::from([
         ("channels".into(), channels),
         ("endpoint_ms".into(), json!(config.endpoint_ms)),
+        ("max_segment_ms".into(), json!(config.max_segment_ms)),
+        ("min_confidence".into(), json!(config.min_confidence)),
         ("language".into(), json!(config.language)),
         ("nbest".into(), json!(config.nbest)),
     ]);

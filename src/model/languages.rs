@@ -4,6 +4,11 @@
 //! a language has merged that language's commonest groups of letters into its pieces. An English
 //! tokenizer may have foreign letters too, for names, but only singly.
 
+use std::sync::LazyLock;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use whatlang::Lang;
+
 use super::Vocabulary;
 
 #[derive(Clone, Copy)]
@@ -15,33 +20,59 @@ enum WritingSystem {
 
 use WritingSystem::{Cyrillic, Greek, Latin};
 
-/// Each language's code, its writing system, and very common groups of letters that set it apart.
-const LANGUAGES: [(&str, WritingSystem, &str); 25] = [
-    ("bg", Cyrillic, "ът ще"),
-    ("cs", Latin, "ř př ně"),
-    ("da", Latin, "æ ør på"),
-    ("de", Latin, "ür sch ich"),
-    ("el", Greek, "ου το"),
-    ("en", Latin, "a e"),
-    ("es", Latin, "ón que ñ"),
-    ("et", Latin, "õi ks"),
-    ("fi", Latin, "ää ssa"),
-    ("fr", Latin, "ét qu è"),
-    ("hr", Latin, "će ije"),
-    ("hu", Latin, "és ő gy"),
-    ("it", Latin, "che zion à"),
-    ("lt", Latin, "ės ų"),
-    ("lv", Latin, "ās ī"),
-    ("mt", Latin, "għ ċ"),
-    ("nl", Latin, "ij het een"),
-    ("pl", Latin, "ię ł"),
-    ("pt", Latin, "ão ç"),
-    ("ro", Latin, "în ă"),
-    ("ru", Cyrillic, "ый эт"),
-    ("sk", Latin, "sť ľ"),
-    ("sl", Latin, "č ki lj"),
-    ("sv", Latin, "är å och"),
-    ("uk", Cyrillic, "ні ї"),
+pub(crate) struct Language {
+    pub code: &'static str,
+    writing_system: WritingSystem,
+    /// Very common groups of letters that set it apart.
+    letter_groups: &'static str,
+    /// Its name in the library that tells languages by their trigrams.
+    pub trigrams: Option<Lang>,
+}
+
+/// For each language, its usual short answers, and those together with its commonest words.
+static WORDS: LazyLock<FxHashMap<&str, (&str, FxHashSet<&str>)>> = LazyLock::new(|| {
+    let parse = |line: &'static str| {
+        let (code, words) = line.split_once(": ")?;
+        Some((code, (words.split_once(" | ")?.0, words.split(' ').collect())))
+    };
+    include_str!("words.txt").lines().filter_map(parse).collect()
+});
+
+const fn language(
+    code: &'static str,
+    writing_system: WritingSystem,
+    letter_groups: &'static str,
+    trigrams: Option<Lang>,
+) -> Language {
+    Language { code, writing_system, letter_groups, trigrams }
+}
+
+static LANGUAGES: [Language; 25] = [
+    language("bg", Cyrillic, "ът ще", Some(Lang::Bul)),
+    language("cs", Latin, "ř př ně", Some(Lang::Ces)),
+    language("da", Latin, "æ ør på", Some(Lang::Dan)),
+    language("de", Latin, "ür sch ich", Some(Lang::Deu)),
+    language("el", Greek, "ου το", Some(Lang::Ell)),
+    language("en", Latin, "a e", Some(Lang::Eng)),
+    language("es", Latin, "ón que ñ", Some(Lang::Spa)),
+    language("et", Latin, "õi ks", Some(Lang::Est)),
+    language("fi", Latin, "ää ssa", Some(Lang::Fin)),
+    language("fr", Latin, "ét qu è", Some(Lang::Fra)),
+    language("hr", Latin, "će ije", Some(Lang::Hrv)),
+    language("hu", Latin, "és ő gy", Some(Lang::Hun)),
+    language("it", Latin, "che zion à", Some(Lang::Ita)),
+    language("lt", Latin, "ės ų", Some(Lang::Lit)),
+    language("lv", Latin, "ās ī", Some(Lang::Lav)),
+    language("mt", Latin, "għ ċ", None),
+    language("nl", Latin, "ij het een", Some(Lang::Nld)),
+    language("pl", Latin, "ię ł", Some(Lang::Pol)),
+    language("pt", Latin, "ão ç", Some(Lang::Por)),
+    language("ro", Latin, "în ă", Some(Lang::Ron)),
+    language("ru", Cyrillic, "ый эт", Some(Lang::Rus)),
+    language("sk", Latin, "sť ľ", Some(Lang::Slk)),
+    language("sl", Latin, "č ki lj", Some(Lang::Slv)),
+    language("sv", Latin, "är å och", Some(Lang::Swe)),
+    language("uk", Cyrillic, "ні ї", Some(Lang::Ukr)),
 ];
 
 /// Returns the language's code in a tag such as `pt-BR`.
@@ -49,13 +80,33 @@ pub(crate) fn language_code(tag: &str) -> String {
     tag.split(['-', '_']).next().unwrap_or_default().to_ascii_lowercase()
 }
 
-/// Whether `letter` belongs to the writing system of the language with this `code`.
-pub(crate) fn is_letter_of(code: &str, letter: char) -> bool {
-    match LANGUAGES.iter().find(|language| language.0 == code).map(|language| language.1) {
-        Some(Latin) => matches!(letter, 'A'..='\u{2af}' | '\u{1e00}'..='\u{1eff}'),
-        Some(Cyrillic) => matches!(letter, '\u{400}'..='\u{52f}'),
-        Some(Greek) => matches!(letter, '\u{370}'..='\u{3ff}' | '\u{1f00}'..='\u{1fff}'),
-        None => false,
+/// Returns a word in lower case, without the punctuation around it.
+pub(crate) fn bare(word: &str) -> String {
+    word.trim_matches(|symbol: char| !symbol.is_alphanumeric()).to_lowercase()
+}
+
+impl Language {
+    pub fn find(code: &str) -> Option<&'static Self> {
+        LANGUAGES.iter().find(|language| language.code == code)
+    }
+
+    /// Whether `letter` belongs to its writing system.
+    pub fn has_letter(&self, letter: char) -> bool {
+        match self.writing_system {
+            Latin => matches!(letter, 'A'..='\u{2af}' | '\u{1e00}'..='\u{1eff}'),
+            Cyrillic => matches!(letter, '\u{400}'..='\u{52f}'),
+            Greek => matches!(letter, '\u{370}'..='\u{3ff}' | '\u{1f00}'..='\u{1fff}'),
+        }
+    }
+
+    /// Returns its digits, and words such as "yes" and "thanks".
+    pub fn short_answers(&self) -> impl Iterator<Item = &'static str> {
+        WORDS[self.code].0.split(' ')
+    }
+
+    /// Whether a [`bare`] word is one of its short answers or commonest words.
+    pub fn has_word(&self, word: &str) -> bool {
+        WORDS[self.code].1.contains(word)
     }
 }
 
@@ -64,5 +115,9 @@ pub(super) fn spelled_by(vocabulary: &Vocabulary) -> Vec<&'static str> {
     let pieces = Vec::from_iter(vocabulary.pieces.iter().map(|piece| &piece.text[..]));
     let pieces = pieces.join(" ").to_lowercase();
     let is_spelled = |groups: &str| groups.split(' ').all(|group| pieces.contains(group));
-    LANGUAGES.iter().filter(|language| is_spelled(language.2)).map(|language| language.0).collect()
+    LANGUAGES
+        .iter()
+        .filter(|language| is_spelled(language.letter_groups))
+        .map(|language| language.code)
+        .collect()
 }

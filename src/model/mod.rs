@@ -29,12 +29,12 @@ use crate::{Error, Result};
 use checkpoint::Checkpoint;
 pub(crate) use dimensions::{Dimensions, PANEL_WIDTH, TransducerSize};
 pub(crate) use file::{FileIdentity, ModelFile};
-pub(crate) use languages::{is_letter_of, language_code};
+pub(crate) use languages::{Language, bare, language_code};
 pub(crate) use matrix::{DEPTH_GROUP, Int8Weights, Matrix, Weights};
 pub(crate) use network::*;
 pub(crate) use precision::Precision;
 pub use profile::Profile;
-pub(crate) use profile::{ConfidenceSource, Decoding, NoiseText};
+pub(crate) use profile::{ConfidenceSource, Decoding};
 pub(crate) use transducer::Transducer;
 pub(crate) use vocabulary::{Vocabulary, join_bytes};
 

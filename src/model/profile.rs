@@ -15,6 +15,11 @@ pub struct Profile {
     /// A live step commits frames only once this many are due, unless the user sets another number.
     pub(crate) live_commit_frames: Option<usize>,
     pub(crate) confidence: ConfidenceSource,
+    /// A transducer is surer of its own spelling than a CTC model, so its phrases need a larger bonus.
+    pub(crate) phrase_bonus_scale: f32,
+    /// The most words that it invents for a noise. CTC leaves out what it cannot make out, so its longer
+    /// segments are speech, however doubtful. A transducer makes up whole sentences.
+    pub(crate) max_invented_words: usize,
     pub(crate) remedies: Remedies,
 }
 
@@ -39,19 +44,8 @@ pub(crate) enum ConfidenceSource {
 /// The workarounds that a model needs for its known faults.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Remedies {
-    /// Whether the end of an utterance is encoded again, without context, if it gave no words.
-    pub reencodes_tail: bool,
-    pub noise: NoiseText,
-}
-
-/// What a model writes when the audio is only noise. Such a segment is dropped if its confidence is
-/// low.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum NoiseText {
-    /// A hum, such as "m" or "mhm".
-    Humming,
-    /// A sentence that is faster than anybody speaks.
-    FastSentence,
+    /// Whether its encoder now and then gives nothing for clear speech. Such audio gets a second pass.
+    pub falls_silent: bool,
 }
 
 impl Profile {
@@ -62,7 +56,9 @@ impl Profile {
             decoding,
             live_commit_frames: None,
             confidence: ConfidenceSource::Lattice,
-            remedies: Remedies { reencodes_tail: false, noise: NoiseText::Humming },
+            phrase_bonus_scale: 1.0,
+            max_invented_words: 1,
+            remedies: Remedies { falls_silent: false },
         };
         match decoding {
             Decoding::Ctc => ctc,
@@ -70,7 +66,9 @@ impl Profile {
                 // A transducer loses speech when it commits fewer frames at a time.
                 live_commit_frames: Some(25),
                 confidence: ConfidenceSource::Pieces,
-                remedies: Remedies { reencodes_tail: true, noise: NoiseText::FastSentence },
+                phrase_bonus_scale: 1.5,
+                max_invented_words: usize::MAX,
+                remedies: Remedies { falls_silent: true },
                 ..ctc
             },
         }

@@ -236,7 +236,7 @@ impl<T> Encoded<T> {
 fn search_lane(Job { link, windows, phrases, .. }: &Job, first_row: usize) -> SearchLane {
     let (mut row, mut chunks) = (first_row, Vec::new());
     for (window, phrases) in windows.iter().zip(phrases) {
-        let rows = row..row + window.signal.committed_frames;
+        let rows = row + window.searched.start..row + window.searched.end;
         row += window.signal.frames();
         let then = match (window.is_last, link.wants_partials) {
             (true, _) => Then::Finish,

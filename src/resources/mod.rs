@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 
 use tracing::warn;
 
-use crate::model::{Decoding, Profile, Vocabulary};
+use crate::model::{Decoding, Language, Profile, Vocabulary};
 use crate::search::ngrams::{NgramWeights, Ngrams};
 use crate::search::prefixes::Letters;
 use crate::search::{Base, Cost, Graph, Limits, Shortlist, Space, cost};
@@ -41,6 +41,8 @@ pub struct Resources {
     pub(crate) words: Words,
     /// The phrases of the configuration, which every stream starts with.
     pub(crate) phrases: Option<Arc<Phrases>>,
+    /// The language of the configuration.
+    pub(crate) language: Option<&'static Language>,
     alphabet: Alphabet,
     phrase_bonus: f32,
     checksum: OnceLock<u32>,
@@ -128,22 +130,26 @@ impl Resources {
             ),
         };
         let mut space = space(config, base, defaults, &vocabulary);
-        if let Some(language) = &config.language {
-            let own = language::usable_labels(language, &vocabulary, &profile)?;
+        let language =
+            config.language.as_ref().map(|tag| language::find(tag, &profile)).transpose()?;
+        if let Some(language) = language {
+            let own = language::usable_labels(language, &vocabulary);
             space.shortlist.usable.iter_mut().zip(own).for_each(|(usable, own)| *usable &= own);
         }
         if let Decoding::Transducer(size) = profile.decoding {
             transducer::adapt(&mut space, config, &vocabulary, size);
         }
         let space = Arc::new(space);
+        let phrase_bonus = search.phrase_bonus * profile.phrase_bonus_scale;
         let mut resources = Self {
             vocabulary,
             profile,
             space,
             words,
             phrases: None,
+            language,
             alphabet,
-            phrase_bonus: search.phrase_bonus,
+            phrase_bonus,
             checksum: OnceLock::new(),
         };
         if let Some(path) = &config.phrases {
@@ -184,10 +190,26 @@ impl Resources {
         Ok(Some(self.list(own.chain(more).collect())))
     }
 
+    /// Returns the usual short answers of a `language` as phrases, each with this `bonus` in nats.
+    pub(crate) fn answers(&self, language: &Language, bonus: f32) -> Arc<Phrases> {
+        let phrase = |word: &str| Phrase {
+            written: word.into(),
+            sounds_like: None,
+            weight: bonus / phrases::bonus_letters(word),
+        };
+        let (forms, _) =
+            phrases::spell(language.short_answers().map(phrase).collect(), &self.alphabet);
+        Arc::new(Phrases::new(forms, 1.0, self.space.limits.beam / 2))
+    }
+
     /// Rebuilds a phrase list from its forms in a snapshot. Returns `None` if any is invalid.
     pub(crate) fn restore_phrases(&self, forms: Vec<Form>) -> Option<Arc<Phrases>> {
         let own = self.phrases.clone().filter(|own| own.forms == forms);
         own.or_else(|| forms.iter().all(Form::is_valid).then(|| self.list(forms)))
+    }
+
+    pub(crate) fn has_grammar(&self) -> bool {
+        matches!(self.words, Words::Grammar { .. })
     }
 
     /// Returns the checksum of the language model, grammar or graph.

@@ -1,13 +1,15 @@
 //! Lists of words and phrases to listen for.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::spelling::Alphabet;
-use super::{ResourceError, Respellings};
+use super::{ResourceError, Respellings, fold};
 use crate::config::MAX_PHRASES;
+use crate::model::bare;
 use crate::search::{Cost, PhraseTrie, cost};
 use crate::support::text_file;
 use crate::{Error, Result};
@@ -16,6 +18,8 @@ pub(crate) const LONGEST_PHRASE_BYTES: usize = 200;
 const MAX_WEIGHT: f32 = 10.0;
 /// Phrases get their whole bonus in a list of up to this many.
 const SHORT_LIST: f32 = 100.0;
+/// With fewer, many different words have the same consonants.
+const MIN_CONSONANTS: usize = 5;
 /// More warnings than this would only fill the screen.
 const MAX_WARNINGS: usize = 20;
 
@@ -48,6 +52,8 @@ pub(crate) struct Phrases {
     pub trie: Arc<PhraseTrie>,
     pub respellings: Respellings,
     pub forms: Vec<Form>,
+    /// The index of each form of one word, by its consonants. Few searches need it.
+    by_consonants: OnceLock<FxHashMap<String, usize>>,
 }
 
 impl Phrase {
@@ -162,12 +168,49 @@ impl Phrases {
         let possessive =
             possessives.iter().map(|(spoken, form)| (&spoken[..], bonus(form) * 3 / 4));
         let trie = PhraseTrie::new(&plain.chain(possessive).collect::<Vec<_>>(), most_prepaid);
-        Self { trie: Arc::new(trie), respellings, forms }
+        Self { trie: Arc::new(trie), respellings, forms, by_consonants: OnceLock::new() }
     }
+
+    /// Returns the phrase that differs from `word` only in its vowels, if it has so many consonants
+    /// that this is no accident. A name is often spelled with other vowels than it is said with.
+    pub fn sound_alike(&self, word: &str) -> Option<&str> {
+        let key = consonants(&fold(word))?;
+        let index = self.by_consonants.get_or_init(|| {
+            let forms = self.forms.iter().enumerate().rev().filter(|it| it.1.weight > 0.0);
+            forms.filter_map(|(index, form)| Some((consonants(&form.spoken)?, index))).collect()
+        });
+        index.get(&key).map(|&index| &self.forms[index].written[..])
+    }
+
+    /// Whether any phrase, as it is written, has this [`bare`] word.
+    pub fn has_word(&self, word: &str) -> bool {
+        self.forms.iter().any(|form| form.written.split(' ').any(|own| bare(own) == word))
+    }
+}
+
+/// Returns the consonants of a folded word, if it has enough of them to be told by.
+fn consonants(word: &str) -> Option<String> {
+    let consonants = word.replace(['a', 'e', 'i', 'o', 'u', 'y'], "");
+    let is_plain = consonants.bytes().all(|letter| letter.is_ascii_lowercase());
+    (is_plain && consonants.len() >= MIN_CONSONANTS).then_some(consonants)
 }
 
 /// Returns the number of letters that a phrase's bonus is paid for. It is capped, since a long
 /// phrase's bonus could otherwise pay for inventing its last word.
 pub(super) fn bonus_letters(spoken: &str) -> f32 {
     2.0 + spoken.chars().filter(|letter| letter.is_alphanumeric()).take(10).count() as f32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_sounds_like_a_phrase_that_has_all_its_many_consonants() {
+        let form =
+            |written: &str| Form { spoken: fold(written), written: written.into(), weight: 1.0 };
+        let phrases = Phrases::new(vec![form("Tkinter"), form("Siri")], 1.0, 0);
+        assert_eq!(phrases.sound_alike("takeenter,"), Some("Tkinter"));
+        assert_eq!([phrases.sound_alike("sorry"), phrases.sound_alike("tinker")], [None; 2]);
+    }
 }

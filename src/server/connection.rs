@@ -209,6 +209,10 @@ impl<P: Protocol> Connection<'_, P> {
                 }
             },
             Input::Phrases(list) => self.streams.use_phrases(&list)?,
+            Input::Endpointing(endpointing) => {
+                self.streams.set_endpointing(endpointing)?;
+                self.rules = self.protocol.rules();
+            }
             Input::Flush { channel } => {
                 self.streams.flush(channel)?;
                 self.awaited = Some(Awaited::Flush);

@@ -16,6 +16,11 @@ pub(super) struct StreamQuery {
     pub encoding: Encoding,
     pub grammar: Option<String>,
     pub lm: Option<String>,
+    pub endpoint_ms: Option<u32>,
+    pub max_segment_ms: Option<u32>,
+    pub min_confidence: Option<f32>,
+    pub turns: Option<bool>,
+    pub turn_patience: Option<f32>,
     pub room: Option<String>,
     #[serde(default)]
     pub resumable: bool,
@@ -34,7 +39,13 @@ fn default_rate() -> u32 {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 pub(super) enum StreamCommand {
-    Configure { phrases: Vec<String> },
+    /// Whatever it leaves out stays as it is.
+    Configure {
+        phrases: Option<Vec<String>>,
+        endpoint_ms: Option<u32>,
+        max_segment_ms: Option<u32>,
+        turn_patience: Option<f32>,
+    },
     Flush,
     End,
 }

@@ -6,7 +6,7 @@ use super::audio::Packet;
 use super::refusal::Refusal;
 use super::streams::LiveStreams;
 use super::transport::Transport;
-use crate::{Event, PhraseList, StreamOptions};
+use crate::{Endpointing, Event, PhraseList, StreamOptions};
 
 pub(super) trait Protocol {
     type Transport: Transport;
@@ -57,6 +57,8 @@ pub(super) enum Input {
     /// The message has audio, which [`Protocol::next_packet`] gives.
     Audio,
     Phrases(PhraseList),
+    /// The protocol's rules are read again after it.
+    Endpointing(Endpointing),
     /// Ends the speech in progress on one audio channel, or on all. [`Output::Flushed`] follows.
     Flush {
         channel: Option<usize>,

@@ -17,6 +17,7 @@ pub(super) struct RequestOptions {
     pub phrases: Vec<String>,
     pub alternatives: usize,
     pub endpoint_ms: Option<u32>,
+    pub turn_patience: Option<f32>,
 }
 
 impl RequestOptions {
@@ -31,6 +32,7 @@ impl RequestOptions {
             // None of these protocols has a place for the list's warnings.
             phrases: Some(server.phrase_list(&resources, &self.phrases).await?),
             endpoint_ms: self.endpoint_ms,
+            turn_patience: self.turn_patience,
             nbest: Some(self.alternatives),
             ..server.stream_options(mode, resources)
         })

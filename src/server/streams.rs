@@ -13,7 +13,7 @@ use super::admission::Slot;
 use super::audio::check_rate;
 use super::refusal::{Code, Refusal};
 use crate::stream::MultiStream;
-use crate::{AsyncStream, Error, Event, PhraseList, Stream, StreamOptions};
+use crate::{AsyncStream, Endpointing, Error, Event, PhraseList, Stream, StreamOptions};
 
 /// There is a stream for each audio channel that is transcribed by itself, and none until the audio's
 /// format is known.
@@ -60,7 +60,12 @@ impl LiveStreams {
         while self.slots.len() < channels {
             self.slots.push(server.admission.new_stream()?);
         }
-        self.open_with(channels, || Ok(server.engine.stream_with(options, sample_rate)?))
+        self.open_with(channels, || {
+            server
+                .engine
+                .stream_with(options, sample_rate)
+                .map_err(|error| Refusal::of(error, Code::BadRequest))
+        })
     }
 
     /// Calls `open` to get the stream of each channel. Their slots must have been taken already.
@@ -134,6 +139,13 @@ impl LiveStreams {
 
     pub fn use_phrases(&mut self, list: &PhraseList) -> crate::Result<()> {
         self.streams.channels_mut().iter_mut().try_for_each(|stream| stream.use_phrases(list))
+    }
+
+    pub fn set_endpointing(&mut self, endpointing: Endpointing) -> crate::Result<()> {
+        self.streams
+            .channels_mut()
+            .iter_mut()
+            .try_for_each(|stream| stream.set_endpointing(endpointing))
     }
 
     /// Flushes one channel, or all.

@@ -122,7 +122,17 @@ impl StoredDecoder {
             });
             let [start, end] =
                 [start, end].map(|frame| frame as u64 * self.options.samples_per_frame);
-            steps.push((*index, Step { span: start..end, is_last, phrases: phrases.clone() }));
+            steps.push((
+                *index,
+                Step {
+                    span: start..end,
+                    is_first: start == 0,
+                    is_last,
+                    is_extra: false,
+                    phrases: phrases.clone(),
+                    endpointing: Default::default(),
+                },
+            ));
         }
         Ok(PlannedStep { lanes: steps, batch: self.stages.prepare(lanes, values, labels)? })
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tracing::warn;
 
 use super::{StreamMachine, StreamProgress};
-use crate::{Alignment, Event, PhraseList, Result, Transcript};
+use crate::{Alignment, Endpointing, Event, PhraseList, Result, Transcript};
 
 /// A long packet is taken in parts, so that its windows are never all in memory at once.
 const SAMPLES_AT_ONCE: usize = 1 << 16;
@@ -84,6 +84,16 @@ impl AsyncStream {
     /// See [`Stream::use_phrases`](crate::Stream::use_phrases).
     pub fn use_phrases(&mut self, list: &PhraseList) -> Result<()> {
         self.0.use_phrases(list)
+    }
+
+    /// See [`Stream::endpointing`](crate::Stream::endpointing).
+    pub fn endpointing(&self) -> Endpointing {
+        self.0.endpointing()
+    }
+
+    /// See [`Stream::set_endpointing`](crate::Stream::set_endpointing).
+    pub fn set_endpointing(&mut self, endpointing: Endpointing) -> Result<()> {
+        self.0.set_endpointing(endpointing)
     }
 
     /// See [`Stream::flush`](crate::Stream::flush).
@@ -169,7 +179,7 @@ impl AsyncStream {
         self.0.is_settled()
     }
 
-    /// Whether speech is in progress, so that a flush would end a segment.
+    /// Whether it is in sound that may be speech, or in a turn, so that a flush could end something.
     pub fn is_in_utterance(&self) -> bool {
         self.0.is_in_utterance()
     }

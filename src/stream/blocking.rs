@@ -6,7 +6,7 @@ use std::time::Duration;
 use pollster::block_on;
 
 use super::{AsyncStream, StreamMachine};
-use crate::{Alignment, AudioFile, Error, Event, PhraseList, Result, Transcript};
+use crate::{Alignment, AudioFile, Endpointing, Error, Event, PhraseList, Result, Transcript};
 
 /// One speaker's audio on its way through an [`Engine`](crate::Engine).
 ///
@@ -90,7 +90,29 @@ impl Stream {
         self.0.use_phrases(list)
     }
 
-    /// Ends the segment in progress, as a pause would, so that its final follows at once.
+    /// When its segments and turns end.
+    pub fn endpointing(&self) -> Endpointing {
+        self.0.endpointing()
+    }
+
+    /// Changes when its segments and turns end, for the audio that follows.
+    ///
+    /// ```
+    /// # let config = sayso::Config::from_file("tests/fixtures/formats/ctc.yaml")?;
+    /// # let mut stream = sayso::Engine::new(&config)?.stream(sayso::Mode::Live, 16_000)?;
+    /// let mut for_a_card_number = stream.endpointing();
+    /// for_a_card_number.endpoint_ms = 1500;
+    /// stream.set_endpointing(for_a_card_number)?;
+    /// # Ok::<(), sayso::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Config`] for a value that is out of range. The old ones then stay.
+    pub fn set_endpointing(&mut self, endpointing: Endpointing) -> Result<()> {
+        self.0.set_endpointing(endpointing)
+    }
+
+    /// Ends the segment and the turn in progress, so that the final follows at once.
     pub fn flush(&mut self) -> Result<()> {
         self.0.flush()?;
         block_on(self.0.wait_for_room())

@@ -8,13 +8,16 @@
 
 mod asynchronous;
 mod blocking;
+mod endpointer;
 mod machine;
 mod multichannel;
 mod options;
 mod pacer;
+mod recent_audio;
+mod second_pass;
+mod settings;
 mod snapshot;
-mod tail;
-mod tail_buffer;
+mod spans;
 
 pub use asynchronous::AsyncStream;
 pub use blocking::Stream;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use crate::hypothesis::TextStageFactory;
-use crate::{Mode, PhraseList, Priority, Resources};
+use crate::{Endpointing, Mode, PhraseList, Priority, Resources};
 
 /// The options of one stream. Start from [`StreamOptions::new`], and change the fields that you need.
 #[derive(Clone)]
@@ -18,6 +18,14 @@ pub struct StreamOptions {
     pub name: Option<String>,
     /// Replaces [`Config::endpoint_ms`](crate::Config::endpoint_ms).
     pub endpoint_ms: Option<u32>,
+    /// Replaces [`Config::max_segment_ms`](crate::Config::max_segment_ms).
+    pub max_segment_ms: Option<u32>,
+    /// Replaces [`Config::min_confidence`](crate::Config::min_confidence).
+    pub min_confidence: Option<f32>,
+    /// Replaces [`Config::turns`](crate::Config::turns).
+    pub turns: Option<bool>,
+    /// Replaces [`Config::turn_patience`](crate::Config::turn_patience).
+    pub turn_patience: Option<f32>,
     /// Replaces [`Config::nbest`](crate::Config::nbest). The search keeps its width, so resources
     /// that were loaded with `nbest` find more alternatives, and a transducer needs that for any.
     pub nbest: Option<usize>,
@@ -54,6 +62,10 @@ impl StreamOptions {
             mode,
             name: None,
             endpoint_ms: None,
+            max_segment_ms: None,
+            min_confidence: None,
+            turns: None,
+            turn_patience: None,
             nbest: None,
             resources: None,
             phrases: None,
@@ -64,6 +76,15 @@ impl StreamOptions {
             alignable: false,
             cancellation: None,
             text_stages: Vec::new(),
+        }
+    }
+
+    /// Returns the `defaults` with whatever these options replace.
+    pub(crate) fn endpointing(&self, defaults: Endpointing) -> Endpointing {
+        Endpointing {
+            endpoint_ms: self.endpoint_ms.unwrap_or(defaults.endpoint_ms),
+            max_segment_ms: self.max_segment_ms.unwrap_or(defaults.max_segment_ms),
+            turn_patience: self.turn_patience.unwrap_or(defaults.turn_patience),
         }
     }
 }

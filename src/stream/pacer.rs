@@ -1,31 +1,19 @@
-//! Chooses the next window of a real-time stream, whose source must never be made to wait.
+//! Keeps the clock of a real-time stream, whose source must never be made to wait.
 //!
-//! Such a stream has one window in flight, and the others wait. If the engine falls behind the
-//! speaker, they go as one larger window, which is less work for each frame. If the engine has time
-//! to spare, it gets extra windows that only refresh the partial.
+//! Such a stream has one window in flight. If the engine falls behind the speaker, the next window is
+//! larger, which is less work for each frame. If the engine has time to spare, it gets extra windows
+//! that only refresh the partial.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::Event;
-use crate::features::{FrontEnd, Window};
-use crate::resources::Phrases;
-use crate::search::is_same_list;
-use crate::support::units::{SAMPLES_PER_FRAME, duration_of, seconds};
+use crate::features::Utterance;
+use crate::support::units::{duration_of, samples_in_frames, seconds};
 
 /// A shorter delay passes without changing the result.
 const BEHIND: Duration = Duration::from_secs(1);
 /// Overload is reported again if it returns after this long.
 const EPISODE: Duration = Duration::from_secs(10);
-
-/// A window that has not been sent yet.
-pub(super) struct WaitingWindow {
-    pub window: Window,
-    pub phrases: Option<Arc<Phrases>>,
-    /// When its last sample was spoken.
-    pub due: Instant,
-}
 
 pub(super) struct Pacer {
     /// When the latest sample was spoken. A source that runs ahead of the clock has this in the
@@ -69,44 +57,41 @@ impl Pacer {
         self.overload.is_some()
     }
 
-    /// Takes the first of the `waiting` windows. If it is late, those after it join it, up to
-    /// `max_frames`.
-    pub fn next_window(
-        &mut self,
-        waiting: &mut VecDeque<WaitingWindow>,
-        max_frames: usize,
-    ) -> Option<WaitingWindow> {
-        let mut first = waiting.pop_front()?;
-        let delay = first.due.elapsed();
-        while let Some(next) = waiting.pop_front_if(|next| {
-            let committed = first.window.signal.committed_frames;
-            let fits = committed + next.window.signal.frames() <= max_frames;
-            // Leaving out a window that commits nothing changes no final.
-            !first.window.is_last
-                && is_same_list(first.phrases.as_ref(), next.phrases.as_ref())
-                && (committed == 0 || (delay > BEHIND && fits))
-        }) {
-            first.window.absorb(next.window);
-        }
+    /// Notes a window that ends at the sample `end`, when the stream has reached `now`. Returns whether
+    /// it is so late that the stream should take a larger step.
+    pub fn is_behind(&mut self, end: u64, now: u64) -> bool {
+        let delay = self.due_before(now.saturating_sub(end)).elapsed();
         if delay > BEHIND {
-            self.report_overload(first.window.span.start, delay);
+            self.report_overload(end, delay);
         }
-        self.sent_to = first.window.span.end;
-        Some(first)
+        delay > BEHIND
     }
 
-    /// Returns an extra window that only refreshes the partial, if one is due. There are two between
-    /// steps, or one, if a step of every stream on the device would fit between them. Such a step of
-    /// all the streams takes `round`.
-    pub fn partial_only_window(&mut self, front_end: &FrontEnd, round: Duration) -> Option<Window> {
-        let has_time = |parts: &usize| {
-            round
-                <= duration_of((front_end.window().chunk_frames / parts * SAMPLES_PER_FRAME) as u64)
-        };
+    pub fn note_sent(&mut self, end: u64) {
+        self.sent_to = self.sent_to.max(end);
+    }
+
+    /// Returns the end of an extra window that only refreshes the partial, if one is due. There are two
+    /// between steps, or one, if a step of every stream on the device would fit between them. Such a
+    /// step of all the streams takes `round`.
+    pub fn extra_partial(
+        &self,
+        utterance: &Utterance,
+        chunk_frames: usize,
+        round: Duration,
+    ) -> Option<u64> {
+        let has_time =
+            |parts: &usize| round <= duration_of(samples_in_frames(chunk_frames / parts));
         let parts = [3, 2].into_iter().find(has_time).filter(|_| self.extra_partials)?;
-        let window = front_end.partial_only_window(self.sent_to, parts)?;
-        self.sent_to = window.span.end;
-        Some(window)
+        let before_step =
+            |part| utterance.next_end().checked_sub(samples_in_frames(chunk_frames * part / parts));
+        let is_new = |&end: &u64| {
+            end > self.sent_to.max(utterance.committed_until()).max(utterance.search_start())
+        };
+        (1..parts)
+            .filter_map(before_step)
+            .take_while(is_new)
+            .find(|&end| utterance.has_samples_for(end))
     }
 
     fn report_overload(&mut self, position: u64, delay: Duration) {

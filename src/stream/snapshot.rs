@@ -3,7 +3,9 @@
 use ciborium::Value;
 use serde::{Deserialize, Serialize};
 
-use super::tail_buffer::TailBuffer;
+use super::endpointer::Endpointer;
+use super::recent_audio::RecentAudio;
+use crate::Endpointing;
 use crate::features::FrontEnd;
 use crate::hypothesis::SavedWriter;
 use crate::model::Decoding;
@@ -14,9 +16,9 @@ use crate::support::sealed;
 
 const FORMAT: FileFormat = FileFormat { magic: b"SAYSOSNP", version: 2 };
 
-/// It borrows its front end and its tail buffer when it is written, and owns them when it is read.
+/// It borrows its front end and its recent audio when it is written, and owns them when it is read.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Snapshot<F = FrontEnd, T = TailBuffer> {
+pub(super) struct Snapshot<F = FrontEnd, T = RecentAudio> {
     pub model_checksum: u32,
     pub resources_checksum: u32,
     pub is_live: bool,
@@ -28,6 +30,18 @@ pub(super) struct Snapshot<F = FrontEnd, T = TailBuffer> {
     pub phrase_lists: Vec<Vec<Form>>,
     /// The list for the windows to come.
     pub phrases: Option<usize>,
+    /// Version 1 has only the gate's endpoint.
+    #[serde(default)]
+    pub endpointing: Option<Endpointing>,
+    #[serde(default)]
+    pub endpointer: Option<Endpointer>,
+    #[serde(default)]
+    pub reports_turns: Option<bool>,
+    #[serde(default)]
+    pub min_confidence: Option<f32>,
+    /// The language of the latest segments.
+    #[serde(default)]
+    pub language: Option<String>,
 }
 
 /// Version 1 had one struct for all the stages, with a place for each kind of decoder.
@@ -37,7 +51,7 @@ struct SnapshotV1 {
     language_checksum: u32,
     is_live: bool,
     capture: FrontEnd,
-    recall: TailBuffer,
+    recall: RecentAudio,
     channel: ChannelV1,
     writer: SavedWriter,
     phrase_lists: Vec<Vec<Form>>,
@@ -52,7 +66,7 @@ struct ChannelV1 {
     beam: Option<Value>,
 }
 
-impl Snapshot<&FrontEnd, &TailBuffer> {
+impl Snapshot<&FrontEnd, &RecentAudio> {
     pub fn seal(&self) -> Vec<u8> {
         sealed::seal(&FORMAT, self)
     }
@@ -82,6 +96,11 @@ impl Snapshot {
             writer: old.writer,
             phrase_lists: old.phrase_lists,
             phrases: old.phrases,
+            endpointing: None,
+            endpointer: None,
+            reports_turns: None,
+            min_confidence: None,
+            language: None,
         })
     }
 }

@@ -22,6 +22,18 @@ pub(crate) fn seconds(samples: u64) -> f64 {
     (samples / u64::from(SAMPLE_RATE / 1000)) as f64 / 1000.0
 }
 
+pub(crate) fn sample_at(seconds: f64) -> u64 {
+    (seconds * f64::from(SAMPLE_RATE)).round() as u64
+}
+
+pub(crate) fn samples_in_ms(milliseconds: u32) -> u64 {
+    u64::from(milliseconds) * u64::from(SAMPLE_RATE / 1000)
+}
+
+pub(crate) const fn samples_in_frames(frames: usize) -> u64 {
+    (frames * SAMPLES_PER_FRAME) as u64
+}
+
 pub(crate) fn duration_of(samples: u64) -> Duration {
     Duration::from_secs(samples) / SAMPLE_RATE
 }

@@ -103,11 +103,33 @@ fn a_stream_has_its_own_phrases_and_the_grammar_or_model_that_it_names() {
 }
 
 #[test]
+fn a_stream_has_its_own_turns_and_can_change_its_endpoint() {
+    let Some(server) = Server::real("") else { return };
+    let mut client = server.stream("turns=true&endpoint_ms=3000&min_confidence=0.5");
+    client.play(&[two_sentences(), vec![0.0; 4 * RATE]].concat());
+    client.say(json!({"type": "configure", "endpoint_ms": 500, "turn_patience": 0}));
+    client.play(&two_sentences());
+    client.say(json!({"type": "end"}));
+    let kinds = Vec::from_iter(
+        client.rest().iter().map(|event| event["type"].to_string().replace('"', "")),
+    );
+    let kinds = Vec::from_iter(
+        kinds.into_iter().filter(|kind| kind == "final" || kind.starts_with("turn")),
+    );
+    assert_eq!(kinds, ["turn_start", "final", "turn_end"].repeat(3));
+
+    let mut client = server.stream("");
+    client.say(json!({"type": "configure", "turn_patience": 7}));
+    assert!(client.fail("bad_message").is_empty());
+}
+
+#[test]
 fn a_wrong_query_is_refused_with_its_cause() {
     let server = Server::tiny("");
     for (query, cause) in [
         ("encoding=mp3", "mulaw"),
         ("sample_rate=0", "8000"),
+        ("endpoint_ms=5", "100 to 10000"),
         ("sample_rate=fast", "sample_rate"),
         ("samplerate=8000", "sample_rate"),
         ("grammar=tests/fixtures/best_labels.jsonl", "no grammar"),

@@ -9,6 +9,7 @@ mod command_line;
 mod formats;
 #[path = "../support/harness.rs"]
 mod harness;
+mod hearing;
 mod knowledge;
 mod library;
 mod limits;

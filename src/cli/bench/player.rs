@@ -81,7 +81,7 @@ impl Track {
         for hop in pcm.chunks(SAMPLES_PER_HOP) {
             front_end
                 .push(&hop.iter().map(|&sample| f32::from(sample) / 32768.0).collect::<Vec<_>>());
-            while let Some(window) = front_end.next_window() {
+            while let Some(window) = front_end.windower.next_window() {
                 endpoints.extend(window.is_last.then(|| seconds(front_end.position())));
             }
         }

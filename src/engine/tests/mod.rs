@@ -1,9 +1,10 @@
 //! The engine with parts of the tests' own plugged in.
 
+mod endpoints;
 mod failures;
 mod scheduling;
+mod second_pass;
 mod stand_in;
-mod tail;
 mod text_stages;
 
 use stand_in::{engine_with, speech, words_of};

@@ -69,8 +69,8 @@ fn a_sender_that_stops_waiting_holds_up_nobody_and_its_queued_windows_are_not_en
     let closed = turnstile.lock.write().unwrap();
     let first = turnstile.hold_up(Priority::Normal);
     let mut impatient = turnstile.engine.stream(Mode::Live, SAMPLE_RATE).unwrap().into_async();
-    // The first part of the packet fills the queue, and the second finds no room.
-    assert!(impatient.push(&speech()).now_or_never().is_none() && !impatient.has_room());
+    // The first parts of the packet fill the stream, and the next finds no room.
+    assert!(impatient.push(&speech().repeat(3)).now_or_never().is_none() && !impatient.has_room());
     drop((impatient, closed));
     assert_eq!(first.finish().unwrap().text(), "a");
     assert_eq!(turnstile.text_of_a_clip(), "a");

@@ -1,4 +1,4 @@
-//! A device whose encoder follows a script and ignores the audio, before the real search.
+//! A device whose encoder follows a script, before the real search.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,15 +8,20 @@ use serde::{Deserialize, Serialize};
 use crate::acoustic::Fill;
 use crate::batch::Batch;
 use crate::device::{Backend, CpuCtcDecoder, DeviceTraits, HostRows, ModelSpec, Runtime};
+use crate::features::Window;
 use crate::model::{Dimensions, Precision, Source};
 use crate::pipeline::{Encoder, EncoderState, StagePair, Stages, StoredStages};
-use crate::support::units::ChannelId;
+use crate::support::units::{ANALYSIS_SAMPLES, ChannelId, SAMPLES_PER_FRAME, sample_at};
 use crate::testing::{clip, stored_config};
-use crate::{Config, Engine, Priority, Result, Segment};
+use crate::{Config, Engine, Error, Priority, Result, Segment};
 
 /// For a frame of a channel, the number of the word that begins there and its logit over the blank's.
 /// The words are the letters from "a" to "p", over and over.
-type FrameScript = Arc<dyn Fn(usize) -> Option<(usize, f32)> + Send + Sync>;
+/// The script also gets the frame's window, and its index there.
+type FrameScript = Arc<dyn Fn(usize, &Window, usize) -> Option<(usize, f32)> + Send + Sync>;
+
+/// The height of the click that stands for "a".
+const CLICK: f32 = 20.0;
 
 /// As a logit, this leaves the frame without a row, which no decoder can work with.
 pub(super) const MISSING_ROW: f32 = f32::NAN;
@@ -35,7 +40,39 @@ struct CommittedFrames(usize);
 pub(super) fn runtime_with(
     script: impl Fn(usize) -> Option<(usize, f32)> + Send + Sync + 'static,
 ) -> Arc<Runtime> {
-    Runtime::new(StandInDevice(Arc::new(script)))
+    Runtime::new(StandInDevice(Arc::new(move |frame, _, _| script(frame))))
+}
+
+/// An engine that hears the words of [`with_words`], except where it `is_deaf`. That gets the window,
+/// and the number of words before this one in it.
+pub(super) fn listening_engine(model: &str, is_deaf: fn(&Window, usize) -> bool) -> Engine {
+    let word_in = |window: &Window, index: usize| {
+        let first = (window.signal.lead_frames + index) * SAMPLES_PER_FRAME + ANALYSIS_SAMPLES / 2;
+        let frame = window.signal.samples.iter().skip(first).take(SAMPLES_PER_FRAME);
+        frame
+            .copied()
+            .find(|&sample| sample > CLICK - 0.5)
+            .map(|click| (click - CLICK + 0.5) as usize)
+    };
+    let script = move |_, window: &Window, index| {
+        let word = word_in(window, index)?;
+        let before = (0..index).filter_map(|index| word_in(window, index)).count();
+        (!is_deaf(window, before)).then_some((word, 20.0))
+    };
+    engine_on(&Runtime::new(StandInDevice(Arc::new(script))), model)
+}
+
+/// Returns so many `seconds` of a hum that swells and fades, so that the gate never closes. Each of the
+/// `words` is a click at its time, whose height tells its letter.
+pub(super) fn with_words(seconds: f64, words: &[(char, f64)]) -> Vec<f32> {
+    let hum = |at: usize| {
+        (at as f32 * 0.2).sin() * if (at / 4000).is_multiple_of(2) { 0.002 } else { 0.02 }
+    };
+    let mut samples = Vec::from_iter((0..sample_at(seconds) as usize).map(hum));
+    for &(letter, time) in words {
+        samples[sample_at(time) as usize] = CLICK + f32::from(letter as u8 - b'a');
+    }
+    samples
 }
 
 /// It has the vocabulary and the profile of a stored `model`.
@@ -88,7 +125,7 @@ impl Backend for StandInDevice {
     }
 
     fn stored_stages(&self) -> Result<(Box<dyn StoredStages>, String)> {
-        unimplemented!("no test decodes stored scores on it")
+        Err(Error::Device("a stand-in decodes no stored scores".into()))
     }
 }
 
@@ -101,10 +138,10 @@ impl Encoder for StandInEncoder {
         for lane in &batch.lanes {
             let CommittedFrames(past) = self.channels.entry(lane.channel).or_default();
             for window in &lane.windows {
-                for frame in *past..*past + window.signal.frames() {
+                for index in 0..window.signal.frames() {
                     let mut row = vec![-100.0; self.labels];
                     row[self.labels - 1] = 0.0;
-                    if let Some((word, logit)) = (self.script)(frame) {
+                    if let Some((word, logit)) = (self.script)(*past + index, window, index) {
                         // Each letter has the label that begins a word, and then the one that does not.
                         row[2 * (word % 16)] = logit;
                     }

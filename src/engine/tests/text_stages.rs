@@ -60,6 +60,11 @@ fn engine() -> Engine {
     engine_with("ctc", |frame| frame.is_multiple_of(30).then_some((frame / 30, 20.0)))
 }
 
+/// The endpoint is longer than the time between the engine's words.
+fn options(mode: Mode, text_stages: Vec<TextStageFactory>) -> StreamOptions {
+    StreamOptions { text_stages, endpoint_ms: Some(3000), ..StreamOptions::new(mode) }
+}
+
 /// Returns the texts of the partials and of the finals that the samples give.
 fn texts_after(stream: &mut Stream, samples: &[f32]) -> (Vec<String>, Vec<String>) {
     let (mut partials, mut finals) = (Vec::new(), Vec::new());
@@ -78,10 +83,11 @@ fn texts_after(stream: &mut Stream, samples: &[f32]) -> (Vec<String>, Vec<String
 
 #[test]
 fn a_stage_rewrites_partials_finals_and_every_format() {
-    let options =
-        StreamOptions { text_stages: vec![stage::<UpperCase>()], ..StreamOptions::new(Mode::Live) };
+    let options = options(Mode::Live, vec![stage::<UpperCase>()]);
     let mut stream = engine().stream_with(&options, SAMPLE_RATE).unwrap();
-    assert_eq!(texts_after(&mut stream, &speech()).0, ["A", "A B", "A B", "A B C"]);
+    let mut partials = texts_after(&mut stream, &speech()).0;
+    partials.dedup();
+    assert_eq!(partials, ["A", "A B", "A B C"]);
     let transcript = stream.finish().unwrap();
     assert_eq!(transcript.text(), "A B C");
     assert!(transcript.to_srt().contains("\nA") && !transcript.to_srt().contains('a'));
@@ -90,9 +96,8 @@ fn a_stage_rewrites_partials_finals_and_every_format() {
 #[test]
 fn what_a_stage_holds_back_survives_a_snapshot_and_comes_out_at_the_end() {
     let text_stages = vec![stage::<OneBehind>(), stage::<UpperCase>()];
-    let (engine, options) =
-        (engine(), StreamOptions { text_stages, ..StreamOptions::new(Mode::File) });
-    let utterance = [speech(), vec![0.0; 16_000]].concat();
+    let (engine, options) = (engine(), options(Mode::File, text_stages));
+    let utterance = [speech(), vec![0.0; 64_000]].concat();
     let mut stream = engine.stream_with(&options, SAMPLE_RATE).unwrap();
     assert!(texts_after(&mut stream, &utterance).1.is_empty());
 

@@ -2,8 +2,9 @@
 
 use super::settings::{LabelSampling, TransducerSettings};
 use super::task::{BeamMove, Hypothesis, NO_LABEL, NONE, Task, WINNER};
+use crate::search::prefixes::Letters;
 use crate::search::space::{Key, SpaceView};
-use crate::search::{Shortlist, cost};
+use crate::search::{Shortlist, Space, cost};
 use crate::support::random::scramble;
 
 /// The input to the prediction and joint networks for one hypothesis.
@@ -77,6 +78,10 @@ impl Task {
             if sampling.temperature > 0.0 {
                 top = vec![top[sampling.draw(&top, &from)]];
             }
+            if self.phrases.is_some() {
+                let best = top[0].1;
+                top.retain(|&(_, label)| !changes_word_count(space, best, label));
+            }
             for (score, label) in top {
                 let (mut next, mut step) =
                     (from, BeamMove { acoustic: cost(-score), label: label as u16, ..wait });
@@ -132,6 +137,16 @@ impl Task {
         self.moves.extend(losers);
         (self.hypotheses, self.states) = (winners, states);
     }
+}
+
+/// Whether taking `label` in place of the `best` one adds a word or drops one.
+///
+/// A phrase's bonus may pay for another word, but not for that. Once a word has been added, the
+/// prediction network goes on with it cheaply, and would repeat a short phrase through any silence.
+fn changes_word_count(space: &Space, best: u32, label: u32) -> bool {
+    let (best, own) = (&space.letters[best as usize], &space.letters[label as usize]);
+    let is_silent = |letters: &Letters| letters.len == 0 && letters.starts_word == 0;
+    (is_silent(best) && own.starts_word != 0) || (is_silent(own) && best.starts_word != 0)
 }
 
 /// Returns the likeliest usable labels with their log-probabilities, best first.

@@ -171,8 +171,10 @@ impl OpenAiForm {
             ResponseFormat::Verbose => {
                 let only = <[&str; 1]>::try_from(server.languages()).map(|[only]| only);
                 let segments = transcript.segments.iter().filter(|it| !it.no_match).enumerate();
+                let longest = transcript.segments.iter().max_by_key(|segment| segment.words.len());
+                let found = longest.and_then(|segment| segment.language.as_deref());
                 body["task"] = "transcribe".into();
-                body["language"] = self.language.or(only.ok()).unwrap_or("").into();
+                body["language"] = self.language.or(only.ok()).or(found).unwrap_or("").into();
                 body["duration"] = transcript.duration.into();
                 body["segments"] = segments.map(segment).collect();
                 if self.times_words {

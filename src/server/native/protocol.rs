@@ -15,7 +15,7 @@ use crate::server::refusal::{Code, Refusal, json};
 use crate::server::rooms::Speaker;
 use crate::server::socket::{Socket, SocketMessage};
 use crate::server::streams::LiveStreams;
-use crate::{Event, StreamOptions};
+use crate::{Endpointing, Event, PhraseList, StreamOptions};
 
 /// This is far more than can be under way to a client when its connection drops.
 const KEPT_FINALS: usize = 256;
@@ -27,6 +27,7 @@ pub(super) struct NativeProtocol {
     record: SessionRecord,
     options: StreamOptions,
     sample_rate: u32,
+    endpointing: Endpointing,
     /// Only a resumable session has one.
     token: Option<String>,
     speaker: Option<Speaker>,
@@ -49,6 +50,7 @@ impl NativeProtocol {
             server: server.clone(),
             speaker: speaker.transpose()?,
             sample_rate: streams.channels()[0].sample_rate(),
+            endpointing: streams.channels()[0].endpointing(),
             unread: Bytes::new(),
             record,
             options,
@@ -117,25 +119,46 @@ impl NativeProtocol {
         self.record.has_ended
     }
 
-    async fn parse_command(&mut self, text: &str, socket: &Socket) -> Result<Input, Refusal> {
+    async fn phrase_list(
+        &self,
+        phrases: &[String],
+        socket: &Socket,
+    ) -> Result<PhraseList, Refusal> {
+        let resources = self.server.resources.find(&self.record.names)?;
+        let list = self.server.phrase_list(&resources, phrases).await?;
+        list.warnings()
+            .iter()
+            .try_for_each(|message| socket.send(json(&Notice::Warning { message })))?;
+        Ok(list)
+    }
+
+    async fn parse_command(&mut self, text: &str, socket: &Socket) -> Result<Vec<Input>, Refusal> {
         let command = serde_json::from_str(text).map_err(|error| {
             Code::BadMessage.because(format_args!(
                 r#"{error}; send audio as binary, and text like {{"type": "end"}}"#
             ))
         })?;
         Ok(match command {
-            StreamCommand::Configure { phrases } => {
-                let resources = self.server.resources.find(&self.record.names)?;
-                let list = self.server.phrase_list(&resources, &phrases).await?;
-                list.warnings()
-                    .iter()
-                    .try_for_each(|message| socket.send(json(&Notice::Warning { message })))?;
-                Input::Phrases(list)
+            StreamCommand::Configure { phrases, endpoint_ms, max_segment_ms, turn_patience } => {
+                let changes = StreamOptions {
+                    endpoint_ms,
+                    max_segment_ms,
+                    turn_patience,
+                    ..self.options.clone()
+                };
+                let endpointing = changes.endpointing(self.endpointing);
+                endpointing.validate().map_err(|error| Refusal::of(error, Code::BadMessage))?;
+                let mut inputs = vec![Input::Endpointing(endpointing)];
+                if let Some(phrases) = phrases {
+                    inputs.push(Input::Phrases(self.phrase_list(&phrases, socket).await?));
+                }
+                self.endpointing = endpointing;
+                inputs
             }
-            StreamCommand::Flush => Input::Flush { channel: None },
+            StreamCommand::Flush => vec![Input::Flush { channel: None }],
             StreamCommand::End => {
                 self.record.has_ended = true;
-                Input::End
+                vec![Input::End]
             }
         })
     }
@@ -145,7 +168,7 @@ impl Protocol for NativeProtocol {
     type Transport = Socket;
 
     fn rules(&self) -> ProtocolRules {
-        let silence = Duration::from_millis(self.server.endpoint_ms.into());
+        let silence = Duration::from_millis(self.endpointing.endpoint_ms.into());
         ProtocolRules {
             idle_remedy: "send an empty binary message to stay",
             pongs_keep_alive: false,
@@ -173,7 +196,7 @@ impl Protocol for NativeProtocol {
                 self.unread = bytes;
                 Ok(vec![Input::Audio])
             }
-            SocketMessage::Text(text) => Ok(vec![self.parse_command(&text, socket).await?]),
+            SocketMessage::Text(text) => self.parse_command(&text, socket).await,
         }
     }
 

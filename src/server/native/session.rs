@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::claims::{Claims, Registry};
 use super::protocol::NativeProtocol;
 use super::record::{SessionRecord, SuspendedSession};
-use crate::Mode;
 use crate::capture::PcmDecoder;
 use crate::server::Server;
 use crate::server::admission::Slot;
@@ -15,6 +14,7 @@ use crate::server::refusal::{Code, Refusal};
 use crate::server::resources::ResourceNames;
 use crate::server::streams::LiveStreams;
 use crate::support::digest;
+use crate::{Mode, StreamOptions};
 
 /// The resumable sessions of this process.
 pub(super) type Sessions = Arc<Registry<Session>>;
@@ -34,7 +34,14 @@ impl Session {
     ) -> Result<Self, Refusal> {
         let StreamQuery { sample_rate, encoding, grammar, lm, room, resumable, .. } = query;
         let names = ResourceNames { grammar, lm };
-        let options = server.stream_options(Mode::Live, server.resources.find(&names)?);
+        let options = StreamOptions {
+            endpoint_ms: query.endpoint_ms,
+            max_segment_ms: query.max_segment_ms,
+            min_confidence: query.min_confidence,
+            turns: query.turns,
+            turn_patience: query.turn_patience,
+            ..server.stream_options(Mode::Live, server.resources.find(&names)?)
+        };
         let mut streams = LiveStreams::new(server, Some(server.admission.new_stream()?));
         streams.open(&options, sample_rate, 1)?;
         let record = SessionRecord {

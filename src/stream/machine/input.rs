@@ -1,20 +1,18 @@
-//! A stream's input: taking audio, and sending its windows to the engine.
+//! A stream's input: taking audio and changes of settings, and saying when there is room for more.
 
 use std::task::{Context, Poll, ready};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::{InputState, SentWindow, StreamMachine};
+use super::{InputState, StreamMachine};
 use crate::capture;
-use crate::features::Window;
-use crate::hypothesis::Step;
-use crate::stream::pacer::WaitingWindow;
+use crate::stream::settings::StreamSettings;
 use crate::support::units::{SAMPLE_RATE, seconds};
-use crate::{Error, Event, PhraseList, Result};
+use crate::{Endpointing, Error, Event, PhraseList, Result};
 
 /// Enough short utterances for one long file to keep a GPU's batches full.
 const MAX_IN_FLIGHT: usize = 1024;
-/// The windows that a real-time stream holds before it has no room: 9 s at the default chunk.
-const MAX_WAITING: usize = 16;
+/// The samples that a stream holds beyond its next window before it has no room, which are 9 s.
+const MAX_BACKLOG: u64 = 9 * SAMPLE_RATE as u64;
 
 impl StreamMachine {
     /// Fails for samples that [`Self::push`] must not be given.
@@ -27,7 +25,7 @@ impl StreamMachine {
     pub fn push(&mut self, samples: &[f32]) -> Result<()> {
         self.check_cancellation()?;
         self.front_end.push(samples);
-        self.queue_windows(Duration::from_secs(samples.len() as u64) / self.sample_rate())
+        self.take_audio(Duration::from_secs(samples.len() as u64) / self.sample_rate())
     }
 
     pub fn flush(&mut self) -> Result<()> {
@@ -35,7 +33,9 @@ impl StreamMachine {
             return Ok(());
         }
         self.front_end.flush();
-        self.queue_windows(Duration::ZERO)
+        self.flushes.pop_back_if(|last| last.1.is_none() && last.0 == self.front_end.position());
+        self.flushes.push_back((self.front_end.position(), None));
+        self.take_audio(Duration::ZERO)
     }
 
     /// Ends the speech in progress, and lets silence stand in for audio that was lost.
@@ -48,10 +48,10 @@ impl StreamMachine {
             self.front_end.push(&zeros[..zeros.len().min((samples - first) as usize)]);
         }
         let end = start + samples * u64::from(SAMPLE_RATE) / u64::from(rate);
-        self.gaps
-            .push_back((start, Event::Gap { start: seconds(start), end: seconds(end), reason }));
+        let gap = Event::Gap { start: seconds(start), end: seconds(end), reason };
+        self.flushes.push_back((start, Some(gap)));
         // The lost time has passed already, so it does not put the source ahead of the clock.
-        self.queue_windows(Duration::ZERO)
+        self.take_audio(Duration::ZERO)
     }
 
     pub fn end(&mut self) -> Result<()> {
@@ -59,12 +59,21 @@ impl StreamMachine {
             return Ok(());
         }
         self.front_end.flush();
+        self.flushes.push_back((self.front_end.position(), None));
         self.input = InputState::Ended;
-        self.queue_windows(Duration::ZERO)
+        self.take_audio(Duration::ZERO)
     }
 
     pub fn use_phrases(&mut self, list: &PhraseList) -> Result<()> {
-        self.phrases = list.for_resources(&self.resources)?;
+        let phrases = list.for_resources(&self.resources)?;
+        self.change_settings(|settings| settings.phrases = phrases);
+        Ok(())
+    }
+
+    pub fn set_endpointing(&mut self, endpointing: Endpointing) -> Result<()> {
+        endpointing.validate()?;
+        self.front_end.set_endpoint(endpointing.endpoint_ms);
+        self.change_settings(|settings| settings.endpointing = endpointing);
         Ok(())
     }
 
@@ -82,7 +91,7 @@ impl StreamMachine {
     }
 
     fn has_own_room(&self) -> bool {
-        self.waiting.len() < MAX_WAITING && self.in_flight.len() < MAX_IN_FLIGHT
+        self.front_end.windower.backlog() < MAX_BACKLOG && self.in_flight.len() < MAX_IN_FLIGHT
     }
 
     fn require_open(&self) -> Result<()> {
@@ -92,66 +101,22 @@ impl StreamMachine {
         Err(Error::input(&self.name, "audio came after its end; open another stream"))
     }
 
-    /// Takes the windows that the front end has cut, after so much more audio has arrived.
-    fn queue_windows(&mut self, length: Duration) -> Result<()> {
+    /// Moves the work on, after so much more audio has arrived.
+    fn take_audio(&mut self, length: Duration) -> Result<()> {
         self.pacer.iter_mut().for_each(|pacer| pacer.hear(length));
-        let waiting_before = self.waiting.len();
-        while let Some(window) = self.front_end.next_window() {
-            self.waiting.push_back(self.waiting_window(window));
-        }
+        let in_flight = self.in_flight.len();
+        self.send_windows();
         // An outcome is larger than its text, so one that nobody waits for is written now.
-        if self.pacer.is_none() && self.waiting.len() > waiting_before {
+        if self.pacer.is_none() && (self.in_flight.len() > in_flight || self.endpointer.is_some()) {
             while self.advance()? {}
         }
-        self.write_gaps();
-        self.send_windows();
         Ok(())
     }
 
-    fn waiting_window(&self, window: Window) -> WaitingWindow {
-        let later_samples = self.front_end.position().saturating_sub(window.span.end);
-        let due =
-            self.pacer.as_ref().map_or_else(Instant::now, |pacer| pacer.due_before(later_samples));
-        WaitingWindow { window, phrases: self.phrases.clone(), due }
-    }
-
-    pub(super) fn send_windows(&mut self) {
-        if self.channel.is_leaving() || self.channel.is_closed() {
-            return;
-        }
-        while let Some(WaitingWindow { window, phrases, due }) = self.next_to_send() {
-            let keeps_audio = self.resources.profile.remedies.reencodes_tail
-                && window.signal.committed_frames > 0;
-            let audio = keeps_audio.then(|| window.clone());
-            let step = Step { span: window.span.clone(), is_last: window.is_last, phrases };
-            let closes = self.input != InputState::Open && self.waiting.is_empty();
-            self.channel.send(vec![window], step.phrases.as_ref().map(|list| &list.trie), closes);
-            self.in_flight.push_back(SentWindow { step, audio, due, sent: Instant::now() });
-        }
-        if self.input != InputState::Open && self.waiting.is_empty() && !self.channel.is_closed() {
-            self.channel.send(Vec::new(), None, true);
-        }
-    }
-
-    fn next_to_send(&mut self) -> Option<WaitingWindow> {
-        let max_frames = self.max_frames();
-        let Some(pacer) = &mut self.pacer else { return self.waiting.pop_front() };
-        if !self.in_flight.is_empty() || self.tail.is_some() {
-            return None;
-        }
-        if let Some(waiting) = pacer.next_window(&mut self.waiting, max_frames) {
-            return Some(waiting);
-        }
-        // A snapshot may be waiting for the parked state, so an extra partial must not take it back.
-        if self.channel.parked_state().is_some() {
-            return None;
-        }
-        let round = self.channel.pipeline().time_for_all_channels();
-        pacer.partial_only_window(&self.front_end, round).map(|window| self.waiting_window(window))
-    }
-
-    /// The longest window that the encoder can take from this stream.
-    pub(super) fn max_frames(&self) -> usize {
-        self.model.spec.positions.max_frames(self.front_end.window().left_frames)
+    fn change_settings(&mut self, change: impl FnOnce(&mut StreamSettings)) {
+        // A change just after a flush must not apply to the speech that the flush has ended.
+        let position = self.front_end.position() + u64::from(!self.front_end.has_sound());
+        self.settings.change(position, change);
+        self.send_windows();
     }
 }

@@ -2,12 +2,16 @@
 //! the caller to be woken.
 //!
 //! ```text
-//! samples ─► front end ─► waiting ─► in flight ─► hypothesis writer ─► text stages ─► events
+//! samples ─► front end ─► in flight ─► hypothesis writer ─► text stages ─► events
+//!                ▲                             │
+//!                └───────── endpointer ◄───────┘
 //! ```
 
 mod input;
+mod notices;
 mod output;
 mod saving;
+mod sending;
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -16,18 +20,18 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
-use super::pacer::{Pacer, WaitingWindow};
-use super::tail::TailEncoding;
-use super::tail_buffer::TailBuffer;
+use super::endpointer::{Cut, Endpointer};
+use super::pacer::Pacer;
+use super::second_pass::SecondPass;
+use super::settings::{SettingsQueue, StreamSettings};
 use super::{Cancellation, StreamOptions};
-use crate::config::{check_endpoint_ms, check_nbest};
+use crate::config::{check_min_confidence, check_nbest};
 use crate::device::LoadedModel;
 use crate::features::{FrontEnd, Window};
-use crate::hypothesis::{Evidence, HypothesisWriter, Step, WriterOptions};
+use crate::hypothesis::{Evidence, HypothesisWriter, LanguageTracker, Step, WriterOptions};
 use crate::pipeline::{Channel, ChannelOptions};
-use crate::resources::Phrases;
 use crate::support::units::seconds;
-use crate::{Error, Event, Mode, Resources, Result};
+use crate::{Endpointing, Error, Event, Mode, Resources, Result, WindowConfig};
 
 /// How far the engine has answered a stream.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -37,27 +41,31 @@ pub struct StreamProgress {
     pub heard: f64,
     /// Whether the speech ended there, by a pause, a flush or the end of the input.
     pub is_at_endpoint: bool,
+    /// Whether a [turn](crate::Config::turns) has started, and has not ended there.
+    pub is_in_turn: bool,
 }
 
 pub(crate) struct StreamMachine {
     name: String,
     mode: Mode,
     resources: Arc<Resources>,
-    /// For the windows to come.
-    phrases: Option<Arc<Phrases>>,
+    settings: SettingsQueue,
     front_end: FrontEnd,
-    waiting: VecDeque<WaitingWindow>,
-    /// Only a real-time stream has one. Any other sends its windows at once.
+    /// A file without a grammar has none. It sends its windows without waiting for their outcomes, and
+    /// the writer cuts its segments.
+    endpointer: Option<Endpointer>,
+    /// Only a real-time stream has one.
     pacer: Option<Pacer>,
     channel: Channel,
     in_flight: VecDeque<SentWindow>,
-    tail_buffer: TailBuffer,
-    /// While a tail is being encoded, later outcomes wait, so that the finals stay in order.
-    tail: Option<TailEncoding>,
+    second_pass: SecondPass,
     writer: HypothesisWriter,
     evidence: Option<Evidence>,
-    /// Each waits, with its first sample, for the finals of the audio before it.
-    gaps: VecDeque<(u64, Event)>,
+    /// The samples at which the stream was flushed, each with the gap that begins there, if any. They
+    /// wait for the finals of the audio before them.
+    flushes: VecDeque<(u64, Option<Event>)>,
+    /// The sample up to which the windows have had their outcomes.
+    heard: u64,
     progress: StreamProgress,
     delay: Option<Duration>,
     input: InputState,
@@ -68,7 +76,9 @@ pub(crate) struct StreamMachine {
 /// A window whose outcome has not been read yet.
 struct SentWindow {
     step: Step,
-    /// Its audio, if the model may need the tail of the utterance again.
+    /// What the endpointer has cut it for. An extra partial, and a file's window, have nothing.
+    cut: Option<Cut>,
+    /// Its audio, if the model may need a second pass.
     audio: Option<Window>,
     due: Instant,
     sent: Instant,
@@ -91,12 +101,20 @@ impl StreamMachine {
         sample_rate: u32,
     ) -> Result<Self> {
         let (config, mode) = (&model.spec.config, options.mode);
-        let endpoint_ms = options.endpoint_ms.unwrap_or(config.endpoint_ms);
-        check_endpoint_ms(endpoint_ms)?;
+        let endpointing = options.endpointing(config.endpointing());
+        endpointing.validate()?;
+        let mut window = config.window(mode);
+        if mode == Mode::File && resources.has_grammar() {
+            // The endpointer must see every frame in one step before it is committed in the next.
+            window = WindowConfig {
+                chunk_frames: window.chunk_frames.min(window.right_frames),
+                ..window
+            };
+        }
         let front_end =
-            FrontEnd::new(sample_rate, endpoint_ms, config.window(mode), mode == Mode::Live)
+            FrontEnd::new(sample_rate, endpointing.endpoint_ms, window, mode == Mode::Live)
                 .map_err(|problem| Error::input(name_in(options), problem))?;
-        let mut machine = Self::new(model, resources, options, mode, front_end)?;
+        let mut machine = Self::new(model, resources, options, mode, front_end, endpointing)?;
         options.phrases.iter().try_for_each(|list| machine.use_phrases(list))?;
         Ok(machine)
     }
@@ -107,6 +125,7 @@ impl StreamMachine {
         options: &StreamOptions,
         mode: Mode,
         front_end: FrontEnd,
+        endpointing: Endpointing,
     ) -> Result<Self> {
         let (name, is_live) = (name_in(options), mode == Mode::Live);
         let own = WriterOptions::new(&model.spec.config, mode);
@@ -115,11 +134,20 @@ impl StreamMachine {
         if options.alignable {
             resources.profile.require_frame_scores("alignments")?;
         }
-        let writing = WriterOptions { nbest, times_partials: options.partial_words, ..own };
+        let min_confidence = options.min_confidence.unwrap_or(own.min_confidence);
+        check_min_confidence(min_confidence)?;
+        let writing = WriterOptions {
+            nbest,
+            min_confidence,
+            times_partials: options.partial_words,
+            reports_turns: options.turns.map_or(own.reports_turns, |turns| turns && is_live),
+            ..own
+        };
+        let finds_endpoints = is_live || resources.has_grammar();
         let channel = ChannelOptions {
             space: resources.space.clone(),
             left_frames: front_end.window().left_frames,
-            wants_partials: is_live,
+            wants_partials: finds_endpoints,
             wants_shortlists: options.alignable,
         };
         let watch =
@@ -127,19 +155,22 @@ impl StreamMachine {
         Ok(Self {
             name: name.into(),
             mode,
-            phrases: resources.phrases.clone(),
-            waiting: VecDeque::new(),
+            settings: SettingsQueue::new(StreamSettings {
+                phrases: resources.phrases.clone(),
+                endpointing,
+            }),
+            endpointer: finds_endpoints.then(Endpointer::default),
             pacer: options
                 .real_time
                 .then(|| Pacer::new(front_end.position(), options.extra_partials && is_live)),
             channel: model.open_channel(options.priority, channel)?,
             in_flight: VecDeque::new(),
-            tail_buffer: TailBuffer::default(),
-            tail: None,
+            second_pass: SecondPass::new(LanguageTracker::new(&resources)),
             writer: HypothesisWriter::new(name, resources.clone(), writing)
                 .with_text_stages(&options.text_stages),
             evidence: options.alignable.then(Evidence::default),
-            gaps: VecDeque::new(),
+            flushes: VecDeque::new(),
+            heard: 0,
             progress: StreamProgress::default(),
             delay: None,
             input: InputState::Open,
@@ -174,7 +205,11 @@ impl StreamMachine {
     }
 
     pub fn is_in_utterance(&self) -> bool {
-        self.front_end.is_in_utterance()
+        self.front_end.has_sound() || self.writer.is_in_turn()
+    }
+
+    pub fn endpointing(&self) -> Endpointing {
+        self.settings.latest().endpointing
     }
 
     pub fn has_ended(&self) -> bool {
@@ -182,7 +217,7 @@ impl StreamMachine {
     }
 
     pub fn progress(&self) -> StreamProgress {
-        self.progress
+        StreamProgress { is_in_turn: self.writer.is_in_turn(), ..self.progress }
     }
 
     pub fn take_delay(&mut self) -> Option<Duration> {

@@ -3,11 +3,13 @@
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
-use super::{InputState, SentWindow, StreamMachine, StreamProgress};
+use super::{InputState, SentWindow, StreamMachine};
 use crate::align::{self, Script, Spellings};
+use crate::hypothesis::HypothesisWriter;
 use crate::search::Outcome;
 use crate::stream::pacer::Pacer;
-use crate::stream::tail::TailEncoding;
+use crate::stream::second_pass::SecondPass;
+use crate::stream::spans::SpanSender;
 use crate::support::units::seconds;
 use crate::{Alignment, Error, Event, Result};
 
@@ -44,7 +46,7 @@ impl StreamMachine {
 
     /// Whether the engine has answered all the audio that can be answered yet.
     pub fn is_settled(&self) -> bool {
-        self.waiting.is_empty() && self.in_flight.is_empty() && self.tail.is_none()
+        self.in_flight.is_empty() && self.second_pass.is_empty() && !self.has_window_due()
     }
 
     pub fn align(&self, text: &str) -> Result<Alignment> {
@@ -78,17 +80,10 @@ impl StreamMachine {
     /// Writes one result if it has come, and then sends what can be sent. Returns whether one had.
     pub(super) fn advance(&mut self) -> Result<bool> {
         self.check_cancellation()?;
-        let has_result = match &mut self.tail {
-            Some(tail) => {
-                let is_done = tail.finish(&mut self.writer)?;
-                if is_done {
-                    (self.tail, self.progress.is_at_endpoint) = (None, true);
-                }
-                is_done
-            }
-            None => self.channel.receive()?.map(|(outcome, at)| self.write(outcome, at)).is_some(),
-        };
-        self.write_gaps();
+        let (second_pass, writer, sender) = self.second_pass();
+        let has_result = second_pass.advance(writer, &sender)?
+            || (!self.second_pass.is_full()
+                && self.channel.receive()?.map(|(outcome, at)| self.write(outcome, at)).is_some());
         self.send_windows();
         if self.input == InputState::Ended && self.is_settled() {
             self.input = InputState::Written;
@@ -99,7 +94,7 @@ impl StreamMachine {
 
     /// Gives the writer the outcome of the oldest window in flight.
     fn write(&mut self, outcome: Outcome, ready_at: Instant) {
-        let SentWindow { step, audio, due, sent } =
+        let SentWindow { step, cut, audio, due, sent } =
             self.in_flight.pop_front().expect("each outcome answers a window");
         if self.pacer.is_some() {
             // These count up to when the outcome was ready, so a late reader is not taken for a
@@ -112,30 +107,39 @@ impl StreamMachine {
         {
             evidence.add(step.span.start, shortlists, self.resources.vocabulary.blank);
         }
-        let (spoken_until, max_frames) = (self.writer.take(&step, outcome), self.max_frames());
-        let tail = audio.and_then(|audio| self.tail_buffer.add(audio, spoken_until, max_frames));
-        self.tail = tail.map(|tail| TailEncoding::start(&self.channel, tail, &step));
-        let is_at_endpoint = step.is_last && self.tail.is_none();
-        self.progress = StreamProgress { heard: seconds(step.span.end), is_at_endpoint };
-    }
-
-    pub(super) fn write_gaps(&mut self) {
-        let sent = self.in_flight.front().map(|sent| sent.step.span.start);
-        let unanswered = sent.or(self.waiting.front().map(|waiting| waiting.window.span.start));
-        let is_next = |gap: &mut (u64, Event)| {
-            self.tail.is_none() && unanswered.is_none_or(|start| start >= gap.0)
+        let has_second_pass = self.resources.profile.remedies.falls_silent
+            || audio.is_some()
+            || !self.second_pass.is_empty();
+        let earlier = has_second_pass.then(|| self.writer.take_events());
+        let speech = self.writer.take(&step, outcome);
+        self.heard = self.heard.max(cut.map_or(step.span.end, |cut| self.position_of(cut)));
+        self.progress.heard = self.progress.heard.max(seconds(step.span.end));
+        self.progress.is_at_endpoint = step.is_last;
+        let ends_stretch = match cut.zip(self.endpointer.as_mut()) {
+            Some((cut, endpointer)) => {
+                !endpointer.take(cut, speech, &mut self.front_end.windower, &step.endpointing)
+            }
+            None => step.is_last,
         };
-        while let Some((_, gap)) = self.gaps.pop_front_if(is_next) {
-            self.writer.push(gap);
+        if let Some(earlier) = earlier {
+            let events = self.writer.take_events();
+            self.writer.put_back(earlier);
+            let (second_pass, _, sender) = self.second_pass();
+            second_pass.add(audio, &step, events, ends_stretch, &sender);
         }
     }
 
+    fn second_pass(&mut self) -> (&mut SecondPass, &mut HypothesisWriter, SpanSender<'_>) {
+        let (max_frames, is_live) = (self.max_frames(), self.endpointer.is_some());
+        let sender =
+            SpanSender { channel: &self.channel, max_frames, resources: &self.resources, is_live };
+        (&mut self.second_pass, &mut self.writer, sender)
+    }
+
     fn poll_reply(&mut self, context: &mut Context) -> Poll<()> {
-        let reply = match &self.tail {
-            Some(tail) => tail.poll_reply(context),
-            None => self.channel.poll_reply(context),
-        };
-        if reply.is_ready() { reply } else { self.poll_cancellation(context) }
+        let has_reply = self.second_pass.poll_reply(context).is_ready()
+            || (!self.second_pass.is_full() && self.channel.poll_reply(context).is_ready());
+        if has_reply { Poll::Ready(()) } else { self.poll_cancellation(context) }
     }
 
     pub(super) fn poll_cancellation(&mut self, context: &mut Context) -> Poll<()> {

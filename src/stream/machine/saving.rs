@@ -5,19 +5,22 @@ use std::task::{Context, Poll, ready};
 
 use super::{InputState, StreamMachine};
 use crate::acoustic::Fill;
+use crate::config::check_min_confidence;
 use crate::device::LoadedModel;
 use crate::hypothesis::SavedPhraseLists;
 use crate::pipeline::{StateBounds, StateFault};
 use crate::stream::StreamOptions;
+use crate::stream::endpointer::Endpointer;
+use crate::stream::settings::{SettingsQueue, StreamSettings};
 use crate::stream::snapshot::Snapshot;
 use crate::support::sealed::DAMAGED;
-use crate::{Error, Mode, Resources, Result};
+use crate::{Endpointing, Error, Mode, Resources, Result};
 
 const TOO_WIDE: &str =
     "it was taken with wider windows or a wider search; restore it with those settings";
 
 impl StreamMachine {
-    /// The snapshot decides the mode, the sample rate, the windows, the endpoint and the phrases.
+    /// The snapshot decides the mode, the sample rate, the windows, the endpointing and the phrases.
     pub fn restore(
         model: Arc<LoadedModel>,
         resources: Arc<Resources>,
@@ -40,18 +43,39 @@ impl StreamMachine {
             saved.resources_checksum == resources.checksum(),
             "it was taken with another language model, grammar or graph; restore it with that one",
         )?;
-        require(saved.front_end.is_valid() && saved.tail_buffer.is_valid(), DAMAGED)?;
         let window = saved.front_end.window();
-        require(window.frames() <= model.spec.positions.max_frames(window.left_frames), TOO_WIDE)?;
+        let endpointing = saved.endpointing.unwrap_or_else(|| Endpointing {
+            endpoint_ms: saved.front_end.endpoint_ms(),
+            ..options.endpointing(model.spec.config.endpointing())
+        });
+        require(
+            saved.front_end.is_valid(usize::MAX)
+                && saved.tail_buffer.is_valid()
+                && saved.endpointer.as_ref().is_none_or(Endpointer::is_valid)
+                && endpointing.validate().is_ok(),
+            DAMAGED,
+        )?;
+        let max_frames = model.spec.positions.max_frames(window.left_frames);
+        require(window.frames() <= max_frames && saved.front_end.is_valid(max_frames), TOO_WIDE)?;
         let lists =
             SavedPhraseLists::restore(saved.phrase_lists, &resources).ok_or(refuse(DAMAGED))?;
 
+        let min_confidence = saved.min_confidence.filter(|it| check_min_confidence(*it).is_ok());
+        let options = &StreamOptions {
+            turns: options.turns.or(saved.reports_turns),
+            min_confidence: options.min_confidence.or(min_confidence),
+            ..options.clone()
+        };
         let mode = if saved.is_live { Mode::Live } else { Mode::File };
-        let mut machine = Self::new(model, resources, options, mode, saved.front_end)?;
+        let mut machine = Self::new(model, resources, options, mode, saved.front_end, endpointing)?;
         require(machine.writer.restore(saved.writer, &lists), DAMAGED)?;
-        (machine.phrases, machine.tail_buffer) = (lists.get(saved.phrases), saved.tail_buffer);
+        machine.settings =
+            SettingsQueue::new(StreamSettings { phrases: lists.get(saved.phrases), endpointing });
+        machine.endpointer = machine.endpointer.map(|fresh| saved.endpointer.unwrap_or(fresh));
+        machine.second_pass.language.resume(saved.language.as_deref());
+        machine.second_pass.audio = saved.tail_buffer;
         let Some(state) = saved.channel else {
-            require(!machine.front_end.is_in_utterance(), DAMAGED)?;
+            require(!machine.front_end.has_sound(), DAMAGED)?;
             machine.input = InputState::Ended;
             return Ok(machine);
         };
@@ -59,7 +83,7 @@ impl StreamMachine {
         let Self { front_end, writer, channel, model, resources, .. } = &mut machine;
         let fill = Fill {
             left_frames: window.left_frames,
-            committed_frames: front_end.committed_frames(),
+            committed_frames: front_end.windower.committed_frames(),
         };
         let bounds = StateBounds {
             size: &model.spec.file.dimensions(),
@@ -72,7 +96,11 @@ impl StreamMachine {
                 StateFault::TooLarge => refuse(TOO_WIDE),
                 StateFault::Damaged => refuse(DAMAGED),
             })?;
-        let (start, utterance_frames) = front_end.utterance().unzip();
+        let (start, utterance_frames) = front_end
+            .windower
+            .utterance()
+            .map(|it| (it.search_start(), it.searched_frames()))
+            .unzip();
         require(
             frontier.frames as usize <= utterance_frames.unwrap_or(0)
                 && writer.is_consistent_with(start, &frontier)
@@ -94,10 +122,15 @@ impl StreamMachine {
             resources_checksum: self.resources.checksum(),
             is_live: self.mode == Mode::Live,
             front_end: &self.front_end,
-            tail_buffer: &self.tail_buffer,
+            tail_buffer: &self.second_pass.audio,
             channel: self.channel.parked_state().filter(|_| is_open).map(|state| state.serialise()),
             writer: self.writer.save(&mut lists),
-            phrases: lists.place(&self.phrases),
+            phrases: lists.place(&self.settings.latest().phrases),
+            endpointing: Some(self.endpointing()),
+            reports_turns: Some(self.writer.options().reports_turns),
+            min_confidence: Some(self.writer.options().min_confidence),
+            language: self.second_pass.language.current().map(String::from),
+            endpointer: self.endpointer.clone(),
             phrase_lists: lists.forms(),
         };
         Poll::Ready(Ok(snapshot.seal()))

@@ -85,7 +85,7 @@ impl Archive {
 }
 
 fn speech(seed: usize) -> Vec<f32> {
-    clip(HARBOUR)[2000 + 1500 * seed..][..RATE].to_vec()
+    clip(HARBOUR)[4000 + 1500 * seed..][..RATE].to_vec()
 }
 
 /// What `transcribe` prints.

@@ -71,7 +71,7 @@ struct PendingFinalize {
 impl DeepgramSession {
     pub async fn new(server: &Arc<Server>, options: DeepgramOptions) -> Result<Self, Refusal> {
         let mut stream_options = options.request.validate(server, Mode::Live).await?;
-        stream_options.partial_words = true;
+        (stream_options.partial_words, stream_options.turns) = (true, Some(true));
         stream_options.extra_partials &= options.interim_results;
         let raw = options.raw_decoder()?;
         let mut streams = LiveStreams::new(server, Some(server.admission.new_stream()?));
@@ -228,7 +228,12 @@ impl Protocol for DeepgramProtocol {
                 self.turns.iter_mut().zip(channels).try_for_each(|(turns, stream)| {
                     let is_silent = stream.is_settled() && !stream.is_in_utterance();
                     let heard = if is_silent { stream.duration() } else { stream.progress().heard };
-                    turns.advance_time(&out, heard, is_silent)
+                    // A turn that sounds unfinished is still open, however long the pause has been.
+                    if stream.progress().is_in_turn {
+                        Ok(())
+                    } else {
+                        turns.end_utterance(&out, heard)
+                    }
                 })
             }
             (Output::Flushed, finalize) => finalize

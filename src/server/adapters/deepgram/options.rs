@@ -91,6 +91,7 @@ impl DeepgramOptions {
             "utterances" => self.utterances = is_on,
             "interim_results" => self.interim_results = is_on,
             "vad_events" => self.vad_events = is_on,
+            "turn_patience" => self.request.turn_patience = Some(number(name, value)?),
             "utterance_end_ms" => self.utterance_end_ms = Some(number(name, value)?),
             "endpointing" if lower == "false" || lower == "true" => self.no_endpointing = !is_on,
             "endpointing" => {
@@ -110,7 +111,9 @@ pub(super) fn unsupported(name: &str) -> Refusal {
 }
 
 fn number<T: FromStr>(name: &str, value: &str) -> Result<T, Refusal> {
-    let wrong = |_| Code::BadRequest.because(format_args!("{name} is {value}, not a whole number"));
+    let wrong = |_| {
+        Code::BadRequest.because(format_args!("{name} is {value}, which is not a valid number"))
+    };
     value.parse().map_err(wrong)
 }
 
@@ -131,7 +134,7 @@ fn encoding(name: &str) -> Result<Option<Encoding>, Refusal> {
     })
 }
 
-/// TurnTracker a keyword of the form `word:weight` into a line of a phrase list.
+/// Turns a keyword of the form `word:weight` into a line of a phrase list.
 fn keyword_phrase(keyword: &str) -> Option<String> {
     let parts = keyword.rsplit_once(':').and_then(|(word, it)| Some((word, it.parse().ok()?)));
     let (word, weight): (_, f32) = parts.unwrap_or((keyword, 1.0));

@@ -9,7 +9,7 @@ use super::results::{self, RequestInfo};
 use crate::server::adapters::common::rounded;
 use crate::server::refusal::{Refusal, json};
 use crate::server::socket::Socket;
-use crate::{Event, Segment, StreamProgress, Word};
+use crate::{Event, Segment, StreamProgress};
 
 #[derive(Default)]
 pub(super) struct TurnTracker {
@@ -18,7 +18,6 @@ pub(super) struct TurnTracker {
     /// Where the last final ended, in seconds. The next result starts there.
     final_until: f64,
     is_speaking: bool,
-    has_interim: bool,
     /// When the last word ended, until an `UtteranceEnd` has reported that.
     last_word_end: Option<f64>,
 }
@@ -43,8 +42,6 @@ impl TurnTracker {
     ) -> Result<(), Refusal> {
         match event {
             Event::Partial(partial) => {
-                self.begin(out, &partial.words)?;
-                self.has_interim = !partial.words.is_empty();
                 if out.options.interim_results {
                     let best = results::alternative(out.options, partial.words.iter());
                     out.socket.offer(json(&self.results(out, vec![best], progress.heard)));
@@ -52,10 +49,10 @@ impl TurnTracker {
                 Ok(())
             }
             Event::Final(segment) => {
-                self.begin(out, &segment.words)?;
                 self.last_word_end =
                     segment.words.last().map(|word| word.end).or(self.last_word_end);
-                let ends_turn = progress.is_at_endpoint && !out.options.no_endpointing;
+                let ends_turn =
+                    progress.is_at_endpoint && !progress.is_in_turn && !out.options.no_endpointing;
                 self.send_final(
                     out,
                     slice::from_ref(&segment),
@@ -64,23 +61,13 @@ impl TurnTracker {
                     from_finalize,
                 )
             }
-            Event::Gap { .. } | Event::Overload { .. } => Ok(()),
+            Event::TurnStart { start, .. } => self.begin(out, start),
+            // Its last final has not ended the turn, or its words have come to nothing.
+            Event::TurnEnd { heard, .. } if self.is_speaking && !out.options.no_endpointing => {
+                self.send_final(out, &[], heard, true, false)
+            }
+            Event::TurnEnd { .. } | Event::Gap { .. } | Event::Overload { .. } => Ok(()),
         }
-    }
-
-    /// Records that the channel has no more words up to so many `seconds`, and whether it is silent
-    /// there.
-    pub fn advance_time(
-        &mut self,
-        out: &ResultSender,
-        seconds: f64,
-        is_silent: bool,
-    ) -> Result<(), Refusal> {
-        // Every turn that has begun must end, even if its words have come to nothing.
-        if is_silent && self.is_speaking && !out.options.no_endpointing {
-            self.send_final(out, &[], seconds, true, false)?;
-        }
-        if self.has_interim { Ok(()) } else { self.end_utterance(out, seconds) }
     }
 
     /// Sends an `UtteranceEnd`, if the last word is long enough before `now`.
@@ -106,19 +93,17 @@ impl TurnTracker {
         results["is_final"] = true.into();
         results["speech_final"] = ends_turn.into();
         results["from_finalize"] = from_finalize.into();
-        (self.final_until, self.has_interim) = (end.max(self.final_until), false);
+        self.final_until = end.max(self.final_until);
         self.is_speaking &= !ends_turn;
         out.socket.send(json(&results))
     }
 
-    fn begin(&mut self, out: &ResultSender, words: &[Word]) -> Result<(), Refusal> {
-        let Some(first) = words.first() else { return Ok(()) };
-        self.end_utterance(out, first.start)?;
+    fn begin(&mut self, out: &ResultSender, start: f64) -> Result<(), Refusal> {
+        self.end_utterance(out, start)?;
         if std::mem::replace(&mut self.is_speaking, true) || !out.options.vad_events {
             return Ok(());
         }
-        let event =
-            json!({"type": "SpeechStarted", "channel": self.channel, "timestamp": first.start});
+        let event = json!({"type": "SpeechStarted", "channel": self.channel, "timestamp": start});
         out.socket.send(json(&event))
     }
 

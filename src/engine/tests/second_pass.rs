@@ -1,0 +1,64 @@
+//! Speech that an encoder has ignored is encoded again, for a model that needs that.
+
+use super::stand_in::{listening_engine, with_words, words_of};
+use crate::support::units::SAMPLE_RATE;
+use crate::{Engine, Event, Mode, Segment};
+
+const WORDS: [(char, f64); 6] =
+    [('b', 1.0), ('c', 1.3), ('d', 2.6), ('e', 2.9), ('f', 4.2), ('g', 4.5)];
+
+fn finals(engine: &Engine, mode: Mode, samples: &[f32]) -> Vec<Segment> {
+    let mut stream = engine.stream(mode, SAMPLE_RATE).unwrap();
+    stream.push(samples).unwrap();
+    stream.finish().unwrap().segments
+}
+
+#[test]
+fn what_follows_a_sentence_is_heard_again_in_order_and_at_its_own_times() {
+    let engine = listening_engine("transducer", |_, words_before| words_before >= 2);
+    for mode in [Mode::File, Mode::Live] {
+        let segments = finals(&engine, mode, &with_words(6.0, &WORDS));
+        assert_eq!(words_of(&segments), "bcdefg", "{mode:?}");
+        for (word, (_, time)) in segments.iter().flat_map(|it| &it.words).zip(WORDS) {
+            assert!((word.start - time).abs() < 0.1, "{mode:?}: {word:?}");
+        }
+    }
+}
+
+#[test]
+fn a_file_gets_no_second_pass_if_its_model_needs_none() {
+    let engine = listening_engine("ctc", |_, words_before| words_before >= 2);
+    assert_eq!(words_of(&finals(&engine, Mode::File, &with_words(6.0, &WORDS))), "bc");
+}
+
+#[test]
+fn a_lone_word_that_its_context_drowns_is_heard_by_itself() {
+    let engine = listening_engine("ctc", |window, _| !window.signal.starts_afresh);
+    let samples =
+        [with_words(1.5, &WORDS[..2]), vec![0.0; 16_000], with_words(1.0, &[('d', 0.5)])].concat();
+    for mode in [Mode::File, Mode::Live] {
+        assert_eq!(words_of(&finals(&engine, mode, &samples)), "bcd", "{mode:?}");
+    }
+}
+
+#[test]
+fn a_window_that_gave_nothing_is_tried_with_another_beginning() {
+    // Only a window that begins with mirrored audio is searched from a later frame.
+    let engine = listening_engine("transducer", |window, _| window.searched.start == 0);
+    let segments = finals(&engine, Mode::File, &with_words(3.0, &WORDS[..2]));
+    assert!(words_of(&segments) == "bc" && (segments[0].start - 1.0).abs() < 0.1, "{segments:?}");
+}
+
+#[test]
+fn words_that_the_encoder_loses_stay_on_show_and_become_the_final() {
+    let engine = listening_engine("transducer", |window, _| window.span.end > 56_000);
+    let words = Vec::from_iter(('b'..='h').zip((0..).map(|index| 1.0 + 0.3 * f64::from(index))));
+    let (mut stream, mut events) = (engine.stream(Mode::Live, SAMPLE_RATE).unwrap(), Vec::new());
+    for packet in with_words(8.0, &words).chunks(1280) {
+        stream.push(packet).unwrap();
+        events.extend(std::iter::from_fn(|| stream.wait_next().unwrap()));
+    }
+    let [partials @ .., Event::Final(segment)] = &events[..] else { panic!("{events:?}") };
+    assert!(partials.iter().all(|it| matches!(it, Event::Partial(it) if !it.text.is_empty())));
+    assert!(segment.text.starts_with("b c d e f g"), "{segment:?}");
+}

@@ -1,0 +1,89 @@
+//! Writes a part of the lattice as a final, unless it is noise. A grammar may also reject it.
+
+use super::{Event, HypothesisWriter, Segment, WordLattice, confidence, nbest, noise};
+use crate::resources::Words;
+use crate::search::{COST_PER_NAT, Counts, Kind, Lattice, Link};
+
+/// A grammar's threshold for rejection rises by half a nat for each letter, because a longer
+/// sentence has more places at which the model can be wrong.
+const ALLOWANCE_PER_LETTER: i64 = COST_PER_NAT as i64 / 2;
+
+impl HypothesisWriter {
+    /// `self.path` must be the best path of this `lattice`.
+    pub(super) fn write_final(&mut self, lattice: &Lattice, counts: Counts) {
+        let segment = if self.rejects() || (counts.unfinished > 0 && self.can_reject()) {
+            let frames =
+                lattice.links.first().zip(lattice.links.last()).filter(|_| counts.heard_speech > 0);
+            frames.map(|(first, last)| {
+                Segment::no_match(self.time(first.frames.saturating_sub(1)), self.time(last.frames))
+            })
+        } else {
+            self.segment(lattice).filter(|_| counts.heard_speech > 0 || !self.can_reject())
+        };
+        segment.into_iter().for_each(|segment| self.push_final(segment));
+
+        let (end, spoken_until) =
+            (lattice.links.last().map_or(0, |link| link.frames), self.spoken_frames().next_back());
+        self.spoken_until = spoken_until.or(self.spoken_until);
+        self.known_words.forget_before(self.time(end));
+        self.formatter.forget_before(end);
+    }
+
+    /// Writes the words of an earlier step as the search's last final, since the model has lost them.
+    pub(super) fn write_known_words(&mut self, segment: Segment) {
+        if self.keeps(&segment) {
+            self.push_final(segment);
+        }
+        self.formatter.forget_before(u32::MAX);
+    }
+
+    fn push_final(&mut self, segment: Segment) {
+        self.shown = None;
+        self.start_turn(segment.start, segment.end);
+        if self.turns.is_in_turn() {
+            let boundary = self.boundary_after(&Vec::from_iter(segment.text.split(' ')));
+            self.turns.add_final(segment.end, boundary);
+        }
+        self.push(Event::Final(segment));
+    }
+
+    fn segment(&self, lattice: &Lattice) -> Option<Segment> {
+        let (resources, mut spelled) =
+            (&self.formatter.resources, self.formatter.spell(&self.path));
+        confidence::assign(lattice, &mut spelled, resources);
+        let mut segment = Segment::of(self.timed(spelled)).filter(|segment| self.keeps(segment))?;
+        if self.options.nbest > 0 || self.options.keeps_lattices {
+            let words = WordLattice::new(lattice, resources);
+            segment.alternatives =
+                nbest::alternatives(&words, self.options.nbest, &self.formatter, &segment.text);
+            segment.lattice = self.options.keeps_lattices.then_some(words);
+        }
+        Some(segment)
+    }
+
+    fn keeps(&self, segment: &Segment) -> bool {
+        let may_be_noise =
+            self.options.drops_noise && matches!(self.formatter.resources.words, Words::Open);
+        segment.confidence >= self.options.min_confidence
+            && !(may_be_noise && noise::is_noise(segment, &self.formatter.resources.profile))
+    }
+
+    pub(super) fn can_reject(&self) -> bool {
+        matches!(self.formatter.resources.words, Words::Grammar { rejection: Some(_), .. })
+    }
+
+    /// Whether the path fits the speech so much worse than the best labels do that it is no match.
+    pub(super) fn rejects(&self) -> bool {
+        let Words::Grammar { rejection: Some(most), .. } = self.formatter.resources.words else {
+            return false;
+        };
+        let letters = &self.formatter.resources.space.letters;
+        let spelled = |link: &Link| {
+            if link.kind == Kind::PIECE { letters[usize::from(link.label)].len } else { 0 }
+        };
+        let excess = |link: &Link| {
+            i64::from(link.acoustic) - i64::from(spelled(link)) * ALLOWANCE_PER_LETTER
+        };
+        self.path.iter().map(excess).sum::<i64>() > most.into()
+    }
+}

@@ -1,0 +1,76 @@
+//! Groups a live stream's segments into turns.
+//!
+//! A turn starts with the first word that the model is sure of. It ends at an endpoint if its words
+//! sound finished, and otherwise only after a longer pause.
+
+use serde::{Deserialize, Serialize};
+
+use super::Event;
+use super::boundary::Boundary;
+use crate::Endpointing;
+use crate::support::units::{sample_at, samples_in_ms, seconds};
+
+/// At a patience of 1, a turn stays open for so many seconds beyond the endpoint after words that are
+/// unfinished, after digits, and after a finished sentence.
+const WAIT_IF_UNFINISHED: f32 = 3.0;
+const WAIT_AFTER_DIGITS: f32 = 2.5;
+const WAIT_IF_FINISHED: f32 = 1.0;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct TurnDetector(Option<Turn>);
+
+/// Its times are in seconds.
+#[derive(Clone, Serialize, Deserialize)]
+struct Turn {
+    start: f64,
+    end: f64,
+    /// The place after its last final, if it has had one.
+    boundary: Option<Boundary>,
+}
+
+impl TurnDetector {
+    pub fn is_in_turn(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Takes the times of words that were found by the sample `heard`. Returns an event if they start
+    /// a turn.
+    pub fn start(&mut self, start: f64, end: f64, heard: u64) -> Option<Event> {
+        if self.is_in_turn() {
+            return None;
+        }
+        self.0 = Some(Turn { start, end, boundary: None });
+        Some(Event::TurnStart { start, heard: seconds(heard) })
+    }
+
+    pub fn add_final(&mut self, end: f64, boundary: Boundary) {
+        if let Some(turn) = &mut self.0 {
+            (turn.end, turn.boundary) = (end, Some(boundary));
+        }
+    }
+
+    /// Returns the sample at which the turn ends, unless more words come.
+    pub fn deadline(&self, settings: &Endpointing) -> Option<u64> {
+        let (turn, patience) = (self.0.as_ref()?, settings.turn_patience);
+        let wait = match turn.boundary {
+            Some(Boundary::Unfinished | Boundary::Clause) => patience * WAIT_IF_UNFINISHED,
+            Some(Boundary::Digit) => patience * WAIT_AFTER_DIGITS,
+            // Only the upper half of the range delays the answer to a finished sentence.
+            Some(Boundary::Sentence | Boundary::Unknown) => {
+                (2.0 * patience - 1.0) * WAIT_IF_FINISHED
+            }
+            None => 0.0,
+        };
+        let pause_ends = sample_at(turn.end + f64::from(wait));
+        Some(if wait > 0.0 {
+            pause_ends.saturating_add(samples_in_ms(settings.endpoint_ms))
+        } else {
+            0
+        })
+    }
+
+    pub fn end(&mut self, heard: u64) -> Option<Event> {
+        let Turn { start, end, .. } = self.0.take()?;
+        Some(Event::TurnEnd { start, end, heard: seconds(heard) })
+    }
+}
