@@ -56,29 +56,29 @@ fn converted_models_of_version_1_are_as_their_checkpoints() {
 #[test]
 fn snapshots_of_each_version_go_on_as_their_streams_do() {
     let speech = two_sentences();
-    // The last column is the text that the release of version 1 gives for the unbroken stream. Its
-    // windows commit at other frames than today's, and a stream follows those that it has more of.
+    // The last column has the segments that the release of version 1 gives for the unbroken stream. Its
+    // windows commit other frames than today's, so a segment is that of the one or of the other.
     for (name, model, rate, cut, released) in [
         (
             "speaking",
             "ctc",
             22_050,
             6 * RATE,
-            "lele lel ele pel pe plelel pm pe pme le le lkele lkem lm le ce l c le ce",
+            "lele lel ele pel|pe plelel pm pe pme le le lkele lkem lm le ce l c le ce",
         ),
         (
             "idle",
             "ctc",
             16_000,
             clip(KETTLE).len() + RATE - 1,
-            "e p ce lmelel ce cpe le pege e pmk ce lm c le ce l ce k pelehme c l pe cm pl c lmeme lle c le pm kk le peme",
+            "e p ce lmelel ce cpe le pege|e pmk ce lm c le ce l ce k pelehme c l pe cm pl c lmeme lle c le pm kk le peme",
         ),
         (
             "transducer",
             "transducer",
             16_000,
             RATE,
-            "m m m m mo m m m m m mc m m a m m c m mc m m m m m m a m m m mc m m a mco m m m m a m m m m m m m m m c m m m m mc m m m m m m m m mc",
+            "m m m m mo m m m m m mc m m a m m c m mc m m|m m m m a m m m mc m m a mco m m m m a m m m m m m m m m c m m m m mc m m m m m m m m mc",
         ),
     ] {
         let engine = Engine::new(&config(model)).unwrap();
@@ -97,12 +97,17 @@ fn snapshots_of_each_version_go_on_as_their_streams_do() {
         let resume = |path: &str| finish(engine.restore(&fs::read(path).unwrap()).unwrap());
         let unbroken = finish(unbroken);
         assert_eq!(resume(&latest), unbroken, "{name}");
-        let first = resume(&format!("{FORMATS}/{name}-1.snapshot")).text();
-        assert!(
-            first == released || first == unbroken.text(),
-            "{name}: {first}\n{}",
-            unbroken.text()
-        );
+        let segments = resume(&format!("{FORMATS}/{name}-1.snapshot")).segments;
+        for ((found, today), released) in
+            segments.iter().zip(&unbroken.segments).zip(released.split('|'))
+        {
+            assert!(
+                [released, &today.text].contains(&&found.text[..]),
+                "{name}: {}\n{}",
+                found.text,
+                today.text
+            );
+        }
     }
 }
 

@@ -57,12 +57,12 @@ fn stage<T: TextStage + Default + 'static>() -> TextStageFactory {
 }
 
 fn engine() -> Engine {
-    engine_with("ctc", |frame| frame.is_multiple_of(30).then_some((frame / 30, 20.0)))
+    engine_with("ctc", |frame| frame.is_multiple_of(36).then_some((frame / 36, 20.0)))
 }
 
 /// The endpoint is longer than the time between the engine's words.
 fn options(mode: Mode, text_stages: Vec<TextStageFactory>) -> StreamOptions {
-    StreamOptions { text_stages, endpoint_ms: Some(3000), ..StreamOptions::new(mode) }
+    StreamOptions { text_stages, endpoint_ms: Some(3500), ..StreamOptions::new(mode) }
 }
 
 /// Returns the texts of the partials and of the finals that the samples give.
