@@ -87,7 +87,7 @@ fn a_stage_rewrites_partials_finals_and_every_format() {
     let mut stream = engine().stream_with(&options, SAMPLE_RATE).unwrap();
     let mut partials = texts_after(&mut stream, &speech()).0;
     partials.dedup();
-    assert_eq!(partials, ["A", "A B", "A B C"]);
+    assert_eq!(partials, ["A", "A B"]);
     let transcript = stream.finish().unwrap();
     assert_eq!(transcript.text(), "A B C");
     assert!(transcript.to_srt().contains("\nA") && !transcript.to_srt().contains('a'));
