@@ -83,11 +83,13 @@ fn only_real_silence_ends_a_stretch_soon_at_any_level() {
     let end_of = |index: usize| index * (pause.len() + speech.len());
     for noise in [0.002, 0.2] {
         assert_eq!(spans(noise, 1.0), spans(noise, 1.0 / 1024.0));
-        assert!(spans(noise, 1.0)[0].start <= pause.len() - SECOND / 2);
+        let lead_in = pause.len() - spans(noise, 1.0)[0].start;
+        assert!((SECOND / 2..=SECOND).contains(&lead_in), "{lead_in}");
     }
     let [first, second] = &spans(0.002, 1.0)[..] else { panic!("{:?}", spans(0.002, 1.0)) };
     assert!((0..SECOND * 6 / 10).contains(&(first.end - end_of(1))));
     assert!((0..SECOND * 6 / 10).contains(&(second.end - end_of(2))));
+    assert!((1..=SECOND / 2).contains(&(end_of(1) + pause.len() - second.start)));
     let [whole] = &spans(0.2, 1.0)[..] else { panic!("{:?}", spans(0.2, 1.0)) };
     assert!((SECOND..3 * SECOND).contains(&(whole.end - end_of(2))));
 }

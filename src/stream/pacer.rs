@@ -101,3 +101,33 @@ impl Pacer {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Config;
+    use crate::features::FrontEnd;
+    use crate::support::units::SAMPLES_PER_HOP;
+
+    #[test]
+    fn an_extra_partial_comes_twice_between_two_steps() {
+        let config = Config::default().live_window;
+        let mut front_end = FrontEnd::new(16_000, 500, config, true).unwrap();
+        let (mut pacer, mut kinds) = (Pacer::new(0, true), String::new());
+        for hop in crate::testing::clip("samples/harbour.flac").chunks(SAMPLES_PER_HOP) {
+            front_end.push(hop);
+            if let Some(window) = front_end.windower.next_window() {
+                pacer.note_sent(window.span.end);
+                kinds.push('w');
+            } else if let Some(utterance) = front_end.windower.utterance()
+                && let Some(end) =
+                    pacer.extra_partial(utterance, config.chunk_frames, Duration::ZERO)
+            {
+                assert!(end <= front_end.position());
+                pacer.note_sent(end);
+                kinds.push('p');
+            }
+        }
+        assert!(kinds.contains(&"ppw".repeat(8)) && !kinds.contains("ppp"), "{kinds}");
+    }
+}

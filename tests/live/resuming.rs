@@ -147,10 +147,12 @@ fn a_saved_stream_of_version_1_is_taken_up() {
     assert_eq!(received, size_of::<f32>() * 6 * RATE);
     resumed.play(&samples[6 * RATE..]);
     // The release of version 1 gives these words for the unbroken stream. It cuts other windows, and this
-    // random model then differs in one word between the two parts.
+    // random model then hears "pef lehme" for its "pelehme".
     let finals = resumed.end();
     let [first, second] = texts(&finals)[..] else { panic!("{finals:?}") };
     assert_eq!(first, "e p ce lmelel ce cpe le pege");
-    assert!(second.starts_with("e pmk ce lm c le ce l ce k pe"), "{second}");
-    assert!(second.ends_with("lehme c l pe cm pl c lmeme lle c le pm kk le peme"), "{second}");
+    let with = |word| {
+        format!("e pmk ce lm c le ce l ce k {word} c l pe cm pl c lmeme lle c le pm kk le peme")
+    };
+    assert!(second == with("pelehme") || second == with("pef lehme"), "{second}");
 }

@@ -4,7 +4,7 @@
 use std::fs::{self, File};
 use std::time::{Duration, UNIX_EPOCH};
 
-use sayso::{Config, Engine, Mode, Stream};
+use sayso::{Config, Engine, Mode, Segment, Stream};
 
 use crate::harness::*;
 use crate::seeded::{Shape, TINY, write_checkpoint};
@@ -107,6 +107,9 @@ fn snapshots_of_each_version_go_on_as_their_streams_do() {
                 found.text,
                 today.text
             );
+            let times =
+                |it: &Segment| Vec::from_iter(it.words.iter().map(|word| (word.start, word.end)));
+            assert!(found.text != today.text || times(found) == times(today), "{name}: {found:?}");
         }
     }
 }
