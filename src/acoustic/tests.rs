@@ -15,7 +15,7 @@ use crate::features::{FeatureExtractor, Statistics};
 use crate::features::{Window, ungated_windows};
 use crate::model::{ModelFile, Precision};
 use crate::support::units::ChannelId;
-use crate::testing::seeded::TINY;
+use crate::testing::seeded::{Shape, TINY};
 use crate::testing::{clip, real_model, seeded_model};
 
 const SHORT: WindowConfig =
@@ -25,6 +25,9 @@ const LONG: WindowConfig =
 /// Takes a clip of up to 38 s at once.
 const WHOLE: WindowConfig =
     WindowConfig { left_frames: 1, chunk_frames: 450, right_frames: 25, commit_frames: None };
+
+/// Its feed-forward modules are so wide that their activations are quantised in blocks.
+const WIDE: Shape = Shape { width: 640, heads: 10, layers: 1, ..TINY };
 
 pub(crate) fn positions() -> Positions {
     Positions::covering(&[WHOLE])
@@ -182,27 +185,30 @@ fn the_tiny_model_agrees_with_transformers() {
 
 #[test]
 fn logits_are_the_same_bits_in_any_batch_on_any_threads_and_instructions() {
-    let model = seeded_model(TINY, Precision::Int8);
-    let expected = score_mixed_batches(0, cpu_scorer(&model, Isa::available()[0], 1));
-    for (isa, seed) in Isa::available().into_iter().zip(1..) {
-        let found = score_mixed_batches(seed, cpu_scorer(&model, isa, 1 + seed as usize));
-        assert!(found == expected, "{} differs", isa.name());
+    for model in [TINY, WIDE].map(|shape| seeded_model(shape, Precision::Int8)) {
+        let expected = score_mixed_batches(0, cpu_scorer(&model, Isa::available()[0], 1));
+        for (isa, seed) in Isa::available().into_iter().zip(1..) {
+            let found = score_mixed_batches(seed, cpu_scorer(&model, isa, 1 + seed as usize));
+            assert!(found == expected, "{} differs", isa.name());
+        }
     }
 }
 
 #[test]
 fn int8_stays_close_to_f32() {
-    let [int8, f32] = [Precision::Int8, Precision::F32].map(|precision| {
-        score_mixed_batches(0, cpu_scorer(&seeded_model(TINY, precision), Isa::available()[0], 1))
-    });
-    let error = relative_error(&int8.concat(), &f32.concat());
-    assert!(error < 0.02, "{error}");
+    for shape in [TINY, WIDE] {
+        let [int8, f32] = [Precision::Int8, Precision::F32].map(|precision| {
+            let model = seeded_model(shape, precision);
+            score_mixed_batches(0, cpu_scorer(&model, Isa::available()[0], 1))
+        });
+        let error = relative_error(&int8.concat(), &f32.concat());
+        assert!(error < 0.02, "{error} at a width of {}", shape.width);
+    }
 }
 
 #[test]
 fn the_real_model_has_the_best_labels_of_transformers() {
     let Some(model) = real_model(Precision::Int8) else { return };
     let share = share_of_other_best_labels(&model, cpu_scorer(&model, Isa::available()[0], 0));
-    // The aim is 1%, which a GPU meets. In int8, 1.3% of the fixture's frames differ.
-    assert!(share <= 0.015, "{share}");
+    assert!(share <= 0.01, "{share}");
 }

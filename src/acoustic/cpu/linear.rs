@@ -1,6 +1,7 @@
 //! Dense layers. Each row's result depends on that row alone, so batching changes no bit of it.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use half::slice::HalfFloatSliceExt;
 
@@ -15,6 +16,13 @@ use crate::model::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, Tensor, Weight
 const MIN_ROWS_TO_SPLIT: usize = 72;
 /// Quantised rows are padded by a cache line, so that the rows of a tile do not share a cache set.
 const ROW_GAP: usize = 64 / size_of::<TileGroup>();
+/// A row with more inputs than this is quantised in blocks. Such rows come out of a SiLU or a ReLU, and a
+/// few large values would otherwise leave all the others only three or four levels.
+const MAX_WHOLE_DEPTH: usize = 1024;
+const BLOCK_DEPTH: usize = 256;
+
+/// For each output of a panel, the sum of its weights within one block.
+type BlockSums = [i32; PANEL_WIDTH];
 
 pub(super) struct Linear {
     inputs: usize,
@@ -23,8 +31,16 @@ pub(super) struct Linear {
 }
 
 enum PackedWeights {
-    Int8(Int8Weights),
+    Int8(BlockedWeights),
     Float(Panels),
+}
+
+struct BlockedWeights {
+    stored: Int8Weights,
+    /// The number of inputs that share an activation scale.
+    block_depth: usize,
+    /// Each panel's are added up when it is first used, so that loading a model reads no weights.
+    block_sums: Vec<OnceLock<Vec<BlockSums>>>,
 }
 
 /// What is done to each result before it is written to the output.
@@ -37,18 +53,19 @@ pub(super) enum CpuEpilogue {
     Add,
 }
 
-/// Activations in 8 bits. Each row is rounded to 255 levels between its own minimum and maximum.
-/// This asymmetric range gains one bit of precision after a SiLU, whose values are nearly all
+/// Activations in 8 bits. Each block of a row is rounded to 255 levels between its own minimum and
+/// maximum. This asymmetric range gains one bit of precision after a SiLU, whose values are nearly all
 /// positive.
 #[derive(Default)]
 pub(super) struct Quantised {
     groups: Vec<TileGroup>,
-    row_scales: Vec<RowScale>,
+    /// `[rows, blocks]`
+    scales: Vec<BlockScale>,
 }
 
 /// A stored activation `q` stands for `step * (q - zero)`.
 #[derive(Clone, Copy, Default)]
-struct RowScale {
+struct BlockScale {
     step: f32,
     zero: i32,
 }
@@ -59,7 +76,7 @@ impl Linear {
             PackedWeights::Float(Panels::of_columns(inputs, rows.chunks_exact(inputs)))
         };
         let weights = match weights {
-            Weights::Int8(weights) => PackedWeights::Int8(weights),
+            Weights::Int8(weights) => PackedWeights::Int8(BlockedWeights::new(weights, inputs)),
             Weights::Bf16(weights) => float(&weights.to_f32_vec()),
             Weights::F32(weights) => float(&weights),
         };
@@ -78,8 +95,8 @@ impl Linear {
     ) {
         let outputs = self.bias.len();
         output.resize(input.len() / self.inputs * outputs, 0.0);
-        if let PackedWeights::Int8(_) = self.weights {
-            scratch.fill(isa, input, self.inputs);
+        if let PackedWeights::Int8(weights) = &self.weights {
+            scratch.fill(isa, input, self.inputs, weights.block_depth);
         }
         // Threads divide the columns, so that each weight is read from memory once. With many rows
         // they also split the rows in two, because passing rows between cores then costs more than
@@ -106,37 +123,48 @@ impl Linear {
         &self,
         isa: Isa,
         input: &Quantised,
-        weights: &Int8Weights,
+        weights: &BlockedWeights,
         target: &mut OutputStrip,
     ) {
-        let (panel, row_scales) = (target.panel, &input.row_scales[target.first_row..]);
-        let mut panels = weights.panels.chunks_exact(PANEL_WIDTH * self.inputs).skip(panel);
+        let BlockedWeights { stored, block_depth, .. } = weights;
+        let mut panels = stored.panels.chunks_exact(PANEL_WIDTH * self.inputs).skip(target.panel);
         let (steps, next) = (panels.next().unwrap_or_default(), panels.next().unwrap_or_default());
-        let scales: &[f32; PANEL_WIDTH] = &weights.scales.as_chunks().0[panel];
-        let sums: &[i32; PANEL_WIDTH] = &weights.sums.as_chunks().0[panel];
+        let scales: &[f32; PANEL_WIDTH] = &stored.scales.as_chunks().0[target.panel];
+        let block_sums = weights.block_sums(isa, target.panel, steps);
         let (count, stride) = (target.rows.len(), self.inputs / DEPTH_GROUP + ROW_GAP);
         let groups = &input.groups[target.first_row * stride..];
-        let mut tile = [[0; PANEL_WIDTH]; TILE_ROWS];
-        let mut ahead = next.chunks(steps.len().div_ceil(count.div_ceil(TILE_ROWS)));
+        let input_scales = &input.scales[target.first_row * block_sums.len()..];
+        let (mut tile, mut totals) =
+            ([[0; PANEL_WIDTH]; TILE_ROWS], [[0.0; PANEL_WIDTH]; TILE_ROWS]);
+        let mut ahead =
+            next.chunks(steps.len().div_ceil(count.div_ceil(TILE_ROWS) * block_sums.len()));
         for first in (0..count).step_by(TILE_ROWS) {
-            let rows = tile_rows(first, count, |row| &groups[row * stride..]);
             target.prefetch(first..count.min(first + TILE_ROWS));
-            let ahead = ahead.next().unwrap_or(&steps[..0]);
-            int8_tile::multiply(isa, rows, count - first, steps, ahead, &mut tile);
-            isa.vectorise(
-                #[inline(always)]
-                || {
-                    for (row, products) in (first..count).zip(&tile) {
-                        let RowScale { step, zero } = row_scales[row];
-                        let mut values = [0.0; PANEL_WIDTH];
-                        for i in 0..PANEL_WIDTH {
-                            let centred = products[i].wrapping_sub(zero.wrapping_mul(sums[i]));
-                            values[i] = centred as f32 * (step * scales[i]);
+            let blocks = steps.chunks_exact(PANEL_WIDTH * block_depth).zip(block_sums);
+            for (block, (steps, sums)) in blocks.enumerate() {
+                let start = block * block_depth / DEPTH_GROUP;
+                let rows = tile_rows(first, count, |row| &groups[row * stride + start..]);
+                let ahead = ahead.next().unwrap_or(&steps[..0]);
+                int8_tile::multiply(isa, rows, count - first, steps, ahead, &mut tile);
+                isa.vectorise(
+                    #[inline(always)]
+                    || {
+                        for ((row, products), total) in (first..count).zip(&tile).zip(&mut totals) {
+                            let BlockScale { step, zero } =
+                                input_scales[row * block_sums.len() + block];
+                            let mut values = if block == 0 { [0.0; PANEL_WIDTH] } else { *total };
+                            for i in 0..PANEL_WIDTH {
+                                let centred = products[i].wrapping_sub(zero.wrapping_mul(sums[i]));
+                                values[i] += centred as f32 * (step * scales[i]);
+                            }
+                            match block + 1 == block_sums.len() {
+                                true => target.write(row, &values),
+                                false => *total = values,
+                            }
                         }
-                        target.write(row, &values);
-                    }
-                },
-            );
+                    },
+                );
+            }
         }
     }
 
@@ -155,6 +183,29 @@ impl Linear {
                 },
             );
         }
+    }
+}
+
+impl BlockedWeights {
+    fn new(stored: Int8Weights, inputs: usize) -> Self {
+        let has_blocks = inputs > MAX_WHOLE_DEPTH && inputs.is_multiple_of(BLOCK_DEPTH);
+        let block_sums = vec![OnceLock::new(); stored.scales.len() / PANEL_WIDTH];
+        Self { stored, block_depth: if has_blocks { BLOCK_DEPTH } else { inputs }, block_sums }
+    }
+
+    /// The `steps` must be the weights of this `panel`.
+    fn block_sums(&self, isa: Isa, panel: usize, steps: &[i8]) -> &[BlockSums] {
+        if steps.len() == PANEL_WIDTH * self.block_depth {
+            return &self.stored.sums.as_chunks().0[panel..=panel];
+        }
+        let ones = [TileGroup::from_ne_bytes([1; DEPTH_GROUP]); BLOCK_DEPTH / DEPTH_GROUP];
+        let sum = |block: &[i8]| {
+            let mut tile = [[0; PANEL_WIDTH]; TILE_ROWS];
+            int8_tile::multiply(isa, [&ones; TILE_ROWS], 1, block, &[], &mut tile);
+            tile[0]
+        };
+        self.block_sums[panel]
+            .get_or_init(|| steps.chunks_exact(PANEL_WIDTH * BLOCK_DEPTH).map(sum).collect())
     }
 }
 
@@ -195,25 +246,26 @@ impl OutputStrip<'_> {
 }
 
 impl Quantised {
-    fn fill(&mut self, isa: Isa, input: &[f32], width: usize) {
+    fn fill(&mut self, isa: Isa, input: &[f32], width: usize, block_depth: usize) {
         let (rows, stride) = (input.len() / width, width / DEPTH_GROUP + ROW_GAP);
+        let blocks = width / block_depth;
         self.groups.resize(self.groups.len().max(rows * stride), 0);
-        self.row_scales.resize(rows, RowScale::default());
+        self.scales.resize(rows * blocks, BlockScale::default());
         let offset = int8_tile::activation_offset(isa);
         let outputs = self
             .groups
             .chunks_mut(ROWS_PER_TASK * stride)
-            .zip(self.row_scales.chunks_mut(ROWS_PER_TASK));
+            .zip(self.scales.chunks_mut(ROWS_PER_TASK * blocks));
         parallel::for_each(
             input.chunks(ROWS_PER_TASK * width).zip(outputs),
-            |(input, (groups, row_scales))| {
-                for ((row, groups), row_scale) in
-                    input.chunks(width).zip(groups.chunks_mut(stride)).zip(row_scales)
-                {
-                    let bytes = bytemuck::cast_slice_mut(groups);
-                    *row_scale = isa.vectorise(
+            |(input, (groups, scales))| {
+                let bytes = groups
+                    .chunks_mut(stride)
+                    .flat_map(|row| bytemuck::cast_slice_mut(row)[..width].chunks_mut(block_depth));
+                for ((block, bytes), scale) in input.chunks(block_depth).zip(bytes).zip(scales) {
+                    *scale = isa.vectorise(
                         #[inline(always)]
-                        || quantise(row, offset, bytes),
+                        || quantise(block, offset, bytes),
                     );
                 }
             },
@@ -222,7 +274,7 @@ impl Quantised {
 }
 
 #[inline(always)]
-fn quantise(row: &[f32], offset: i32, out: &mut [u8]) -> RowScale {
+fn quantise(row: &[f32], offset: i32, out: &mut [u8]) -> BlockScale {
     let (low, high) = (-math::largest(row, |x| -x).max(0.0), math::largest(row, |x| x).max(0.0));
     // Rounding the zero point can push either end outwards by half a step, so one step is left
     // spare.
@@ -234,7 +286,7 @@ fn quantise(row: &[f32], offset: i32, out: &mut [u8]) -> RowScale {
     for (out, value) in out.iter_mut().zip(row) {
         *out = value.mul_add(per_step, ROUNDER).to_bits().wrapping_add_signed(zero) as u8;
     }
-    RowScale { step, zero }
+    BlockScale { step, zero }
 }
 
 #[cfg(test)]
