@@ -31,6 +31,7 @@ struct SearchLane {
 
 struct Counts {
   u32 crowded_rounds, history_overflows, dead_frames, unfinished, heard_speech;
+  int least_piece_cost;
 };
 
 // The size of a block's part of the workspace, and where its arrays begin in that.
@@ -255,6 +256,17 @@ struct ChunkSearch {
     }
   }
 
+  // Returns the least cost of a row's best label that has letters, or 0 if none has.
+  INLINE int least_piece_cost(u32 first_row, u32 end_row) const {
+    int least = NO_COST;
+    FOR_EACH(i, end_row - first_row) {
+      const Score best = launch.scores[launch.score_rows[first_row + i].start];
+      if (space.letters[best.label].len > 0) least = min(least, best.cost);
+    }
+    least = block_min(least);
+    return least == NO_COST ? 0 : least;
+  }
+
   INLINE void search_chunk(const SearchLane& lane, u32 index) {
     const Chunk chunk = launch.chunks[index];
     const bool is_lane_end = index + 1 == lane.first_chunk + lane.chunks;
@@ -265,6 +277,8 @@ struct ChunkSearch {
     // A finished utterance has one token, so all of its lattice settles here.
     compact();
     counts.heard_speech = heard_speech;
+    counts.least_piece_cost =
+        least_piece_cost(chunk.first_row, chunk.then == PEEK ? chunk.peek_end_row : chunk.end_row);
     if (threadIdx.x == 0) launch.counts[index] = counts;
 
     if (chunk.then == FINISH) token_count = 0;

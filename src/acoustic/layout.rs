@@ -21,9 +21,9 @@ pub(crate) struct Layout {
 pub(crate) struct Placement {
     pub lane: usize,
     pub rows: Range<usize>,
-    /// Whether more audio follows. If so, the convolution reads the window mirrored past its end,
-    /// because the model takes zeros there for the end of speech, and emits its last words too
-    /// early.
+    /// Whether it commits frames and more audio follows. If so, the convolution reads the window
+    /// mirrored past its end, because the model takes zeros there for the end of speech, and emits
+    /// its last words too early.
     pub is_open: bool,
 }
 

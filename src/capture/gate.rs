@@ -46,6 +46,9 @@ pub(crate) struct Gate {
     detector: VoiceDetector,
     levels: Levels,
     endpoint_hops: usize,
+    /// No shorter silence ends a stretch, whatever the endpoint.
+    #[serde(default)]
+    min_silence_hops: usize,
     /// Samples that do not fill a hop yet.
     remainder: Vec<f32>,
     /// The number of samples before the remainder.
@@ -81,6 +84,7 @@ impl Gate {
             detector: VoiceDetector::new(),
             levels: Levels::default(),
             endpoint_hops: endpoint_ms.div_ceil(10) as usize,
+            min_silence_hops: 0,
             remainder: Vec::with_capacity(SAMPLES_PER_HOP),
             position: 0,
             state: GateState::IDLE,
@@ -91,6 +95,10 @@ impl Gate {
     /// Sets the length of real silence that ends a stretch.
     pub fn set_endpoint(&mut self, endpoint_ms: u32) {
         self.endpoint_hops = endpoint_ms.div_ceil(10) as usize;
+    }
+
+    pub fn set_min_silence(&mut self, silence_ms: u32) {
+        self.min_silence_hops = silence_ms.div_ceil(10) as usize;
     }
 
     pub fn endpoint_ms(&self) -> u32 {
@@ -110,6 +118,7 @@ impl Gate {
         self.position <= LATEST_POSITION
             && self.detector.is_valid(hops)
             && self.remainder.len() < SAMPLES_PER_HOP
+            && self.min_silence_hops <= STEADY_NOISE_HOPS
             && match &self.state {
                 GateState::Idle { held } => held.len() as u64 <= hops.min(HELD_HOPS as u64),
                 GateState::Speaking { zeros, quiet_hops } => {
@@ -173,7 +182,7 @@ impl Gate {
                 forward_samples(hop, zeros, out);
                 *quiet_hops = if self.detector.is_speech(&power) { 0 } else { *quiet_hops + 1 };
                 let is_silence = digital_silence || self.levels.stands_over(self.detector.floor());
-                let steady = if is_silence { 0 } else { STEADY_NOISE_HOPS };
+                let steady = if is_silence { self.min_silence_hops } else { STEADY_NOISE_HOPS };
                 if *quiet_hops >= self.endpoint_hops.max(steady) {
                     self.is_after_silence = is_silence;
                     self.end_stretch(out);

@@ -1,8 +1,8 @@
 //! Decides whether a channel's earlier audio should be the context of a new stretch of sound.
 //!
 //! Context usually helps: it tells the model the voice, the line and the language of a short answer.
-//! But features are normalised by the context, so speech at quite another level is lost. That happens when only line
-//! noise came before it, and when a distant speaker follows a near one.
+//! But features are normalised by the context, so speech at quite another level is lost. That happens
+//! when only line noise came before it, and when a distant speaker follows a near one.
 
 use serde::{Deserialize, Serialize};
 

@@ -45,6 +45,10 @@ impl FrontEnd {
         self.gate.set_endpoint(endpoint_ms);
     }
 
+    pub fn set_min_silence(&mut self, silence_ms: u32) {
+        self.gate.set_min_silence(silence_ms);
+    }
+
     pub fn endpoint_ms(&self) -> u32 {
         self.gate.endpoint_ms()
     }

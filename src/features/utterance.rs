@@ -153,11 +153,6 @@ impl Utterance {
         self.ended_at
     }
 
-    /// Whether an endpoint has ended some of its speech.
-    pub fn has_had_endpoint(&self) -> bool {
-        self.search_frame > 0
-    }
-
     /// Returns the first boundary of a frame that is not before `position`, and lies after the
     /// committed frames and the search's start.
     pub fn boundary_from(&self, position: u64) -> u64 {
@@ -169,6 +164,11 @@ impl Utterance {
     /// Whether a window that ends at this boundary of a frame can be cut.
     pub fn has_samples_for(&self, end: u64) -> bool {
         self.samples.len() >= self.samples_up_to(self.frame_at(end) * HOPS_PER_FRAME)
+    }
+
+    /// Whether a window that ends at this sample has neither saved frames nor feature statistics.
+    pub fn is_without_context(&self, end: u64) -> bool {
+        self.committed_frames == 0 && (self.context_frames == 0 || self.starts_afresh_at(end))
     }
 
     /// Returns the pre-emphasised samples of a `span`, as far as it is not committed yet.

@@ -1,8 +1,12 @@
-//! Judges from a word whether a sentence could end with it.
+//! Judges from its last words whether a sentence could have ended.
 
 use serde::{Deserialize, Serialize};
 
-/// What the place after a word is, by that word alone.
+use super::endings::Ending;
+use super::noise::DIGITS;
+use crate::search::{COST_PER_NAT, Cost};
+
+/// What the place after a word is.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Boundary {
     /// The word needs another after it, or a model that punctuates has put no mark.
@@ -10,68 +14,84 @@ pub(super) enum Boundary {
     /// It is a digit, and more may be being read out.
     Digit,
     Clause,
+    /// A sentence could end here, but more often goes on.
+    Doubtful,
     /// Nothing speaks against an end, but the model writes no punctuation.
     Unknown,
     Sentence,
 }
 
-/// English words that no statement or question ends with.
+/// What is known of some words beside their text.
+#[derive(Clone, Copy)]
+pub(super) struct TextKind {
+    pub is_punctuated: bool,
+    pub may_be_english: bool,
+}
+
+/// English words that no statement or question ends with, whatever mark a model puts after them.
 const NEVER_LAST: &str = "a an the and or but nor because if although unless whether than whose my \
     your our their its every mr mrs mister missus um uh er erm i'm i'll i'd i've we're we'll we've \
     you're you'll you've they're they'll they've he's she's it's that's there's let's very";
-/// English words that seldom end one. A full stop after them is believed only in a short answer.
-const SELDOM_LAST: &str = "of to for with from at by into upon as about onto toward towards between \
-    among without during against under through in on i he she we they his which who whom when where \
-    while until till since whenever what how is are was were am be been being has have had having \
-    will would shall should can could may might must does did don't doesn't didn't won't can't \
-    couldn't wouldn't isn't wasn't also just such quite rather really some any each these those \
-    another said says like called named";
-/// English words that can end a sentence, but far more often do not. They count where there is no
-/// punctuation to go by.
-const MOSTLY_INNER: &str = "that this not so no all her then only even still most more many much few \
-    little great good old own other same first last next new long over after before make made take \
-    took get got give gave put let want wanted need see saw say tell told think thought know knew \
-    find found seemed began came went go going come looked never always ever almost soon both";
-const DIGITS: &str = "zero oh one two three four five six seven eight nine double triple";
+/// These stand among digits that are read out.
+const AMONG_DIGITS: [&str; 3] = ["oh", "double", "triple"];
+/// A transducer puts a full stop before most pauses. One that costs less than this has a probability of
+/// three quarters, and outweighs the word before it.
+const SURE_STOP: Cost = (0.3 * COST_PER_NAT) as Cost;
+/// One that costs more has a probability of under 45%.
+const LIKELY_STOP: Cost = (0.8 * COST_PER_NAT) as Cost;
+const MAX_SHORT_ANSWER_WORDS: usize = 3;
 
 impl Boundary {
-    /// Judges the place after the last of the `words`, which are English if `is_english`.
-    pub fn after(words: &[&str], is_punctuated: bool, is_english: bool) -> Self {
+    /// Judges the place after the last of the `words`, whose punctuation had this `mark_cost`.
+    pub fn after(words: &[&str], mark_cost: Cost, kind: TextKind) -> Self {
         let Some(last) = words.last() else { return Self::Unknown };
-        let bare = |word: &str| word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-        let is_in = |list: &str, word: &str| {
-            let word = bare(word);
-            is_english && list.split(' ').any(|listed| listed == word)
-        };
-        let is_digit = |word: &&str| {
-            let word = bare(word);
-            is_in(DIGITS, &word) || word.split('-').all(|part| part.parse::<u64>().is_ok())
-        };
-        let digits = words.iter().rev().take_while(|word| is_digit(word));
-        let is_reading_out = digits.clone().count() > 1
-            || digits.clone().any(|word| word.chars().filter(char::is_ascii_digit).count() > 2);
+        let bare = |word: &&str| word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+        let backwards = words.iter().rev().map(bare);
+        let [word, before] = [0, 1].map(|back| backwards.clone().nth(back).unwrap_or_default());
+        let is_never_last = kind.may_be_english && NEVER_LAST.split(' ').any(|it| it == word);
+        let ending =
+            if kind.may_be_english { Ending::after(&before, &word) } else { Ending::Often };
+        let is_short_answer = words.len() <= MAX_SHORT_ANSWER_WORDS;
+
         let mark = last.trim_end_matches(['"', '\'', ')', '»', '”']);
-        let is_short_answer = words.len() <= 3;
-        match mark.chars().next_back() {
-            _ if is_in(NEVER_LAST, last) => Self::Unfinished,
-            Some('?' | '!') => Self::Sentence,
-            _ if is_reading_out => Self::Digit,
-            Some(',' | ';' | ':') => Self::Clause,
-            Some('.') if mark.ends_with("..") => Self::Unfinished,
-            Some('.') if is_short_answer || !is_in(SELDOM_LAST, last) => Self::Sentence,
-            _ if is_punctuated && words.len() > 1 || is_in(SELDOM_LAST, last) => Self::Unfinished,
-            _ if !is_short_answer && is_in(MOSTLY_INNER, last) => Self::Unfinished,
-            _ => Self::Unknown,
+        match (mark.chars().next_back(), ending) {
+            _ if is_never_last || mark.ends_with("..") => Self::Unfinished,
+            (Some('?' | '!'), _) => Self::Sentence,
+            _ if is_reading_out(backwards, kind) => Self::Digit,
+            (Some(',' | ';' | ':'), _) => Self::Clause,
+            (Some('.'), _) if is_short_answer && mark_cost < SURE_STOP => Self::Sentence,
+            (_, Ending::Rarely) => Self::Unfinished,
+            (Some('.'), Ending::Seldom) if mark_cost < SURE_STOP => Self::Sentence,
+            (Some('.'), Ending::Often) if mark_cost < LIKELY_STOP => Self::Sentence,
+            // A lone word is usually an answer.
+            _ if words.len() == 1 => Self::Unknown,
+            (Some('.'), _) => Self::Doubtful,
+            _ if kind.is_punctuated => Self::Unfinished,
+            (_, Ending::Seldom) => Self::Doubtful,
+            (_, Ending::Often) => Self::Unknown,
         }
     }
 }
 
+/// Whether the words, which come `backwards`, end with several digits.
+fn is_reading_out(backwards: impl Iterator<Item = String> + Clone, kind: TextKind) -> bool {
+    let is_digit = |word: &String| {
+        (kind.may_be_english && DIGITS.iter().chain(&AMONG_DIGITS).any(|digit| digit == word))
+            || word.split('-').all(|part| part.parse::<u64>().is_ok())
+    };
+    let mut digits = backwards.take_while(is_digit);
+    digits.clone().count() > 1
+        || digits.any(|word| word.chars().filter(char::is_ascii_digit).count() > 2)
+}
+
 #[cfg(test)]
 mod tests {
-    use super::Boundary::{self, *};
+    use super::Boundary::*;
+    use super::*;
 
     fn after(text: &str, is_punctuated: bool) -> Boundary {
-        Boundary::after(&Vec::from_iter(text.split(' ')), is_punctuated, true)
+        let kind = TextKind { is_punctuated, may_be_english: true };
+        Boundary::after(&Vec::from_iter(text.split(' ')), 0, kind)
     }
 
     #[test]
@@ -93,7 +113,11 @@ mod tests {
         for (text, expected) in [
             ("make an entry for", Unfinished),
             ("make an entry", Unknown),
+            ("it was rather good", Doubtful),
+            ("i want to tell you", Doubtful),
+            ("that is all thank you", Unknown),
             ("no", Unknown),
+            ("we", Unfinished),
             ("four five", Digit),
         ] {
             assert_eq!(after(text, false), expected, "{text}");
@@ -102,6 +126,21 @@ mod tests {
 
     #[test]
     fn english_words_do_not_count_in_another_language() {
-        assert_eq!(Boundary::after(&["Das", "fängt", "gut", "an."], true, false), Sentence);
+        let kind = TextKind { is_punctuated: true, may_be_english: false };
+        assert_eq!(Boundary::after(&["Das", "fängt", "gut", "an."], 0, kind), Sentence);
+    }
+
+    #[test]
+    fn a_full_stop_must_be_the_surer_the_less_its_word_ends_sentences() {
+        let kind = TextKind { is_punctuated: true, may_be_english: true };
+        for (text, expected) in [
+            ("I will come tomorrow.", [Sentence, Sentence, Doubtful]),
+            ("It was rather good.", [Sentence, Doubtful, Doubtful]),
+            ("Make an entry for.", [Unfinished; 3]),
+        ] {
+            let words = Vec::from_iter(text.split(' '));
+            let found = [0, SURE_STOP, LIKELY_STOP].map(|cost| Boundary::after(&words, cost, kind));
+            assert_eq!(found, expected, "{text}");
+        }
     }
 }

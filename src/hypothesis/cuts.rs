@@ -59,10 +59,9 @@ impl HypothesisWriter {
         if limit >= if step.is_last { last_word.frames.end } else { last.frames } {
             return None;
         }
-        let texts = Vec::from_iter(words.iter().map(|word| &word.text[..]));
         let merit = |gap: &&WordGap| {
             let is_late = gap.end + longest * 2 / 3 >= limit;
-            (is_late, gap.len() + worth_in_frames(self.boundary_after(&texts[..gap.words])))
+            (is_late, gap.len() + worth_in_frames(self.boundary_after(&words[..gap.words])))
         };
         // A word or a phrase is left whole even if it is over the limit, unless it never ends.
         let is_endless = last.frames >= first_word.frames.start + MAX_WORD_FRAMES;
@@ -88,7 +87,8 @@ impl WordGap {
 fn worth_in_frames(boundary: Boundary) -> u32 {
     match boundary {
         Boundary::Unfinished | Boundary::Digit => 0,
-        Boundary::Unknown => 3,
+        Boundary::Doubtful => 2,
+        Boundary::Unknown => 4,
         Boundary::Clause => 8,
         Boundary::Sentence => 16,
     }

@@ -2,7 +2,7 @@
 
 use super::{Event, HypothesisWriter, Segment, WordLattice, confidence, nbest, noise};
 use crate::resources::Words;
-use crate::search::{COST_PER_NAT, Counts, Kind, Lattice, Link};
+use crate::search::{COST_PER_NAT, Cost, Counts, Kind, Lattice, Link};
 
 /// A grammar's threshold for rejection rises by half a nat for each letter, because a longer
 /// sentence has more places at which the model can be wrong.
@@ -20,11 +20,15 @@ impl HypothesisWriter {
         } else {
             self.segment(lattice).filter(|_| counts.heard_speech > 0 || !self.can_reject())
         };
-        segment.into_iter().for_each(|segment| self.push_final(segment));
+        if let Some(segment) = segment {
+            let last_piece = self.path.iter().rfind(|link| link.kind.begins_piece());
+            self.push_final(segment, last_piece.map_or(0, |link| link.acoustic));
+        }
 
         let (end, spoken_until) =
             (lattice.links.last().map_or(0, |link| link.frames), self.spoken_frames().next_back());
         self.spoken_until = spoken_until.or(self.spoken_until);
+        self.note_last_word();
         self.known_words.forget_before(self.time(end));
         self.formatter.forget_before(end);
     }
@@ -32,19 +36,28 @@ impl HypothesisWriter {
     /// Writes the words of an earlier step as the search's last final, since the model has lost them.
     pub(super) fn write_known_words(&mut self, segment: Segment) {
         if self.keeps(&segment) {
-            self.push_final(segment);
+            self.push_final(segment, 0);
         }
         self.formatter.forget_before(u32::MAX);
     }
 
-    fn push_final(&mut self, segment: Segment) {
+    /// Makes a final that a second pass has found a part of the open turn, or of a new one.
+    pub fn add_to_turn(&mut self, segment: &Segment) {
+        self.extend_turn(segment, 0);
+    }
+
+    fn push_final(&mut self, segment: Segment, mark_cost: Cost) {
         self.shown = None;
+        self.extend_turn(&segment, mark_cost);
+        self.push(Event::Final(segment));
+    }
+
+    fn extend_turn(&mut self, segment: &Segment, mark_cost: Cost) {
         self.start_turn(segment.start, segment.end);
         if self.turns.is_in_turn() {
-            let boundary = self.boundary_after(&Vec::from_iter(segment.text.split(' ')));
-            self.turns.add_final(segment.end, boundary);
+            let boundary = self.boundary_after_text(segment.text.split(' '), mark_cost);
+            self.turns.add_final(segment, boundary);
         }
-        self.push(Event::Final(segment));
     }
 
     fn segment(&self, lattice: &Lattice) -> Option<Segment> {
@@ -65,7 +78,7 @@ impl HypothesisWriter {
         let may_be_noise =
             self.options.drops_noise && matches!(self.formatter.resources.words, Words::Open);
         segment.confidence >= self.options.min_confidence
-            && !(may_be_noise && noise::is_noise(segment, &self.formatter.resources.profile))
+            && !(may_be_noise && noise::is_noise(segment, self.formatter.resources.profile.noise))
     }
 
     pub(super) fn can_reject(&self) -> bool {

@@ -11,7 +11,8 @@ use crate::support::units::{LATEST_POSITION, seconds};
 
 /// Losing fewer words is an ordinary correction.
 const MIN_LOST_WORDS: usize = 2;
-const MIN_CONFIDENCE: f32 = 0.7;
+/// Lost words with a lower mean confidence were more often invented, or misheard.
+const MIN_CONFIDENCE: f32 = 0.8;
 /// A word may move by so many seconds from one step to the next.
 const SLACK: f64 = 0.3;
 
@@ -26,16 +27,15 @@ impl KnownWords {
         self.0.iter().all(|word| is_time(word.start) && is_time(word.end))
     }
 
-    /// Whether the `words` of a later step have nothing in the place of several of these, of which at
-    /// least one was sure.
+    /// Whether the `words` of a later step have nothing in the place of several of these that were sure.
     pub fn are_missing_from(&self, words: &[Word]) -> bool {
         let is_covered = |known: &Word| {
             let next = words.partition_point(|word| word.end + SLACK <= known.start);
             words.get(next).is_some_and(|word| word.start < known.end + SLACK)
         };
-        let mut lost = self.0.iter().filter(|known| !is_covered(known));
-        lost.clone().count() >= MIN_LOST_WORDS
-            && lost.any(|known| known.confidence >= MIN_CONFIDENCE)
+        let lost = self.0.iter().filter(|known| !is_covered(known)).map(|known| known.confidence);
+        let count = lost.clone().count();
+        count >= MIN_LOST_WORDS && lost.sum::<f32>() >= MIN_CONFIDENCE * count as f32
     }
 
     /// Takes the `words` of a step that has heard so many `seconds`. One at its edge may be cut short.

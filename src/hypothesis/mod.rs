@@ -3,6 +3,7 @@
 mod boundary;
 mod confidence;
 mod cuts;
+mod endings;
 mod evidence;
 mod finals;
 mod formatter;
@@ -10,6 +11,7 @@ mod language;
 mod lapses;
 mod nbest;
 mod noise;
+mod overlap;
 mod partials;
 mod saved;
 mod speech;
@@ -35,6 +37,7 @@ pub(crate) use evidence::Evidence;
 use formatter::WordFormatter;
 pub(crate) use language::LanguageTracker;
 use lapses::KnownWords;
+use overlap::LastWord;
 pub(crate) use saved::{SavedPhraseLists, SavedWriter};
 use stable::StablePrefix;
 pub(crate) use step::{Speech, Step};
@@ -76,8 +79,11 @@ pub(crate) struct HypothesisWriter {
     path: Vec<Link>,
     /// The frame at which the speech of the utterance's finals ends, if they have any.
     spoken_until: Option<u32>,
+    /// The sample at which the latest window ended.
+    heard: u64,
     stable: StablePrefix,
     known_words: KnownWords,
+    last_word: Option<LastWord>,
     turns: TurnDetector,
     /// The latest partial that was written, unless it had no words or a final has replaced it.
     shown: Option<Partial>,
@@ -113,8 +119,10 @@ impl HypothesisWriter {
             lattice: Lattice::default(),
             path: Vec::new(),
             spoken_until: None,
+            heard: 0,
             stable: StablePrefix::default(),
             known_words: KnownWords::default(),
+            last_word: None,
             turns: TurnDetector::default(),
             shown: None,
             events: VecDeque::new(),
@@ -165,7 +173,7 @@ impl HypothesisWriter {
     ) -> Speech {
         let earlier = self.utterance.as_ref().filter(|_| !step.is_first);
         let start = earlier.map_or(step.span.start, |samples| samples.start);
-        self.utterance = Some(start..step.span.end);
+        (self.utterance, self.heard) = (Some(start..step.span.end), step.span.end);
         let first_frame = (step.span.start - start) / self.options.samples_per_frame;
         self.formatter.use_phrases(first_frame as u32, &step.phrases);
         self.report(counts);
@@ -176,6 +184,7 @@ impl HypothesisWriter {
             self.lattice.append(settled.links);
         }
         self.lattice.extend_with_best_path(settled_from, is_informative, &mut self.path);
+        self.drop_settled_overlap(step);
 
         while let Some(node) = self.next_cut(step) {
             let before = self.lattice.split_off_before(node);
@@ -187,6 +196,7 @@ impl HypothesisWriter {
         }
         let settled_links = self.path.len();
         tentative.extend_with_best_path(ROOT, is_informative, &mut self.path);
+        self.drop_tentative_overlap(step, settled_links);
         let mut speech = self.find_speech(start, step);
         if step.is_last {
             let (rest, known_words) = (std::mem::take(&mut self.lattice), self.known_words.take());
@@ -197,11 +207,12 @@ impl HypothesisWriter {
                 }
                 None => self.write_final(&rest, counts),
             }
+            self.last_word = self.last_word.map(LastWord::for_next_search);
             self.forget_path();
             self.withdraw_partial();
             (self.utterance, self.spoken_until) = (None, None);
         } else if self.options.writes_partials && !speech.has_lapsed {
-            self.write_partial(settled_links);
+            self.write_partial(settled_links, counts.least_piece_cost);
         }
         self.path.truncate(settled_links);
         speech
@@ -222,9 +233,8 @@ impl HypothesisWriter {
     }
 
     fn start_turn(&mut self, start: f64, end: f64) {
-        let heard = self.utterance.as_ref().map_or(0, |samples| samples.end);
         if self.options.reports_turns {
-            self.events.extend(self.turns.start(start, end, heard));
+            self.events.extend(self.turns.start(start, end, self.heard));
         }
     }
 

@@ -4,26 +4,23 @@
 
 use super::Segment;
 use super::words::SpelledWord;
-use crate::model::{Profile, bare};
-use crate::search::{COST_PER_NAT, Cost};
+use crate::model::{NoiseLimits, bare};
+use crate::search::{Cost, cost};
 
-const INTERJECTIONS: [&str; 9] = ["a", "ah", "ha", "i", "o", "oh", "ooh", "uh", "um"];
+const INTERJECTIONS: [&str; 10] = ["a", "ah", "ha", "i", "o", "oh", "ooh", "uh", "um", "yeah"];
 /// These are real answers too, but are also the first words that a model tries for any noise.
-const BACKCHANNELS: [&str; 5] = ["hey", "ok", "okay", "well", "yeah"];
+const BACKCHANNELS: [&str; 4] = ["hey", "ok", "okay", "well"];
 /// A segment of nothing but hums and interjections needs this confidence.
 const MIN_FOR_INTERJECTIONS: f32 = 0.75;
 /// One of digits, "yes" or "no" needs this. Such a word is never sure when it stands alone, and a
 /// caller who is not heard has to say it again.
 const MIN_FOR_ANSWERS: f32 = 0.35;
-const ANSWERS: [&str; 12] =
-    ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "yes", "no"];
-/// Any other needs this, or else one word that is sure.
-const MIN_CONFIDENCE: f32 = 0.55;
+pub(super) const DIGITS: [&str; 10] =
+    ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
+/// Any other needs what its model's limits ask, or else one word with this confidence.
 const SURE_WORD: f32 = 0.87;
-/// A word whose pieces cost less than this has a probability of over a half.
-const LIKELY_WORD_COST: Cost = (0.7 * COST_PER_NAT) as Cost;
 
-pub(super) fn is_noise(segment: &Segment, profile: &Profile) -> bool {
+pub(super) fn is_noise(segment: &Segment, limits: NoiseLimits) -> bool {
     let mut words = segment.words.iter();
     if segment.confidence >= MIN_FOR_INTERJECTIONS {
         false
@@ -32,17 +29,23 @@ pub(super) fn is_noise(segment: &Segment, profile: &Profile) -> bool {
     } else if words.clone().all(|word| is_answer(&word.word)) {
         segment.confidence < MIN_FOR_ANSWERS
     } else {
-        segment.confidence < MIN_CONFIDENCE
-            && words.len() <= profile.max_invented_words
-            && words.all(|word| word.confidence < SURE_WORD)
+        let least =
+            if words.len() <= limits.short_words { limits.min_short } else { limits.min_long };
+        segment.confidence < least && words.all(|word| word.confidence < SURE_WORD)
     }
 }
 
-/// Whether a partial has a word that noise would hardly give.
-pub(super) fn is_surely_speech(words: &[SpelledWord]) -> bool {
+/// Whether a partial has a word that noise would hardly give. Its costs leave out a `shared_cost`.
+pub(super) fn is_surely_speech(
+    words: &[SpelledWord],
+    shared_cost: Cost,
+    limits: NoiseLimits,
+) -> bool {
+    let most = cost(-limits.min_for_turn.ln());
     let is_telling =
         |word: &str| !is_interjection(word) && !BACKCHANNELS.contains(&&bare(word)[..]);
-    words.iter().any(|word| word.acoustic_cost < LIKELY_WORD_COST && is_telling(&word.text))
+    let is_likely = |word: &SpelledWord| word.acoustic_cost.saturating_add(shared_cost) < most;
+    words.iter().any(|word| is_likely(word) && is_telling(&word.text))
 }
 
 fn is_interjection(word: &str) -> bool {
@@ -52,5 +55,6 @@ fn is_interjection(word: &str) -> bool {
 
 fn is_answer(word: &str) -> bool {
     let word = bare(word);
-    ANSWERS.contains(&&word[..]) || word.bytes().all(|byte| byte.is_ascii_digit())
+    DIGITS.iter().chain(&["yes", "no"]).any(|answer| *answer == word)
+        || word.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -1,6 +1,7 @@
 //! Writes the best path since the last final as a partial.
 
 use super::{Event, HypothesisWriter, Partial, noise};
+use crate::search::Cost;
 use crate::support::units::seconds;
 
 /// A transducer takes the edge of a window for the end of a sentence, if its last word ends within so
@@ -8,15 +9,20 @@ use crate::support::units::seconds;
 const EDGE_FRAMES: u32 = 4;
 
 impl HypothesisWriter {
-    /// Only so many links of the path are settled.
-    pub(super) fn write_partial(&mut self, settled_links: usize) {
+    /// Only so many links of the path are settled. The costs of its pieces leave out a `shared_cost`.
+    pub(super) fn write_partial(&mut self, settled_links: usize, shared_cost: Cost) {
         if self.rejects() {
             return self.withdraw_partial();
         }
         let (done, kept) = (self.stable.links, self.stable.words);
         let spelled = self.formatter.spell(&self.path[done..]);
-        let starts_turn =
-            self.options.reports_turns && !self.is_in_turn() && noise::is_surely_speech(&spelled);
+        let starts_turn = self.options.reports_turns
+            && !self.is_in_turn()
+            && noise::is_surely_speech(
+                &spelled,
+                shared_cost,
+                self.formatter.resources.profile.noise,
+            );
         // A word is settled once the next has begun, since until then it may gain a piece.
         let begun =
             spelled.iter().take_while(|word| word.last_link_needed < settled_links - done).count();

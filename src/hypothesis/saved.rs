@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::lapses::KnownWords;
+use super::overlap::LastWord;
 use super::text_stage::SavedTextStages;
 use super::turns::TurnDetector;
 use super::{Event, HypothesisWriter, Partial, is_informative};
@@ -27,6 +28,8 @@ pub(crate) struct SavedWriter {
     spoken_until: Option<u32>,
     #[serde(default)]
     known_words: KnownWords,
+    #[serde(default)]
+    last_word: Option<LastWord>,
     #[serde(default)]
     turns: TurnDetector,
 }
@@ -74,6 +77,7 @@ impl HypothesisWriter {
             text_stages: self.text_stages.save(),
             spoken_until: self.spoken_until,
             known_words: self.known_words.clone(),
+            last_word: self.last_word,
             turns: self.turns.clone(),
         }
     }
@@ -91,7 +95,7 @@ impl HypothesisWriter {
         (self.utterance, self.shown, self.events) = (saved.utterance, saved.shown, saved.events);
         self.formatter.lists =
             saved.lists.into_iter().map(|(frame, place)| (frame, lists.get(place))).collect();
-        self.known_words = saved.known_words;
+        (self.known_words, self.last_word) = (saved.known_words, saved.last_word);
         (self.lattice, self.spoken_until, self.turns) =
             (saved.lattice, saved.spoken_until, saved.turns);
         self.lattice.extend_with_best_path(ROOT, is_informative, &mut self.path);

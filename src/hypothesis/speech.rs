@@ -1,8 +1,9 @@
 //! Reads from the best path where there is speech, which is the evidence for endpoints.
 
-use super::boundary::Boundary;
+use super::boundary::{Boundary, TextKind};
+use super::words::SpelledWord;
 use super::{HypothesisWriter, Speech, Step, confidence};
-use crate::search::{Kind, Link};
+use crate::search::{Cost, Kind, Link};
 use crate::support::units::{samples_in_ms, seconds};
 
 /// A piece has the time of one frame, but sounds for longer. So the gap between two words is about this
@@ -25,10 +26,12 @@ impl HypothesisWriter {
         let has_paused = !step.is_last && end.is_some_and(|end| end + pause / 2 <= step.span.end);
         let is_unfinished = has_paused && {
             let words = self.formatter.spell(&self.path);
-            let words = Vec::from_iter(words.iter().map(|word| &word.text[..]));
             // A lone word may still be sounding after its only piece, or may turn out to be noise.
             words.len() == 1
-                || !matches!(self.boundary_after(&words), Boundary::Sentence | Boundary::Unknown)
+                || matches!(
+                    self.boundary_after(&words),
+                    Boundary::Unfinished | Boundary::Digit | Boundary::Clause
+                )
         };
         let has_grammar = self.formatter.resources.has_grammar();
         let mut gaps = spoken.clone().zip(spoken.skip(1)).take_while(|_| has_grammar);
@@ -53,10 +56,22 @@ impl HypothesisWriter {
         spoken.map(|link| link.frames)
     }
 
-    pub(super) fn boundary_after(&self, words: &[&str]) -> Boundary {
+    pub(super) fn boundary_after(&self, words: &[SpelledWord]) -> Boundary {
+        let mark_cost = words.last().map_or(0, |word| word.mark_cost);
+        self.boundary_after_text(words.iter().map(|word| &word.text[..]), mark_cost)
+    }
+
+    pub(super) fn boundary_after_text<'a>(
+        &self,
+        words: impl Iterator<Item = &'a str>,
+        mark_cost: Cost,
+    ) -> Boundary {
         let resources = &self.formatter.resources;
-        let may_be_english = resources.language.is_none_or(|language| language.code == "en");
-        Boundary::after(words, resources.profile.is_punctuated(), may_be_english)
+        let kind = TextKind {
+            is_punctuated: resources.profile.is_punctuated(),
+            may_be_english: resources.language.is_none_or(|language| language.code == "en"),
+        };
+        Boundary::after(&Vec::from_iter(words), mark_cost, kind)
     }
 
     fn has_letters(&self, link: &Link) -> bool {

@@ -16,6 +16,8 @@ pub(crate) struct Step {
     /// Whether it only refreshes the partial. Such steps depend on timing, so no final may depend on
     /// them.
     pub is_extra: bool,
+    /// Words that begin before this sample belong to a search that has ended.
+    pub resumed_at: Option<u64>,
     /// The phrases that it was searched with.
     pub phrases: Option<Arc<Phrases>>,
     pub endpointing: Endpointing,

@@ -5,15 +5,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Event;
 use super::boundary::Boundary;
+use super::{Event, Segment};
 use crate::Endpointing;
 use crate::support::units::{sample_at, samples_in_ms, seconds};
 
 /// At a patience of 1, a turn stays open for so many seconds beyond the endpoint after words that are
-/// unfinished, after digits, and after a finished sentence.
+/// unfinished, after digits, after words that leave it in doubt, and after a finished sentence.
 const WAIT_IF_UNFINISHED: f32 = 3.0;
 const WAIT_AFTER_DIGITS: f32 = 2.5;
+const WAIT_IF_DOUBTFUL: f32 = 2.0;
 const WAIT_IF_FINISHED: f32 = 1.0;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -24,8 +25,9 @@ pub(super) struct TurnDetector(Option<Turn>);
 struct Turn {
     start: f64,
     end: f64,
-    /// The place after its last final, if it has had one.
-    boundary: Option<Boundary>,
+    /// The place after its last final. Without one, its words may only have been too few to keep.
+    boundary: Boundary,
+    has_final: bool,
 }
 
 impl TurnDetector {
@@ -39,13 +41,15 @@ impl TurnDetector {
         if self.is_in_turn() {
             return None;
         }
-        self.0 = Some(Turn { start, end, boundary: None });
+        self.0 = Some(Turn { start, end, boundary: Boundary::Unfinished, has_final: false });
         Some(Event::TurnStart { start, heard: seconds(heard) })
     }
 
-    pub fn add_final(&mut self, end: f64, boundary: Boundary) {
-        if let Some(turn) = &mut self.0 {
-            (turn.end, turn.boundary) = (end, Some(boundary));
+    /// A final of the second pass may come after later ones.
+    pub fn add_final(&mut self, segment: &Segment, boundary: Boundary) {
+        let Some(turn) = &mut self.0 else { return };
+        if !turn.has_final || segment.end > turn.end {
+            (turn.end, turn.boundary, turn.has_final) = (segment.end, boundary, true);
         }
     }
 
@@ -53,13 +57,11 @@ impl TurnDetector {
     pub fn deadline(&self, settings: &Endpointing) -> Option<u64> {
         let (turn, patience) = (self.0.as_ref()?, settings.turn_patience);
         let wait = match turn.boundary {
-            Some(Boundary::Unfinished | Boundary::Clause) => patience * WAIT_IF_UNFINISHED,
-            Some(Boundary::Digit) => patience * WAIT_AFTER_DIGITS,
+            Boundary::Unfinished | Boundary::Clause => patience * WAIT_IF_UNFINISHED,
+            Boundary::Digit => patience * WAIT_AFTER_DIGITS,
+            Boundary::Doubtful => patience * WAIT_IF_DOUBTFUL,
             // Only the upper half of the range delays the answer to a finished sentence.
-            Some(Boundary::Sentence | Boundary::Unknown) => {
-                (2.0 * patience - 1.0) * WAIT_IF_FINISHED
-            }
-            None => 0.0,
+            Boundary::Sentence | Boundary::Unknown => (2.0 * patience - 1.0) * WAIT_IF_FINISHED,
         };
         let pause_ends = sample_at(turn.end + f64::from(wait));
         Some(if wait > 0.0 {

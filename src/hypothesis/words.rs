@@ -24,6 +24,8 @@ pub(super) struct SpelledWord {
     pub output: (u32, u32),
     /// The acoustic cost of its pieces.
     pub acoustic_cost: Cost,
+    /// The acoustic cost of the punctuation after it.
+    pub mark_cost: Cost,
     pub confidence: f32,
 }
 
@@ -50,6 +52,8 @@ pub(super) fn spell(path: &[Link], resources: &Resources) -> Vec<SpelledWord> {
                     word.frames.end = word.frames.end.max(link.frames - u32::from(is_sounding));
                     word.acoustic_cost =
                         word.acoustic_cost.saturating_add(if is_new { link.acoustic } else { 0 });
+                } else if is_new {
+                    word.mark_cost = link.acoustic;
                 }
             }
             _ if is_new => words.push(SpelledWord {

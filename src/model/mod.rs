@@ -34,7 +34,7 @@ pub(crate) use matrix::{DEPTH_GROUP, Int8Weights, Matrix, Weights};
 pub(crate) use network::*;
 pub(crate) use precision::Precision;
 pub use profile::Profile;
-pub(crate) use profile::{ConfidenceSource, Decoding};
+pub(crate) use profile::{ConfidenceSource, Decoding, NoiseLimits};
 pub(crate) use transducer::Transducer;
 pub(crate) use vocabulary::{Vocabulary, join_bytes};
 

@@ -14,12 +14,16 @@ pub struct Profile {
     pub(crate) decoding: Decoding,
     /// A live step commits frames only once this many are due, unless the user sets another number.
     pub(crate) live_commit_frames: Option<usize>,
+    /// After an endpoint, the search starts again this many frames earlier. From its start state a
+    /// transducer expects a new sentence, and would lose the first word of one that goes on.
+    pub(crate) search_overlap_frames: usize,
     pub(crate) confidence: ConfidenceSource,
     /// A transducer is surer of its own spelling than a CTC model, so its phrases need a larger bonus.
     pub(crate) phrase_bonus_scale: f32,
-    /// The most words that it invents for a noise. CTC leaves out what it cannot make out, so its longer
-    /// segments are speech, however doubtful. A transducer makes up whole sentences.
-    pub(crate) max_invented_words: usize,
+    /// A file's sound is encoded as one stretch across any silence shorter than this. A transducer makes up
+    /// words for the short stretches of a halting speaker.
+    pub(crate) min_file_silence_ms: u32,
+    pub(crate) noise: NoiseLimits,
     pub(crate) remedies: Remedies,
 }
 
@@ -41,6 +45,20 @@ pub(crate) enum ConfidenceSource {
     Pieces,
 }
 
+/// What tells the words that a model invents for noise from those that were said.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct NoiseLimits {
+    /// A segment of up to this many words is short.
+    pub short_words: usize,
+    /// The confidence that a short segment needs.
+    pub min_short: f32,
+    /// The confidence that a longer one needs. CTC leaves out what it cannot make out, so its longer
+    /// segments are speech, however doubtful. A transducer makes up whole sentences.
+    pub min_long: f32,
+    /// The probability that a word of a partial needs to start a turn.
+    pub min_for_turn: f32,
+}
+
 /// The workarounds that a model needs for its known faults.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Remedies {
@@ -55,9 +73,16 @@ impl Profile {
             is_punctuated: vocabulary.pieces.iter().any(|piece| piece.text == ","),
             decoding,
             live_commit_frames: None,
+            search_overlap_frames: 0,
             confidence: ConfidenceSource::Lattice,
             phrase_bonus_scale: 1.0,
-            max_invented_words: 1,
+            min_file_silence_ms: 0,
+            noise: NoiseLimits {
+                short_words: 1,
+                min_short: 0.55,
+                min_long: 0.0,
+                min_for_turn: 0.82,
+            },
             remedies: Remedies { falls_silent: false },
         };
         match decoding {
@@ -65,9 +90,16 @@ impl Profile {
             Decoding::Transducer(_) => Self {
                 // A transducer loses speech when it commits fewer frames at a time.
                 live_commit_frames: Some(25),
+                search_overlap_frames: 20,
                 confidence: ConfidenceSource::Pieces,
                 phrase_bonus_scale: 1.5,
-                max_invented_words: usize::MAX,
+                min_file_silence_ms: 1000,
+                noise: NoiseLimits {
+                    short_words: 4,
+                    min_short: 0.6,
+                    min_long: 0.4,
+                    min_for_turn: 0.5,
+                },
                 remedies: Remedies { falls_silent: true },
                 ..ctc
             },

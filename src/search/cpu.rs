@@ -66,10 +66,18 @@ impl CpuSearch {
             Then::Finish => search.finish(),
             Then::Wait | Then::Peek { .. } => search.compact(),
         }
-        let counts = Counts { heard_speech: search.frontier.heard_speech.into(), ..search.counts };
+        let end_row =
+            if let Then::Peek { end_row } = chunk.then { end_row } else { chunk.rows.end };
+        let best = (chunk.rows.start..end_row).map(|row| scores[row][0]);
+        let pieces = best.filter(|score| space.letters[score.label as usize].len > 0);
+        let counts = Counts {
+            heard_speech: search.frontier.heard_speech.into(),
+            least_piece_cost: pieces.map(|score| score.cost).min().unwrap_or(0),
+            ..search.counts
+        };
         let mut outcome = Outcome { settled: search.settled, counts, ..Outcome::default() };
 
-        if let Then::Peek { end_row } = chunk.then {
+        if let Then::Peek { .. } = chunk.then {
             let mut copy = frontier.clone();
             let mut search = self.chunk_search(
                 view,

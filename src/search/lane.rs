@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Lattice, PhraseTrie, Score, Space, cost};
+use super::{Cost, Lattice, PhraseTrie, Score, Space, cost};
 use crate::support::ragged::Ragged;
 use crate::support::units::ChannelId;
 
@@ -67,7 +67,7 @@ pub(crate) struct Outcome {
     pub shortlists: Option<Ragged<Score>>,
 }
 
-/// Statistics of the search over a chunk's committed frames.
+/// Statistics of the search over a chunk.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Counts {
@@ -82,6 +82,9 @@ pub(crate) struct Counts {
     pub unfinished: u32,
     /// This is 1 if the best label of any frame of the utterance so far has letters.
     pub heard_speech: u32,
+    /// The least cost of such a label in the chunk, with the frames that it peeks at. CTC's links leave
+    /// the cost of a frame's best label out. It is 0 if they do not, or if no frame has such a label.
+    pub least_piece_cost: Cost,
 }
 
 /// Returns the shortlist of each row of the lanes. The lanes' rows are consecutive in `logits`.

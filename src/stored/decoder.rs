@@ -129,6 +129,7 @@ impl StoredDecoder {
                     is_first: start == 0,
                     is_last,
                     is_extra: false,
+                    resumed_at: None,
                     phrases: phrases.clone(),
                     endpointing: Default::default(),
                 },

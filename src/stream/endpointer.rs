@@ -3,8 +3,8 @@
 //! Frames are committed only up to the last word, so what follows can still be searched anew, or be
 //! dropped:
 //!
-//! - After a long enough time without words, the search ends, and starts again just after the last
-//!   word. The encoder goes on as if nothing had happened, so an endpoint costs no audio and no context.
+//! - After a long enough time without words, the search ends, and a new one takes the words after the
+//!   last. The encoder goes on as if nothing had happened, so an endpoint costs no audio and no context.
 //! - After 2 s without words, the context is set aside, and the window slides along the audio without
 //!   committing any. So speech that the context had drowned is heard by itself, and noise never enters
 //!   the feature statistics.
@@ -28,6 +28,9 @@ use crate::support::units::{LATEST_POSITION, samples_in_frames, samples_in_ms};
 const CONTEXT_LIFETIME: u64 = samples_in_frames(25);
 /// A window without words then keeps this much of its audio for the next step.
 const KEPT_WITHOUT_WORDS: u64 = samples_in_frames(32);
+/// Without context, nothing is committed until this much is due. The features of less are normalised
+/// by too little, which loses words in noise.
+const FIRST_COMMIT: u64 = samples_in_frames(60);
 /// A step that ends this long after its last word may have seen a pause begin, so the endpoint gets a
 /// step of its own. The second is for a window with an open edge, whose last words are held back.
 const PAUSE_ONSET: [u64; 2] = [samples_in_frames(3), samples_in_frames(4)];
@@ -43,6 +46,8 @@ const MAX_SKIPPED: u64 = samples_in_frames(4);
 pub(super) struct Endpointer {
     /// Where the search's last word ends.
     spoken_until: Option<u64>,
+    /// Where the last endpoint has left off, unless the utterance has restarted since.
+    resumed_at: Option<u64>,
     /// Whether the latest step has lost words that the one before it had.
     has_lapsed: bool,
     /// Where a pause that has begun will be long enough.
@@ -68,12 +73,20 @@ pub(super) enum Cut {
 
 impl Endpointer {
     pub fn is_valid(&self) -> bool {
-        [self.spoken_until, self.check_at].iter().flatten().all(|&at| at <= LATEST_POSITION)
+        [self.spoken_until, self.resumed_at, self.check_at]
+            .iter()
+            .flatten()
+            .all(|&at| at <= LATEST_POSITION)
     }
 
     /// Whether the search has found words since it last started.
     pub fn has_words(&self) -> bool {
         self.spoken_until.is_some()
+    }
+
+    /// Returns the sample from which words are new, if an endpoint has ended earlier ones.
+    pub fn resumed_at(&self) -> Option<u64> {
+        self.resumed_at
     }
 
     pub fn is_in_pause(&self) -> bool {
@@ -99,6 +112,7 @@ impl Endpointer {
         &mut self,
         cut: Cut,
         windower: &mut Windower,
+        settings: &Endpointing,
         max_frames: usize,
     ) -> Option<Window> {
         let config = windower.config;
@@ -108,16 +122,24 @@ impl Endpointer {
         let window = match cut {
             Cut::Step(end) => {
                 let room = samples_in_frames(max_frames - config.chunk_frames);
-                let commit_limit = match self.spoken_until {
-                    _ if end - utterance.committed_until() > room => u64::MAX,
-                    _ if is_check => 0,
-                    spoken_until => spoken_until.unwrap_or(utterance.search_start()),
+                let spoken_until = self.spoken_until.unwrap_or(utterance.search_start());
+                let due =
+                    spoken_until.min(end.saturating_sub(samples_in_frames(config.right_frames)));
+                let first_commit = FIRST_COMMIT.min(samples_in_ms(settings.max_segment_ms));
+                let is_too_soon =
+                    utterance.is_without_context(end) && due < utterance.start() + first_commit;
+                let commit_limit = if end - utterance.committed_until() > room {
+                    u64::MAX
+                } else if is_check || is_too_soon {
+                    0
+                } else {
+                    spoken_until
                 };
                 Some(utterance.step(config, end, commit_limit))
             }
             Cut::Endpoint(end) => Some(utterance.endpoint(end)),
             // Sound without words is kept out of the context.
-            Cut::EndOfSound => utterance.close(self.has_words() || utterance.has_had_endpoint()),
+            Cut::EndOfSound => utterance.close(self.has_words() || self.resumed_at.is_some()),
         };
         self.has_open_edge = window.as_ref().is_some_and(Window::has_open_edge);
         if window.is_none() {
@@ -127,13 +149,14 @@ impl Endpointer {
     }
 
     /// Takes what the decoder has found in the window of a `cut`. Returns whether its stretch of sound
-    /// has more to encode.
+    /// has more to encode. After an endpoint, the next search takes an `overlap` of samples again.
     pub fn take(
         &mut self,
         cut: Cut,
         speech: Speech,
         windower: &mut Windower,
         settings: &Endpointing,
+        overlap: u64,
     ) -> bool {
         let utterance = windower.utterance_mut().expect("a cut is of an utterance");
         match cut {
@@ -144,8 +167,8 @@ impl Endpointer {
             }
             Cut::Step(heard) => self.look_for_endpoint(heard, speech, utterance, settings),
             Cut::Endpoint(end) => {
-                *self = Self::default();
-                let start = speech.end.map_or(utterance.search_start(), |word_end| {
+                let earlier = std::mem::take(self).resumed_at.unwrap_or(0);
+                let start = speech.end.map_or(utterance.search_start().max(earlier), |word_end| {
                     let word_end = word_end.min(end);
                     let tail = word_end..end.min(word_end + samples_in_frames(WORD_TAIL_FRAMES));
                     match speech.has_lapsed {
@@ -156,7 +179,8 @@ impl Endpointer {
                 if speech.has_lapsed {
                     utterance.restart(start);
                 } else {
-                    utterance.search_from(start);
+                    self.resumed_at = Some(start);
+                    utterance.search_from(start.saturating_sub(overlap));
                 }
             }
             Cut::EndOfSound => {
@@ -178,8 +202,10 @@ impl Endpointer {
         let searched_until = (utterance.searched_frames() > 0).then(|| utterance.committed_until());
         (self.spoken_until, self.has_lapsed) = (speech.end.or(searched_until), false);
         let Some(spoken_until) = self.spoken_until else {
-            if heard >= utterance.search_start() + CONTEXT_LIFETIME {
-                utterance.restart(heard.saturating_sub(KEPT_WITHOUT_WORDS));
+            let wordless_since = utterance.search_start().max(self.resumed_at.unwrap_or(0));
+            if heard >= wordless_since + CONTEXT_LIFETIME {
+                utterance.restart(heard.saturating_sub(KEPT_WITHOUT_WORDS).max(wordless_since));
+                self.resumed_at = None;
             }
             return;
         };

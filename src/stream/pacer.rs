@@ -73,16 +73,20 @@ impl Pacer {
 
     /// Returns the end of an extra window that only refreshes the partial, if one is due. There are two
     /// between steps, or one, if a step of every stream on the device would fit between them. Such a
-    /// step of all the streams takes `round`.
+    /// step of all the streams takes `round`. While it `awaits_turn`, every frame gets one if that takes
+    /// no more than half of the device's time.
     pub fn extra_partial(
         &self,
         utterance: &Utterance,
         chunk_frames: usize,
         round: Duration,
+        awaits_turn: bool,
     ) -> Option<u64> {
         let has_time =
             |parts: &usize| round <= duration_of(samples_in_frames(chunk_frames / parts));
-        let parts = [3, 2].into_iter().find(has_time).filter(|_| self.extra_partials)?;
+        let every_frame = awaits_turn && 2 * round <= duration_of(samples_in_frames(1));
+        let parts = every_frame.then_some(chunk_frames).or([3, 2].into_iter().find(has_time));
+        let parts = parts.filter(|_| self.extra_partials)?;
         let before_step =
             |part| utterance.next_end().checked_sub(samples_in_frames(chunk_frames * part / parts));
         let is_new = |&end: &u64| {
@@ -109,8 +113,8 @@ mod tests {
     use crate::features::FrontEnd;
     use crate::support::units::SAMPLES_PER_HOP;
 
-    #[test]
-    fn an_extra_partial_comes_twice_between_two_steps() {
+    /// Returns a `w` for each regular window of a clip, and a `p` for each extra one.
+    fn windows(round: Duration, awaits_turn: bool) -> String {
         let config = Config::default().live_window;
         let mut front_end = FrontEnd::new(16_000, 500, config, true).unwrap();
         let (mut pacer, mut kinds) = (Pacer::new(0, true), String::new());
@@ -121,13 +125,28 @@ mod tests {
                 kinds.push('w');
             } else if let Some(utterance) = front_end.windower.utterance()
                 && let Some(end) =
-                    pacer.extra_partial(utterance, config.chunk_frames, Duration::ZERO)
+                    pacer.extra_partial(utterance, config.chunk_frames, round, awaits_turn)
             {
                 assert!(end <= front_end.position());
                 pacer.note_sent(end);
                 kinds.push('p');
             }
         }
-        assert!(kinds.contains(&"ppw".repeat(8)) && !kinds.contains("ppp"), "{kinds}");
+        kinds
+    }
+
+    #[test]
+    fn extra_partials_come_as_often_as_the_device_has_time_for() {
+        for (round_ms, awaits_turn, extras) in
+            [(0, false, 2), (40, true, 6), (41, true, 2), (200, true, 1), (300, true, 0)]
+        {
+            let (kinds, between) =
+                (windows(Duration::from_millis(round_ms), awaits_turn), "p".repeat(extras));
+            assert!(
+                kinds.contains(&format!("w{between}").repeat(8))
+                    && !kinds.contains(&format!("w{between}p")),
+                "{kinds}"
+            );
+        }
     }
 }

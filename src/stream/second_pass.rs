@@ -126,6 +126,7 @@ impl SecondPass {
             }))],
             Held::Gap(Gap { sent, mut audio, attempt }) => {
                 finals.retain(|segment| segment.confidence >= MIN_CONFIDENCE);
+                finals.iter().for_each(|segment| writer.add_to_turn(segment));
                 match finals.is_empty() {
                     true => Vec::from_iter(
                         sender.send_again(audio, &sent.step, attempt + 1).map(Held::Gap),

@@ -55,7 +55,13 @@ impl SentSpan {
 impl SpanSender<'_> {
     /// Sends a whole utterance, with the phrases and the settings of the step `like`.
     pub fn send(&self, window: Window, like: Step) -> SentSpan {
-        let step = Step { span: window.span.clone(), is_first: true, is_last: true, ..like };
+        let step = Step {
+            span: window.span.clone(),
+            is_first: true,
+            is_last: true,
+            resumed_at: None,
+            ..like
+        };
         let mut channel = self.channel.sibling();
         channel.send(vec![window], step.phrases.as_ref().map(|phrases| &phrases.trie), true);
         SentSpan { channel, step }

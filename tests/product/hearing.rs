@@ -167,6 +167,17 @@ fn a_pause_after_a_word_such_as_before_keeps_the_turn_open() {
 }
 
 #[test]
+fn a_transducer_s_sentence_goes_on_after_a_pause_at_any_word() {
+    let Some(engine) = transducer() else { return };
+    let (speech, pause) = (clip(KETTLE), [0.0; RATE]);
+    for word in transcribe(engine, Mode::File, &speech).words().skip(2).step_by(2) {
+        let (before, after) = speech.split_at((word.start * RATE as f64) as usize);
+        let audio = over_music(&[before, &pause, after, &pause].concat(), 0.01);
+        assert_eq!(plain(&transcribe(engine, Mode::Live, &audio)), KETTLE_TEXT, "{word:?}");
+    }
+}
+
+#[test]
 fn segments_below_a_confidence_are_left_out() {
     let Some(engine) = real_engine() else { return };
     let audio = [clip(KETTLE), vec![0.0; RATE], clip(HARBOUR)].concat();

@@ -150,6 +150,14 @@ fn an_unfinished_turn_ends_after_its_wait_or_at_a_flush() {
 }
 
 #[test]
+fn words_that_only_a_second_pass_finds_are_in_a_turn() {
+    let engine = listening_engine("transducer", |window, _| window.searched.start == 0);
+    let mut samples = with_words(3.0, &[('b', 1.0), ('c', 1.3)]);
+    samples.extend([0.0; 80_000]);
+    assert_eq!(outline(&play(&engine, &with_turns(0.5), &samples)), "(b c.)");
+}
+
+#[test]
 fn a_new_endpoint_applies_to_the_audio_after_it() {
     let words = [('b', 1.0), ('c', 2.5), ('d', 6.0), ('e', 7.5)];
     let (samples, mut stream) =

@@ -111,9 +111,12 @@ impl StreamMachine {
                 ..window
             };
         }
-        let front_end =
+        let mut front_end =
             FrontEnd::new(sample_rate, endpointing.endpoint_ms, window, mode == Mode::Live)
                 .map_err(|problem| Error::input(name_in(options), problem))?;
+        if mode == Mode::File {
+            front_end.set_min_silence(resources.profile.min_file_silence_ms);
+        }
         let mut machine = Self::new(model, resources, options, mode, front_end, endpointing)?;
         options.phrases.iter().try_for_each(|list| machine.use_phrases(list))?;
         Ok(machine)

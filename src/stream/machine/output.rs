@@ -10,7 +10,7 @@ use crate::search::Outcome;
 use crate::stream::pacer::Pacer;
 use crate::stream::second_pass::SecondPass;
 use crate::stream::spans::SpanSender;
-use crate::support::units::seconds;
+use crate::support::units::{samples_in_frames, seconds};
 use crate::{Alignment, Error, Event, Result};
 
 impl StreamMachine {
@@ -117,12 +117,17 @@ impl StreamMachine {
         self.progress.is_at_endpoint = step.is_last;
         let ends_stretch = match cut.zip(self.endpointer.as_mut()) {
             Some((cut, endpointer)) => {
-                !endpointer.take(cut, speech, &mut self.front_end.windower, &step.endpointing)
+                let overlap = samples_in_frames(self.resources.profile.search_overlap_frames);
+                let windower = &mut self.front_end.windower;
+                !endpointer.take(cut, speech, windower, &step.endpointing, overlap)
             }
             None => step.is_last,
         };
         if let Some(earlier) = earlier {
-            let events = self.writer.take_events();
+            // Any final that the second pass holds belongs to the turn, so its start must not wait.
+            let is_start = |event: &Event| matches!(event, Event::TurnStart { .. });
+            let (starts, events) = self.writer.take_events().into_iter().partition(is_start);
+            self.writer.put_back(starts);
             self.writer.put_back(earlier);
             let (second_pass, _, sender) = self.second_pass();
             second_pass.add(audio, &step, events, ends_stretch, &sender);

@@ -67,8 +67,10 @@ impl StreamMachine {
                 None => return self.extra_partial().map(|window| (window, None)),
             };
             self.settings.advance_to(self.position_of(cut));
+            let (windower, settings) =
+                (&mut self.front_end.windower, &self.settings.current().endpointing);
             if let Some(window) =
-                self.endpointer.as_mut()?.window(cut, &mut self.front_end.windower, max_frames)
+                self.endpointer.as_mut()?.window(cut, windower, settings, max_frames)
             {
                 return Some((window, Some(cut)));
             }
@@ -118,6 +120,7 @@ impl StreamMachine {
             utterance,
             self.front_end.window().chunk_frames,
             round,
+            self.writer.options().reports_turns && !self.writer.is_in_turn(),
         )?;
         Some(utterance.peek(end))
     }
@@ -150,7 +153,8 @@ impl StreamMachine {
         let closes = is_all || self.has_sent_all();
         let audio = needs_audio.then(|| window.clone());
         self.channel.send(vec![window], phrases.as_ref().map(|list| &list.trie), closes);
-        let step = Step { span, is_first, is_last, is_extra, phrases, endpointing };
+        let resumed_at = self.endpointer.as_ref().and_then(Endpointer::resumed_at);
+        let step = Step { span, is_first, is_last, is_extra, resumed_at, phrases, endpointing };
         self.in_flight.push_back(SentWindow { step, cut, audio, due, sent: Instant::now() });
     }
 }

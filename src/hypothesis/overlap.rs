@@ -1,0 +1,84 @@
+//! Leaves out the words that a search finds again, when it has begun before the last endpoint.
+//!
+//! Near a window's edge a transducer's times are up to half a second early, so the word after the last
+//! one that was written may seem to lie before the endpoint. It is told by its place in the text instead.
+
+use serde::{Deserialize, Serialize};
+
+use super::{HypothesisWriter, Step, is_informative};
+use crate::search::{Lattice, Link, ROOT};
+
+/// A word that is encoded again may come so many frames earlier.
+const SLACK_FRAMES: u64 = 2;
+
+/// The first piece of the last word that was written. Its positions are samples of the stream.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct LastWord {
+    label: u16,
+    at: u64,
+    /// Where the present search has it, once that has settled.
+    found_at: Option<u64>,
+}
+
+impl LastWord {
+    pub fn for_next_search(self) -> Self {
+        Self { found_at: None, ..self }
+    }
+}
+
+impl HypothesisWriter {
+    /// The path must be that of a final.
+    pub(super) fn note_last_word(&mut self) {
+        let last = self.path.iter().rfind(|link| self.begins_word(link));
+        let last = last.map(|link| (link.label, self.sample_of(link)));
+        self.last_word =
+            last.map(|(label, at)| LastWord { label, at, found_at: Some(at) }).or(self.last_word);
+    }
+
+    /// Cuts the settled lattice before its first new word. The path must be its best.
+    pub(super) fn drop_settled_overlap(&mut self, step: &Step) {
+        let Some((written, found_at)) = self.written_links(step) else { return };
+        self.last_word = self.last_word.map(|word| LastWord { found_at, ..word });
+        match self.path.get(written).map(|link| link.from) {
+            Some(ROOT) => return,
+            Some(node) => drop(self.lattice.split_off_before(node)),
+            None => self.lattice = Lattice::default(),
+        }
+        self.path.clear();
+        self.lattice.extend_with_best_path(ROOT, is_informative, &mut self.path);
+    }
+
+    /// Does the same to the path, once it has been extended beyond its `settled_links`.
+    pub(super) fn drop_tentative_overlap(&mut self, step: &Step, settled_links: usize) {
+        if settled_links == 0 {
+            self.path.drain(..self.written_links(step).map_or(0, |(written, _)| written));
+        }
+    }
+
+    /// If the search has an overlap, returns the number of links before the path's first new word, and
+    /// where the last word that was written has been found.
+    fn written_links(&self, step: &Step) -> Option<(usize, Option<u64>)> {
+        let start = self.utterance.as_ref()?.start;
+        let resumed_at = step.resumed_at.filter(|&at| at > start)?;
+        let found_at = self.last_word.and_then(|word| {
+            let earliest = word.at.saturating_sub(SLACK_FRAMES * self.options.samples_per_frame);
+            let same = self.path.iter().filter(|it| it.label == word.label && self.begins_word(it));
+            let mut times = same.map(|link| self.sample_of(link));
+            word.found_at.or_else(|| times.rfind(|at| (earliest..resumed_at).contains(at)))
+        });
+        let new_from = found_at.map_or(resumed_at, |at| at.saturating_add(1));
+        let is_new = |link: &Link| self.begins_word(link) && self.sample_of(link) >= new_from;
+        Some((self.path.iter().position(is_new).unwrap_or(self.path.len()), found_at))
+    }
+
+    fn begins_word(&self, link: &Link) -> bool {
+        let vocabulary = &self.formatter.resources.vocabulary;
+        link.kind.begins_piece() && vocabulary.piece(link.label.into()).starts_word
+    }
+
+    /// Returns where the last frame that a link has taken begins.
+    fn sample_of(&self, link: &Link) -> u64 {
+        let start = self.utterance.as_ref().map_or(0, |samples| samples.start);
+        start + u64::from(link.frames.saturating_sub(1)) * self.options.samples_per_frame
+    }
+}
