@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::endings::Ending;
+use super::endings::EndRate;
 use super::noise::DIGITS;
 use crate::search::{COST_PER_NAT, Cost};
 
@@ -49,8 +49,9 @@ impl Boundary {
         let backwards = words.iter().rev().map(bare);
         let [word, before] = [0, 1].map(|back| backwards.clone().nth(back).unwrap_or_default());
         let is_never_last = kind.may_be_english && NEVER_LAST.split(' ').any(|it| it == word);
-        let ending =
-            if kind.may_be_english { Ending::after(&before, &word) } else { Ending::Often };
+        // In the table's text a number is mostly followed by what it counts, but in an answer it is not.
+        let is_listed = kind.may_be_english && !DIGITS.contains(&&word[..]);
+        let ending = if is_listed { EndRate::after(&before, &word) } else { EndRate::Often };
         let is_short_answer = words.len() <= MAX_SHORT_ANSWER_WORDS;
 
         let mark = last.trim_end_matches(['"', '\'', ')', '»', '”']);
@@ -60,15 +61,15 @@ impl Boundary {
             _ if is_reading_out(backwards, kind) => Self::Digit,
             (Some(',' | ';' | ':'), _) => Self::Clause,
             (Some('.'), _) if is_short_answer && mark_cost < SURE_STOP => Self::Sentence,
-            (_, Ending::Rarely) => Self::Unfinished,
-            (Some('.'), Ending::Seldom) if mark_cost < SURE_STOP => Self::Sentence,
-            (Some('.'), Ending::Often) if mark_cost < LIKELY_STOP => Self::Sentence,
+            (_, EndRate::Rarely) => Self::Unfinished,
+            (Some('.'), EndRate::Seldom) if mark_cost < SURE_STOP => Self::Sentence,
+            (Some('.'), EndRate::Often) if mark_cost < LIKELY_STOP => Self::Sentence,
             // A lone word is usually an answer.
             _ if words.len() == 1 => Self::Unknown,
             (Some('.'), _) => Self::Doubtful,
             _ if kind.is_punctuated => Self::Unfinished,
-            (_, Ending::Seldom) => Self::Doubtful,
-            (_, Ending::Often) => Self::Unknown,
+            (_, EndRate::Seldom) => Self::Doubtful,
+            (_, EndRate::Often) => Self::Unknown,
         }
     }
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 /// How often a sentence ends after some words.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Ending {
+pub(super) enum EndRate {
     /// In under 5% of cases, as after "for".
     Rarely,
     /// In under 14%, as after "little".
@@ -16,13 +16,13 @@ pub(super) enum Ending {
 
 /// Its keys are words, and pairs that differ from their last word. It leaves out other words that often
 /// end a sentence, and all rare ones.
-static TABLE: LazyLock<FxHashMap<&str, Ending>> = LazyLock::new(|| {
+static TABLE: LazyLock<FxHashMap<&str, EndRate>> = LazyLock::new(|| {
     let mut table = FxHashMap::default();
     for (class, keys) in include_str!("endings.txt").lines().filter_map(|it| it.split_once(' ')) {
         let ending = match class {
-            "rarely" => Ending::Rarely,
-            "seldom" => Ending::Seldom,
-            "often" => Ending::Often,
+            "rarely" => EndRate::Rarely,
+            "seldom" => EndRate::Seldom,
+            "often" => EndRate::Often,
             _ => continue,
         };
         table.extend(keys.split(' ').map(|key| (key, ending)));
@@ -30,7 +30,7 @@ static TABLE: LazyLock<FxHashMap<&str, Ending>> = LazyLock::new(|| {
     table
 });
 
-impl Ending {
+impl EndRate {
     /// The words must be in lower case, without punctuation.
     pub fn after(before: &str, last: &str) -> Self {
         let pair = TABLE.get(&format!("{before}_{last}")[..]);

@@ -3,28 +3,12 @@
 //! Near a window's edge a transducer's times are up to half a second early, so the word after the last
 //! one that was written may seem to lie before the endpoint. It is told by its place in the text instead.
 
-use serde::{Deserialize, Serialize};
-
+use super::last_word::LastWord;
 use super::{HypothesisWriter, Step, is_informative};
 use crate::search::{Lattice, Link, ROOT};
 
 /// A word that is encoded again may come so many frames earlier.
 const SLACK_FRAMES: u64 = 2;
-
-/// The first piece of the last word that was written. Its positions are samples of the stream.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct LastWord {
-    label: u16,
-    at: u64,
-    /// Where the present search has it, once that has settled.
-    found_at: Option<u64>,
-}
-
-impl LastWord {
-    pub fn for_next_search(self) -> Self {
-        Self { found_at: None, ..self }
-    }
-}
 
 impl HypothesisWriter {
     /// The path must be that of a final.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::lapses::KnownWords;
-use super::overlap::LastWord;
+use super::last_word::LastWord;
 use super::text_stage::SavedTextStages;
 use super::turns::TurnDetector;
 use super::{Event, HypothesisWriter, Partial, is_informative};

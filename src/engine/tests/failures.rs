@@ -39,7 +39,7 @@ fn a_panic_in_either_stage_fails_every_stream_of_its_engine_and_hangs_none() {
         }
 
         is_broken.store(false, Relaxed);
-        let mut stream = neighbour.stream(Mode::Live, SAMPLE_RATE).unwrap();
+        let mut stream = neighbour.stream(Mode::File, SAMPLE_RATE).unwrap();
         stream.push(&samples).unwrap();
         assert_eq!(words_of(&stream.finish().unwrap().segments), "a");
     }
