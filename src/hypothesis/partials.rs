@@ -7,6 +7,8 @@ use crate::support::units::seconds;
 /// A transducer takes the edge of a window for the end of a sentence, if its last word ends within so
 /// many frames of it.
 const EDGE_FRAMES: u32 = 4;
+/// Words that one step loses often return in the next, so several stay on show for this long after their end.
+const HOLD_SECONDS: f64 = 1.5;
 
 impl HypothesisWriter {
     /// Only so many links of the path are settled. The costs of its pieces leave out a `shared_cost`.
@@ -37,7 +39,15 @@ impl HypothesisWriter {
             last.text.truncate(text.len());
         }
 
-        let Some(last) = words.last() else { return self.withdraw_partial() };
+        let Some(last) = words.last() else {
+            let is_held = |shown: &Partial| {
+                shown.text.contains(' ') && seconds(self.heard) < shown.end + HOLD_SECONDS
+            };
+            if !self.shown.as_ref().is_some_and(is_held) {
+                self.withdraw_partial();
+            }
+            return;
+        };
         let partial = Partial {
             start: self.time(self.stable.start_frame.unwrap_or(words[0].frames.start)),
             end: self.time(last.frames.end),
