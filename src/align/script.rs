@@ -55,7 +55,8 @@ impl<'a> Script<'a> {
     /// Splits the text into words at white space.
     pub fn new(text: &'a str, spellings: &Spellings) -> Self {
         let mut script = Self { words: Vec::new(), letters: Vec::new() };
-        for text in text.split_whitespace() {
+        let mut words = text.split_whitespace().peekable();
+        while let Some(text) = words.next() {
             let (own, start) = (letters_of(text), script.letters.len());
             let kind = if own.iter().any(|letter| letter.is_numeric()) {
                 WordKind::Numeral
@@ -76,7 +77,7 @@ impl<'a> Script<'a> {
                 .count();
             let symbols =
                 if matches!(kind, WordKind::Numeral | WordKind::Foreign) { symbols } else { 0 };
-            let ends_sentence = ends_sentence(text);
+            let ends_sentence = ends_sentence(text, words.peek().copied().unwrap_or_default());
             script.words.push(ScriptWord {
                 text,
                 kind,
@@ -101,8 +102,28 @@ fn letters_of(text: &str) -> Vec<char> {
     fold(text).chars().filter(|&letter| letter != '\'').collect()
 }
 
-fn ends_sentence(word: &str) -> bool {
-    const TITLES: [&str; 6] = ["Mr.", "Mrs.", "Ms.", "Dr.", "St.", "Prof."];
-    let bare = word.trim_end_matches(['"', '\'', '”', '’', '»', ')']);
-    bare.ends_with(['.', '?', '!', '…']) && !TITLES.contains(&bare) && bare.chars().count() > 2
+/// A full stop may only mark an abbreviation, which the `next` word helps to tell.
+fn ends_sentence(word: &str, next: &str) -> bool {
+    /// A name or a number follows these.
+    const TITLES: &str = "mr mrs ms mx dr prof rev fr st mt ft gen col maj capt lt sgt gov sen rep pres \
+        hon messrs mme mlle vs e.g i.e cf approx fig vol pp";
+    /// These may also be a sentence's last word.
+    const SHORTENED: &str = "etc inc ltd co corp jr sr ave rd blvd dept al";
+    /// After such a word, a capital shows a new sentence only in one of these.
+    const OPENERS: &str = "the a an i it he she we they you this that these those there then but and so \
+        in on at if when what why how my our his her their after however";
+    let is_in = |list: &str, word: &str| list.split(' ').any(|own| own.eq_ignore_ascii_case(word));
+    let word = word.trim_end_matches(['"', '\'', '”', '’', '»', ')']);
+    let Some(stem) = word.strip_suffix('.') else { return word.ends_with(['?', '!', '…']) };
+    let stem = stem.trim_start_matches(|symbol: char| !symbol.is_alphanumeric());
+    let is_letter = |part: &str| part.chars().count() <= 2 && part.chars().all(char::is_alphabetic);
+    let is_initials =
+        stem.split('.').all(is_letter) && (stem.contains('.') || stem.chars().count() == 1);
+    if is_initials || is_in(TITLES, stem) || is_in(SHORTENED, stem) {
+        let opener = next.trim_matches(|symbol: char| !symbol.is_alphabetic());
+        return opener.starts_with(char::is_uppercase)
+            && is_in(OPENERS, opener)
+            && !next.ends_with('.');
+    }
+    true
 }

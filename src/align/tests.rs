@@ -132,3 +132,18 @@ fn any_text_over_any_speech_is_kept_whole_and_in_order() {
         aligned(&written, &text(&["a", "an", "anna", "banana", "      ", "xylophone"]));
     }
 }
+
+#[test]
+fn the_full_stop_of_an_abbreviation_ends_no_sentence_unless_a_new_one_begins() {
+    let text = "Dr. J. Lee of the U.S. Navy lives on St. James Street. Come at nine a.m. The door is open.";
+    let (_, alignment) = aligned(text, &text.to_lowercase().replace('.', ""));
+    let ends = alignment.segments.iter().map(|segment| &segment.words.last().unwrap().word);
+    assert_eq!(Vec::from_iter(ends), ["Street.", "a.m.", "open."]);
+}
+
+#[test]
+fn numerals_side_by_side_are_parted_at_a_pause() {
+    let said = "call five five five zero one nine nine    twenty twenty four was";
+    let (words, _) = aligned("Call 555-0199. 2024 was", said);
+    assert_eq!(column(&words[2]), said.find("twenty").unwrap());
+}

@@ -34,6 +34,8 @@ pub(super) struct Extra {
     pub text: String,
     before_letter: usize,
     letters: usize,
+    /// The span of each word that the model has heard in it, and the number of letters before that word.
+    words: Vec<(Range<u64>, usize)>,
 }
 
 pub(super) struct Timing<'a> {
@@ -135,12 +137,22 @@ impl<'a> Timing<'a> {
                 return;
             }
             let samples = samples.clone();
-            self.extras.push(Extra { samples, text: String::new(), before_letter, letters: 0 });
+            self.extras.push(Extra {
+                samples,
+                text: String::new(),
+                before_letter,
+                letters: 0,
+                words: Vec::new(),
+            });
         }
         let (extra, piece) =
             (self.extras.last_mut().expect("there is one"), self.spellings.vocabulary.piece(label));
         if piece.starts_word && !extra.text.is_empty() {
             extra.text.push(' ');
+        }
+        match extra.words.last_mut().filter(|_| !piece.starts_word) {
+            Some((word, _)) => word.end = samples.end,
+            None => extra.words.push((samples.clone(), extra.letters)),
         }
         extra.text += &piece.text;
         extra.letters += self.spellings.letters[label as usize].len();
@@ -176,11 +188,11 @@ impl<'a> Timing<'a> {
         if words.iter().any(|word| word.kind == WordKind::Numeral) {
             self.numeral_letters += letters;
         }
-        let (Range { start, end }, mut before) = (extra.samples.clone(), 0);
-        for (aligned, word) in self.aligned_words[run].iter_mut().zip(words) {
-            let [from, to] =
-                [before, before + weight(word)].map(|at| start + (end - start) * at / total);
-            (aligned.samples, before) = (Some(from..to), before + weight(word));
+        let weights = Vec::from_iter(words.iter().map(weight));
+        for (aligned, samples) in
+            self.aligned_words[run].iter_mut().zip(extra.divide(&weights, letters))
+        {
+            aligned.samples = Some(samples);
         }
     }
 
@@ -228,6 +240,45 @@ impl<'a> Timing<'a> {
             }
             (first, from) = (first + count + 1, next.map_or(from, |it| it.end));
         }
+    }
+}
+
+impl Extra {
+    /// Divides speech of so many `letters` among words, by their `weights`. A word begins where one of the
+    /// model's does, and rather after a pause, since "2024" may take as long to say as "555-0199".
+    fn divide(&self, weights: &[u64], letters: usize) -> Vec<Range<u64>> {
+        /// A second of pause makes up for being so many letters from the expected place.
+        const LETTERS_PER_PAUSE_SECOND: f64 = 30.0;
+        let (total, Range { start, end }) = (weights.iter().sum::<u64>(), self.samples.clone());
+        let (mut spans, mut before, mut first, mut from) = (Vec::new(), 0, 0, start);
+        for (index, &weight) in weights.iter().enumerate() {
+            before += weight;
+            let later = weights[index + 1..].iter().filter(|&&weight| weight > 0).count();
+            let cost = |&next: &usize| {
+                let pause = self.words[next].0.start.saturating_sub(self.words[next - 1].0.end);
+                let distance =
+                    self.words[next].1 as f64 - (letters as u64 * before) as f64 / total as f64;
+                distance.abs() - LETTERS_PER_PAUSE_SECOND * pause as f64 / SECOND as f64
+            };
+            let places = first + 1..=self.words.len().saturating_sub(later);
+            let (to, next_from) = match (weight, later) {
+                (0, _) => (from, from),
+                (_, 0) => (end, end),
+                _ if let Some(next) = places.min_by(|a, b| cost(a).total_cmp(&cost(b))) => {
+                    first = next;
+                    (self.words[next - 1].0.end, self.words[next].0.start)
+                }
+                // The model has heard too few words, so the time is shared.
+                _ => {
+                    let to = from + (end - from) * weight / (total - before + weight);
+                    first = self.words.len();
+                    (to, to)
+                }
+            };
+            spans.push(from..to.max(from));
+            from = next_from.max(from);
+        }
+        spans
     }
 }
 

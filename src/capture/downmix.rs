@@ -1,32 +1,90 @@
 //! Mixes several audio channels into one.
 
-/// Averages the channels. A stereo pair that is wired in opposite phase would cancel, so it is
-/// subtracted instead.
-#[derive(Default)]
+/// A pair's phase is judged by about so many of its latest seconds.
+const PHASE_SECONDS: f32 = 0.1;
+/// A pair is in opposite phase when its difference has this many times the energy of its sum.
+const OPPOSED: f32 = 10.0;
+/// Dialogue is in the centre, and music and effects mostly in the others. So it counts this much more.
+const CENTRE_WEIGHT: f32 = 4.0;
+
+/// Averages the channels. A stereo pair in opposite phase would cancel, so it is subtracted for as long as
+/// that lasts.
 pub(crate) struct Downmix {
-    /// The energies of the pair's sum and of its difference so far.
-    in_phase: f64,
-    opposed: f64,
+    decay: f32,
+    /// The recent energies of the pair's sum and of its difference.
+    energies: [f32; 2],
+    is_opposed: bool,
 }
 
 impl Downmix {
-    /// Writes the mix into the first plane.
-    pub fn mix(&mut self, planes: &mut [Vec<f32>]) {
-        let gain = 1.0 / planes.len() as f32;
-        let mut sign = 1.0;
-        if let [left, right] = planes {
-            for (left, right) in left.iter().zip(right.iter()) {
-                self.in_phase += f64::from(left + right).powi(2);
-                self.opposed += f64::from(left - right).powi(2);
+    pub fn new(sample_rate: u32) -> Self {
+        let decay = (-1.0 / (PHASE_SECONDS * sample_rate as f32)).exp();
+        Self { decay, energies: [0.0; 2], is_opposed: false }
+    }
+
+    /// Leaves one plane, with the mix. Surround sound has the index of its `centre` channel.
+    pub fn mix(&mut self, planes: &mut Vec<Vec<f32>>, centre: Option<usize>) {
+        match &mut planes[..] {
+            [] | [_] => {}
+            [left, right] => {
+                left.iter_mut()
+                    .zip(right)
+                    .for_each(|(left, right)| *left = self.pair(*left, *right));
             }
-            if self.opposed > 10.0 * self.in_phase {
-                sign = -1.0;
+            planes => {
+                let weight = |index| if Some(index) == centre { CENTRE_WEIGHT } else { 1.0 };
+                let gain = 1.0 / (0..planes.len()).map(weight).sum::<f32>();
+                for at in 0..planes[0].len() {
+                    let weighted = planes.iter().zip(0..).map(|(it, index)| weight(index) * it[at]);
+                    planes[0][at] = gain * weighted.sum::<f32>();
+                }
             }
         }
-        let [mono, others @ ..] = planes else { return };
-        for plane in others {
-            mono.iter_mut().zip(plane).for_each(|(sum, sample)| *sum += sign * *sample);
+        planes.truncate(1);
+    }
+
+    fn pair(&mut self, left: f32, right: f32) -> f32 {
+        let mixes = [left + right, left - right];
+        // The floor keeps silence from decaying into subnormal numbers, which are slow.
+        for (energy, mix) in self.energies.iter_mut().zip(mixes) {
+            *energy = *energy * self.decay + (mix * mix + 1e-20);
         }
-        mono.iter_mut().for_each(|sum| *sum *= gain);
+        let [sum, difference] = self.energies;
+        self.is_opposed = difference > if self.is_opposed { sum } else { OPPOSED * sum };
+        0.5 * mixes[usize::from(self.is_opposed)]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mix_follows_a_phase_that_changes_whatever_the_packets() {
+        let left = Vec::from_iter((0..48_000).map(|at| (at as f32 * 0.1).sin()));
+        let sign = |at: usize| if (16_000..32_000).contains(&at) { -1.0 } else { 1.0 };
+        let right = Vec::from_iter(left.iter().enumerate().map(|(at, sample)| sign(at) * sample));
+        let mixed = |len: usize| {
+            let (mut downmix, mut mixed) = (Downmix::new(16_000), Vec::new());
+            for (left, right) in left.chunks(len).zip(right.chunks(len)) {
+                let mut planes = vec![left.to_vec(), right.to_vec()];
+                downmix.mix(&mut planes, None);
+                mixed.append(&mut planes[0]);
+            }
+            mixed
+        };
+        let whole = mixed(48_000);
+        assert_eq!(mixed(7), whole);
+        for settled in [0..16_000, 20_000..32_000, 34_000..48_000] {
+            assert_eq!(whole[settled.clone()], left[settled]);
+        }
+    }
+
+    #[test]
+    fn the_centre_counts_most_and_no_channel_is_lost() {
+        let mut planes =
+            Vec::from_iter((0..6).map(|own| (0..6).map(|at| f32::from(at == own)).collect()));
+        Downmix::new(48_000).mix(&mut planes, Some(2));
+        assert_eq!(planes, [[1.0, 1.0, 4.0, 1.0, 1.0, 1.0].map(|weight| weight / 9.0)]);
     }
 }

@@ -1,26 +1,28 @@
 //! From a recording, a microphone or a packet of bytes to stretches of mono samples at 16 kHz.
 //!
-//! Everything here is a function of the samples alone, never of how they were cut into packets or
-//! of when they arrived. That is what makes results repeatable. Nothing here knows the model.
+//! Apart from what a live source loses, everything here is a function of the samples alone, never of how
+//! they were cut into packets or of when they arrived. That is what makes results repeatable. Nothing here
+//! knows the model.
 
-mod container;
+mod broadcast;
 mod downmix;
-mod file;
 mod gate;
 mod level;
 #[cfg(feature = "mic")]
 pub(crate) mod microphone;
 mod pcm;
+mod recording;
 mod resample;
 mod samples;
 mod voice;
-mod wav;
 mod whole;
 
+pub(crate) use broadcast::{Broadcast, SourcePacket};
 pub(crate) use downmix::Downmix;
-pub use file::AudioFile;
 pub(crate) use gate::{Gate, SoundSink};
-pub(crate) use pcm::{Encoding, PcmDecoder};
+pub(crate) use pcm::{Encoding, PcmDecoder, RawFormat};
+pub use recording::AudioFile;
+pub(crate) use recording::{Address, FfmpegProcess, ReadOptions, RecordingBytes, ffmpeg_version};
 pub(crate) use resample::Resampler;
 pub(crate) use samples::check;
 pub(crate) use whole::{read_samples, sample};

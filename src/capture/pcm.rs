@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Encoding {
     #[default]
@@ -10,6 +10,13 @@ pub(crate) enum Encoding {
     F32le,
     Mulaw,
     Alaw,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct RawFormat {
+    pub encoding: Encoding,
+    pub sample_rate: u32,
+    pub channels: usize,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -22,6 +22,7 @@ pub(crate) enum Resampler {
 pub(crate) struct ResamplingFilter {
     fft: Fft<f32>,
     output: Vec<f32>,
+    output_rate: u32,
     progress: FilterState,
 }
 
@@ -45,16 +46,21 @@ struct FilterState {
 
 impl Resampler {
     pub fn new(rate: u32) -> Result<Self, String> {
+        Self::between(rate, SAMPLE_RATE)
+    }
+
+    /// One whose `output_rate` is not 16 kHz cannot be saved.
+    pub fn between(rate: u32, output_rate: u32) -> Result<Self, String> {
         if !RATES.contains(&rate) {
             let (low, high) = RATES.into_inner();
             return Err(format!("its sample rate is {rate} Hz; resample it to {low} to {high} Hz"));
         }
-        if rate == SAMPLE_RATE {
+        if rate == output_rate {
             return Ok(Self::Unchanged);
         }
         let fft = Fft::new_custom(
             rate as usize,
-            SAMPLE_RATE as usize,
+            output_rate as usize,
             (rate / BLOCKS_PER_SECOND) as usize,
             1,
             1,
@@ -64,7 +70,7 @@ impl Resampler {
         .map_err(|error| error.to_string())?;
         let progress = FilterState { rate, delay: fft.output_delay(), ..FilterState::default() };
         let output = vec![0.0; fft.output_frames_next()];
-        Ok(Self::Filtered(Box::new(ResamplingFilter { fft, output, progress })))
+        Ok(Self::Filtered(Box::new(ResamplingFilter { fft, output, output_rate, progress })))
     }
 
     pub fn push(&mut self, mut samples: &[f32], mut sink: impl FnMut(&[f32])) {
@@ -85,7 +91,7 @@ impl Resampler {
     /// Gives out what the filter still holds. More samples may follow.
     pub fn flush(&mut self, mut sink: impl FnMut(&[f32])) {
         let Self::Filtered(filter) = self else { return };
-        while filter.progress.owed() > 0 {
+        while filter.owed() > 0 {
             sink(filter.run());
         }
         filter.fft.reset();
@@ -131,20 +137,19 @@ impl<'de> Deserialize<'de> for Resampler {
     }
 }
 
-impl FilterState {
-    fn owed(&self) -> usize {
-        (self.taken * u64::from(SAMPLE_RATE) / u64::from(self.rate) - self.given) as usize
-    }
-}
-
 impl ResamplingFilter {
+    fn owed(&self) -> usize {
+        let FilterState { rate, taken, given, .. } = self.progress;
+        (taken * u64::from(self.output_rate) / u64::from(rate) - given) as usize
+    }
+
     fn run(&mut self) -> &[f32] {
         std::mem::swap(&mut self.progress.block, &mut self.progress.block_before);
         self.progress.block.clear();
         self.convolve_block_before();
 
         let start = self.progress.delay.min(self.output.len());
-        let len = self.progress.owed().min(self.output.len() - start);
+        let len = self.owed().min(self.output.len() - start);
         self.progress.delay -= start;
         self.progress.given += len as u64;
         &self.output[start..start + len]

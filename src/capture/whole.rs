@@ -19,5 +19,5 @@ pub(crate) fn read_samples(mut file: AudioFile) -> crate::Result<Vec<f32>> {
 /// Returns a spoken sentence that is built into the binary, at 16 kHz.
 pub(crate) fn sample() -> crate::Result<Vec<f32>> {
     let flac = std::io::Cursor::new(&include_bytes!("../../samples/harbour.flac")[..]);
-    read_samples(AudioFile::new("the sample".into(), Box::new(flac))?)
+    read_samples(AudioFile::from_reader("the sample", flac)?)
 }

@@ -1,26 +1,30 @@
 //! `sayso align`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use tracing::warn;
 
+use super::options::RawOptions;
 use super::status::Status;
 use super::stdout::print;
 use crate::align::{Alignment, ExtraSpeech, Spellings, check_text};
-use crate::capture::AudioFile;
 use crate::config::Format;
+use crate::corpus::AudioSource;
 use crate::hypothesis::joined;
 use crate::model::Source;
+use crate::output::SubtitleFile;
 use crate::support::text_file;
 use crate::{Config, Engine, Error, Result, Segment, output};
 
 #[derive(clap::Args)]
 pub(super) struct AlignArguments {
-    /// An audio file, or - for standard input
+    /// An audio or video file, an address, or - for standard input
     audio: PathBuf,
-    /// What is said in it, as plain text
+    /// What is said in it: plain text, or SRT or VTT subtitles, which get new times
     text_file: PathBuf,
+    #[command(flatten)]
+    raw: RawOptions,
 }
 
 #[derive(Serialize)]
@@ -35,7 +39,10 @@ struct Aligned<'a> {
 pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status> {
     let wrong = |problem: String| Error::input(arguments.text_file.display(), problem);
     let text = text_file::read(&arguments.text_file).map_err(|error| wrong(error.to_string()))?;
-    let audio = AudioFile::from_argument(&arguments.audio)?;
+    let mut subtitles = SubtitleFile::parse(&text).map_err(wrong)?;
+    let text = subtitles.as_ref().map_or(text, SubtitleFile::speech);
+    let options = arguments.raw.read_options(config);
+    let (audio, _) = AudioSource::of_argument(&arguments.audio).open(Path::new(""), &options)?;
     // The text is checked first, so that no model is downloaded for one that cannot be aligned.
     let (vocabulary, profile) = Source::find(&config.model)?.describe()?;
     profile.require_frame_scores("alignments")?;
@@ -43,7 +50,7 @@ pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status>
 
     let name = audio.name().to_owned();
     // The text is all that is known about the words, so no language model need be loaded.
-    let engine = Engine::new(&Config { phrases: None, nbest: 0, ..config.with_open_vocabulary() })?;
+    let engine = Engine::new(&config.for_alignment())?;
     let alignment = engine.align(audio, &text)?;
     let Alignment { duration, ref segments, ref extra_speech, fit } = alignment;
     let unspoken = segments.iter().flat_map(|segment| &segment.words).filter(|word| word.unspoken);
@@ -51,7 +58,19 @@ pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status>
         let (words, places) = flagged;
         warn!("{name}: unspoken words: {words}; places with speech that the text lacks: {places}");
     }
+    if let Some(subtitles) = &mut subtitles {
+        subtitles.retime(segments.iter().flat_map(|segment| &segment.words), duration);
+    }
     print(&match config.commands.format {
+        format @ (Format::Srt | Format::Vtt) if let Some(file) = &subtitles => {
+            file.write(format == Format::Vtt)
+        }
+        Format::Text
+            if config.commands.asked_formats.is_empty()
+                && let Some(file) = &subtitles =>
+        {
+            file.write(file.is_vtt)
+        }
         Format::Text => table(segments, extra_speech),
         Format::Json => {
             let text = joined(text.split_whitespace());

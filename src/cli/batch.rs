@@ -1,17 +1,24 @@
 //! `sayso batch`
 
 use std::fmt::{self, Display};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 use serde::Serialize;
+use tracing::subscriber::{NoSubscriber, with_default};
+use tracing::{info, warn};
 
 use super::options::require_text_or_json;
 use super::progress::ProgressMeter;
 use super::status::Status;
 use super::stdout::{print, print_report};
 use crate::config::Format;
-use crate::job::{Action, BatchJob, JobPlan, Results, RunCounts, Shard};
-use crate::{Config, Error, Result, output};
+use crate::corpus::is_named_like_audio;
+use crate::job::{Action, BatchJob, InputWatcher, JobPlan, Results, RunCounts, Shard};
+use crate::{Config, Engine, Error, Result, output};
+
+const WATCH_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct BatchArguments {
@@ -26,6 +33,9 @@ pub(super) struct BatchArguments {
     /// Do every input again, and replace files that are in the way
     #[arg(long)]
     force: bool,
+    /// Go on until Ctrl-C, and take each new file once it has stopped growing
+    #[arg(long, conflicts_with_all = ["shard", "dry_run", "force"])]
+    watch: bool,
 }
 
 #[derive(Serialize)]
@@ -50,14 +60,62 @@ struct PlannedTask<'a> {
 pub(super) fn run(config: &Config, arguments: &BatchArguments) -> Result<Status> {
     require_text_or_json(config, "batch")
         .map_err(|error| Error::Config(format!("{error}, and choose files in output.formats")))?;
+    if arguments.watch {
+        return watch(config, &arguments.job);
+    }
     let job = BatchJob::new(config, &arguments.job)?;
     let plan = job.plan(arguments.shard.unwrap_or(Shard::WHOLE), arguments.force)?;
     if arguments.dry_run {
         return list(&job, &plan, config.commands.format);
     }
+    carry_out(config, &plan, &mut None)
+}
 
+/// Refuses a recording in the place of the job's file.
+pub(super) fn check_job_path(job: &Path) -> Result<()> {
+    if !(is_named_like_audio(job) || job.is_dir()) {
+        return Ok(());
+    }
+    let job = job.display();
+    Err(Error::Config(format!(
+        "{job}: batch takes a job's YAML file; for audio, use `sayso transcribe {job}`"
+    )))
+}
+
+/// It ends only with an error that every input would meet. A job can be killed at any time.
+fn watch(config: &Config, file: &Path) -> Result<Status> {
+    if config.commands.job.inputs.is_empty() {
+        BatchJob::new(config, file)?;
+    }
+    let (mut watcher, mut engine, mut last_problem) =
+        (InputWatcher::default(), None, String::new());
+    // The first look reports what is odd about the inputs, and later ones would only repeat that.
+    let mut polled = watcher.poll(config, file);
+    info!("watching the inputs of {}; Ctrl-C stops", file.display());
+    loop {
+        match polled {
+            Ok(None) => {}
+            Ok(Some(job)) => {
+                let mut plan = job.plan(Shard::WHOLE, false)?;
+                watcher.take_up(&mut plan)?;
+                carry_out(config, &plan, &mut engine)?;
+            }
+            // A list may be half written.
+            Err(error @ Error::Input { .. }) => {
+                if std::mem::replace(&mut last_problem, error.to_string()) != last_problem {
+                    warn!("{error}");
+                }
+            }
+            Err(fatal) => return Err(fatal),
+        }
+        thread::sleep(WATCH_EVERY);
+        polled = with_default(NoSubscriber::new(), || watcher.poll(config, file));
+    }
+}
+
+fn carry_out(config: &Config, plan: &JobPlan, engine: &mut Option<Engine>) -> Result<Status> {
     let meter = ProgressMeter::default();
-    let (counts, results) = plan.run(&meter)?;
+    let (counts, results) = plan.run(engine, &meter)?;
     let (audio_seconds, time) = meter.finish();
     let status = if counts.failed == 0 { Status::Success } else { Status::Failure };
     let report = BatchReport { counts, audio_seconds, seconds: time.as_secs_f64(), results };

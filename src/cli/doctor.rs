@@ -9,7 +9,8 @@ use serde::Serialize;
 use super::status::Status;
 use super::stdout::print_report;
 use crate::acoustic::cpu::Isa;
-use crate::cuda::{Gpu, LIBRARIES};
+use crate::capture::ffmpeg_version;
+use crate::cuda::{Gpu, LIBRARIES, has_nvidia_card};
 use crate::device::precision_for;
 use crate::model::{ModelFile, Source};
 use crate::support::{cache, whole_file};
@@ -47,10 +48,14 @@ impl fmt::Display for Diagnosis {
 
 pub(super) fn run(config: &Config) -> Result<Status> {
     let mut findings = vec![("cpu", processor())];
-    findings.extend(cuda().into_iter().map(|finding| ("cuda", finding)));
+    // The libraries matter to whoever has a card, or asks for one.
+    if has_nvidia_card() || config.all_devices().iter().any(|it| matches!(it, Device::Cuda(_))) {
+        findings.extend(cuda().into_iter().map(|finding| ("cuda", finding)));
+    }
     let (devices, gpus): (Vec<_>, Vec<_>) =
         config.all_devices().iter().copied().map(device).unzip();
     findings.extend(devices.into_iter().map(|finding| ("device", finding)));
+    findings.push(("ffmpeg", ffmpeg()));
     findings.push(("cache", cache_folder()));
     findings.push(("model", model(&config.model, gpus[0].as_ref()).unwrap_or_else(broken)));
 
@@ -126,6 +131,15 @@ fn device(device: Device) -> (Finding, Option<Gpu>) {
     (Finding::Found(format!("{device} uses the {name}")), gpu)
 }
 
+fn ffmpeg() -> Finding {
+    match ffmpeg_version() {
+        Some(version) => Finding::Found(format!("ffmpeg {version}")),
+        None => Finding::Missing(
+            "for addresses and less common formats, install the ffmpeg package".into(),
+        ),
+    }
+}
+
 fn cache_folder() -> Finding {
     let folder = cache::folder();
     match whole_file::begin(&folder.join("probe")) {
@@ -146,7 +160,7 @@ fn model(name: &str, gpu: Option<&Gpu>) -> Result<Finding> {
     }
     Ok(Finding::Found(format!(
         "{name} in {}, at {}",
-        ModelFile::open(&path)?.precision(),
+        ModelFile::verify(&path)?.precision(),
         path.display()
     )))
 }

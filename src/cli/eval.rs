@@ -11,7 +11,7 @@ use super::options::{ModeOption, check_output_path, require_text_or_json};
 use super::progress::ProgressMeter;
 use super::status::Status;
 use super::stdout::{keep_running_on_broken_pipe, print_report};
-use crate::config::Channels;
+use crate::capture::ReadOptions;
 use crate::corpus::{self, Item, Transcriber};
 use crate::eval::{Recognised, Summary};
 use crate::resources::Phrase;
@@ -59,9 +59,8 @@ pub(super) fn run(config: &Config, arguments: &EvalArguments) -> Result<Status> 
 
 fn transcribe(config: &Config, mode: Mode, items: &[Item]) -> Result<Summary> {
     let (engine, summary) = (&Engine::new(config)?, Mutex::new(Summary::default()));
-    let (folder, channels) = (Path::new(""), &Channels::Mix);
     let transcriber =
-        Transcriber { engine, mode, folder, channels, lattice_words: None, measures_fit: false };
+        Transcriber { options: ReadOptions::of(config), ..Transcriber::new(engine, mode) };
     transcriber.run(&Vec::from_iter(items), &ProgressMeter::default(), |index, result| {
         let item = &items[index];
         let result = result.inspect_err(|error| error!("{}: {}", item.title(), error.problem()));

@@ -36,6 +36,7 @@ use stdout::print;
 const AFTER_HELP: &str = "\
 Examples:
   sayso transcribe talk.mp3 --format srt
+  sayso transcribe videos --format srt,text --output-dir subtitles
   sayso listen --phrases names.txt
   sayso serve
 
@@ -60,9 +61,9 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Transcribe audio files
+    /// Transcribe files, folders and addresses
     Transcribe(transcribe::TranscribeArguments),
-    /// Transcribe the microphone
+    /// Transcribe the microphone, or what the computer plays
     #[cfg(feature = "mic")]
     Listen(listen::ListenArguments),
     /// Not in this build, which lacks the `mic` feature
@@ -118,7 +119,13 @@ pub fn main() -> ExitCode {
 
 fn run(Arguments { command, options }: Arguments) -> Result<Status> {
     let job = if let Command::Batch(arguments) = &command { Some(&*arguments.job) } else { None };
+    job.into_iter().try_for_each(batch::check_job_path)?;
     let config = options.into_config(job)?;
+    if config.commands.asked_formats.len() > 1 && !matches!(command, Command::Transcribe(_)) {
+        return Err(Error::Config(
+            "only `sayso transcribe` writes several formats; give one".into(),
+        ));
+    }
     match command {
         Command::Transcribe(arguments) => transcribe::run(&config, &arguments),
         #[cfg(feature = "mic")]

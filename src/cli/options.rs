@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::stdout::keep_running_on_broken_pipe;
-use crate::config::Format;
+use crate::capture::{Encoding, RawFormat, ReadOptions};
+use crate::config::{Format, TrackChoice};
 use crate::corpus::is_named_like_audio;
 use crate::output::{LatticeArchive, WordTable};
 use crate::resources::Resources;
@@ -24,9 +25,12 @@ pub(super) struct CommonOptions {
     /// Threads for the network on the CPU [default: one for each core]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<usize>,
-    /// How to print results [default: text]
-    #[arg(long, global = true, ignore_case = true)]
-    format: Option<Format>,
+    /// How to print results. `transcribe` can write several, as in srt,json [default: text]
+    #[arg(long, global = true, ignore_case = true, value_delimiter = ',')]
+    format: Vec<Format>,
+    /// The audio track, by its number from 1 or its language [default: the file's own default]
+    #[arg(long, global = true, value_name = "N|CODE")]
+    track: Option<TrackChoice>,
     /// Hold parakeet-tdt's script and short answers to this language, such as de or uk
     #[arg(long, global = true, value_name = "CODE")]
     language: Option<String>,
@@ -82,7 +86,12 @@ impl CommonOptions {
                 (self.lm, self.grammar, self.graph, None);
         }
         file.search.max_active = self.beam_size.or(file.search.max_active);
-        file.commands.format = self.format.unwrap_or(file.commands.format);
+        file.commands.format = self.format.first().copied().unwrap_or(file.commands.format);
+        file.commands.asked_formats = self.format;
+        file.commands.track = self.track.or(file.commands.track);
+        if self.phrases.is_some() {
+            file.inline_phrases.clear();
+        }
         let config = Config {
             language: self.language.or(file.language),
             phrases: self.phrases.or(file.phrases),
@@ -114,6 +123,28 @@ pub(super) struct ModeOption {
 impl ModeOption {
     pub fn mode(&self) -> Mode {
         if self.stream { Mode::Live } else { Mode::File }
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct RawOptions {
+    /// The input is raw samples without a header, at this rate
+    #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(4_000..=768_000))]
+    sample_rate: Option<u32>,
+    /// How raw samples are stored
+    #[arg(long, requires = "sample_rate", default_value = "s16le", ignore_case = true)]
+    encoding: Encoding,
+    /// How many channels raw samples have
+    #[arg(long, requires = "sample_rate", value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=64))]
+    raw_channels: u16,
+}
+
+impl RawOptions {
+    pub fn read_options(&self, config: &Config) -> ReadOptions {
+        let (encoding, channels) = (self.encoding, self.raw_channels.into());
+        let raw = self.sample_rate.map(|sample_rate| RawFormat { encoding, sample_rate, channels });
+        ReadOptions { raw, ..ReadOptions::of(config) }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The settings that only the commands read. The engine ignores them.
 
-use super::{Format, JobConfig, ServeConfig};
+use super::{Format, JobConfig, ServeConfig, TrackChoice};
 use crate::Result;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -9,6 +9,9 @@ pub(crate) struct CommandConfig {
     pub job: JobConfig,
     /// How the command line prints results.
     pub format: Format,
+    /// All that `--format` has named, of which `format` is the first.
+    pub asked_formats: Vec<Format>,
+    pub track: Option<TrackChoice>,
     /// Whether live sources get a partial between steps while the device has time to spare.
     pub extra_partials: bool,
 }
@@ -19,6 +22,8 @@ impl Default for CommandConfig {
             serve: ServeConfig::default(),
             job: JobConfig::default(),
             format: Format::default(),
+            asked_formats: Vec::new(),
+            track: None,
             extra_partials: true,
         }
     }

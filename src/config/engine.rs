@@ -65,6 +65,8 @@ pub struct Config {
     pub search: SearchConfig,
     /// Whether each segment keeps its lattice of words, for the commands that write lattices.
     pub(crate) keeps_lattices: bool,
+    /// The phrases that a YAML file lists itself.
+    pub(crate) inline_phrases: Vec<String>,
     /// The settings of the server, of batch jobs and of printing, so that one file serves every use.
     pub(crate) commands: CommandConfig,
 }
@@ -101,6 +103,7 @@ impl Default for Config {
             nbest: 0,
             search: SearchConfig::default(),
             keeps_lattices: false,
+            inline_phrases: Vec::new(),
             commands: CommandConfig::default(),
         }
     }
@@ -114,6 +117,10 @@ impl Config {
     /// Returns a copy without a language model, grammar or graph.
     pub(crate) fn with_open_vocabulary(&self) -> Self {
         Self { lm: None, grammar: None, graph: None, words: None, ..self.clone() }
+    }
+
+    pub(crate) fn for_alignment(&self) -> Self {
+        Self { phrases: None, inline_phrases: Vec::new(), nbest: 0, ..self.with_open_vocabulary() }
     }
 
     pub(crate) fn endpointing(&self) -> Endpointing {

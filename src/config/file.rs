@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde_yaml::{Location, Mapping};
 
-use crate::support::text_file;
+use crate::support::{paths, text_file};
 use crate::{Config, Error, Result};
 
 impl Config {
@@ -49,13 +49,21 @@ impl Config {
             ("words", &mut self.words),
         ] {
             if let Some(path) = path.as_mut().filter(|_| in_file(key)) {
-                *path = folder.join(&path);
+                *path = folder.join(paths::with_home(path));
             }
         }
         if in_file("serve") {
             self.commands.serve.resolve_paths(&folder);
         }
-        let beside = folder.join(&self.model);
+        if in_file("inputs") {
+            for input in &mut self.commands.job.inputs {
+                *input = paths::with_home(input.as_ref()).to_string_lossy().into_owned();
+            }
+        }
+        if in_file("output") {
+            self.commands.job.output.dir = paths::with_home(&self.commands.job.output.dir);
+        }
+        let beside = folder.join(paths::with_home(self.model.as_ref()));
         if in_file("model") && beside.is_dir() {
             self.model = beside.to_string_lossy().into_owned();
         }

@@ -1,16 +1,27 @@
 //! The output formats of the command line.
 
+use std::path::Path;
+
 use serde::{Deserialize, Deserializer};
 
 /// How the command line prints a transcript.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
     #[default]
+    #[value(alias = "txt")]
     Text,
     Json,
     Srt,
     Vtt,
     Ctm,
+}
+
+impl Format {
+    /// Returns the format that a file's extension names.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        let extension = path.extension()?.to_str()?.to_lowercase().replace("jsonl", "json");
+        clap::ValueEnum::from_str(&extension, false).ok()
+    }
 }
 
 impl<'de> Deserialize<'de> for Format {

@@ -1,10 +1,12 @@
 //! The settings that make a file a batch job.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+use super::Format;
 use super::limits::within;
 use crate::{Error, Result};
 
@@ -80,12 +82,14 @@ impl Default for OutputConfig {
 }
 
 impl Channels {
-    /// Returns the labels for a recording with `count` audio channels. A mix has none.
+    /// Returns the labels for a recording with `count` audio channels. A mix has none, and nor has a mono
+    /// recording among labelled ones.
     pub fn labels(&self, count: usize) -> Result<Vec<String>, String> {
         match self {
             Self::Mix => Ok(Vec::new()),
             Self::Split => Ok((1..=count).map(|number| number.to_string()).collect()),
             Self::Labelled(labels) if labels.len() == count => Ok(labels.clone()),
+            Self::Labelled(_) if count == 1 => Ok(Vec::new()),
             Self::Labelled(labels) => Err(format!(
                 "`channels` has {} labels, but it has {count}; use `channels: split` for any number",
                 labels.len()
@@ -109,6 +113,33 @@ impl Channels {
             return Err(Error::Config(format!("channels must be mix, split, or {rule}")));
         }
         Ok(())
+    }
+}
+
+impl FromStr for Channels {
+    type Err = Error;
+
+    /// The labels are parted by commas.
+    fn from_str(text: &str) -> Result<Self> {
+        let channels = match &text.to_lowercase()[..] {
+            "mix" => Self::Mix,
+            "split" => Self::Split,
+            _ if !text.contains(',') => Self::Labelled(Vec::new()),
+            _ => Self::Labelled(text.split(',').map(|label| label.trim().into()).collect()),
+        };
+        channels.validate().map(|()| channels)
+    }
+}
+
+impl From<Format> for OutputFormat {
+    fn from(format: Format) -> Self {
+        match format {
+            Format::Text => Self::Text,
+            Format::Json => Self::Json,
+            Format::Srt => Self::Srt,
+            Format::Vtt => Self::Vtt,
+            Format::Ctm => Self::Ctm,
+        }
     }
 }
 
@@ -144,7 +175,7 @@ pub(super) fn one_or_many<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
 
 /// One value, or a list of them. Unlike an untagged enum, this reports what is wrong with an
 /// element.
-enum OneOrMany<T> {
+pub(super) enum OneOrMany<T> {
     One(T),
     Many(Vec<T>),
 }

@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer};
 
-use super::job::{OutputConfig, one_or_many};
-use super::{Channels, Config, Device, Format, SearchConfig, ServeConfig, WindowConfig};
+use super::job::{OneOrMany, OutputConfig, one_or_many};
+use super::{
+    Channels, Config, Device, Format, SearchConfig, ServeConfig, TrackChoice, WindowConfig,
+};
 
 /// Declares a file's top-level keys, each with its type and its place in [`Config`].
 ///
@@ -17,12 +19,14 @@ macro_rules! keys {
         #[serde(default, deny_unknown_fields, expecting = "settings as `key: value`")]
         struct Keys {
             $($(#[$attribute])* $key: $type,)*
+            /// It has two places, since it is a file or a list.
+            phrases: OneOrMany<String>,
         }
 
         impl Default for Keys {
             fn default() -> Self {
                 let defaults = Config::default();
-                Self { $($key: defaults.$($place).+,)* }
+                Self { $($key: defaults.$($place).+,)* phrases: OneOrMany::Many(Vec::new()) }
             }
         }
 
@@ -30,6 +34,10 @@ macro_rules! keys {
             fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
                 let (keys, mut config) = (Keys::deserialize(input)?, Self::default());
                 $(config.$($place).+ = keys.$key;)*
+                match keys.phrases {
+                    OneOrMany::One(file) => config.phrases = Some(file.into()),
+                    OneOrMany::Many(list) => config.inline_phrases = list,
+                }
                 Ok(config)
             }
         }
@@ -51,7 +59,6 @@ keys! {
     file_window: WindowConfig => file_window,
     live_window: WindowConfig => live_window,
     language: Option<String> => language,
-    phrases: Option<PathBuf> => phrases,
     lm: Option<PathBuf> => lm,
     grammar: Option<PathBuf> => grammar,
     graph: Option<PathBuf> => graph,
@@ -59,6 +66,7 @@ keys! {
     nbest: usize => nbest,
     search: SearchConfig => search,
     format: Format => commands.format,
+    track: Option<TrackChoice> => commands.track,
     extra_partials: bool => commands.extra_partials,
     serve: ServeConfig => commands.serve,
     #[serde(deserialize_with = "one_or_many")]

@@ -14,6 +14,7 @@ mod keys;
 mod limits;
 mod search;
 mod serve;
+mod track;
 mod window;
 
 pub use device::{Device, Priority};
@@ -24,4 +25,5 @@ pub(crate) use job::{Channels, JobConfig, OutputFormat};
 pub(crate) use limits::{MAX_PHRASES, check_min_confidence, check_nbest};
 pub use search::SearchConfig;
 pub(crate) use serve::{ApiKey, ServeConfig};
+pub(crate) use track::TrackChoice;
 pub use window::{Mode, WindowConfig};

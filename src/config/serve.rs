@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::limits::{MAX_PHRASES, within};
+use crate::support::paths;
 use crate::{Error, Result};
 
 const SHORTEST_KEY: usize = 8;
@@ -79,8 +80,10 @@ impl Default for ServeConfig {
 
 impl ServeConfig {
     pub(super) fn resolve_paths(&mut self, folder: &Path) {
-        let paths = self.grammars.values_mut().chain(self.lms.values_mut());
-        paths.chain(&mut self.snapshot_dir).for_each(|path| *path = folder.join(&path));
+        let files = self.grammars.values_mut().chain(self.lms.values_mut());
+        files
+            .chain(&mut self.snapshot_dir)
+            .for_each(|path| *path = folder.join(paths::with_home(path)));
     }
 
     pub fn idle_timeout(&self) -> Duration {

@@ -7,15 +7,16 @@ use globset::GlobBuilder;
 use tracing::{info, warn};
 use walkdir::{DirEntry, WalkDir};
 
-use super::paths::{has_extension, normalise};
+use crate::support::paths::{has_extension, normalise};
 use crate::{Error, Result};
 
-/// The extensions that count as audio in a folder. Some of these formats are not supported, but it
-/// is better to report such files than to ignore them.
+/// The extensions that count as audio in a folder.
 const AUDIO_EXTENSIONS: &[&str] = &[
-    "3gp", "aac", "ac3", "aif", "aifc", "aiff", "amr", "ape", "au", "avi", "bwf", "caf", "flac",
-    "gsm", "m4a", "m4b", "m4v", "mka", "mkv", "mov", "mp2", "mp3", "mp4", "oga", "ogg", "opus",
-    "rf64", "sph", "spx", "w64", "wav", "wave", "weba", "webm", "wma", "wmv", "wv",
+    "3g2", "3gp", "aac", "ac3", "aif", "aifc", "aiff", "amr", "ape", "asf", "au", "avi", "awb",
+    "bwf", "caf", "dss", "dts", "eac3", "ec3", "f4v", "flac", "flv", "g722", "gsm", "m2ts", "m4a",
+    "m4b", "m4v", "mka", "mkv", "mov", "mp1", "mp2", "mp3", "mp4", "mpa", "mpeg", "mpg", "mts",
+    "mxf", "oga", "ogg", "ogv", "opus", "ra", "rf64", "rm", "rmvb", "sln", "snd", "sph", "spx",
+    "ts", "tta", "vob", "w64", "wav", "wave", "weba", "webm", "wma", "wmv", "wv",
 ];
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
@@ -39,7 +40,7 @@ pub(super) fn find(folder: &Path, input: &str, output: &Path) -> Result<Vec<Path
     let path =
         normalise(Path::new(&if is_there { input.into() } else { input.replace('\\', "/") }));
     if is_there || !input.contains(WILDCARDS) {
-        finder.add(path)?;
+        finder.add(path);
     } else {
         finder.add_matches(&path)?;
     }
@@ -54,24 +55,27 @@ pub(super) fn find(folder: &Path, input: &str, output: &Path) -> Result<Vec<Path
     Ok(finder.found)
 }
 
+pub(super) fn is_glob(path: &Path) -> bool {
+    path.to_string_lossy().contains(WILDCARDS)
+}
+
 pub(crate) fn is_named_like_audio(path: &Path) -> bool {
     has_extension(path, AUDIO_EXTENSIONS)
 }
 
 impl Finder<'_> {
-    fn add(&mut self, path: PathBuf) -> Result<()> {
+    fn add(&mut self, path: PathBuf) {
         if !self.folder.join(&path).is_dir() {
-            self.found.push(path);
-            return Ok(());
+            return self.found.push(path);
         }
-        for (path, _) in self.walk(&path, usize::MAX)?.into_iter().filter(|entry| !entry.1) {
+        for (path, _) in self.walk(&path, usize::MAX).into_iter().filter(|entry| !entry.1) {
             self.add_if_audio(path);
         }
-        Ok(())
     }
 
     fn add_if_audio(&mut self, path: PathBuf) {
-        if is_named_like_audio(&path) {
+        // A folder comes here only if it cannot be listed, and is then reported as a failed input.
+        if is_named_like_audio(&path) || self.folder.join(&path).is_dir() {
             self.found.push(path);
         } else {
             let extension = path.extension().map(|own| format!(".{}", own.to_string_lossy()));
@@ -91,7 +95,7 @@ impl Finder<'_> {
 
         let depth = if text.contains("**") { usize::MAX } else { rest.components().count() };
         let (matcher, mut entered) = (glob.compile_matcher(), None::<PathBuf>);
-        for (path, is_folder) in self.walk(root, depth)? {
+        for (path, is_folder) in self.walk(root, depth) {
             if !matcher.is_match(path.strip_prefix(root).unwrap_or(&path)) {
                 continue;
             }
@@ -100,14 +104,14 @@ impl Finder<'_> {
             } else if !is_folder {
                 self.found.push(path);
             } else if !entered.as_ref().is_some_and(|folder| path.starts_with(folder)) {
-                self.add(entered.insert(path).clone())?;
+                self.add(entered.insert(path).clone());
             }
         }
         Ok(())
     }
 
     /// Lists everything below `root` that is not hidden, each with whether it is a folder.
-    fn walk(&self, root: &Path, depth: usize) -> Result<Vec<(PathBuf, bool)>> {
+    fn walk(&self, root: &Path, depth: usize) -> Vec<(PathBuf, bool)> {
         let start = self.folder.join(root);
         let is_wanted = |entry: &DirEntry| {
             let is_output = entry.file_type().is_dir()
@@ -122,17 +126,13 @@ impl Finder<'_> {
         for entry in walk.sort_by_file_name().into_iter().filter_entry(is_wanted) {
             match entry {
                 Ok(entry) => entries.push((relative(entry.path()), entry.file_type().is_dir())),
-                Err(error) => match (error.path(), error.io_error()) {
-                    (_, None) => warn!("{error}"),
-                    // A broken link is listed, so that it is reported as a failed input.
-                    (Some(path), _) if !path.is_dir() => entries.push((relative(path), false)),
-                    (path, Some(cause)) => {
-                        let problem = format!("it cannot be listed ({cause})");
-                        return Err(Error::input(path.unwrap_or(&start).display(), problem));
-                    }
+                // A broken link and a folder that cannot be listed count as files, which will fail.
+                Err(error) => match error.path().filter(|_| error.io_error().is_some()) {
+                    Some(path) => entries.push((relative(path), false)),
+                    None => warn!("{error}"),
                 },
             }
         }
-        Ok(entries)
+        entries
     }
 }

@@ -73,6 +73,12 @@ impl Item {
         }
     }
 
+    /// Returns that id with the `label` of an audio channel.
+    pub fn channel_id(&self, label: Option<&str>) -> String {
+        self.recording_id()
+            + &label.map(|label| format!("-{}", output::id(label))).unwrap_or_default()
+    }
+
     /// Returns the item's name for messages and reports.
     pub fn title(&self) -> String {
         match (self.utterance(), self.excerpt) {

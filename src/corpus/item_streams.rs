@@ -1,11 +1,16 @@
 //! One item's streams, and the finals that they have given.
 
 use pollster::block_on;
+use tracing::warn;
 
 use super::{Item, Transcriber};
+use crate::config::Channels;
 use crate::output::LatticeSpool;
 use crate::stream::MultiStream;
-use crate::{Error, Event, Result, Segment, StreamOptions, output};
+use crate::{Error, Event, Result, Segment, StreamOptions};
+
+pub(crate) const NO_WORDS: &str = "no speech was found in it";
+const MONO: &str = "it has only one channel, so its text has no labels";
 
 /// The result of transcribing an item. Times are from the item's start.
 pub(crate) struct ItemResult {
@@ -30,6 +35,13 @@ pub(super) struct ItemStreams {
     pub warnings: Vec<String>,
 }
 
+impl ItemResult {
+    pub fn of_mix(segments: Vec<Segment>, duration: f64) -> Self {
+        let channels = vec![ChannelResult { label: None, segments, lattices: None }];
+        Self { duration, channels, warnings: Vec::new(), fit: None }
+    }
+}
+
 impl ItemStreams {
     pub fn new(transcriber: &Transcriber, item: &Item, rate: u32, channels: usize) -> Result<Self> {
         let Transcriber { engine, mode, lattice_words, .. } = transcriber;
@@ -48,15 +60,18 @@ impl ItemStreams {
             stream.set_phrases(&item.phrases).map(|()| stream)
         })?;
         let result = |label: Option<&String>| {
-            let lattices = lattice_words.clone().map(|words| {
-                let suffix = label.map(|label| format!("-{}", output::id(label)));
-                let id = item.recording_id() + suffix.as_deref().unwrap_or_default();
-                LatticeSpool::new(id, item.offset(), words)
-            });
+            let spool = |words| {
+                LatticeSpool::new(item.channel_id(label.map(String::as_str)), item.offset(), words)
+            };
+            let lattices = lattice_words.clone().map(spool);
             ChannelResult { label: label.cloned(), segments: Vec::new(), lattices }
         };
         let results = (0..count).map(|index| result(labels.get(index))).collect();
-        Ok(Self { streams, results, measures_fit, warnings: Vec::new() })
+        let mut streams = Self { streams, results, measures_fit, warnings: Vec::new() };
+        if labels.is_empty() && *transcriber.channels != Channels::Mix {
+            streams.warn(item, MONO);
+        }
+        Ok(streams)
     }
 
     /// Pushes a slice of samples for each audio channel, and collects the finals that are ready.
@@ -84,7 +99,15 @@ impl ItemStreams {
         let alignment =
             reference.and_then(|text| block_on(self.streams.channels_mut()[0].align(text)).ok());
         let (duration, fit) = (self.streams.duration(), alignment.and_then(|it| it.fit));
+        if duration > 0.0 && self.results.iter().all(|channel| channel.segments.is_empty()) {
+            self.warn(item, NO_WORDS);
+        }
         Ok(ItemResult { duration, channels: self.results, warnings: self.warnings, fit })
+    }
+
+    pub fn warn(&mut self, item: &Item, warning: &str) {
+        warn!("{}: {warning}", item.title());
+        self.warnings.push(warning.into());
     }
 }
 
@@ -93,8 +116,8 @@ impl ChannelResult {
         let Event::Final(mut segment) = event else { return Ok(()) };
         if let Some(lattices) = &mut self.lattices {
             lattices.add(&segment)?;
+            segment.lattice = None;
         }
-        segment.lattice = None;
         self.segments.push(segment);
         Ok(())
     }

@@ -10,7 +10,6 @@ mod kaldi;
 mod list_reader;
 mod manifest;
 mod pass;
-mod paths;
 mod run;
 mod source;
 mod transcriber;
@@ -18,13 +17,13 @@ mod transcriber;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use crate::support::paths::has_extension;
 use crate::{Error, Result};
 pub(crate) use files::is_named_like_audio;
 pub(crate) use item::{Item, Origin};
-pub(crate) use item_streams::ItemResult;
+pub(crate) use item_streams::{ItemResult, NO_WORDS};
 pub(crate) use list_reader::ListReader;
 pub(crate) use manifest::MANIFEST_KEYS;
-use paths::has_extension;
 pub(crate) use run::{Progress, by_source};
 pub(crate) use source::AudioSource;
 pub(crate) use transcriber::Transcriber;
@@ -68,6 +67,24 @@ impl ListReader<'_> {
         }
         Ok(items)
     }
+}
+
+/// Returns the recordings that a command line names, with the files of its folders and globs.
+pub(crate) fn of_arguments(arguments: &[PathBuf]) -> Result<Vec<Item>> {
+    let mut sources = Vec::new();
+    for argument in arguments {
+        let source = AudioSource::of_argument(argument);
+        let is_pattern = argument.is_dir() || (!source.is_there() && files::is_glob(argument));
+        if !is_pattern {
+            sources.push(source);
+            continue;
+        }
+        let found = files::find(Path::new(""), &argument.to_string_lossy(), Path::new(""))?;
+        // One that holds nothing is reported as a failed input.
+        let nothing = found.is_empty().then_some(source);
+        sources.extend(found.into_iter().map(AudioSource::File).chain(nothing));
+    }
+    Ok(sources.into_iter().map(|source| Item::new(source, Origin::File)).collect())
 }
 
 /// Reads a list that is named on the command line, and so is relative to the current folder.

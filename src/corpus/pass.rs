@@ -3,8 +3,6 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use tracing::warn;
-
 use super::item_streams::ItemStreams;
 use super::source::OpenSource;
 use super::{Item, Transcriber};
@@ -66,10 +64,9 @@ impl<'a> RecordingPass<'a> {
     /// continue.
     pub fn run(mut self, mut report: impl FnMut(u64, f64) -> bool) -> VecDeque<usize> {
         let source = &self.items[self.waiting[0]].source;
-        let read =
-            source.open(self.transcriber.folder).and_then(|(mut audio, mut source_handle)| {
-                self.read(&mut audio, &mut source_handle, &mut report)
-            });
+        let read = source.open(self.transcriber.folder, &self.transcriber.options).and_then(
+            |(mut audio, mut source_handle)| self.read(&mut audio, &mut source_handle, &mut report),
+        );
         if let Err(error) = read {
             let open = self.open.into_iter().map(|(index, ..)| index);
             open.chain(self.waiting).for_each(|index| (self.emit)(index, Err(error.clone())));
@@ -108,7 +105,7 @@ impl<'a> RecordingPass<'a> {
         source_handle.finish(audio.name())?;
         // A recording without samples has an empty transcript.
         self.open_items_before(1, rate, count);
-        self.end(self.position as f64 / f64::from(rate), &audio.warnings());
+        self.end(self.position as f64 / f64::from(rate), audio.warnings());
         Ok(())
     }
 
@@ -150,14 +147,13 @@ impl<'a> RecordingPass<'a> {
     fn end(&mut self, length: f64, warnings: &[String]) {
         for (index, mut streams, _) in self.open.drain(..) {
             let item = self.items[index];
-            streams.warnings = warnings.to_vec();
+            streams.warnings.extend_from_slice(warnings);
             if let Some(end) = item.excerpt.and_then(|excerpt| excerpt.end)
                 && end > length + SLACK_SECONDS
             {
                 let warning =
                     format!("it should end at {end:.1} s, but the audio has {length:.1} s");
-                warn!("{}: {warning}", item.title());
-                streams.warnings.push(warning);
+                streams.warn(item, &warning);
             }
             (self.emit)(index, streams.close());
         }

@@ -21,6 +21,16 @@ pub(crate) trait Progress: Sync {
     fn advance(&self, bytes: u64, audio_seconds: f64);
 }
 
+impl<P: Progress> Progress for Option<P> {
+    fn begin(&self, total_bytes: u64) {
+        self.iter().for_each(|progress| progress.begin(total_bytes));
+    }
+
+    fn advance(&self, bytes: u64, audio_seconds: f64) {
+        self.iter().for_each(|progress| progress.advance(bytes, audio_seconds));
+    }
+}
+
 impl Transcriber<'_> {
     /// Calls `take` with each item's index and result. An input that fails is passed to `take` too,
     /// and the others continue. Any other error, including one from `take`, stops the work.

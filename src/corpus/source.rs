@@ -1,4 +1,4 @@
-//! A recording's bytes, from a file or from a command.
+//! A recording's bytes, from a file, a pipe, an address or a command.
 
 use std::fmt::{self, Display};
 use std::fs::File;
@@ -6,12 +6,16 @@ use std::io::{self, PipeReader, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use crate::capture::AudioFile;
+use crate::capture::{Address, AudioFile, ReadOptions, RecordingBytes};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum AudioSource {
+    /// It must be a plain file, since anything else could block for ever.
     File(PathBuf),
+    /// A path that the user has typed, which may be a pipe. `-` is standard input.
+    Argument(PathBuf),
+    Address(Address),
     /// A shell command that writes the recording to its standard output.
     Command(String),
 }
@@ -20,6 +24,7 @@ pub(crate) enum AudioSource {
 pub(crate) enum OpenSource {
     /// A second handle to the file, which shares its position with the audio decoder's handle.
     File(File),
+    Other,
     Command {
         child: Child,
         output: PipeReader,
@@ -28,20 +33,49 @@ pub(crate) enum OpenSource {
 }
 
 impl AudioSource {
-    pub fn open(&self, folder: &Path) -> Result<(AudioFile, OpenSource)> {
+    pub fn of_argument(path: &Path) -> Self {
+        path.to_str().and_then(Address::parse).map_or(Self::Argument(path.into()), Self::Address)
+    }
+
+    /// Returns false for a path on the command line at which there is nothing.
+    pub fn is_there(&self) -> bool {
+        !matches!(self, Self::Argument(path) if path != Path::new("-") && !path.exists())
+    }
+
+    pub fn open(&self, folder: &Path, options: &ReadOptions) -> Result<(AudioFile, OpenSource)> {
         let name = self.to_string();
+        let open = |bytes| AudioFile::new(name.clone(), bytes, options);
         match self {
-            Self::File(path) => {
-                let handles =
-                    File::open(folder.join(path)).and_then(|file| Ok((file.try_clone()?, file)));
-                let (duplicate, file) =
-                    handles.map_err(|error| AudioFile::unreadable(&name, &error))?;
-                Ok((AudioFile::new(name, Box::new(file))?, OpenSource::File(duplicate)))
+            Self::Argument(path) if path == Path::new("-") => {
+                Ok((open(RecordingBytes::Pipe(Box::new(io::stdin())))?, OpenSource::Other))
+            }
+            Self::Address(address) => {
+                Ok((open(RecordingBytes::Address(address.clone()))?, OpenSource::Other))
+            }
+            Self::File(path) | Self::Argument(path) => {
+                let path = folder.join(path);
+                let unreadable = |error| AudioFile::unreadable(&name, &error);
+                if path.is_dir() {
+                    path.read_dir().map_err(unreadable)?;
+                    return Err(Error::input(
+                        &name,
+                        "it is a folder without recordings; check the path",
+                    ));
+                }
+                if matches!(self, Self::File(_)) && path.exists() && !path.is_file() {
+                    return Err(Error::input(
+                        &name,
+                        "it is a pipe or a device, and not a plain file",
+                    ));
+                }
+                let file = File::open(&path).map_err(unreadable)?;
+                let duplicate = OpenSource::File(file.try_clone().map_err(unreadable)?);
+                Ok((open(RecordingBytes::File(file, Some(path)))?, duplicate))
             }
             Self::Command(command) => {
                 let (output, mut source_handle) = spawn(command, folder)
                     .map_err(|error| Error::input(&name, format!("it cannot be run ({error})")))?;
-                match AudioFile::from_reader(&name, output) {
+                match open(RecordingBytes::Pipe(Box::new(output))) {
                     Ok(audio) => Ok((audio, source_handle)),
                     Err(error) => source_handle.finish(&name).and(Err(error)),
                 }
@@ -49,9 +83,10 @@ impl AudioSource {
         }
     }
 
-    /// Returns the file's metadata, or `None` for a command or a missing file.
+    /// Returns the file's metadata, or `None` if it is no file or is missing.
     pub fn metadata(&self, folder: &Path) -> Option<std::fs::Metadata> {
-        if let Self::File(path) = self { folder.join(path).metadata().ok() } else { None }
+        let (Self::File(path) | Self::Argument(path)) = self else { return None };
+        folder.join(path).metadata().ok()
     }
 }
 
@@ -65,7 +100,7 @@ fn spawn(command: &str, folder: &Path) -> io::Result<(PipeReader, OpenSource)> {
 }
 
 impl OpenSource {
-    /// Returns how many bytes of a file the audio decoder has read, or 0 for a command.
+    /// Returns how many bytes of a file the audio decoder has read, or 0 for anything else.
     pub fn position(&mut self) -> u64 {
         if let Self::File(file) = self { file.stream_position().unwrap_or(0) } else { 0 }
     }
@@ -98,7 +133,8 @@ impl Drop for OpenSource {
 impl Display for AudioSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::File(path) => path.display().fmt(f),
+            Self::File(path) | Self::Argument(path) => path.display().fmt(f),
+            Self::Address(address) => address.fmt(f),
             Self::Command(command) => write!(f, "{command} |"),
         }
     }

@@ -100,7 +100,7 @@ fn every_kernel_compiles_and_takes_the_types_that_the_host_gives_it() {
     for (program, signatures) in programs() {
         let is_for_hopper = program.source.contains("feed_forward.cu");
         let architectures: &[_] =
-            if is_for_hopper { &["sm_90a"] } else { &["sm_80", "sm_90", "sm_120"] };
+            if is_for_hopper { &["sm_90a"] } else { &["sm_80", "sm_89", "sm_90", "sm_120"] };
         for architecture in architectures {
             let cubin = checked(&program, &signatures).compile(architecture);
             assert!(cubin.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));

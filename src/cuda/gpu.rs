@@ -1,4 +1,4 @@
-//! Finding the libraries, and opening a card.
+//! Opening a card.
 
 use std::sync::Arc;
 
@@ -7,53 +7,19 @@ use cudarc::driver::{CudaContext, result, sys};
 use tracing::info;
 
 use super::error::{OrDevice, describe};
+use super::libraries::{ADA, LIBRARIES, Library, LibraryVersions, driver_version, has_nvidia_card};
 use crate::{Device, Error, Priority, Result};
 
 /// Ampere is the first architecture with bf16 tensor cores.
 const OLDEST_CAPABILITY: (i32, i32) = (8, 0);
-/// Ada is the first architecture with FP8.
-const FP8_CAPABILITY: (i32, i32) = (8, 9);
-const OLDEST_DRIVER: i32 = 12_000;
-
-/// A library that the back end needs.
-pub(crate) struct Library {
-    pub name: &'static str,
-    pub remedy: &'static str,
-    is_present: unsafe fn() -> bool,
-}
-
-pub(crate) const LIBRARIES: [Library; 3] = [
-    Library {
-        name: "the NVIDIA driver (libcuda)",
-        remedy: "install it, or start the container with --gpus all",
-        is_present: sys::is_culib_present,
-    },
-    Library {
-        name: "NVRTC (libnvrtc)",
-        remedy: "install CUDA 12 or 13, or add its lib folder to LD_LIBRARY_PATH",
-        is_present: cudarc::nvrtc::sys::is_culib_present,
-    },
-    Library {
-        name: "cuBLASLt (libcublasLt)",
-        remedy: "install CUDA 12 or 13, or add its lib folder to LD_LIBRARY_PATH",
-        is_present: cudarc::cublaslt::sys::is_culib_present,
-    },
-];
-
-impl Library {
-    /// Check this before any other call, because cudarc panics when it calls into a missing
-    /// library.
-    pub fn is_present(&self) -> bool {
-        // SAFETY: this loads one of NVIDIA's libraries, whose initialisers have no preconditions.
-        unsafe { (self.is_present)() }
-    }
-}
+const OLDEST_DRIVER: i32 = 12;
 
 #[derive(Clone)]
 pub(crate) struct Gpu {
     pub(super) context: Arc<CudaContext>,
     pub(super) capability: (i32, i32),
     pub name: String,
+    has_fp8: bool,
     /// The priority of the queues that are made with this handle.
     pub(super) priority: Priority,
 }
@@ -64,6 +30,7 @@ impl Gpu {
         match device {
             Device::Cpu => Ok(None),
             Device::Cuda(ordinal) => Self::open(ordinal).map(Some),
+            Device::Auto if !has_nvidia_card() => Ok(None),
             Device::Auto => {
                 Ok(Self::open(0).inspect_err(|why| info!("using the CPU, as {why}")).ok())
             }
@@ -90,6 +57,14 @@ impl Gpu {
         if capability < OLDEST_CAPABILITY {
             return Err(unusable(format!("the {name} is older than Ampere; use --device cpu")));
         }
+        let versions = LibraryVersions::find();
+        versions.check(capability).map_err(unusable)?;
+        let has_fp8 = versions.has_fp8(capability);
+        if capability == ADA && !has_fp8 {
+            info!(
+                "the {name} would be faster in FP8, which needs the cuBLASLt of CUDA 12.1 Update 1 or later"
+            );
+        }
         // SAFETY: cudarc would order the uses of a buffer across streams, but only those that it
         // sees, and our kernels take raw pointers. So this module orders them itself. A buffer is
         // used on the queue that allocated it, with three exceptions. A batch's samples and tables
@@ -98,23 +73,18 @@ impl Gpu {
         // waited for. None of these is freed until the queues that use it have finished with it.
         unsafe { context.disable_event_tracking() };
         keep_freed_memory(&context)?;
-        Ok(Self { context, capability, name, priority: Priority::Normal })
+        Ok(Self { context, capability, name, has_fp8, priority: Priority::Normal })
     }
 
     /// Returns the number of cards. The caller must have checked that the driver's library is
     /// present.
     pub fn count() -> Result<usize, String> {
-        let mut version = 0;
-        // SAFETY: the call writes one integer, and may come before the driver is initialised.
-        unsafe { sys::cuDriverGetVersion(&mut version) };
+        let (version, _) = driver_version();
         let count = CudaContext::device_count().map_err(|error| {
             format!("the driver does not start ({}); check `nvidia-smi`", describe(error))
         })?;
         if version < OLDEST_DRIVER {
-            return Err(format!(
-                "the driver is for CUDA {}; install one for 12 or later",
-                version / 1000
-            ));
+            return Err(format!("the driver is for CUDA {version}; install one for 12 or later"));
         }
         Ok(count as usize)
     }
@@ -134,7 +104,7 @@ impl Gpu {
     }
 
     pub fn has_fp8(&self) -> bool {
-        self.capability >= FP8_CAPABILITY
+        self.has_fp8
     }
 
     pub(super) fn is_hopper(&self) -> bool {

@@ -15,6 +15,7 @@ mod feed_forward;
 mod fp8;
 mod gpu;
 mod launch;
+mod libraries;
 mod logits;
 mod memory;
 pub(crate) mod operations;
@@ -33,8 +34,9 @@ mod transducer;
 mod weights;
 
 pub(crate) use encoder::CudaEncoder;
-pub(crate) use gpu::{Gpu, LIBRARIES, Library};
+pub(crate) use gpu::Gpu;
 pub(crate) use launch::{Geometry, WARP};
+pub(crate) use libraries::{LIBRARIES, Library, has_nvidia_card};
 pub(crate) use logits::Logits;
 pub(crate) use memory::{Buffer, Ptr};
 pub(crate) use operations::Operations;

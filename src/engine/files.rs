@@ -7,7 +7,7 @@ use crossbeam_channel::{Sender, bounded};
 
 use super::{Engine, ReaderPool};
 use crate::align::{Spellings, check_text};
-use crate::{Alignment, AudioFile, Config, Error, Mode, Result, Stream, StreamOptions, Transcript};
+use crate::{Alignment, AudioFile, Error, Mode, Result, Stream, StreamOptions, Transcript};
 
 impl Engine {
     /// Transcribes an audio file, which is read as it is needed.
@@ -109,7 +109,7 @@ impl Engine {
         self.profile().require_frame_scores("alignments")?;
         check_text(text, &Spellings::new(&self.resources().vocabulary))
             .map_err(|problem| Error::input("the text", problem))?;
-        let plain = Config { phrases: None, nbest: 0, ..self.config().with_open_vocabulary() };
+        let plain = self.config().for_alignment();
         let options = StreamOptions {
             name: Some(audio.name().into()),
             resources: Some(self.load_resources(&plain)?),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::saved::split_index;
-use crate::capture::{AudioFile, read_samples};
+use crate::capture::{AudioFile, ReadOptions, RecordingBytes, read_samples};
 use crate::hypothesis::WriterOptions;
 use crate::model::Vocabulary;
 use crate::resources::Resources;
@@ -59,9 +59,14 @@ pub(super) fn wav(data: &[u8]) {
     if data.get(8..12) == Some(b"WAVE")
         && [b"RI", b"RF"].iter().any(|start| data.starts_with(*start))
     {
-        AudioFile::new(String::new(), Box::new(Cursor::new(data.to_vec())))
-            .and_then(read_samples)
-            .ok();
+        let options = ReadOptions { is_built_in_only: true, ..ReadOptions::default() };
+        AudioFile::new(
+            String::new(),
+            RecordingBytes::Pipe(Box::new(Cursor::new(data.to_vec()))),
+            &options,
+        )
+        .and_then(read_samples)
+        .ok();
     }
 }
 

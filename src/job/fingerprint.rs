@@ -65,6 +65,8 @@ fn values(config: &Config, channels: &Channels) -> BTreeMap<String, Value> {
         ("max_segment_ms".into(), json!(config.max_segment_ms)),
         ("min_confidence".into(), json!(config.min_confidence)),
         ("language".into(), json!(config.language)),
+        ("inline_phrases".into(), json!(config.inline_phrases)),
+        ("track".into(), json!(config.commands.track.as_ref().map(ToString::to_string))),
         ("nbest".into(), json!(config.nbest)),
     ]);
     for (name, group) in

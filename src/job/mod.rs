@@ -15,10 +15,15 @@ mod run;
 mod shard;
 mod store;
 mod task;
+mod watch;
 mod writer;
 
+pub(crate) use names::names_below;
+pub(crate) use outputs::OutputFile;
 pub(crate) use plan::{BatchJob, JobPlan};
+pub(crate) use record::Record;
 pub(crate) use results::Results;
 pub(crate) use run::RunCounts;
 pub(crate) use shard::Shard;
 pub(crate) use task::Action;
+pub(crate) use watch::InputWatcher;

@@ -1,9 +1,10 @@
 //! Chooses where each item's outputs go within the output folder.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use crate::corpus::{AudioSource, Item};
+use crate::support::paths::normalise;
 
 /// Returns a path without an extension for each item. The paths differ even on a file system that
 /// ignores case. `folder` is the job's folder, as an absolute path.
@@ -23,12 +24,34 @@ pub(super) fn assign(items: &[Item], folder: &Path) -> Vec<String> {
     names
 }
 
+/// Returns such names for the `items` of a command line, from the deepest folder that holds all its `arguments`.
+pub(crate) fn names_below(items: &[Item], arguments: &[PathBuf]) -> Vec<String> {
+    let folders = arguments.iter().filter_map(|path| {
+        normalise(path)
+            .ancestors()
+            .find(|it| it.is_dir() || it.as_os_str().is_empty())
+            .map(PathBuf::from)
+    });
+    let shared = |a: PathBuf, b: PathBuf| {
+        a.components().zip(&b).take_while(|(a, b)| a.as_os_str() == *b).map(|it| it.0).collect()
+    };
+    assign(items, &folders.reduce(shared).unwrap_or_default())
+}
+
+/// Returns the names that [`assign`] may give the item, with other inputs beside it. Numbers can follow each.
+pub(super) fn possible(item: &Item, folder: &Path) -> [String; 2] {
+    [false, true].map(|keeps_extension| base_name(item, folder, keeps_extension))
+}
+
 fn base_name(item: &Item, folder: &Path, keeps_extension: bool) -> String {
     if let Some(utterance) = item.utterance() {
         return folder_prefix(&utterance.folder, folder) + &utterance.id.replace(['/', '\\'], "_");
     }
-    let path = item.source.to_string();
-    let path = Path::new(&path);
+    let path = match &item.source {
+        AudioSource::Address(address) => address.file_name().into(),
+        AudioSource::Argument(path) if path == Path::new("-") => "stdin".into(),
+        source => normalise(source.to_string().as_ref()),
+    };
     let file = if keeps_extension { path.file_name() } else { path.file_stem() };
     let times = item.excerpt.map(|excerpt| {
         let milliseconds = [excerpt.start].into_iter().chain(excerpt.end);

@@ -7,7 +7,7 @@ use crate::config::{Format, OutputFormat};
 use crate::corpus::Item;
 use crate::output::{self, LatticeSpool};
 
-pub(super) struct OutputFile {
+pub(crate) struct OutputFile {
     /// The part of the file's name that follows the item's name.
     pub suffix: String,
     content: Content,

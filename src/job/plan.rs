@@ -1,11 +1,14 @@
 //! Compares a job with the records in its output folder, to find the work that is left.
 
+use std::collections::HashSet;
+use std::iter::once;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
 use super::fingerprint::SettingsDigest;
 use super::outputs::OutputFile;
+use super::record::Subject;
 use super::shard::Shard;
 use super::store::{RecordKind, Store};
 use super::task::{Action, BatchTask};
@@ -24,6 +27,8 @@ pub(crate) struct BatchJob {
     pub(super) items: Vec<Item>,
     /// For each item, the path of its outputs within the output folder, without an extension.
     names: Vec<String>,
+    used_names: HashSet<String>,
+    absolute_folder: PathBuf,
 }
 
 /// The tasks of one run, which are those of its shard.
@@ -36,27 +41,70 @@ pub(crate) struct JobPlan<'a> {
 
 impl BatchJob {
     pub fn new(config: &Config, file: &Path) -> Result<Self> {
-        let job = &config.commands.job;
-        let folder = file.with_file_name("");
-        let output = folder.join(&job.output.dir);
-        let reader = ListReader { folder: &folder, allows_commands: job.allow_commands };
-        let items = reader.expand(&job.inputs, &output)?;
+        let items = Self::inputs(config, file)?;
         if items.is_empty() {
             return Err(Error::Config(format!(
                 "{}: it has no inputs; give files, folders, globs or lists, relative to it, in `inputs`",
                 file.display()
             )));
         }
+        Self::of(config, file, items)
+    }
+
+    pub(super) fn inputs(config: &Config, file: &Path) -> Result<Vec<Item>> {
+        let (job, folder) = (&config.commands.job, file.with_file_name(""));
+        let reader = ListReader { folder: &folder, allows_commands: job.allow_commands };
+        reader.expand(&job.inputs, &folder.join(&job.output.dir))
+    }
+
+    pub(super) fn of(config: &Config, file: &Path, items: Vec<Item>) -> Result<Self> {
+        let (job, folder) = (&config.commands.job, file.with_file_name(""));
+        let absolute_folder =
+            ListReader { folder: &folder, allows_commands: false }.absolute_folder();
         let keeps_lattices = job.output.formats.contains(&OutputFormat::Lattice);
+        let names = names::assign(&items, &absolute_folder);
         Ok(Self {
             config: job.clone(),
             engine: Config { keeps_lattices, ..config.clone() },
-            store: Store { folder: output },
+            store: Store { folder: folder.join(&job.output.dir) },
             settings: SettingsDigest::new(config, &job.channels)?,
-            names: names::assign(&items, &reader.absolute_folder()),
+            used_names: names.iter().cloned().collect(),
+            names,
             folder,
+            absolute_folder,
             items,
         })
+    }
+
+    /// Leaves items out, without changing the names of the others.
+    pub(super) fn retain(&mut self, is_kept: impl Fn(&Item) -> bool) {
+        let all = std::mem::take(&mut self.items).into_iter().zip(std::mem::take(&mut self.names));
+        (self.items, self.names) = all.filter(|(item, _)| is_kept(item)).unzip();
+    }
+
+    /// Returns the names under which an earlier run has stored the `item`, and which no item has now.
+    pub(super) fn stale_names(&self, item: &Item) -> Result<Vec<String>> {
+        let mut stale = Vec::new();
+        for base in names::possible(item, &self.absolute_folder) {
+            for (place, name) in
+                once(base.clone()).chain((2..).map(|it| format!("{base}-{it}"))).enumerate()
+            {
+                if self.used_names.contains(&name) {
+                    continue;
+                }
+                if self.store.header(&name, RecordKind::Done)?.is_some() {
+                    let (_, subject): (_, Subject) = self.store.result(&name, RecordKind::Done)?;
+                    stale.extend((subject == Subject::of(item)).then_some(name));
+                } else if place > 0 {
+                    break;
+                }
+            }
+        }
+        Ok(stale)
+    }
+
+    pub(super) fn has_failed(&self, task: &BatchTask) -> Result<bool> {
+        self.store.has_current(task, RecordKind::Failed)
     }
 
     /// Decides what to do for each item of the shard, without changing any file. With `force`,
@@ -111,7 +159,7 @@ impl BatchJob {
                 action = if output.needs_audio() { Action::Transcribe } else { Action::Write };
             }
         }
-        if is_current && self.store.has_current(task, RecordKind::Failed)? {
+        if is_current && self.has_failed(task)? {
             return Ok(Action::Transcribe);
         }
         Ok(action)

@@ -7,7 +7,7 @@ use crate::hypothesis::joined;
 use crate::{Segment, Transcript};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Record {
+pub(crate) struct Record {
     #[serde(flatten)]
     subject: Subject,
     duration: f64,
@@ -32,8 +32,8 @@ pub(super) struct FailureRecord<'a> {
 }
 
 /// The fields that say which audio a record is about.
-#[derive(Serialize, Deserialize)]
-struct Subject {
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(super) struct Subject {
     audio: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     utterance: Option<String>,
@@ -45,7 +45,7 @@ struct Subject {
 
 /// A segment, with the label of its audio channel if the channels were transcribed separately.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Spoken {
+pub(crate) struct Spoken {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub channel: Option<String>,
     #[serde(flatten)]
@@ -88,7 +88,7 @@ impl<'a> FailureRecord<'a> {
 }
 
 impl Subject {
-    fn of(item: &Item) -> Self {
+    pub fn of(item: &Item) -> Self {
         Self {
             audio: item.source.to_string(),
             utterance: item.utterance().map(|utterance| utterance.id.clone()),

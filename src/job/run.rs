@@ -13,6 +13,7 @@ use super::results::{self, Results};
 use super::store::RecordKind;
 use super::task::{Action, BatchTask};
 use super::writer::{OutputWriter, WriteError};
+use crate::capture::ReadOptions;
 use crate::corpus::{ItemResult, Progress, Transcriber};
 use crate::output::{LatticeSpool, WordTable};
 use crate::{Engine, Mode, Result};
@@ -28,7 +29,12 @@ pub(crate) struct RunCounts {
 }
 
 impl JobPlan<'_> {
-    pub fn run(&self, progress: &impl Progress) -> Result<(RunCounts, Results)> {
+    /// It opens the `engine` if there is work for one, and leaves it there for later runs.
+    pub fn run(
+        &self,
+        engine: &mut Option<Engine>,
+        progress: &impl Progress,
+    ) -> Result<(RunCounts, Results)> {
         let (job, failed) = (self.job, [AtomicUsize::new(0), AtomicUsize::new(0)]);
         let writer = OutputWriter::new(&job.store, self.shard, self.overwrites)?;
         let with = |action| Vec::from_iter(self.tasks.iter().filter(|task| task.action == action));
@@ -48,9 +54,13 @@ impl JobPlan<'_> {
         })?;
         let tasks = with(Action::Transcribe);
         if !tasks.is_empty() {
-            let engine = Engine::new(&job.engine)?;
+            let engine = match engine {
+                Some(engine) => engine,
+                None => engine.insert(Engine::new(&job.engine)?),
+            };
             let transcriber = Transcriber {
-                engine: &engine,
+                engine,
+                options: ReadOptions::of(&job.engine),
                 mode: Mode::File,
                 folder: &job.folder,
                 channels: &job.config.channels,
@@ -90,6 +100,7 @@ impl JobPlan<'_> {
         }
         let record = Record::new(task.item, result);
         let outputs = OutputFile::all(&self.job.config.output.formats, &record.channels);
+        self.job.stale_names(task.item)?.iter().try_for_each(|name| writer.forget(name))?;
         writer.clear(task.name, &outputs)?;
         writer.save(task, &record, outputs.iter().map(|output| output.suffix.clone()).collect())?;
         outputs.iter().try_for_each(|output| {

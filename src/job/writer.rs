@@ -85,6 +85,12 @@ impl<'a> OutputWriter<'a> {
         suffixes.iter().try_for_each(|suffix| self.remove(&[name, suffix].concat()))
     }
 
+    /// Removes the outputs and the record that are stored under a `name`.
+    pub fn forget(&self, name: &str) -> Result<(), WriteError> {
+        self.clear(name, &[])?;
+        self.remove(&Store::record_file(name, RecordKind::Done))
+    }
+
     /// Writes an item's record, and removes any record of its failure. `outputs` are the suffixes
     /// of the files that the record claims.
     pub fn save(

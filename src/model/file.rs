@@ -24,7 +24,7 @@ struct ModelHeader {
 
 /// Tells a model's file from any other, and from one that has since replaced it.
 #[derive(Clone, PartialEq)]
-pub(crate) struct FileIdentity(PathBuf, (u64, Option<(u64, u32)>));
+pub(crate) struct FileIdentity(PathBuf, digest::FileStamp);
 
 pub(crate) struct ModelFile {
     path: PathBuf,
@@ -59,6 +59,11 @@ impl ModelFile {
             return Err(damaged(path));
         }
         Ok(Self { path: path.into(), identity, file, header })
+    }
+
+    /// Opens it, and also reads all of it to check it.
+    pub fn verify(path: &Path) -> Result<Self> {
+        Some(Self::open(path)?).filter(|model| model.file.is_intact()).ok_or_else(|| damaged(path))
     }
 
     pub fn identity(&self) -> &FileIdentity {
@@ -104,7 +109,7 @@ pub(super) fn describe(pieces: &[String], size: &Dimensions) -> (Vocabulary, Pro
 }
 
 fn damaged(path: &Path) -> Error {
-    let problem = "it is damaged or cut short; delete it, and convert or copy the model again";
+    let problem = "it is damaged or cut short; run `sayso model pull`, or copy the model again";
     Error::model(path.display(), problem)
 }
 

@@ -1,18 +1,17 @@
 //! Downloads checkpoints into the Hugging Face cache, which Python's libraries share.
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-use hf_hub::progress::{DownloadEvent, Progress, ProgressEvent, ProgressHandler};
-use hf_hub::{HFClient, HFError};
-use indicatif::{ProgressBar, ProgressStyle};
-use sha2::{Digest, Sha256};
-use tracing::info;
+use tracing::{info, warn};
 
 use super::catalogue;
 use super::checkpoint::{self, Checkpoint};
-use crate::support::digest;
+use super::download::{Download, DownloadError};
+use super::hub_cache::{self, HubCache, sha256};
 use crate::{Error, Result};
+
+const ENDPOINT: &str = "https://huggingface.co";
 
 pub(crate) struct Repository {
     pub name: String,
@@ -43,91 +42,87 @@ impl Repository {
         // The small files come first, so that an unsupported model is refused before the long
         // download.
         self.download_description(force)?;
-        let weights = self.fetch(checkpoint::WEIGHTS, force)?;
-
-        if let Some(entry) = catalogue::find(&self.name)
-            && sha256(&weights).ok().as_ref() != Some(&entry.weights_sha256)
-        {
-            return Err(checkpoint::damaged(&self.name, checkpoint::WEIGHTS, "wrong checksum"));
+        let mut weights = self.fetch(checkpoint::WEIGHTS, force)?;
+        if !self.is_intact(&weights) {
+            warn!("{} of {} is damaged", checkpoint::WEIGHTS, self.name);
+            weights = self.fetch(checkpoint::WEIGHTS, true)?;
+            if !self.is_intact(&weights) {
+                return Err(checkpoint::damaged(&self.name, checkpoint::WEIGHTS, "wrong checksum"));
+            }
         }
         Checkpoint::open(&weights.with_file_name(""), &self.name)
     }
 
-    fn fetch(&self, file: &str, force: bool) -> Result<PathBuf> {
-        let download = async {
-            let (owner, model) = hf_hub::split_id(&self.name);
-            let repository = HFClient::builder().retry_max_attempts(3).build()?.model(owner, model);
-            let request = repository.download_file().filename(file).revision(&self.revision);
-            if !force && let Ok(path) = request.clone().local_files_only(true).send().await {
-                return Ok(path);
-            }
-            info!("downloading {file} of {}", self.name);
-            request.force_download(force).progress(Progress::new(Bar::new())).send().await
-        };
+    /// Compares the `weights` with the catalogue's hash, or else with the one that the cache names them by.
+    fn is_intact(&self, weights: &Path) -> bool {
+        let blob = fs::read_link(weights).ok();
+        let named =
+            blob.as_ref().and_then(|blob| blob.file_name()?.to_str()).filter(|it| it.len() == 64);
+        let expected = catalogue::find(&self.name).map(|entry| &entry.weights_sha256[..]).or(named);
+        expected.is_none_or(|expected| sha256(weights).is_ok_and(|found| found == expected))
+    }
+
+    fn fetch(&self, name: &str, force: bool) -> Result<PathBuf> {
+        let cache = HubCache::new(&self.name, &self.revision);
+        if let Some(path) = cache.find(name).filter(|_| !force) {
+            return Ok(path);
+        }
+        if hub_cache::is_offline() {
+            let problem = format!(
+                "{name} must be downloaded, but HF_HUB_OFFLINE is set; unset it, or give --model a folder"
+            );
+            return Err(Error::model(&self.name, problem));
+        }
         // The download runs on its own thread, because the caller may be inside a tokio runtime
         // already.
         let outcome = std::thread::scope(|scope| {
             let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
-            scope.spawn(move || runtime()?.block_on(download)).join()
+            scope.spawn(move || runtime()?.block_on(self.fetch_into(&cache, name, force))).join()
         });
         let outcome = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        outcome.map_err(|error| Error::model(&self.name, explain(file, &error)))
+        outcome.map_err(|error| Error::model(&self.name, explain(name, error)))
+    }
+
+    async fn fetch_into(
+        &self,
+        cache: &HubCache<'_>,
+        name: &str,
+        force: bool,
+    ) -> Result<PathBuf, DownloadError> {
+        let endpoint = env::var("HF_ENDPOINT").unwrap_or(ENDPOINT.into());
+        let url = format!(
+            "{}/{}/resolve/{}/{name}",
+            endpoint.trim_end_matches('/'),
+            self.name,
+            self.revision
+        );
+        let download = Download::new(&url, hub_cache::token())?;
+        let file = download.describe().await?;
+        let (_lock, blob) = (cache.lock(&file), cache.blob(&file)?);
+        if force || !blob.exists() {
+            info!("downloading {name} of {}", self.name);
+            let partial = blob.with_added_extension("incomplete");
+            download.complete(&partial).await?;
+            fs::rename(partial, blob)?;
+        }
+        Ok(cache.link(&file, name)?)
     }
 }
 
-fn explain(file: &str, error: &HFError) -> String {
+fn explain(file: &str, error: DownloadError) -> String {
     match error {
-        HFError::RepoNotFound { .. } | HFError::AuthRequired { .. } | HFError::Forbidden { .. } => {
-            "it is neither a folder nor a public model on the hub; \
+        DownloadError::Refused => "it is neither a folder nor a public model on the hub; \
              check the name with `sayso model list`, or set HF_TOKEN"
-                .into()
-        }
-        HFError::EntryNotFound { .. } => {
+            .into(),
+        DownloadError::NotFound => {
             format!("the hub has no {file} for it; {}", checkpoint::SUPPORTED)
         }
-        HFError::Io(error) => {
+        DownloadError::Unsaved(error) => {
             format!("{file} cannot be saved ({error}); free space or set HF_HOME")
         }
-        _ => {
-            let cause = error.to_string();
-            let cause = cause.lines().next().unwrap_or_default();
-            format!(
-                "the download of {file} failed ({cause}); \
-                 check the network and try again, or give --model a folder"
-            )
-        }
-    }
-}
-
-fn sha256(path: &Path) -> io::Result<String> {
-    let mut hash = Sha256::new();
-    digest::feed(path, |bytes| hash.update(bytes))?;
-    Ok(digest::hex(&hash.finalize()))
-}
-
-/// A progress bar, which is drawn on standard error if that is a terminal.
-struct Bar(ProgressBar);
-
-impl Bar {
-    fn new() -> Self {
-        let template = "{wide_bar} {bytes}/{total_bytes}, {bytes_per_sec}, {eta} left";
-        let style = ProgressStyle::with_template(template).expect("the template is valid");
-        Self(ProgressBar::no_length().with_style(style))
-    }
-}
-
-impl ProgressHandler for Bar {
-    fn on_progress(&self, event: &ProgressEvent) {
-        let ProgressEvent::Download(event) = event else { return };
-        match event {
-            DownloadEvent::Start { total_bytes, .. } => self.0.set_length(*total_bytes),
-            DownloadEvent::Progress { files } => {
-                self.0.set_position(files.iter().map(|file| file.bytes_completed).sum());
-            }
-            DownloadEvent::AggregateProgress { bytes_completed, .. } => {
-                self.0.set_position(*bytes_completed);
-            }
-            DownloadEvent::Complete => self.0.finish_and_clear(),
-        }
+        DownloadError::Passing(cause, _) | DownloadError::Lasting(cause) => format!(
+            "the download of {file} failed ({cause}); \
+             check the network and try again, or give --model a folder"
+        ),
     }
 }

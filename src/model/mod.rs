@@ -7,8 +7,10 @@ pub(crate) mod catalogue;
 mod checkpoint;
 mod convert;
 mod dimensions;
+mod download;
 mod file;
 mod hub;
+mod hub_cache;
 mod languages;
 mod matrix;
 mod network;
@@ -68,9 +70,27 @@ impl Source {
     pub fn open(&self, precision: Precision) -> Result<ModelFile> {
         let path = self.converted_path(precision)?;
         if !path.exists() {
-            self.convert(precision, &path, false)?;
+            let _lock = cache::lock(&path.with_extension("lock"));
+            if !path.exists() {
+                self.convert(precision, &path, false)?;
+            }
         }
         ModelFile::open(&path)
+    }
+
+    /// Like [`Self::open`], but it checks every weight, and converts a damaged model again.
+    pub fn pull(&self, precision: Precision) -> Result<()> {
+        let path = self.converted_path(precision)?;
+        if !path.exists() {
+            return self.open(precision).map(drop);
+        }
+        match ModelFile::verify(&path) {
+            Err(_) if !matches!(self, Self::Converted(_)) => {
+                info!("{} is damaged", path.display());
+                self.convert(precision, &path, false)
+            }
+            checked => checked.map(drop),
+        }
     }
 
     /// Returns the identity that a batch job records for the model. It is the same in any precision
@@ -115,7 +135,7 @@ impl Source {
         }
         let (cached, target) = (self.converted_path(precision)?, folder.join(FILE_NAME));
         let unwritable = |error| file::unwritable(&target, error);
-        if ModelFile::open(&cached).is_ok() {
+        if ModelFile::verify(&cached).is_ok() {
             let copy = |file: &mut NamedTempFile| fs::copy(&cached, file.path()).map(drop);
             whole_file::write(&target, copy).map_err(unwritable)?;
         } else {

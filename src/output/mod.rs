@@ -3,6 +3,7 @@
 mod cues;
 mod kaldi;
 mod live;
+mod subtitle_file;
 mod subtitles;
 mod terminal;
 
@@ -14,6 +15,7 @@ use crate::config::Format;
 use crate::{Segment, Transcript};
 pub(crate) use kaldi::{LatticeArchive, LatticeSpool, WordTable};
 pub(crate) use live::LiveFormat;
+pub(crate) use subtitle_file::SubtitleFile;
 pub(crate) use terminal::LiveLine;
 
 /// The object that `--format json` prints for each input.

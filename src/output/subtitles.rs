@@ -21,11 +21,12 @@ pub(super) fn vtt(cues: &[Cue]) -> String {
 }
 
 fn block(cue: &Cue, decimal_mark: char, escape: impl Fn(&str) -> String) -> String {
-    let clock = |seconds: f64| {
-        let ms = (seconds * 1000.0).round() as u64;
-        let (hours, minutes, seconds) = (ms / 3_600_000, ms / 60_000 % 60, ms / 1000 % 60);
-        format!("{hours:02}:{minutes:02}:{seconds:02}{decimal_mark}{:03}", ms % 1000)
-    };
     let text: String = cue.lines.iter().map(|line| escape(line) + "\n").collect();
-    format!("{} --> {}\n{text}\n", clock(cue.start), clock(cue.end))
+    format!("{} --> {}\n{text}\n", clock(cue.start, decimal_mark), clock(cue.end, decimal_mark))
+}
+
+pub(super) fn clock(seconds: f64, decimal_mark: char) -> String {
+    let ms = (seconds * 1000.0).round() as u64;
+    let (hours, minutes, seconds) = (ms / 3_600_000, ms / 60_000 % 60, ms / 1000 % 60);
+    format!("{hours:02}:{minutes:02}:{seconds:02}{decimal_mark}{:03}", ms % 1000)
 }

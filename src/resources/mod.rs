@@ -6,6 +6,7 @@ mod grammar;
 mod language;
 pub(crate) mod ngram;
 mod openfst;
+mod pasted;
 mod phrase_list;
 mod phrases;
 mod respelling;
@@ -156,6 +157,9 @@ impl Resources {
             resources.phrases =
                 resources.with_phrases(&path.display().to_string(), phrases::read(path)?)?;
         }
+        let inline = Phrase::parse_all("phrases", &config.inline_phrases);
+        let inline = inline.map_err(|error| Error::Config(error.to_string()))?;
+        resources.phrases = resources.with_phrases("phrases", inline)?;
         Ok(resources)
     }
 

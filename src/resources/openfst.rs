@@ -88,7 +88,7 @@ fn read_words(path: &Path) -> Result<Vec<String>> {
     };
     let (text, mut names) = (text_file::read_list(path).map_err(unreadable)?, Vec::new());
     for (entry, line) in text_file::lines(&text).zip(1..) {
-        let added = match entry.split_whitespace().collect::<Vec<_>>()[..] {
+        let added = match entry.split_ascii_whitespace().collect::<Vec<_>>()[..] {
             [] => Some(()),
             [name, number] => {
                 number.parse().ok().and_then(|number| add_name(&mut names, name, number))

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::spelling::Alphabet;
-use super::{ResourceError, Respellings, fold};
+use super::{ResourceError, Respellings, fold, pasted};
 use crate::config::MAX_PHRASES;
 use crate::model::bare;
 use crate::search::{Cost, PhraseTrie, cost};
@@ -63,12 +63,7 @@ impl Phrase {
             .map_err(|error| Error::input(source, error.problem))
     }
 
-    /// Returns `None` for an empty line or a comment.
-    fn parse(line: &str) -> Result<Option<Self>, String> {
-        let line = line.trim();
-        if line.is_empty() || line == "#" || line.starts_with("# ") {
-            return Ok(None);
-        }
+    fn parse(line: &str) -> Result<Self, String> {
         if line.len() > LONGEST_PHRASE_BYTES {
             return Err(format!(
                 "a phrase is longer than {LONGEST_PHRASE_BYTES} bytes; give one on each line"
@@ -91,7 +86,7 @@ impl Phrase {
         let words = written
             .split(|symbol: char| symbol.is_whitespace() || symbol.is_control())
             .filter(|word| !word.is_empty());
-        Ok(Some(Self { written: words.collect::<Vec<_>>().join(" "), sounds_like, weight }))
+        Ok(Self { written: words.collect::<Vec<_>>().join(" "), sounds_like, weight })
     }
 }
 
@@ -103,8 +98,14 @@ pub(super) fn read(path: &Path) -> Result<Vec<Phrase>> {
 fn parse_lines<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Vec<Phrase>, ResourceError> {
     let mut phrases = Vec::new();
     for (text, line) in lines.zip(1..) {
-        phrases
-            .extend(Phrase::parse(text).map_err(|problem| ResourceError::at_line(line, problem))?);
+        if text.trim() == "#" || text.trim_start().starts_with("# ") {
+            continue;
+        }
+        for phrase in pasted::phrases_in(text).iter().take(MAX_PHRASES + 1) {
+            phrases.push(
+                Phrase::parse(phrase).map_err(|problem| ResourceError::at_line(line, problem))?,
+            );
+        }
         if phrases.len() > MAX_PHRASES {
             let problem =
                 format!("there are more than {MAX_PHRASES} phrases; keep the rarest, or use --lm");

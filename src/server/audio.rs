@@ -7,18 +7,11 @@ use axum::body::Bytes;
 use tokio::sync::mpsc;
 
 use super::refusal::{Code, Refusal};
-use crate::capture::{AudioFile, Downmix, Encoding, PcmDecoder};
+use crate::capture::{AudioFile, Downmix, PcmDecoder, RawFormat, ReadOptions, RecordingBytes};
 
 pub(super) const MAX_CHANNELS: usize = 20;
 /// A container that gives no samples for this long is not one that can be streamed.
 const MAX_BYTES_WITHOUT_AUDIO: usize = 4 << 20;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct RawFormat {
-    pub encoding: Encoding,
-    pub sample_rate: u32,
-    pub channels: usize,
-}
 
 /// The same number of samples for each audio channel that is transcribed separately.
 pub(super) struct Packet {
@@ -50,7 +43,8 @@ impl RawDecoder {
     pub fn new(format: RawFormat, splits: bool) -> Result<Self, Refusal> {
         check_rate(format.sample_rate)?;
         check_channels(format.channels)?;
-        let (pcm, downmix) = (PcmDecoder::new(format.encoding), (!splits).then(Downmix::default));
+        let pcm = PcmDecoder::new(format.encoding);
+        let downmix = (!splits).then(|| Downmix::new(format.sample_rate));
         Ok(Self { format, pcm, remainder: Vec::new(), downmix, unread: None })
     }
 
@@ -75,8 +69,7 @@ impl RawDecoder {
         let mut channels: Vec<Vec<f32>> = (0..count).map(samples_of).collect();
         self.remainder.drain(..channels[0].len() * count);
         if let Some(downmix) = &mut self.downmix {
-            downmix.mix(&mut channels);
-            channels.truncate(1);
+            downmix.mix(&mut channels, None);
         }
         Packet { sample_rate, channels }
     }
@@ -93,7 +86,10 @@ impl ContainerDecoder {
         let decode = move || {
             let bad = |error| Refusal::of(error, Code::BadAudio);
             let work = || {
-                let mut file = AudioFile::from_reader("the stream", source).map_err(bad)?;
+                // ffmpeg would read ahead, and could not take turns with the connection.
+                let options = ReadOptions { is_built_in_only: true, ..ReadOptions::default() };
+                let bytes = RecordingBytes::Pipe(Box::new(source));
+                let mut file = AudioFile::new("the stream".into(), bytes, &options).map_err(bad)?;
                 while let Some(packet) = read(&mut file, splits)?
                     && sender.blocking_send(Ok(Some(packet))).is_ok()
                 {}

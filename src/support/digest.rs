@@ -18,7 +18,9 @@ pub(crate) fn key(identity: &str) -> String {
 }
 
 /// A file's length and time of change, which stand for content that would take too long to read.
-pub(crate) fn stamp(file: &Metadata) -> (u64, Option<(u64, u32)>) {
+pub(crate) type FileStamp = (u64, Option<(u64, u32)>);
+
+pub(crate) fn stamp(file: &Metadata) -> FileStamp {
     let changed = file.modified().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
     (file.len(), changed.map(|time| (time.as_secs(), time.subsec_nanos())))
 }

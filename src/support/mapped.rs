@@ -39,6 +39,9 @@ struct Index<H> {
     header: H,
     /// The byte range of each array in the file.
     tensors: BTreeMap<String, Range<usize>>,
+    /// The CRC-32 of the arrays, in the order in which they lie. Files of release 0.1.0 have none.
+    #[serde(default)]
+    arrays_crc: Option<u32>,
 }
 
 pub(crate) enum OpenError {
@@ -51,6 +54,7 @@ pub(crate) enum OpenError {
 pub(crate) struct MappedFile {
     map: Arc<Mmap>,
     tensors: BTreeMap<String, Range<usize>>,
+    arrays_crc: Option<u32>,
 }
 
 /// A slice of a mapped file, which keeps the file mapped.
@@ -83,8 +87,20 @@ impl MappedFile {
             Some(version) if version > format.version => return Err(OpenError::Newer(version)),
             _ => return Err(OpenError::Damaged),
         }
-        let Index { header, tensors } = read_index(&map).ok_or(OpenError::Damaged)?;
-        Ok((Self { map: Arc::new(map), tensors }, header))
+        let Index { header, tensors, arrays_crc } = read_index(&map).ok_or(OpenError::Damaged)?;
+        Ok((Self { map: Arc::new(map), tensors, arrays_crc }, header))
+    }
+
+    /// Reads every array, and returns whether they are as they were written.
+    pub fn is_intact(&self) -> bool {
+        let (mut ranges, mut crc) =
+            (Vec::from_iter(self.tensors.values()), crc32fast::Hasher::new());
+        ranges.sort_by_key(|bytes| bytes.start);
+        ranges
+            .into_iter()
+            .filter_map(|bytes| self.map.get(bytes.clone()))
+            .for_each(|it| crc.update(it));
+        self.arrays_crc.is_none_or(|expected| expected == crc.finalize())
     }
 
     /// Returns `None` if there is no such array of `T`.
@@ -104,11 +120,13 @@ pub(crate) struct MappedWriter<W> {
     out: W,
     len: usize,
     tensors: BTreeMap<String, Range<usize>>,
+    arrays_crc: crc32fast::Hasher,
 }
 
 impl<W: Write> MappedWriter<W> {
     pub fn new(out: W, format: &FileFormat) -> io::Result<Self> {
-        let mut writer = Self { out, len: 0, tensors: BTreeMap::new() };
+        let mut writer =
+            Self { out, len: 0, tensors: BTreeMap::new(), arrays_crc: Default::default() };
         writer.write(format.magic)?;
         writer.write(&format.version.to_le_bytes())?;
         Ok(writer)
@@ -118,12 +136,15 @@ impl<W: Write> MappedWriter<W> {
         let start = self.len.next_multiple_of(ALIGNMENT);
         self.write(&[0; ALIGNMENT][..start - self.len])?;
         self.write(bytemuck::cast_slice(values))?;
+        self.arrays_crc.update(bytemuck::cast_slice(values));
         self.tensors.insert(name.into(), start..self.len);
         Ok(())
     }
 
     pub fn finish(mut self, header: impl Serialize) -> io::Result<W> {
-        self.out.write_all(&serde_json::to_vec(&Index { header, tensors: self.tensors })?)?;
+        let index =
+            Index { header, tensors: self.tensors, arrays_crc: Some(self.arrays_crc.finalize()) };
+        self.out.write_all(&serde_json::to_vec(&index)?)?;
         self.out.write_all(&(self.len as u64).to_le_bytes())?;
         Ok(self.out)
     }

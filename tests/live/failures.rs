@@ -29,7 +29,7 @@ impl StandIn {
     fn sayso(&self, device: &str, arguments: &[&str]) -> Command {
         let mut command = sayso();
         command.args(["--model", &TINY_MODEL, "--device", device]).args(arguments);
-        command.env("STAND_IN_DRIVER", "13000").envs([
+        command.env("STAND_IN_DRIVER", "13000").env("STAND_IN_NVRTC", "12").envs([
             ("LD_LIBRARY_PATH", self.0.path("")),
             ("SAYSO_CACHE_DIR", self.0.path("cache")),
             ("STAND_IN_ERROR", self.0.path("error")),
@@ -47,6 +47,15 @@ fn a_driver_that_is_too_old_is_named() {
     let note = on("auto").success().stderr;
     assert!(note.starts_with("using the CPU, as ") && note.contains("for CUDA 11"), "{note}");
     on("cuda").failure(2, &["for CUDA 11", "12 or later"]);
+}
+
+#[test]
+fn a_library_that_is_too_old_is_named_with_its_minimum() {
+    let Some(gpu) = StandIn::new() else { return };
+    let on = |device| run(gpu.sayso(device, &["transcribe", KETTLE]).env("STAND_IN_NVRTC", "11"));
+    let note = on("auto").success().stderr;
+    assert!(note.starts_with("using the CPU, as ") && note.contains("NVRTC is 11.8"), "{note}");
+    on("cuda").failure(2, &["NVRTC is 11.8", "12.0 or later"]);
 }
 
 #[test]

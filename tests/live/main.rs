@@ -25,4 +25,5 @@ mod seeded;
 mod server;
 #[path = "../support/skip.rs"]
 mod skip;
+mod sources;
 mod streams;

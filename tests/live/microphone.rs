@@ -96,6 +96,21 @@ fn speech_is_transcribed_and_recorded_and_ctrl_c_gives_the_last_words() {
 }
 
 #[test]
+fn what_the_computer_plays_is_captioned_though_its_microphone_is_another() {
+    let _turn = alone();
+    let (Some(studio), Some(command)) = (Studio::open(), real(&["listen", "--system"])) else {
+        return;
+    };
+    for arguments in ["load-module module-null-source source_name=mute", "set-default-source mute"]
+    {
+        run(studio.enter(Command::new("pactl").args(arguments.split(' ')))).success();
+    }
+    let listener = studio.listen(command, PLAIN);
+    studio.play(KETTLE);
+    listener.stdout.after(KETTLE_TEXT);
+}
+
+#[test]
 fn a_device_is_opened_in_the_only_format_that_it_has() {
     let (_turn, Some(studio)) = (alone(), Studio::open()) else { return };
     // A file stands in for the hardware, at the 48 kHz that a device is opened with if it can be.

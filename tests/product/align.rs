@@ -86,3 +86,41 @@ fn a_batch_job_finds_the_transcript_that_does_not_fit() {
         results.map(|result| (result["fit"].as_f64() > Some(0.9), result["suspect"] == true));
     assert!(verdicts.eq([(true, false), (true, false), (false, true)]));
 }
+
+#[test]
+fn subtitles_keep_their_cues_and_markup_and_get_new_times() {
+    let texts = [
+        "<i>Please put the kettle on</i>\n- before the guests arrive.",
+        "[a horn]",
+        HARBOUR_WRITTEN,
+    ];
+    let srt = String::from_iter(texts.iter().zip(7..).map(|(text, number)| {
+        format!("{number}\n00:01:{number}0,000 --> 00:01:{number}0,500\n{text}\n\n")
+    }));
+    let vtt = format!(
+        "WEBVTT\n\nNOTE kept\n\n{}",
+        srt.replace(",500", ".500 line:0").replace(",000", ".000")
+    );
+    for (text, format) in [(srt, "srt"), (vtt, "vtt")] {
+        let Some(ran) = aligned(&text.replace('\n', "\r\n"), format) else { return };
+        let (mut times, mut lines) = (Vec::new(), ran.stdout.lines());
+        for (old, new) in text.lines().zip(&mut lines) {
+            let kept = if old.contains("-->") { 29 } else { 0 };
+            assert_eq!(old[kept..], new[kept..]);
+            times.extend(
+                [6..12, 23..29]
+                    .iter()
+                    .filter(|_| kept > 0)
+                    .map(|at| new[at.clone()].replace(',', ".").parse::<f64>().unwrap()),
+            );
+        }
+        let heard =
+            transcribe(real_engine().unwrap(), sayso::Mode::File, &two_sentences()).segments;
+        let is_near = |at: usize, time: f64| (times[at] - time).abs() < 0.1;
+        assert!(lines.next().is_none() && times.is_sorted(), "{times:?}");
+        assert!(
+            is_near(0, heard[0].start) && is_near(4, heard[1].start) && is_near(5, heard[1].end),
+            "{times:?}"
+        );
+    }
+}

@@ -131,14 +131,23 @@ fn the_example_of_a_server_loads_and_asks_for_a_key() {
 }
 
 #[test]
-fn without_a_gpu_auto_says_why_and_cuda_fails_in_one_line() {
+fn without_a_gpu_auto_mentions_only_a_card_that_is_there_and_cuda_fails_in_one_line() {
     let on = |device: &str, arguments: &[&str]| {
         run(sayso()
             .env("CUDA_VISIBLE_DEVICES", "")
             .args(["--model", &TINY_MODEL, "--device", device])
             .args(arguments))
     };
-    assert!(on("auto", &["transcribe", KETTLE]).success().stderr.starts_with("using the CPU, as "));
+    let vendors = std::fs::read_dir("/sys/bus/pci/devices").into_iter().flatten().flatten();
+    let has_card = vendors
+        .filter_map(|it| std::fs::read(it.path().join("vendor")).ok())
+        .any(|id| id == b"0x10de\n");
+    let note = on("auto", &["transcribe", KETTLE]).success().stderr;
+    assert!(
+        if has_card { note.starts_with("using the CPU, as ") } else { note.is_empty() },
+        "{note}"
+    );
+    assert_eq!(on("auto", &["doctor"]).stdout.contains("NVIDIA"), has_card);
     on("cuda", &["transcribe", KETTLE]).failure(2, &["cuda:0 cannot be used", "; "]);
     assert!(on("auto", &["doctor"]).success().stdout.contains("auto uses the CPU"));
     let doctor = on("cuda", &["doctor"]);

@@ -53,6 +53,14 @@ fn each_stream_has_its_own_phrases_and_can_replace_them_while_speech_goes_on() {
 }
 
 #[test]
+fn an_arpa_word_may_end_with_a_space_that_does_not_break() {
+    let (scratch, words) = (Scratch::new(), "-1\t<s>\n-1\t</s>\n-1\ta\n-1\t\u{a0}\n-1\tb\u{a0}\n");
+    let arpa =
+        scratch.write("a.arpa", format!("\\data\\\nngram 1=5\n\n\\1-grams:\n{words}\n\\end\\\n"));
+    run(&mut tiny(&["transcribe", "--lm", &arpa, KETTLE])).success();
+}
+
+#[test]
 fn a_language_model_steers_doubtful_words_and_lets_unknown_ones_through() {
     let scratch = Scratch::new();
     let arpa =

@@ -10,6 +10,8 @@ mod formats;
 #[path = "../support/harness.rs"]
 mod harness;
 mod hearing;
+mod hub;
+mod inputs;
 mod knowledge;
 mod library;
 mod limits;
@@ -23,4 +25,5 @@ mod snapshots;
 mod speech;
 mod stored_scores;
 mod streams;
+mod timeline;
 mod transducer;

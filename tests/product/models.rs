@@ -1,93 +1,20 @@
 //! Downloading, converting and caching models, against a hub that the test serves on loopback.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::process::Command;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::process::Stdio;
 
 use crate::harness::*;
-use crate::seeded::{TINY, write_checkpoint};
-
-struct Hub {
-    home: Scratch,
-    endpoint: String,
-    requests: Arc<AtomicUsize>,
-    /// Whether the connection is dropped half way through the weights.
-    breaks: Arc<AtomicBool>,
-}
-
-impl Hub {
-    /// Serves the tiny checkpoint as `test/tiny`.
-    fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let endpoint = format!("http://{}", listener.local_addr().unwrap());
-        let hub = Self {
-            home: Scratch::new(),
-            endpoint,
-            requests: Arc::default(),
-            breaks: Arc::default(),
-        };
-        let (files, requests, breaks) =
-            (hub.home.path("files"), hub.requests.clone(), hub.breaks.clone());
-        write_checkpoint(files.as_ref(), TINY);
-        std::thread::spawn(move || {
-            for mut socket in listener.incoming().flatten() {
-                requests.fetch_add(1, SeqCst);
-                let lines = BufReader::new(&socket).lines().map_while(Result::ok);
-                let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-                socket.write_all(&respond(&request[0], &files, breaks.load(SeqCst))).ok();
-            }
-        });
-        hub
-    }
-
-    fn sayso(&self, arguments: &[&str]) -> Command {
-        let mut command = sayso();
-        command
-            .env_clear()
-            .env("HF_ENDPOINT", &self.endpoint)
-            .env("HF_HOME", self.home.path("hub"));
-        command
-            .env("SAYSO_CACHE_DIR", self.home.path("cache"))
-            .args(["--device", "cpu"])
-            .args(arguments);
-        command
-    }
-}
-
-fn respond(request: &str, files: &str, breaks: bool) -> Vec<u8> {
-    let path = request.split(' ').nth(1).unwrap();
-    let name = path.rsplit('/').next().unwrap();
-    let Some(body) =
-        fs::read(format!("{files}/{name}")).ok().filter(|_| path.starts_with("/test/tiny/"))
-    else {
-        return b"HTTP/1.1 401 Unauthorized\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
-            .into();
-    };
-    let (len, commit) = (body.len(), "a".repeat(40));
-    let head = format!(
-        "HTTP/1.1 200 OK\r\nContent-Length: {len}\r\nETag: \"{len}\"\r\nX-Repo-Commit: {commit}\r\nConnection: close\r\n\r\n"
-    );
-    let sent = match request {
-        _ if request.starts_with("HEAD") => 0,
-        _ if breaks && name == "model.safetensors" => len / 2,
-        _ => len,
-    };
-    [head.as_bytes(), &body[..sent]].concat()
-}
+use crate::hub::{Fault, Hub};
 
 #[test]
 fn a_broken_download_is_named_the_next_try_works_and_then_no_network_is_needed() {
     let hub = Hub::start();
     let transcribe = || run(&mut hub.sayso(&["transcribe", "--model", "test/tiny", KETTLE]));
-    hub.breaks.store(true, SeqCst);
+    hub.state().faults.extend([Fault::Break; 4]);
     transcribe().failure(2, &["test/tiny", "model.safetensors", "try again"]);
-    hub.breaks.store(false, SeqCst);
     assert_eq!(transcribe().success().stdout, run(&mut tiny(&["transcribe", KETTLE])).stdout);
 
-    let requests = hub.requests.load(SeqCst);
+    let requests = hub.state().requests;
     assert_eq!(transcribe().success().stderr, "");
     run(&mut hub.sayso(&[
         "model",
@@ -98,7 +25,7 @@ fn a_broken_download_is_named_the_next_try_works_and_then_no_network_is_needed()
         "bf16",
     ]))
     .success();
-    assert_eq!(hub.requests.load(SeqCst), requests);
+    assert_eq!(hub.state().requests, requests);
 }
 
 #[test]
@@ -111,6 +38,77 @@ fn a_damaged_cache_is_named_and_pulled_again() {
         .failure(2, &[cached.trim(), "cut short"]);
     run(&mut hub.sayso(&["model", "pull", "--force", "test/tiny"])).success();
     assert!(fs::read(cached.trim()).unwrap() == whole);
+}
+
+#[test]
+fn a_download_goes_on_after_a_break_a_stall_and_the_wait_that_the_hub_asks_for() {
+    let hub = Hub::start();
+    hub.state().faults.extend([Fault::Break, Fault::Stall, Fault::Busy]);
+    run(hub.sayso(&["model", "pull", "test/tiny"]).env("HF_HUB_DOWNLOAD_TIMEOUT", "1")).success();
+    let len = fs::metadata(hub.home.path("files/model.safetensors")).unwrap().len() as usize;
+    let [first, second, refused, last] = hub.state().downloads[..] else {
+        panic!("there must be four")
+    };
+    assert!(first.1 == 0 && second.1 == len / 2 - 1 && last.1 + 2 >= len * 3 / 4);
+    assert!((last.0 - refused.0).as_secs() >= 2);
+}
+
+#[test]
+fn processes_that_need_the_model_at_once_share_one_download() {
+    let hub = Hub::start();
+    hub.state().faults.push_back(Fault::Busy);
+    let pulls = ["int8", "int8", "bf16"].map(|precision| {
+        let mut pull = hub.sayso(&["model", "pull", "test/tiny", "--precision", precision]);
+        pull.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    });
+    let outputs = pulls.map(|pull| pull.wait_with_output().unwrap());
+    assert!(outputs.iter().all(|output| output.status.success()), "{outputs:?}");
+    assert!(outputs[2].stdout.ends_with(b".bf16.sayso\n") && hub.state().downloads.len() == 2);
+    let messages = String::from_utf8(outputs.map(|output| output.stderr).concat()).unwrap();
+    assert_eq!(messages.matches("converting").count(), 2, "{messages}");
+}
+
+#[test]
+fn offline_no_request_is_sent() {
+    let hub = Hub::start();
+    let offline = |precision| {
+        run(hub
+            .sayso(&["model", "pull", "test/tiny", "--precision", precision])
+            .env("HF_HUB_OFFLINE", "1"))
+    };
+    offline("int8").failure(2, &["HF_HUB_OFFLINE"]);
+    assert_eq!(hub.state().requests, 0);
+    run(&mut hub.sayso(&["model", "pull", "test/tiny"])).success();
+    let requests = hub.state().requests;
+    offline("bf16").success();
+    assert_eq!(hub.state().requests, requests);
+}
+
+#[test]
+fn damaged_weights_are_reported_and_pull_mends_them() {
+    let hub = Hub::start();
+    let cached =
+        run(&mut hub.sayso(&["model", "pull", "test/tiny"])).success().stdout.trim().to_owned();
+    let (whole, commit) = (fs::read(&cached).unwrap(), "a".repeat(40));
+    for path in [
+        &cached,
+        &hub.home.path(&format!("hub/hub/models--test--tiny/snapshots/{commit}/model.safetensors")),
+    ] {
+        let mut bytes = fs::read(path).unwrap();
+        bytes[whole.len() / 2..][..200].fill(1);
+        fs::write(path, bytes).unwrap();
+    }
+    let doctor = run(&mut hub.sayso(&["doctor", "--model", "test/tiny"]));
+    assert!(doctor.code == Some(1) && doctor.stdout.contains("damaged"), "{doctor:?}");
+
+    let entry = run(&mut hub.sayso(&["model", "list", "--format", "json"])).json().remove(0);
+    let name =
+        format!("nvidia--parakeet-ctc-0.6b--{}.int8.sayso", entry["revision"].as_str().unwrap());
+    fs::copy(&cached, hub.home.path(&format!("cache/models/{name}"))).unwrap();
+    assert!(run(&mut hub.sayso(&["model", "list"])).stdout.contains("ctc-0.6b (damaged in int8"));
+
+    run(&mut hub.sayso(&["model", "pull", "test/tiny"])).success();
+    assert!(fs::read(cached).unwrap() == whole);
 }
 
 #[test]

@@ -2,6 +2,8 @@
 #define SUCCEEDS(name) \
   int cublasLt##name(void) { return 0; }
 
+unsigned long cublasLtGetVersion(void) { return 120900; }
+
 SUCCEEDS(Create)
 SUCCEEDS(Destroy)
 SUCCEEDS(Matmul)

@@ -1,7 +1,8 @@
 // A driver and an NVRTC whose GPU computes nothing, and fails when a test says so.
 //
-// STAND_IN_DRIVER is its version. Once the file STAND_IN_ERROR exists, every launch fails. Once the
-// file STAND_IN_GARBAGE does, what comes back from the device is nonsense.
+// STAND_IN_DRIVER is the version of the one, and STAND_IN_NVRTC the major version of the other. Once
+// the file STAND_IN_ERROR exists, every launch fails. Once the file STAND_IN_GARBAGE does, what comes
+// back from the device is nonsense.
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -48,6 +49,7 @@ CALL(cuMemcpyHtoDAsync_v2, (void* to, void* from, size_t bytes), memcpy(to, from
 CALL(cuMemcpyDtoDAsync_v2, (void* to, void* from, size_t bytes), memcpy(to, from, bytes))
 CALL(cuMemcpyDtoHAsync_v2, (void* to, void* from, size_t bytes), download(to, from, bytes))
 CALL(cuStreamEndCapture, (void* stream, void** graph), *graph = (void*)1)
+CALL(nvrtcVersion, (int* major, int* minor), (*major = atoi(getenv("STAND_IN_NVRTC")), *minor = 8))
 CALL(nvrtcGetCUBINSize, (void* program, size_t* bytes), *bytes = 1)
 CALL(nvrtcGetProgramLogSize, (void* program, size_t* bytes), *bytes = 1)
 

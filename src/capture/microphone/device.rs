@@ -34,7 +34,11 @@ impl Recorder {
     /// The calling thread is unparked when there is something to read.
     pub fn open(input: &InputDevice, period_ms: u32) -> Result<(Self, Resampler), String> {
         let device = input.device().ok_or("it is not there")?;
-        let own = device.default_input_config().map_err(|error| error.to_string())?;
+        let own = device.default_input_config().or_else(|error| match input.is_playback {
+            true => device.default_output_config(),
+            false => Err(error),
+        });
+        let own = own.map_err(|error| error.to_string())?;
         let start = match own.sample_format() {
             SampleFormat::I8 => Self::start::<i8>,
             SampleFormat::I16 => Self::start::<i16>,

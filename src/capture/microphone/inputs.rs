@@ -12,10 +12,13 @@ pub(crate) struct InputDevice {
     pub id: String,
     pub name: String,
     pub is_default: bool,
+    /// Whether it is what the computer plays.
+    #[serde(skip)]
+    pub is_playback: bool,
 }
 
 pub(crate) fn list() -> Result<Vec<InputDevice>> {
-    let host = cpal::default_host();
+    let host = host();
     let devices = host.input_devices().map_err(|error| Error::input("the audio system", error))?;
     let default = InputDevice::system_default().map(|input| input.id);
     let inputs = devices.filter_map(|device| InputDevice::of(&device));
@@ -49,9 +52,20 @@ impl InputDevice {
         }
     }
 
+    /// Returns what the default output plays.
+    pub fn playback() -> Result<Self> {
+        let problem = "it cannot be recorded; on Linux, that needs PulseAudio or PipeWire";
+        let device = playback_device().as_ref().and_then(Self::of);
+        let device = device.ok_or_else(|| Error::input("the computer's sound", problem))?;
+        Ok(Self { is_playback: true, ..device })
+    }
+
     /// It is looked up each time, since one that is plugged in again is a new device.
     pub(super) fn device(&self) -> Option<cpal::Device> {
-        let host = cpal::default_host();
+        if self.is_playback {
+            return playback_device();
+        }
+        let host = host();
         if self.is_default {
             return host.default_input_device();
         }
@@ -61,11 +75,39 @@ impl InputDevice {
     }
 
     fn system_default() -> Option<Self> {
-        Some(Self { is_default: true, ..Self::of(&cpal::default_host().default_input_device()?)? })
+        Some(Self { is_default: true, ..Self::of(&host().default_input_device()?)? })
     }
 
     fn of(device: &cpal::Device) -> Option<Self> {
         let (id, description) = (device.id().ok()?, device.description().ok()?);
-        Some(Self { id: id.id().into(), name: description.name().into(), is_default: false })
+        Some(Self {
+            id: id.id().into(),
+            name: description.name().into(),
+            is_default: false,
+            is_playback: false,
+        })
     }
+}
+
+/// On Linux that is ALSA, whose names are the ids of `--input`.
+fn host() -> cpal::Host {
+    #[cfg(target_os = "linux")]
+    if let Ok(alsa) = cpal::host_from_id(cpal::HostId::Alsa) {
+        return alsa;
+    }
+    cpal::default_host()
+}
+
+/// PulseAudio and PipeWire have an input that monitors each output.
+#[cfg(target_os = "linux")]
+fn playback_device() -> Option<cpal::Device> {
+    let host = cpal::host_from_id(cpal::HostId::PulseAudio).ok()?;
+    let monitor = format!("{}.monitor", host.default_output_device()?.id().ok()?.id());
+    host.devices().ok()?.find(|device| device.id().is_ok_and(|id| id.id() == monitor))
+}
+
+/// Elsewhere an output can be recorded from.
+#[cfg(not(target_os = "linux"))]
+fn playback_device() -> Option<cpal::Device> {
+    host().default_output_device()
 }

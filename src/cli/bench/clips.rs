@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::capture::{self, AudioFile, read_samples};
+use crate::capture::{self, ReadOptions, read_samples};
+use crate::corpus::AudioSource;
 use crate::support::units::SAMPLE_RATE;
 use crate::{Config, Error, Result, corpus};
 
@@ -22,7 +23,9 @@ pub(super) fn read(inputs: &[PathBuf], config: &Config) -> Result<Vec<Clip>> {
             clips.extend(read_list(path, config)?);
         } else {
             clips.push(Clip {
-                samples: read_samples(AudioFile::from_argument(path)?)?,
+                samples: read_samples(
+                    AudioSource::of_argument(path).open(Path::new(""), &ReadOptions::of(config))?.0,
+                )?,
                 ..Clip::default()
             });
         }
@@ -39,7 +42,9 @@ pub(super) fn read(inputs: &[PathBuf], config: &Config) -> Result<Vec<Clip>> {
 fn read_list(path: &Path, config: &Config) -> Result<Vec<Clip>> {
     let (items, mut clips) = (corpus::read(path, config.commands.job.allow_commands)?, Vec::new());
     for indices in corpus::by_source(items.iter()) {
-        let whole = read_samples(items[indices[0]].source.open(Path::new(""))?.0)?;
+        let whole = read_samples(
+            items[indices[0]].source.open(Path::new(""), &ReadOptions::of(config))?.0,
+        )?;
         for item in indices.iter().map(|&index| &items[index]) {
             let wanted = item.samples(SAMPLE_RATE);
             let [start, end] = [wanted.start, wanted.end].map(|at| whole.len().min(at as usize));

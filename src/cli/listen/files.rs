@@ -51,10 +51,7 @@ impl OutputFiles {
         if let Some(path) = recording.filter(|path| extension(path) != "wav") {
             return Err(wrong(path, "a recording is WAV; give a name that ends in .wav"));
         }
-        let format = |path| match &extension(path)[..] {
-            "json" | "jsonl" => Format::Json,
-            other => clap::ValueEnum::from_str(other, false).unwrap_or(Format::Text),
-        };
+        let format = |path| Format::of_path(path).unwrap_or(Format::Text);
         Ok(CheckedPaths { transcript: transcript.map(|path| (path, format(path))), recording })
     }
 

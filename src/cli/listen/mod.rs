@@ -33,6 +33,9 @@ pub(super) struct ListenArguments {
     /// The input's id, or a part of its name [default: the system's]
     #[arg(long, value_name = "NAME")]
     input: Option<String>,
+    /// Listen to what the computer is playing, such as a call or a video
+    #[arg(long, conflicts_with_all = ["input", "list"])]
+    system: bool,
     /// Also write the finals to this new file: .jsonl, .srt, .vtt, .ctm, or else text
     #[arg(long, value_name = "FILE")]
     transcript: Option<PathBuf>,
@@ -49,7 +52,7 @@ struct Dictation {
     /// The number of samples so far, including those that were lost.
     position: u64,
     /// The sample at which the latest run of zeros began. It is `None` once the warning has been
-    /// given.
+    /// given, and for an output, which has zeros whenever nothing plays.
     zeros_from: Option<u64>,
     /// While the microphone is losing audio, this holds when that began and why.
     outage: Option<(Instant, String)>,
@@ -59,7 +62,10 @@ pub(super) fn run(config: &Config, arguments: &ListenArguments) -> Result<Status
     if arguments.list {
         return list(config);
     }
-    let input = InputDevice::choose(arguments.input.as_deref())?;
+    let input = match arguments.system {
+        true => InputDevice::playback()?,
+        false => InputDevice::choose(arguments.input.as_deref())?,
+    };
     let files =
         OutputFiles::check_paths(arguments.transcript.as_deref(), arguments.record.as_deref())?;
     let engine = Engine::new(config)?;
@@ -85,7 +91,7 @@ pub(super) fn run(config: &Config, arguments: &ListenArguments) -> Result<Status
         printer: LivePrinter::new(config.commands.format, AUDIO_NAME, false),
         files: files.create()?,
         position: 0,
-        zeros_from: Some(0),
+        zeros_from: (!arguments.system).then_some(0),
         outage: None,
     };
     dictation.handle(first)?;

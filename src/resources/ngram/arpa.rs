@@ -37,7 +37,7 @@ pub(super) fn read(
             Err(error) => return Err(unreadable(&error)),
         }
         if reader
-            .line(buffer.trim(), &mut take)
+            .line(buffer.trim_ascii(), &mut take)
             .map_err(|problem| ResourceError::at_line(line, problem))?
         {
             return Ok(());

@@ -17,6 +17,7 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use crate::capture::{ReadOptions, RecordingBytes};
 use crate::server::Server;
 use crate::server::admission::Slot;
 use crate::server::audio::{self, Packet, RawDecoder};
@@ -164,7 +165,11 @@ impl Upload {
     ) -> Result<Box<dyn Iterator<Item = Result<Packet, Refusal>>>, Refusal> {
         let mut file = self.file.try_clone().map_err(unstored)?;
         let Some(mut raw) = raw else {
-            let file = AudioFile::new(NAME.into(), Box::new(file));
+            let file = AudioFile::new(
+                NAME.into(),
+                RecordingBytes::File(file, None),
+                &ReadOptions::default(),
+            );
             let mut file = file.map_err(|error| Refusal::of(error, Code::BadAudio))?;
             let read = move || audio::read(&mut file, splits).transpose();
             return Ok(Box::new(std::iter::from_fn(read)));

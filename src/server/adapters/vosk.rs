@@ -13,9 +13,9 @@ use serde_json::ser::{Formatter, Serializer};
 use serde_json::{Value, json};
 
 use super::common::{phrases, rounded};
-use crate::capture::Encoding;
+use crate::capture::{Encoding, RawFormat};
 use crate::hypothesis::joined;
-use crate::server::audio::{Packet, RawDecoder, RawFormat};
+use crate::server::audio::{Packet, RawDecoder};
 use crate::server::connection::{self, Ending};
 use crate::server::protocol::{Input, Output, Protocol, ProtocolRules};
 use crate::server::refusal::{Code, Refusal};

@@ -195,6 +195,79 @@ fn a_codec_that_is_not_supported_is_named_and_the_job_goes_on() {
     let path = archive.0.path("a.mka");
     run(ffmpeg.args(["-i", KETTLE, "-ar", "48000", "-c:a", "ac3", &path])).success();
     archive.clip("b.wav", 0);
-    archive.run(&[]).failure(1, &["a.mka", "AC-3"]);
+    run(archive.command(&[]).env("PATH", "")).failure(1, &["a.mka", "AC-3"]);
     assert_eq!(archive.column("text")[1], text_of(&speech(0)));
+}
+
+#[test]
+fn a_pipe_a_locked_folder_and_a_name_that_is_too_long_fail_alone() {
+    use std::os::unix::fs::PermissionsExt;
+    let archive = Archive::new("inputs: [in]\noutput: {formats: [json]}");
+    archive.clip("in/a.wav", 0);
+    archive.clip(&format!("in/{}.wav", "n".repeat(251)), 1);
+    archive.clip("in/locked/b.wav", 2);
+    run(Command::new("mkfifo").arg(archive.0.path("in/pipe.wav"))).success();
+    let lock =
+        |mode| fs::set_permissions(archive.0.path("in/locked"), fs::Permissions::from_mode(mode));
+    lock(0).unwrap();
+    // Nothing is locked to the superuser.
+    let opened = u64::from(fs::read_dir(archive.0.path("in/locked")).is_ok());
+    assert_eq!(archive.tally(&[]), [1 + opened, 0, 3 - opened]);
+    assert_eq!(archive.tally(&[]), [0, 1 + opened, 3 - opened]);
+    lock(0o700).unwrap();
+}
+
+#[test]
+fn an_input_whose_output_is_renamed_leaves_none_under_the_old_name() {
+    let archive = Archive::new("inputs: [in]\noutput: {formats: [text]}");
+    archive.clip("in/a.wav", 0);
+    let names = || {
+        archive.tally(&[]);
+        Vec::from_iter(archive.outputs().into_keys())
+    };
+    assert_eq!(names(), ["in/a.txt", "results.jsonl"]);
+    let other = archive.clip("in/a.mp3", 1);
+    assert_eq!(names(), ["in/a.mp3.txt", "in/a.wav.txt", "results.jsonl"]);
+    fs::remove_file(other).unwrap();
+    assert_eq!(names(), ["in/a.mp3.txt", "in/a.txt", "results.jsonl"]);
+}
+
+#[test]
+fn a_job_takes_a_home_folder_phrases_of_its_own_and_a_manifest_that_is_an_array() {
+    let archive =
+        Archive::new("inputs: ~/list.json\noutput: {dir: ~/../out}\nphrases: [\"A:0\", \"B:0\"]");
+    archive.clip("home/a.wav", 0);
+    archive.0.write(
+        "home/list.json",
+        r#"[ {"audio_filepath": "a.wav",
+        "offset": "0.25", "duration": "0.5"}, {"audio_filepath": "~/a.wav"} ]"#,
+    );
+    let batch = || run(archive.command(&[]).env("HOME", archive.0.path("home"))).success();
+    batch();
+    assert!(archive.results().iter().map(|result| &result["duration"]).eq([0.5, 1.0].iter()));
+    let with_phrases = archive.column("text");
+    archive.0.write("job.yaml", "inputs: ~/list.json");
+    assert!(batch().stdout.contains("2 transcribed"));
+    assert_ne!(archive.column("text"), with_phrases);
+}
+
+#[test]
+fn an_error_in_a_job_names_its_key() {
+    for (job, key) in [
+        ("channels: both", "channels"),
+        ("channels: [a, a]", "channels"),
+        ("output: {formats: [srt, mp3]}", "output.formats"),
+        ("output: {formats: doc}", "output.formats"),
+        ("output: subtitles", "output"),
+        ("inputs: {a: b}", "inputs"),
+        ("phrases: [{a: b}]", "phrases"),
+        ("track: first", "track"),
+        ("device: tpu", "device"),
+        ("format: doc", "format"),
+        ("min_fit: high", "min_fit"),
+    ] {
+        let archive = Archive::new(job);
+        run(sayso().args(["batch", &archive.0.path("job.yaml")]))
+            .failure(2, &[&format!("job.yaml: {key}")]);
+    }
 }

@@ -34,7 +34,8 @@ fn each_channel_of_a_call_is_transcribed_under_its_label() {
     let sides = [[silence.clone(), speech(0)].concat(), [speech(9), silence].concat()];
     archive.0.write("call.wav", stereo(&sides[0], &sides[1]));
     archive.clip("mono.wav", 0);
-    archive.run(&[]).failure(1, &["mono.wav", "2 labels"]);
+    assert!(archive.run(&[]).success().stderr.contains("mono.wav: it has only one channel"));
+    assert_eq!(archive.read("out/mono.txt"), text_of(&speech(0)) + "\n");
 
     let [agent, caller] = [&sides[0], &sides[1]].map(|samples| text_of(samples));
     assert_eq!(archive.read("out/call.txt"), format!("caller: {caller}\nagent: {agent}\n"));

@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use crate::capture::Encoding;
+use crate::capture::{Encoding, RawFormat};
 use crate::server::Server;
 use crate::server::adapters::common::{phrase, phrases};
-use crate::server::audio::{RawDecoder, RawFormat};
+use crate::server::audio::RawDecoder;
 use crate::server::refusal::{Code, Refusal};
 use crate::server::request::RequestOptions;
 

@@ -11,10 +11,10 @@ use tokio::time::sleep;
 use tracing::warn;
 
 use super::link::{WyomingEvent, WyomingLink};
-use crate::capture::Encoding;
+use crate::capture::{Encoding, RawFormat};
 use crate::server::Server;
 use crate::server::adapters::common::phrases;
-use crate::server::audio::{Packet, RawDecoder, RawFormat};
+use crate::server::audio::{Packet, RawDecoder};
 use crate::server::connection::{self, Ending};
 use crate::server::protocol::{Input, Output, Protocol, ProtocolRules};
 use crate::server::refusal::{Code, Refusal};

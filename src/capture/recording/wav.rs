@@ -3,22 +3,19 @@
 
 use std::io::{self, Cursor, Read};
 
-use symphonia::core::audio::Channels;
+use symphonia::core::audio::{Channels, Position};
 use symphonia::core::codecs::audio::well_known::*;
 use symphonia::core::codecs::audio::{AudioCodecId, AudioCodecParameters};
 use symphonia::core::packet::Packet;
 use symphonia::core::units::{Duration, Timestamp};
+
+use crate::capture::{Encoding, RawFormat};
 
 /// Packets are small, so that a live pipe is not held up. This is 32 ms at 16 kHz.
 const PACKET_FRAMES: usize = 512;
 /// A writer that cannot seek back puts a size near 2^31 or 2^32 in the header.
 const PLACEHOLDER_SIZES: std::ops::RangeInclusive<u64> = 0x7FFF_0000..=0xFFFF_FFFF;
 const EXTENSIBLE: u16 = 0xFFFE;
-
-pub(super) fn is_wav(head: &[u8]) -> bool {
-    matches!(head.get(..4), Some(b"RIFF" | b"RIFX" | b"RF64" | b"BW64"))
-        && head.get(8..12) == Some(b"WAVE")
-}
 
 pub(super) struct WavReader {
     source: Box<dyn Read + Send + Sync>,
@@ -36,18 +33,26 @@ pub(super) struct WavReader {
 }
 
 impl WavReader {
+    /// Takes samples that have no header. The `format` must have 1 to 1,000 channels.
+    pub fn raw(
+        source: Box<dyn Read + Send + Sync>,
+        format: RawFormat,
+    ) -> (Self, AudioCodecParameters) {
+        let (codec, sample_bytes) = match format.encoding {
+            Encoding::S16le => (CODEC_ID_PCM_S16LE, 2),
+            Encoding::F32le => (CODEC_ID_PCM_F32LE, 4),
+            Encoding::Mulaw => (CODEC_ID_PCM_MULAW, 1),
+            Encoding::Alaw => (CODEC_ID_PCM_ALAW, 1),
+        };
+        let reader = Self { block_bytes: sample_bytes * format.channels, ..Self::at_start(source) };
+        let channels = Channels::Discrete(format.channels as u16);
+        let parameters = reader.parameters(codec, format.sample_rate, channels);
+        (reader, parameters)
+    }
+
     /// Reads the header, up to the first sample.
     pub fn new(source: Box<dyn Read + Send + Sync>) -> io::Result<(Self, AudioCodecParameters)> {
-        let mut reader = Self {
-            source,
-            big_endian: false,
-            block_bytes: 0,
-            block_frames: 1,
-            promised: None,
-            size_is_placeholder: false,
-            size_is_odd: false,
-            buffer: Vec::new(),
-        };
+        let mut reader = Self::at_start(source);
         reader.big_endian = reader.bytes(12)?.starts_with(b"RIFX");
         let (mut parameters, mut size_64) = (None, None);
         loop {
@@ -106,6 +111,19 @@ impl WavReader {
         !self.size_is_placeholder && self.promised.is_some_and(|bytes| bytes > SLACK_BYTES)
     }
 
+    fn at_start(source: Box<dyn Read + Send + Sync>) -> Self {
+        Self {
+            source,
+            big_endian: false,
+            block_bytes: 0,
+            block_frames: 1,
+            promised: None,
+            size_is_placeholder: false,
+            size_is_odd: false,
+            buffer: Vec::new(),
+        }
+    }
+
     /// What follows the promised bytes is audio too, unless it is another chunk or a tag.
     fn look_past_promised_end(&mut self) -> io::Result<()> {
         let mut next = Vec::new();
@@ -131,6 +149,7 @@ impl WavReader {
         let field = |at: usize| chunk.get(at..at + 2).map_or(0, |bytes| self.number(bytes) as u16);
         let tag = if field(0) == EXTENSIBLE { field(24) } else { field(0) };
         let (channels, block_bytes) = (usize::from(field(2)), usize::from(field(12)));
+        let mask = chunk.get(20..24).filter(|_| field(0) == EXTENSIBLE && channels > 2);
         let damaged = || io::Error::other("the WAV header is damaged");
         if channels == 0 || block_bytes == 0 {
             return Err(damaged());
@@ -146,14 +165,27 @@ impl WavReader {
         };
         self.block_bytes = block_bytes;
 
+        let layout =
+            mask.and_then(|mask| Position::from_wave_channel_mask(self.number(mask) as u32));
+        let layout = layout.map(Channels::Positioned).filter(|layout| layout.count() == channels);
+        let channels = layout.unwrap_or(Channels::Discrete(channels as u16));
+        Ok(self.parameters(codec, self.number(&chunk[4..8]) as u32, channels))
+    }
+
+    fn parameters(
+        &self,
+        codec: AudioCodecId,
+        rate: u32,
+        channels: Channels,
+    ) -> AudioCodecParameters {
         let mut parameters = AudioCodecParameters::new();
         parameters
             .for_codec(codec)
-            .with_sample_rate(self.number(&chunk[4..8]) as u32)
-            .with_channels(Channels::Discrete(channels as u16))
+            .with_sample_rate(rate)
+            .with_channels(channels)
             .with_frames_per_block(self.block_frames as u64)
             .with_max_frames_per_packet(PACKET_FRAMES.next_multiple_of(self.block_frames) as u64);
-        Ok(parameters)
+        parameters
     }
 
     fn codec(&self, tag: u16, sample_bytes: usize) -> io::Result<AudioCodecId> {
@@ -179,7 +211,7 @@ impl WavReader {
                     0x2000 => "AC-3".into(),
                     _ => format!("format {tag:#06x}"),
                 };
-                return Err(io::Error::other(format!("the codec {name} in WAV is not supported")));
+                return Err(io::Error::new(io::ErrorKind::Unsupported, format!("{name} in WAV")));
             }
         })
     }

@@ -1,0 +1,41 @@
+//! Reads which of a Matroska file's tracks are audio, and which are marked as the default. That mark is
+//! set unless a file clears it, and Symphonia takes it to be clear unless a file sets it.
+
+const SEGMENT: u64 = 0x1853_8067;
+const TRACKS: u64 = 0x1654_AE6B;
+const TRACK_ENTRY: u64 = 0xAE;
+const TRACK_NUMBER: u64 = 0xD7;
+const TRACK_TYPE: u64 = 0x83;
+const FLAG_DEFAULT: u64 = 0x88;
+const AUDIO: u64 = 2;
+
+/// Returns the number of each audio track in the `head` of a file, and whether it is a default one.
+pub(super) fn audio_tracks(head: &[u8]) -> Vec<(u32, bool)> {
+    let tracks = children(head, SEGMENT).take(1).flat_map(|segment| children(segment, TRACKS));
+    let describe = |entry| {
+        let field = |id| children(entry, id).next().map(big_endian);
+        let number = u32::try_from(field(TRACK_NUMBER)?).ok()?;
+        (field(TRACK_TYPE)? == AUDIO).then_some((number, field(FLAG_DEFAULT) != Some(0)))
+    };
+    tracks.flat_map(|tracks| children(tracks, TRACK_ENTRY)).filter_map(describe).collect()
+}
+
+/// Returns the body of each element that has this `id`, as far as `bytes` hold it.
+fn children(mut bytes: &[u8], id: u64) -> impl Iterator<Item = &[u8]> {
+    let elements = std::iter::from_fn(move || {
+        let (own, size) = (take_integer(&mut bytes)?, take_integer(&mut bytes)?);
+        // A size's first set bit only marks its length.
+        let size = usize::try_from(size ^ (1 << size.ilog2())).unwrap_or(usize::MAX);
+        Some((own, bytes.split_off(..size.min(bytes.len()))?))
+    });
+    elements.filter(move |element| element.0 == id).map(|element| element.1)
+}
+
+fn take_integer(bytes: &mut &[u8]) -> Option<u64> {
+    let len = bytes.first().filter(|&&first| first != 0)?.leading_zeros() as usize + 1;
+    bytes.split_off(..len).map(big_endian)
+}
+
+pub(super) fn big_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
+}

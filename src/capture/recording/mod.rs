@@ -1,0 +1,315 @@
+//! Reads a recording in any format, on the timeline that a player shows.
+//!
+//! ```text
+//! bytes ─► joined files ─► demuxer ─► playback ─► downmix ─► one rate
+//!   └───► ffmpeg ─┘
+//! ```
+
+mod address;
+mod adts;
+mod codecs;
+mod conform;
+mod container;
+mod demuxer;
+mod ffmpeg;
+mod joined;
+mod matroska;
+mod mp4;
+mod playback;
+mod signature;
+mod timeline;
+mod tracks;
+mod wav;
+
+use std::fmt::{self, Debug};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use tracing::{info, warn};
+
+use super::{Downmix, RawFormat};
+use crate::config::TrackChoice;
+use crate::{Config, Error, Result};
+pub(crate) use address::Address;
+use codecs::ReadError;
+use conform::{RateKeeper, fit_channels};
+use demuxer::Demuxer;
+use ffmpeg::{Ffmpeg, FfmpegInput};
+pub(crate) use ffmpeg::{FfmpegProcess, version as ffmpeg_version};
+use joined::JoinedFiles;
+use playback::Playback;
+
+const INSTALL_FFMPEG: &str = "install the ffmpeg package";
+
+/// A recording in any supported format, which is decoded as it is read.
+///
+/// The format is found from the content, and one that is not built in goes through the `ffmpeg` on the
+/// path. The samples are those of the default track, at the times that a player gives them.
+/// [`Engine::transcribe`](crate::Engine::transcribe) takes one, and so does
+/// [`Stream::push_file`](crate::Stream::push_file).
+pub struct AudioFile {
+    name: String,
+    playback: Playback,
+    ffmpeg: Option<Ffmpeg>,
+    sample_rate: u32,
+    channels: usize,
+    planes: Vec<Vec<f32>>,
+    downmix: Downmix,
+    rate_keeper: RateKeeper,
+    /// What was wrong with it. This is `None` until it has been read to its end.
+    warnings: Option<Vec<String>>,
+}
+
+/// Where a recording's bytes come from.
+pub(crate) enum RecordingBytes {
+    /// An open file, with its path if the user has named it.
+    File(File, Option<PathBuf>),
+    Pipe(Box<dyn Read + Send>),
+    Address(Address),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct ReadOptions {
+    pub track: Option<TrackChoice>,
+    /// The format of samples that have no header.
+    pub raw: Option<RawFormat>,
+    pub is_built_in_only: bool,
+}
+
+impl ReadOptions {
+    pub fn of(config: &Config) -> Self {
+        Self { track: config.commands.track.clone(), ..Self::default() }
+    }
+}
+
+impl AudioFile {
+    /// Opens a file and reads its header.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if it cannot be read, or is not audio in a supported format.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let name = path.display().to_string();
+        let file = File::open(path).map_err(|error| Self::unreadable(&name, &error))?;
+        Self::new(name, RecordingBytes::File(file, Some(path.into())), &ReadOptions::default())
+    }
+
+    /// Reads the bytes of a file from anywhere, such as memory, a pipe or a socket. Errors and
+    /// warnings call it by `name`. An MP4 file is first copied to a temporary file, because its
+    /// index may come last. If ffmpeg is needed, it can open no file or address that the bytes name.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if it cannot be read, or is not audio in a supported format.
+    pub fn from_reader(
+        name: impl Into<String>,
+        reader: impl Read + Send + 'static,
+    ) -> Result<Self> {
+        Self::new(name.into(), RecordingBytes::Pipe(Box::new(reader)), &ReadOptions::default())
+    }
+
+    pub(crate) fn new(name: String, bytes: RecordingBytes, options: &ReadOptions) -> Result<Self> {
+        let (playback, ffmpeg) =
+            start(bytes, options).map_err(|error| explain(&name, error, options))?;
+        let note = ffmpeg.as_ref().map_or(&playback.demuxer.note, |ffmpeg| &ffmpeg.note);
+        note.iter().for_each(|note| info!("{name}: {note}"));
+        Ok(Self {
+            name,
+            sample_rate: playback.rate,
+            channels: playback.channels(),
+            planes: Vec::new(),
+            downmix: Downmix::new(playback.rate),
+            rate_keeper: RateKeeper::new(playback.rate),
+            playback,
+            ffmpeg,
+            warnings: None,
+        })
+    }
+
+    pub(crate) fn unreadable(name: &str, error: &io::Error) -> Error {
+        Error::input(name, format!("{error}; check the path"))
+    }
+
+    /// What errors and warnings call it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its samples a second, in each channel. A later part that has another rate is converted.
+    pub fn sample_rate(&self) -> u32 {
+        self.sample_rate
+    }
+
+    /// How many audio channels it begins with.
+    pub fn channels(&self) -> usize {
+        self.channels
+    }
+
+    /// Returns the next samples, with all channels mixed into one, or `None` at the end.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if the rest of the file cannot be read or decoded.
+    pub fn read(&mut self) -> Result<Option<&[f32]>> {
+        Ok(self.read_channels(true)?.map(|mixed| &mixed[0][..]))
+    }
+
+    /// Returns the next samples of each channel. If it `mixes` them, it returns only one channel.
+    pub(crate) fn read_channels(&mut self, mixes: bool) -> Result<Option<&[Vec<f32>]>> {
+        let count = if mixes { 1 } else { self.channels };
+        while self.warnings.is_none() {
+            let later = ReadOptions { is_built_in_only: true, ..ReadOptions::default() };
+            self.read_planes(count).map_err(|error| explain(&self.name, error, &later))?;
+            if !self.planes[0].is_empty() {
+                return Ok(Some(&self.planes));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Returns its ffmpeg, if that reads from something of no known length, such as a live stream.
+    pub(crate) fn endless_process(&self) -> Option<FfmpegProcess> {
+        self.ffmpeg.as_ref().filter(|it| it.is_endless).map(|it| it.process.clone())
+    }
+
+    pub(crate) fn damaged_packets(&self) -> usize {
+        self.playback.damaged_packets
+    }
+
+    /// Returns the warning for so many damaged packets, if there are any.
+    pub(crate) fn damage(count: usize) -> Option<String> {
+        (count > 0).then(|| format!("{count} damaged packets were skipped"))
+    }
+
+    /// Returns what was wrong with a file that has been read to its end.
+    pub(crate) fn warnings(&self) -> &[String] {
+        self.warnings.as_deref().unwrap_or_default()
+    }
+
+    /// Fills `count` planes, which may stay empty.
+    fn read_planes(&mut self, count: usize) -> Result<(), ReadError> {
+        if !self.playback.read(&mut self.planes)? {
+            self.planes = vec![Vec::new(); count];
+            self.rate_keeper.flush(&mut self.planes);
+            return self.end();
+        }
+        if count == 1 {
+            self.downmix.mix(&mut self.planes, self.playback.centre);
+        }
+        fit_channels(&mut self.planes, count);
+        self.rate_keeper.convert(&mut self.planes, self.playback.rate).map_err(ReadError::Other)
+    }
+
+    fn end(&mut self) -> Result<(), ReadError> {
+        let Playback { demuxer, timeline, damaged_packets, .. } = &self.playback;
+        let warnings = self.warnings.insert(Vec::from_iter(Self::damage(*damaged_packets)));
+        if demuxer.was_cut_short {
+            let seconds = timeline.length;
+            warnings.push(format!("it is cut short or damaged; only {seconds:.1} s could be read"));
+        }
+        if timeline.has_closed_hole {
+            warnings.push("its timestamps skip over a day, which later times leave out".into());
+        }
+        if let Some(error) = self.ffmpeg.as_mut().map(Ffmpeg::finish).transpose()?.flatten() {
+            warnings.push(format!("it is cut short or damaged, and some may be missing ({error})"));
+        }
+        warnings.iter().for_each(|warning| warn!("{}: {warning}", self.name));
+        Ok(())
+    }
+}
+
+impl Debug for AudioFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AudioFile").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// Tries the built-in readers, and then ffmpeg.
+fn start(
+    bytes: RecordingBytes,
+    options: &ReadOptions,
+) -> Result<(Playback, Option<Ffmpeg>), ReadError> {
+    let (source, file, path): (Box<dyn Read + Send>, _, _) = match bytes {
+        RecordingBytes::Address(_) if ffmpeg::version().is_none() => {
+            return Err(ReadError::Foreign("on a network".into()));
+        }
+        RecordingBytes::Address(address) => {
+            return delegate(FfmpegInput::Address(address), options);
+        }
+        RecordingBytes::File(file, path) if file.metadata()?.is_file() => {
+            (Box::new(file.try_clone()?), Some(file), path)
+        }
+        RecordingBytes::File(fifo, _) => (Box::new(fifo), None, None),
+        RecordingBytes::Pipe(pipe) => (pipe, None, None),
+    };
+    let (bytes, may_delegate) = (JoinedFiles::new(source), !options.is_built_in_only);
+    let mut playback =
+        Playback::new(Demuxer::new(bytes.clone(), file, options.track.clone(), may_delegate));
+    let opened = match options.raw {
+        Some(format) => {
+            playback.demuxer.open_raw(format);
+            Ok(())
+        }
+        None => playback.demuxer.open(path.as_deref()),
+    };
+    let Err(error) = opened.and_then(|()| playback.start()) else {
+        bytes.forget_head();
+        return Ok((playback, None));
+    };
+    let is_hopeless = matches!(error, ReadError::Unreadable(_) | ReadError::Other(_));
+    if is_hopeless || !may_delegate || ffmpeg::version().is_none() {
+        return Err(error);
+    }
+    let input = match (path, playback.demuxer.file) {
+        (Some(path), _) => FfmpegInput::Path(path),
+        (None, Some(file)) => FfmpegInput::File(file),
+        (None, None) => FfmpegInput::Pipe(Some(bytes.take_rewound().ok_or(error)?)),
+    };
+    delegate(input, options)
+}
+
+fn delegate(
+    input: FfmpegInput,
+    options: &ReadOptions,
+) -> Result<(Playback, Option<Ffmpeg>), ReadError> {
+    let (mut ffmpeg, output) = Ffmpeg::start(input, options.track.as_ref())?;
+    let bytes = JoinedFiles::new(Box::new(output));
+    bytes.forget_head();
+    let mut playback = Playback::new(Demuxer::new(bytes.clone(), None, None, false));
+    let started = playback.demuxer.open_decoded().and_then(|()| playback.start());
+    if (started.is_err() || playback.timeline.queue.is_empty()) && bytes.peek(1)?.is_empty() {
+        let error = ffmpeg.finish().unwrap_or_else(|error| match error {
+            ReadError::Other(problem) => Some(problem),
+            _ => None,
+        });
+        let error = error.map(|error| format!(" ({error})")).unwrap_or_default();
+        return Err(ReadError::Other(format!(
+            "it is damaged, and holds no audio that decodes{error}"
+        )));
+    }
+    started.map(|()| (playback, Some(ffmpeg)))
+}
+
+fn explain(name: &str, error: ReadError, options: &ReadOptions) -> Error {
+    let problem = match error {
+        ReadError::Unreadable(error) => return AudioFile::unreadable(name, &error),
+        ReadError::Foreign(format) if options.is_built_in_only => {
+            format!("it has {format}, which cannot be read here; convert it to WAV, FLAC or Opus")
+        }
+        ReadError::Foreign(format) => {
+            format!("it is {format}, which needs ffmpeg; {INSTALL_FFMPEG}")
+        }
+        ReadError::Unknown if options.is_built_in_only => {
+            "it is not audio in a known format".into()
+        }
+        ReadError::Unknown => {
+            format!(
+                "it is not audio in a format that is built in; for more formats, {INSTALL_FFMPEG}"
+            )
+        }
+        ReadError::Damaged(why) => {
+            format!("it is damaged ({why}); convert it to WAV or FLAC, for example with ffmpeg")
+        }
+        ReadError::Other(problem) => problem,
+    };
+    Error::input(name, problem)
+}
