@@ -10,6 +10,8 @@ device: auto
 devices: []
 # text, json, srt, vtt or ctm
 format: text
+# The audio track, by its number from 1 or its language. Empty takes the recording's default.
+track:
 
 # Threads for the network on the CPU. 0 takes every core.
 threads: 0
@@ -47,14 +49,15 @@ live_window: {left_frames: 125, chunk_frames: 7, right_frames: 25}
 # It is 1 for CTC, and 25 for a transducer, which loses speech with fewer.
 
 # While the device has time to spare, `listen` and `serve` give up to two more partials between two
-# steps. Words then appear sooner, at up to three times the work. No final changes.
+# steps. Words then appear sooner, at up to three times the work. While a turn is awaited, a fast
+# device gives six. No final changes.
 extra_partials: true
 
 # A code such as de, to hold a transducer's script and short answers to that language.
 language:
 
 # What is known about the words. Paths are relative to this file. Only one of lm, grammar and graph
-# may be given.
+# may be given. phrases is a file, or a list such as [Siobhan, Kubernetes].
 phrases:
 lm:
 grammar:

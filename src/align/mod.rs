@@ -5,6 +5,7 @@
 //! ```
 
 mod anchors;
+mod extra;
 mod script;
 #[cfg(test)]
 mod tests;
@@ -110,7 +111,7 @@ pub(crate) fn align(
     };
     let is_fit_undefined = script.letters.is_empty() && timing.numeral_letters > 0;
 
-    let extra = |timing::Extra { samples, mut text, .. }| {
+    let extra = |extra::Extra { samples, mut text, .. }| {
         join_bytes(&mut text);
         ExtraSpeech { start: seconds(samples.start), end: seconds(samples.end), text }
     };

@@ -63,7 +63,7 @@ fn words_keep_their_spelling_and_take_the_times_of_their_speech() {
 #[test]
 fn numerals_take_the_speech_between_their_neighbours() {
     let (words, alignment) = aligned("in 1999 & after", "in nineteen ninety nine and after");
-    assert!(column(&words[1]) == 3 && words[1].end == words[2].start && column(&words[3]) == 28);
+    assert!(column(&words[1]) == 3 && column(&words[2]) == 24 && column(&words[3]) == 28);
     assert!(words[2].end > 4.0 && alignment.extra_speech.is_empty() && alignment.fit == Some(1.0));
 
     let (_, alignment) = aligned(
@@ -142,8 +142,16 @@ fn the_full_stop_of_an_abbreviation_ends_no_sentence_unless_a_new_one_begins() {
 }
 
 #[test]
-fn numerals_side_by_side_are_parted_at_a_pause() {
-    let said = "call five five five zero one nine nine    twenty twenty four was";
-    let (words, _) = aligned("Call 555-0199. 2024 was", said);
-    assert_eq!(column(&words[2]), said.find("twenty").unwrap());
+fn numerals_side_by_side_are_parted_where_the_next_begins() {
+    for (text, before, second) in [
+        (
+            "Call 555-0199. 2024 was",
+            "call five five five      zero one nine nine  ",
+            "twenty twenty four was",
+        ),
+        ("In 1999, 2000 came", "in nineteen ninety nine ", "two thousand came"),
+    ] {
+        let (words, _) = aligned(text, &[before, second].concat());
+        assert_eq!(column(&words[2]), before.len(), "{text}");
+    }
 }

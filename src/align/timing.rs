@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::script::{Script, ScriptWord, Spellings, WordKind};
+use super::extra::Extra;
+use super::script::{Script, Spellings, WordKind};
 use super::trellis::AlignmentStep;
 use crate::hypothesis::Evidence;
 use crate::search::COST_PER_NAT;
@@ -26,16 +27,6 @@ pub(super) struct AlignedWord {
     pub confidence: f32,
     pub is_unspoken: bool,
     cost: f32,
-}
-
-/// Speech that the text lacks.
-pub(super) struct Extra {
-    pub samples: Range<u64>,
-    pub text: String,
-    before_letter: usize,
-    letters: usize,
-    /// The span of each word that the model has heard in it, and the number of letters before that word.
-    words: Vec<(Range<u64>, usize)>,
 }
 
 pub(super) struct Timing<'a> {
@@ -164,8 +155,7 @@ impl<'a> Timing<'a> {
     /// unspoken words.
     fn place_unspelled(&mut self, run: Range<usize>) {
         let words = &self.script.words[run.clone()];
-        let weight = |word: &ScriptWord| word.symbols as u64;
-        let total: u64 = words.iter().map(weight).sum();
+        let total: u64 = words.iter().map(|word| word.symbols as u64).sum();
         let found =
             self.extras.binary_search_by_key(&words[0].letters.start, |extra| extra.before_letter);
         let fits = |extra: &&mut Extra| {
@@ -188,9 +178,8 @@ impl<'a> Timing<'a> {
         if words.iter().any(|word| word.kind == WordKind::Numeral) {
             self.numeral_letters += letters;
         }
-        let weights = Vec::from_iter(words.iter().map(weight));
         for (aligned, samples) in
-            self.aligned_words[run].iter_mut().zip(extra.divide(&weights, letters))
+            self.aligned_words[run].iter_mut().zip(extra.divide(words, letters))
         {
             aligned.samples = Some(samples);
         }
@@ -240,45 +229,6 @@ impl<'a> Timing<'a> {
             }
             (first, from) = (first + count + 1, next.map_or(from, |it| it.end));
         }
-    }
-}
-
-impl Extra {
-    /// Divides speech of so many `letters` among words, by their `weights`. A word begins where one of the
-    /// model's does, and rather after a pause, since "2024" may take as long to say as "555-0199".
-    fn divide(&self, weights: &[u64], letters: usize) -> Vec<Range<u64>> {
-        /// A second of pause makes up for being so many letters from the expected place.
-        const LETTERS_PER_PAUSE_SECOND: f64 = 30.0;
-        let (total, Range { start, end }) = (weights.iter().sum::<u64>(), self.samples.clone());
-        let (mut spans, mut before, mut first, mut from) = (Vec::new(), 0, 0, start);
-        for (index, &weight) in weights.iter().enumerate() {
-            before += weight;
-            let later = weights[index + 1..].iter().filter(|&&weight| weight > 0).count();
-            let cost = |&next: &usize| {
-                let pause = self.words[next].0.start.saturating_sub(self.words[next - 1].0.end);
-                let distance =
-                    self.words[next].1 as f64 - (letters as u64 * before) as f64 / total as f64;
-                distance.abs() - LETTERS_PER_PAUSE_SECOND * pause as f64 / SECOND as f64
-            };
-            let places = first + 1..=self.words.len().saturating_sub(later);
-            let (to, next_from) = match (weight, later) {
-                (0, _) => (from, from),
-                (_, 0) => (end, end),
-                _ if let Some(next) = places.min_by(|a, b| cost(a).total_cmp(&cost(b))) => {
-                    first = next;
-                    (self.words[next - 1].0.end, self.words[next].0.start)
-                }
-                // The model has heard too few words, so the time is shared.
-                _ => {
-                    let to = from + (end - from) * weight / (total - before + weight);
-                    first = self.words.len();
-                    (to, to)
-                }
-            };
-            spans.push(from..to.max(from));
-            from = next_from.max(from);
-        }
-        spans
     }
 }
 

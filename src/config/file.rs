@@ -72,10 +72,20 @@ impl Config {
 
 fn parse<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     let text = text_file::read(path).map_err(|error| in_file(path, error))?;
-    let parsed: Option<T> = serde_yaml::from_str(&text).map_err(|error| {
+    let parsed: Option<T> = serde_path_to_error::deserialize(serde_yaml::Deserializer::from_str(
+        &text,
+    ))
+    .map_err(|error| {
+        let (key, error) = (error.path().to_string(), error.into_inner());
+        let top = key.split(['.', '[']).next().unwrap_or_default();
+        let is_unnamed = !["", "?"].contains(&top)
+            && !error.to_string().starts_with(top)
+            && !error.to_string().starts_with("unknown field");
         let is_at_tab = |at: Location| text.as_bytes().get(at.index()) == Some(&b'\t');
         match error.location().is_some_and(is_at_tab) {
             true => in_file(path, format!("{error}; indent with spaces, not tabs")),
+            // The parser names the key only in the errors that it makes itself.
+            false if is_unnamed => in_file(path, format!("{key}: {error}")),
             false => in_file(path, error),
         }
     })?;

@@ -44,6 +44,6 @@ impl<'de> Deserialize<'de> for TrackChoice {
             serde_yaml::Value::Number(number) => number.to_string(),
             _ => String::new(),
         };
-        text.parse().map_err(|problem| D::Error::custom(format!("track: {problem}")))
+        text.parse().map_err(D::Error::custom)
     }
 }

@@ -113,7 +113,7 @@ mod tests {
         }
         for (text, expected) in [
             ("make an entry for", Unfinished),
-            ("make an entry", Unknown),
+            ("make an entry for friday", Unknown),
             ("it was rather good", Doubtful),
             ("i want to tell you", Doubtful),
             ("that is all thank you", Unknown),

@@ -52,6 +52,9 @@ pub(super) struct Endpointer {
     has_lapsed: bool,
     /// Where a pause that has begun will be long enough.
     check_at: Option<u64>,
+    /// Whether its first commit does not wait, which is so in a stream of release 0.1.0 until an endpoint.
+    #[serde(default)]
+    commits_at_once: bool,
     /// Where the search must end. That is done at once, so no snapshot has it.
     #[serde(skip)]
     endpoint: Option<u64>,
@@ -72,6 +75,11 @@ pub(super) enum Cut {
 }
 
 impl Endpointer {
+    /// Returns one that goes on from a snapshot of version 1.
+    pub fn of_first_release() -> Self {
+        Self { commits_at_once: true, ..Self::default() }
+    }
+
     pub fn is_valid(&self) -> bool {
         [self.spoken_until, self.resumed_at, self.check_at]
             .iter()
@@ -126,8 +134,9 @@ impl Endpointer {
                 let due =
                     spoken_until.min(end.saturating_sub(samples_in_frames(config.right_frames)));
                 let first_commit = FIRST_COMMIT.min(samples_in_ms(settings.max_segment_ms));
-                let is_too_soon =
-                    utterance.is_without_context(end) && due < utterance.start() + first_commit;
+                let is_too_soon = !self.commits_at_once
+                    && utterance.is_without_context(end)
+                    && due < utterance.start() + first_commit;
                 let commit_limit = if end - utterance.committed_until() > room {
                     u64::MAX
                 } else if is_check || is_too_soon {

@@ -69,14 +69,15 @@ fn a_bad_input_gets_one_line_and_the_others_go_on() {
     let scratch = Scratch::new();
     let mut gsm = wav(&[0.0; 100], 1, 8000);
     gsm[20] = 0x31;
+    fs::create_dir(scratch.path("nothing")).unwrap();
     let alone = run(&mut tiny(&["transcribe", KETTLE])).success().stdout;
     for (path, problem) in [
         (scratch.path("missing.wav"), "check the path"),
-        (scratch.path(""), "check the path"),
+        (scratch.path("nothing"), "check the path"),
         (scratch.write("empty.wav", ""), "it is empty"),
         (scratch.write("notes.wav", "Not audio at all.\n".repeat(100)), "not audio"),
         (scratch.write("header.flac", &fs::read(KETTLE).unwrap()[..30]), "damaged"),
-        (scratch.write("gsm.wav", gsm), "GSM 6.10"),
+        (scratch.write("gsm.wav", gsm), "no audio that decodes"),
         (scratch.write("slow.wav", wav(&[0.1; 100], 1, 100)), "100 Hz"),
         (scratch.write("nan.wav", wav(&[0.1, f32::NAN], 1, 16_000)), "NaN"),
     ] {

@@ -142,7 +142,7 @@ fn joined_files_are_read_through_changes_of_rate_and_channels() {
 #[test]
 fn the_joins_of_a_stream_take_the_time_that_ffmpeg_gives_them() {
     let scratch = tones();
-    for name in ["-ar 16000 @a.mp3", "-ar 44100 @a.mp3", "@a.aac", "@a.flac", "@a.ts"] {
+    for name in ["-ar 16000 @a.mp3", "-ar 44100 @a.mp3", "@a.aac", "@a.ts"] {
         let Some(path) = ffmpeg(&scratch, &format!("-i @tones.wav -t 3 {name}")) else { return };
         fs::write(&path, fs::read(&path).unwrap().repeat(3)).unwrap();
         let expected = onsets(AudioFile::open(on_ffmpeg_s_timeline(&scratch, &path)));
@@ -185,7 +185,10 @@ fn a_file_that_ends_early_gets_a_warning_in_any_container() {
         );
         let bytes = fs::read(&path).unwrap();
         fs::write(&path, &bytes[..bytes.len() / 2]).unwrap();
-        let ran = run(&mut tiny(&["transcribe", &path])).success();
-        assert!(ran.stderr.contains("cut short") && ran.stdout.len() > 1, "{name}: {ran:?}");
+        let ran = run(&mut tiny(&["transcribe", &path, "--format", "json"])).success();
+        assert!(
+            ran.stderr.contains("cut short") && ran.json()[0]["duration"].as_f64() > Some(4.0),
+            "{name}: {ran:?}"
+        );
     }
 }

@@ -104,16 +104,12 @@ impl Ffmpeg {
         }
     }
 
-    /// Waits for it, once its output has ended. Returns the first error that it has read past.
-    pub fn finish(&mut self) -> Result<Option<String>, ReadError> {
+    /// Waits for it, once its output has ended. Returns the first error that it has read past, or else
+    /// why it has failed.
+    pub fn finish(&mut self) -> Result<Option<String>, String> {
         let error = self.log.take().and_then(|log| log.join().ok()).flatten();
-        match self.process.child().wait()? {
-            status if status.success() => Ok(error),
-            status => Err(ReadError::Other(format!(
-                "ffmpeg has failed part of the way in ({})",
-                error.unwrap_or(status.to_string())
-            ))),
-        }
+        let status = self.process.child().wait().map_err(|error| error.to_string())?;
+        if status.success() { Ok(error) } else { Err(error.unwrap_or(status.to_string())) }
     }
 
     fn spawn(input: &mut FfmpegInput, track: usize) -> io::Result<(Self, ChildStdout, Listing)> {

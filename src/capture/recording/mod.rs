@@ -209,7 +209,11 @@ impl AudioFile {
         if timeline.has_closed_hole {
             warnings.push("its timestamps skip over a day, which later times leave out".into());
         }
-        if let Some(error) = self.ffmpeg.as_mut().map(Ffmpeg::finish).transpose()?.flatten() {
+        let failed =
+            |why| ReadError::Other(format!("ffmpeg has failed part of the way in ({why})"));
+        if let Some(error) =
+            self.ffmpeg.as_mut().map_or(Ok(None), Ffmpeg::finish).map_err(failed)?
+        {
             warnings.push(format!("it is cut short or damaged, and some may be missing ({error})"));
         }
         warnings.iter().for_each(|warning| warn!("{}: {warning}", self.name));
@@ -277,10 +281,7 @@ fn delegate(
     let mut playback = Playback::new(Demuxer::new(bytes.clone(), None, None, false));
     let started = playback.demuxer.open_decoded().and_then(|()| playback.start());
     if (started.is_err() || playback.timeline.queue.is_empty()) && bytes.peek(1)?.is_empty() {
-        let error = ffmpeg.finish().unwrap_or_else(|error| match error {
-            ReadError::Other(problem) => Some(problem),
-            _ => None,
-        });
+        let error = ffmpeg.finish().unwrap_or_else(Some);
         let error = error.map(|error| format!(" ({error})")).unwrap_or_default();
         return Err(ReadError::Other(format!(
             "it is damaged, and holds no audio that decodes{error}"

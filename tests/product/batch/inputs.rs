@@ -235,7 +235,7 @@ fn an_input_whose_output_is_renamed_leaves_none_under_the_old_name() {
 #[test]
 fn a_job_takes_a_home_folder_phrases_of_its_own_and_a_manifest_that_is_an_array() {
     let archive =
-        Archive::new("inputs: ~/list.json\noutput: {dir: ~/../out}\nphrases: [\"A:0\", \"B:0\"]");
+        Archive::new("inputs: ~/list.json\noutput: {dir: ~/../out}\nphrases: [\"CF:0\", \"EF:0\"]");
     archive.clip("home/a.wav", 0);
     archive.0.write(
         "home/list.json",
