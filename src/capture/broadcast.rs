@@ -59,7 +59,7 @@ struct Follower {
 enum Disconnection {
     /// Its source has said that there is no more.
     Ended,
-    /// It was a recording of unknown length, since it has hardly ever had to be waited for.
+    /// It was a recording of unknown length, since it has come faster than it plays.
     Finished,
     Failed(String),
 }
@@ -90,6 +90,8 @@ impl Broadcast {
 
 impl Drop for Broadcast {
     fn drop(&mut self) {
+        // The channel closes first, so that the follower does not take this for an outage.
+        self.packets = crossbeam_channel::never();
         self.process.lock().unwrap_or_else(PoisonError::into_inner).kill();
     }
 }
@@ -99,6 +101,8 @@ impl Follower {
     fn run(&mut self, first: AudioFile) -> Option<()> {
         let mut ending = self.relay(first, false)?;
         loop {
+            // An empty gap ends the sentence in progress.
+            self.out.send(Ok(SourcePacket::Gap(Duration::ZERO))).ok()?;
             let (address, seconds) = (&self.address, self.patience.as_secs());
             match &ending {
                 Disconnection::Finished => return Some(()),
@@ -110,8 +114,6 @@ impl Follower {
                     warn!("{address}: {why}; trying again for {seconds} s")
                 }
             }
-            // An empty gap ends the sentence in progress.
-            self.out.send(Ok(SourcePacket::Gap(Duration::ZERO))).ok()?;
             let (lost_at, lost_audio) = (Instant::now(), self.last_audio);
             while self.last_audio == lost_audio {
                 if lost_at.elapsed() >= self.patience {
@@ -139,6 +141,7 @@ impl Follower {
 
     /// Passes one connection's audio on, until that ends or stalls.
     fn relay(&mut self, file: AudioFile, is_reconnection: bool) -> Option<Disconnection> {
+        let may_be_recording = !is_reconnection && file.is_download();
         let (packets, opened) = (read_on_thread(file), Instant::now());
         let (mut held, mut samples) = (is_reconnection.then(VecDeque::new), 0);
         loop {
@@ -150,7 +153,7 @@ impl Follower {
                     self.process.lock().unwrap_or_else(PoisonError::into_inner).kill();
                     return Some(Disconnection::Failed("it has stalled".into()));
                 }
-                Err(_) if !is_reconnection && 10 * self.waited < duration_of(samples) => {
+                Err(_) if may_be_recording && self.waited.mul_f64(1.3) < duration_of(samples) => {
                     return Some(Disconnection::Finished);
                 }
                 Err(_) => return Some(Disconnection::Ended),

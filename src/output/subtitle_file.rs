@@ -6,6 +6,9 @@ use super::subtitles::clock;
 use crate::Word;
 use crate::support::text_file;
 
+/// A cue that has no room takes this much from the one before it, since players skip one without length.
+const SHORTEST_SECONDS: f64 = 0.2;
+
 pub(crate) struct SubtitleFile {
     pub is_vtt: bool,
     lines: Vec<String>,
@@ -100,9 +103,11 @@ impl SubtitleFile {
             earliest = spoken.as_ref().map_or(start, |it| it.end);
             cue.times = start..earliest.max(start + cue.times.end - cue.times.start);
         }
-        let mut latest = duration;
-        for cue in self.cues.iter_mut().rev() {
-            cue.times = cue.times.start.min(latest)..cue.times.end.min(latest);
+        let mut latest = f64::INFINITY;
+        for (cue, spoken) in self.cues.iter_mut().zip(&spoken).rev() {
+            let end =
+                cue.times.end.min(if spoken.is_some() { latest.min(duration) } else { latest });
+            cue.times = cue.times.start.min(end - SHORTEST_SECONDS).max(0.0)..end;
             latest = cue.times.start;
         }
     }

@@ -28,9 +28,9 @@ use crate::support::units::{LATEST_POSITION, samples_in_frames, samples_in_ms};
 const CONTEXT_LIFETIME: u64 = samples_in_frames(25);
 /// A window without words then keeps this much of its audio for the next step.
 const KEPT_WITHOUT_WORDS: u64 = samples_in_frames(32);
-/// Without context, nothing is committed until this much is due. The features of less are normalised
-/// by too little, which loses words in noise.
-const FIRST_COMMIT: u64 = samples_in_frames(60);
+/// Without context, nothing is committed until this many times the right context is due, which is 4.8 s
+/// by default. The features of less are normalised by too little, which loses words in noise.
+const FIRST_COMMIT: f32 = 2.4;
 /// A step that ends this long after its last word may have seen a pause begin, so the endpoint gets a
 /// step of its own. The second is for a window with an open edge, whose last words are held back.
 const PAUSE_ONSET: [u64; 2] = [samples_in_frames(3), samples_in_frames(4)];
@@ -52,9 +52,6 @@ pub(super) struct Endpointer {
     has_lapsed: bool,
     /// Where a pause that has begun will be long enough.
     check_at: Option<u64>,
-    /// Whether its first commit does not wait, which is so in a stream of release 0.1.0 until an endpoint.
-    #[serde(default)]
-    commits_at_once: bool,
     /// Where the search must end. That is done at once, so no snapshot has it.
     #[serde(skip)]
     endpoint: Option<u64>,
@@ -75,11 +72,6 @@ pub(super) enum Cut {
 }
 
 impl Endpointer {
-    /// Returns one that goes on from a snapshot of version 1.
-    pub fn of_first_release() -> Self {
-        Self { commits_at_once: true, ..Self::default() }
-    }
-
     pub fn is_valid(&self) -> bool {
         [self.spoken_until, self.resumed_at, self.check_at]
             .iter()
@@ -133,10 +125,11 @@ impl Endpointer {
                 let spoken_until = self.spoken_until.unwrap_or(utterance.search_start());
                 let due =
                     spoken_until.min(end.saturating_sub(samples_in_frames(config.right_frames)));
-                let first_commit = FIRST_COMMIT.min(samples_in_ms(settings.max_segment_ms));
-                let is_too_soon = !self.commits_at_once
-                    && utterance.is_without_context(end)
-                    && due < utterance.start() + first_commit;
+                let first_frames = (FIRST_COMMIT * config.right_frames as f32).round() as usize;
+                let first_commit =
+                    samples_in_frames(first_frames).min(samples_in_ms(settings.max_segment_ms));
+                let is_too_soon =
+                    utterance.is_without_context(end) && due < utterance.start() + first_commit;
                 let commit_limit = if end - utterance.committed_until() > room {
                     u64::MAX
                 } else if is_check || is_too_soon {

@@ -97,7 +97,7 @@ impl Snapshot {
             phrase_lists: old.phrase_lists,
             phrases: old.phrases,
             endpointing: None,
-            endpointer: Some(Endpointer::of_first_release()),
+            endpointer: None,
             reports_turns: None,
             min_confidence: None,
             language: None,

@@ -44,6 +44,7 @@ impl Studio {
     fn enter<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         let folder = self.folder.path("");
         let folders = ["XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"].map(|name| (name, &folder));
+        command.env("PULSE_COOKIE", self.folder.write("cookie", [1; 256]));
         command.envs(folders).env("PULSE_SERVER", format!("unix:{folder}/socket"))
     }
 

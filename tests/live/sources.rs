@@ -55,9 +55,20 @@ fn a_live_playlist_is_captioned_through_a_restart_of_its_source_and_nothing_come
     let arguments = ["transcribe", &address, "--format", "json", "--reconnect", "15"];
     let (Some(_), Some(mut command)) = (tool("ffmpeg"), real(&arguments)) else { return };
     let broadcast = |speech: &str, after_ms: u32| {
-        let filter = format!("adelay={after_ms},apad");
+        let filter = format!("adelay={after_ms},apad,arealtime");
         let mut ffmpeg = Command::new("ffmpeg");
-        ffmpeg.args(["-nostdin", "-re", "-i", speech, "-af", &filter, "-hls_time", "1", &playlist]);
+        ffmpeg.args([
+            "-nostdin",
+            "-v",
+            "error",
+            "-i",
+            speech,
+            "-af",
+            &filter,
+            "-hls_time",
+            "1",
+            &playlist,
+        ]);
         Process::start(&mut ffmpeg)
     };
     let first = broadcast(KETTLE, 5000);

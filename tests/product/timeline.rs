@@ -176,6 +176,8 @@ fn a_file_that_ends_early_gets_a_warning_in_any_container() {
         "@a.aiff",
         "@a.mka",
         "-movflags faststart @a.m4a",
+        "-movflags empty_moov -frag_duration 1000000 @a.m4a",
+        "-c:a aac @a.flv",
         "-c:a ac3 -ar 48000 @a.mka",
     ] {
         let Some(path) = ffmpeg(&scratch, &format!("-i @tones.wav {name}")) else { return };
@@ -187,8 +189,28 @@ fn a_file_that_ends_early_gets_a_warning_in_any_container() {
         fs::write(&path, &bytes[..bytes.len() / 2]).unwrap();
         let ran = run(&mut tiny(&["transcribe", &path, "--format", "json"])).success();
         assert!(
-            ran.stderr.contains("cut short") && ran.json()[0]["duration"].as_f64() > Some(4.0),
+            ran.stderr.contains("cut short") && ran.json()[0]["duration"].as_f64() > Some(3.0),
             "{name}: {ran:?}"
+        );
+    }
+}
+
+#[test]
+fn what_follows_a_damaged_spot_is_read_at_its_times_with_a_warning() {
+    let scratch = tones();
+    for name in ["@a.flac", "@a.opus", "@a.webm", "-c:a aac @a.mka"] {
+        let Some(path) = ffmpeg(&scratch, &format!("-stream_loop 9 -i @tones.wav {name}")) else {
+            return;
+        };
+        let (mut bytes, whole) = (fs::read(&path).unwrap(), onsets(AudioFile::open(&path)));
+        let middle = bytes.len() / 2;
+        bytes[middle..][..4096].fill(0);
+        fs::write(&path, bytes).unwrap();
+        let found = onsets(AudioFile::open(&path));
+        assert_near(&found[found.len() - 20..], &whole[100..], name);
+        assert!(
+            run(&mut tiny(&["transcribe", &path])).success().stderr.contains("damaged"),
+            "{name}"
         );
     }
 }

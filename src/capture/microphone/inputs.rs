@@ -54,7 +54,8 @@ impl InputDevice {
 
     /// Returns what the default output plays.
     pub fn playback() -> Result<Self> {
-        let problem = "it cannot be recorded; on Linux, that needs PulseAudio or PipeWire";
+        let problem =
+            "it cannot be recorded; on Linux, that needs PipeWire, or PulseAudio and its cookie";
         let device = playback_device().as_ref().and_then(Self::of);
         let device = device.ok_or_else(|| Error::input("the computer's sound", problem))?;
         Ok(Self { is_playback: true, ..device })

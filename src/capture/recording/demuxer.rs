@@ -24,7 +24,7 @@ use crate::config::TrackChoice;
 
 pub(super) struct Demuxer {
     bytes: JoinedFiles,
-    /// The same bytes, if they are in a file. An MP4 is copied to one, because its index may come last.
+    /// The same bytes, if they are in a file. An MP4 or a CAF is copied to one, as its index may come last.
     pub file: Option<File>,
     /// Where the present MP4 ends in that.
     movie_end: Option<u64>,
@@ -39,7 +39,12 @@ pub(super) struct Demuxer {
     change: TrackChange,
     pub kind: FileKind,
     pub note: Option<String>,
+    /// The present Matroska file up to its first packets.
+    header: Vec<u8>,
     pub was_cut_short: bool,
+    pub has_skipped_damage: bool,
+    /// Whether ffmpeg has been given joined files, of which it reads only the first.
+    pub has_unread_file: bool,
 }
 
 enum PacketReader {
@@ -75,7 +80,10 @@ impl Demuxer {
             change: TrackChange::default(),
             kind: FileKind::Unknown,
             note: None,
+            header: Vec::new(),
             was_cut_short: false,
+            has_skipped_damage: false,
+            has_unread_file: false,
         }
     }
 
@@ -118,6 +126,10 @@ impl Demuxer {
             FileKind::Foreign(name) => return Err(ReadError::Foreign(name.into())),
             // Symphonia would find the MP3 frames within a video, but not their times.
             FileKind::Unknown if self.delegates() => return Err(ReadError::Unknown),
+            // Nor does it know when the picture of an Ogg video starts.
+            FileKind::Ogg if self.bytes.peek(35)?.ends_with(b"theora") && self.delegates() => {
+                return Err(ReadError::Unknown);
+            }
             FileKind::Wav => {
                 self.choose(vec![(0, AudioTrack::default())])?;
                 let (reader, parameters) = WavReader::new(self.buffered())?;
@@ -151,7 +163,18 @@ impl Demuxer {
                     None => (Demuxed::End, reader.was_cut_short),
                 },
                 Some(PacketReader::Other(container)) => {
-                    let demuxed = container.next(|| Ok(!self.bytes.peek(1)?.is_empty()))?;
+                    let demuxed = match container.next(|| Ok(!self.bytes.peek(1)?.is_empty())) {
+                        Err(ReadError::Damaged(_)) => {
+                            self.has_skipped_damage = true;
+                            let rest = matroska::after_damage(&self.header, self.bytes.clone())?;
+                            let rest = rest.map(|rest| Box::new(ReadOnlySource::new(rest)));
+                            if rest.is_some_and(|rest| container.resume_in(rest).is_ok()) {
+                                continue;
+                            }
+                            Demuxed::End
+                        }
+                        demuxed => demuxed?,
+                    };
                     let has_ended = matches!(demuxed, Demuxed::End);
                     (demuxed, has_ended && container.was_cut_short())
                 }
@@ -173,13 +196,13 @@ impl Demuxer {
     }
 
     fn next_file(&mut self) -> Result<(), ReadError> {
-        let opened = match (self.movie_end, &self.file) {
-            (Some(end), Some(file)) => (end < file.metadata()?.len()).then(|| self.open_movie(end)),
-            _ => self.bytes.skip_to_next()?.then(|| self.open(None)),
+        let opened = match self.movie_end {
+            Some(end) => self.has_next_movie()?.then(|| self.open_movie(end)),
+            None => self.bytes.skip_to_next()?.then(|| self.open(None)),
         };
         match opened {
-            // What follows an MP3 may be just a tag.
             None => self.reader = None,
+            // What follows an MP3 may be just a tag.
             Some(Err(_)) if self.bytes.peek(1)?.is_empty() && self.kind == FileKind::MpegAudio => {
                 self.reader = None;
             }
@@ -189,15 +212,19 @@ impl Demuxer {
     }
 
     fn open_container(&mut self, is_first: bool) -> Result<(), ReadError> {
-        let mut container = match (self.kind, &self.file) {
-            // Its table of packets may come last.
-            (FileKind::Caf, Some(file)) => {
+        let mut container = match self.kind {
+            FileKind::Caf => {
+                let file = self.whole_file()?;
                 let whole = FileSpan::new(file, &(0..file.metadata()?.len()))?;
                 Container::open(Box::new(whole), self.kind)?
             }
             _ => self.container()?,
         };
         container.keeps_padding = !is_first;
+        self.header = match self.kind {
+            FileKind::Matroska => matroska::header(self.bytes.head()),
+            _ => Vec::new(),
+        };
         // Within a file, a player takes the frame of an MP3's header for silence.
         let track = container.tracks().first().filter(|it| it.num_frames.is_some() && !is_first);
         let rate = track.and_then(|track| container.parameters(track.id)?.sample_rate);
@@ -229,12 +256,22 @@ impl Demuxer {
         self.begin_container(container, id, vec![TrackEdit::whole(lead)])
     }
 
-    fn open_movie(&mut self, start: u64) -> Result<(), ReadError> {
+    pub fn has_next_movie(&self) -> io::Result<bool> {
+        let len =
+            self.file.as_ref().map(File::metadata).transpose()?.map(|metadata| metadata.len());
+        Ok(self.movie_end.zip(len).is_some_and(|(end, len)| end < len))
+    }
+
+    fn whole_file(&mut self) -> Result<&File, ReadError> {
         if self.file.is_none() {
             let mut whole = self.bytes.take_rewound().ok_or(ReadError::Unknown)?;
             io::copy(&mut whole, self.file.insert(tempfile::tempfile()?))?;
         }
-        let file = self.file.as_ref().expect("there is one now");
+        Ok(self.file.as_ref().expect("there is one now"))
+    }
+
+    fn open_movie(&mut self, start: u64) -> Result<(), ReadError> {
+        let file = self.whole_file()?;
         let movie = Movie::read(file, start)?;
         let mut container =
             Container::open(Box::new(FileSpan::new(file, &movie.bytes)?), self.kind)?;
@@ -254,6 +291,7 @@ impl Demuxer {
         }
         container.select(id, Some(0.0), &track.fragments);
         self.movie_end = Some(movie.bytes.end);
+        self.was_cut_short |= movie.is_cut_short;
         self.begin_container(container, id, edits)
     }
 

@@ -52,6 +52,8 @@ pub(super) struct Ffmpeg {
     log: Option<JoinHandle<Option<String>>>,
     /// Whether its input has no known length.
     pub is_endless: bool,
+    /// Whether its input is one HTTP response, which may be a recording even if it has no known length.
+    pub is_download: bool,
     pub note: Option<String>,
 }
 
@@ -66,6 +68,7 @@ struct Listing {
     has_input: bool,
     has_started: bool,
     is_endless: bool,
+    is_playlist: bool,
     error: Option<String>,
 }
 
@@ -99,6 +102,8 @@ impl Ffmpeg {
                 return Err(input.failure(&listing));
             }
             ffmpeg.is_endless = listing.is_endless;
+            ffmpeg.is_download = !listing.is_playlist
+                && matches!(&input, FfmpegInput::Address(it) if it.scheme().starts_with("http"));
             ffmpeg.note = tracks::note(&tracks, index).filter(|_| choice.is_none());
             return Ok((ffmpeg, output));
         }
@@ -131,7 +136,8 @@ impl Ffmpeg {
         let (stdin, output, log) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (output, log) = output.zip(log).expect("both are piped");
         let process = FfmpegProcess(Arc::new(Mutex::new(child)));
-        let mut ffmpeg = Self { process, log: None, is_endless: false, note: None };
+        let mut ffmpeg =
+            Self { process, log: None, is_endless: false, is_download: false, note: None };
 
         #[cfg(target_os = "linux")]
         if matches!(input, FfmpegInput::File(_) | FfmpegInput::Pipe(_)) {
@@ -248,6 +254,7 @@ impl Listing {
         self.error = self.error.take().or_else(|| error_in(line));
         let Some(text) = line.strip_prefix("[info] ").map(str::trim) else { return };
         self.has_input |= text.starts_with("Input #0");
+        self.is_playlist |= matches!(text.split(", ").nth(1), Some("hls" | "dash"));
         self.has_started |= text == "Stream mapping:";
         self.is_endless |= text.starts_with("Duration: N/A");
         // Such a line is `Stream #0:1[0x101](eng): Audio: ac3, 48000 Hz, stereo (default)`.
@@ -267,8 +274,10 @@ impl Listing {
 }
 
 fn error_in(line: &str) -> Option<String> {
-    // The cache reports each seek that it has to make by reading.
-    let (_, error) = line.split_once("[error] ").or(line.split_once("[fatal] "))?;
+    // A packet that is cut short gets only a warning.
+    let corrupt = line.split_once("[warning] ").filter(|(_, text)| text.contains("corrupt"));
+    let (_, error) = line.split_once("[error] ").or(line.split_once("[fatal] ")).or(corrupt)?;
     let error = error.trim().trim_start_matches("the input: ").replace(char::is_control, " ");
+    // The cache reports each seek that it has to make by reading.
     (!line.starts_with("[cache ")).then_some(error)
 }

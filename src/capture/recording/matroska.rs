@@ -1,5 +1,8 @@
-//! Reads which of a Matroska file's tracks are audio, and which are marked as the default. That mark is
-//! set unless a file clears it, and Symphonia takes it to be clear unless a file sets it.
+//! What Symphonia lacks for Matroska: the tracks' marks, and going on after damage.
+
+use std::io::{self, BufReader, Cursor, Read};
+
+use memchr::memmem;
 
 const SEGMENT: u64 = 0x1853_8067;
 const TRACKS: u64 = 0x1654_AE6B;
@@ -7,9 +10,11 @@ const TRACK_ENTRY: u64 = 0xAE;
 const TRACK_NUMBER: u64 = 0xD7;
 const TRACK_TYPE: u64 = 0x83;
 const FLAG_DEFAULT: u64 = 0x88;
+const CLUSTER: [u8; 4] = [0x1F, 0x43, 0xB6, 0x75];
 const AUDIO: u64 = 2;
 
-/// Returns the number of each audio track in the `head` of a file, and whether it is a default one.
+/// Returns the number of each audio track in the `head` of a file, and whether it is a default one. That
+/// mark is set unless a file clears it, and Symphonia takes it to be clear unless a file sets it.
 pub(super) fn audio_tracks(head: &[u8]) -> Vec<(u32, bool)> {
     let tracks = children(head, SEGMENT).take(1).flat_map(|segment| children(segment, TRACKS));
     let describe = |entry| {
@@ -18,6 +23,27 @@ pub(super) fn audio_tracks(head: &[u8]) -> Vec<(u32, bool)> {
         (field(TRACK_TYPE)? == AUDIO).then_some((number, field(FLAG_DEFAULT) != Some(0)))
     };
     tracks.flat_map(|tracks| children(tracks, TRACK_ENTRY)).filter_map(describe).collect()
+}
+
+/// Returns what comes before the first cluster of packets.
+pub(super) fn header(mut head: Vec<u8>) -> Vec<u8> {
+    head.truncate(memmem::find(&head, &CLUSTER).unwrap_or(0));
+    head
+}
+
+/// Returns the `header` followed by the `rest` of a file from its next cluster on, if there is one.
+pub(super) fn after_damage<R: Read>(
+    header: &[u8],
+    rest: R,
+) -> io::Result<Option<impl Read + use<R>>> {
+    let (mut rest, mut latest) = (BufReader::new(rest), [0; 4]);
+    while latest != CLUSTER {
+        latest.rotate_left(1);
+        if header.is_empty() || rest.read(&mut latest[3..])? == 0 {
+            return Ok(None);
+        }
+    }
+    Ok(Some(Cursor::new([header, &CLUSTER].concat()).chain(rest)))
 }
 
 /// Returns the body of each element that has this `id`, as far as `bytes` hold it.

@@ -39,6 +39,7 @@ use ffmpeg::{Ffmpeg, FfmpegInput};
 pub(crate) use ffmpeg::{FfmpegProcess, version as ffmpeg_version};
 use joined::JoinedFiles;
 use playback::Playback;
+use signature::FileKind;
 
 const INSTALL_FFMPEG: &str = "install the ffmpeg package";
 
@@ -171,6 +172,10 @@ impl AudioFile {
         self.ffmpeg.as_ref().filter(|it| it.is_endless).map(|it| it.process.clone())
     }
 
+    pub(crate) fn is_download(&self) -> bool {
+        self.ffmpeg.as_ref().is_some_and(|ffmpeg| ffmpeg.is_download)
+    }
+
     pub(crate) fn damaged_packets(&self) -> usize {
         self.playback.damaged_packets
     }
@@ -205,6 +210,17 @@ impl AudioFile {
         if demuxer.was_cut_short {
             let seconds = timeline.length;
             warnings.push(format!("it is cut short or damaged; only {seconds:.1} s could be read"));
+        }
+        if demuxer.has_skipped_damage
+            || (timeline.has_hole && matches!(demuxer.kind, FileKind::Flac | FileKind::Ogg))
+        {
+            warnings.push("it is damaged, and parts of it are missing".into());
+        }
+        if demuxer.has_unread_file {
+            warnings.push(
+                "it is several files joined, and only the first could be read; give each by itself"
+                    .into(),
+            );
         }
         if timeline.has_closed_hole {
             warnings.push("its timestamps skip over a day, which later times leave out".into());
@@ -263,12 +279,16 @@ fn start(
     if is_hopeless || !may_delegate || ffmpeg::version().is_none() {
         return Err(error);
     }
-    let input = match (path, playback.demuxer.file) {
+    let has_unread_file = playback.demuxer.has_next_movie()?;
+    // A path such as /dev/stdin means something else in another process.
+    let input = match (path.filter(|path| !path.starts_with("/dev")), playback.demuxer.file) {
         (Some(path), _) => FfmpegInput::Path(path),
         (None, Some(file)) => FfmpegInput::File(file),
         (None, None) => FfmpegInput::Pipe(Some(bytes.take_rewound().ok_or(error)?)),
     };
-    delegate(input, options)
+    let (mut playback, ffmpeg) = delegate(input, options)?;
+    playback.demuxer.has_unread_file = has_unread_file;
+    Ok((playback, ffmpeg))
 }
 
 fn delegate(
@@ -283,6 +303,11 @@ fn delegate(
     if (started.is_err() || playback.timeline.queue.is_empty()) && bytes.peek(1)?.is_empty() {
         let error = ffmpeg.finish().unwrap_or_else(Some);
         let error = error.map(|error| format!(" ({error})")).unwrap_or_default();
+        if ffmpeg.is_download {
+            let problem =
+                format!("it gives no audio{error}; if its server cannot seek, download it first");
+            return Err(ReadError::Other(problem));
+        }
         return Err(ReadError::Other(format!(
             "it is damaged, and holds no audio that decodes{error}"
         )));

@@ -17,6 +17,8 @@ const MAX_INDEX_BYTES: u64 = 256 << 20;
 pub(super) struct Movie {
     pub bytes: Range<u64>,
     pub tracks: Vec<MovieTrack>,
+    /// Whether the file ends within a box.
+    pub is_cut_short: bool,
 }
 
 pub(super) struct MovieTrack {
@@ -35,12 +37,13 @@ impl Movie {
     /// Reads the one that begins at the byte `start`.
     pub fn read(mut file: &File, start: u64) -> io::Result<Self> {
         let (len, mut at, mut tracks) = (file.metadata()?.len(), start, Vec::new());
+        let mut is_cut_short = false;
         while at < len {
             let mut header = Vec::new();
             file.seek(SeekFrom::Start(at)).and_then(|_| file.take(16).read_to_end(&mut header))?;
             let Some((name, header_len, size)) = box_header(&header, len - at) else { break };
             if name == b"ftyp" && at > start {
-                return Ok(Self { bytes: start..at, tracks });
+                return Ok(Self { bytes: start..at, tracks, is_cut_short: false });
             }
             if matches!(name, b"moov" | b"moof") && size <= MAX_INDEX_BYTES {
                 let mut body = Vec::new();
@@ -51,9 +54,12 @@ impl Movie {
                     _ => boxes(&body, b"traf").for_each(|it| _ = add_fragment(it, &mut tracks)),
                 }
             }
+            let stated = box_header(&header, u64::MAX).map_or(size, |header| header.2);
+            is_cut_short =
+                matches!(name, b"mdat" | b"moof") && (size + 1..u64::MAX).contains(&stated);
             at += size;
         }
-        Ok(Self { bytes: start..len, tracks })
+        Ok(Self { bytes: start..len, tracks, is_cut_short })
     }
 
     /// Returns a track's edits, with times from the start of the first picture or sound.

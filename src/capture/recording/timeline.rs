@@ -41,6 +41,8 @@ pub(super) struct Timeline {
     silence: f64,
     pub length: f64,
     pub queue: VecDeque<Played>,
+    /// Whether the timestamps have skipped ahead within a file.
+    pub has_hole: bool,
     /// Whether a hole has been left out, since there was too much silence.
     pub has_closed_hole: bool,
 }
@@ -91,6 +93,10 @@ impl Timeline {
                 expected
             }
             (Some(time), Some(expected)) if (time - expected).abs() <= JITTER => expected,
+            (Some(time), Some(expected)) => {
+                self.has_hole |= time > expected;
+                time
+            }
             (time, expected) => time.or(expected).unwrap_or(0.0),
         }
     }
