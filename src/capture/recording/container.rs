@@ -29,8 +29,6 @@ pub(super) struct Container {
     last_timestamp: Option<i64>,
     /// Where the packets so far end.
     reached: f64,
-    /// Whether the bytes have ended before the container has.
-    has_met_eof: bool,
     /// The packets that an MP3's header calls padding wait here until it is known whether more follow.
     padding: VecDeque<Packet>,
     /// Whether an MP3's delay and padding are played, as they are within a file.
@@ -61,7 +59,6 @@ impl Container {
             packets: 0,
             last_timestamp: None,
             reached: 0.0,
-            has_met_eof: false,
             padding: VecDeque::new(),
             keeps_padding: false,
         })
@@ -124,9 +121,6 @@ impl Container {
         let (media, track) = (self.reader.media_info(), self.track(self.track));
         // Encoder delay and padding make the lengths differ a little, and a last picture may have none.
         let (length, base, slack) = match (self.kind, track) {
-            (FileKind::Matroska, _) if self.has_met_eof => {
-                return media.duration.is_some_and(|it| it.get() > 0);
-            }
             (FileKind::Matroska, _) => (media.duration, media.time_base, 2.0),
             (FileKind::Unknown | FileKind::Ogg, _) | (_, None) => return false,
             (_, Some(track)) => (track.duration, track.time_base, 0.5),
@@ -148,7 +142,6 @@ impl Container {
                         ErrorKind::UnexpectedEof | ErrorKind::InvalidInput
                     ) =>
                 {
-                    self.has_met_eof = true;
                     return Ok(Demuxed::End);
                 }
                 Err(error) => return Err(error.into()),

@@ -198,7 +198,12 @@ impl Demuxer {
     fn next_file(&mut self) -> Result<(), ReadError> {
         let opened = match self.movie_end {
             Some(end) => self.has_next_movie()?.then(|| self.open_movie(end)),
-            None => self.bytes.skip_to_next()?.then(|| self.open(None)),
+            None => {
+                let has_next = self.bytes.skip_to_next()?;
+                let promised = matroska::promised_bytes(&self.header);
+                self.was_cut_short |= promised.is_some_and(|bytes| bytes > self.bytes.taken());
+                has_next.then(|| self.open(None))
+            }
         };
         match opened {
             None => self.reader = None,

@@ -23,13 +23,23 @@ struct JoinedState {
     checked: usize,
     /// Whether the buffer still begins with the source's first byte.
     keeps_all: bool,
+    /// The number of bytes that have been read of the present file.
+    taken: u64,
     kind: FileKind,
 }
 
 impl JoinedFiles {
     pub fn new(source: Box<dyn Read + Send>) -> Self {
         let (buffer, kind) = (Vec::new(), FileKind::Unknown);
-        let state = JoinedState { source, buffer, position: 0, checked: 0, keeps_all: true, kind };
+        let state = JoinedState {
+            source,
+            buffer,
+            position: 0,
+            checked: 0,
+            keeps_all: true,
+            taken: 0,
+            kind,
+        };
         Self(Arc::new(Mutex::new(state)))
     }
 
@@ -43,6 +53,7 @@ impl JoinedFiles {
     /// Says that a file of this `kind` begins at the next byte.
     pub fn begin(&self, kind: FileKind) {
         let mut state = self.state();
+        state.taken = 0;
         (state.kind, state.checked) = (kind, state.buffer.len().min(state.position + 1));
     }
 
@@ -60,6 +71,10 @@ impl JoinedFiles {
     pub fn head(&self) -> Vec<u8> {
         let state = self.state();
         if state.keeps_all { state.buffer.clone() } else { Vec::new() }
+    }
+
+    pub fn taken(&self) -> u64 {
+        self.state().taken
     }
 
     pub fn forget_head(&self) {
@@ -94,6 +109,7 @@ impl Read for JoinedFiles {
         }
         let len = (&state.buffer[state.position..state.checked]).read(out)?;
         state.position += len;
+        state.taken += len as u64;
         Ok(len)
     }
 }

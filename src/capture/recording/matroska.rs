@@ -25,6 +25,13 @@ pub(super) fn audio_tracks(head: &[u8]) -> Vec<(u32, bool)> {
     tracks.flat_map(|tracks| children(tracks, TRACK_ENTRY)).filter_map(describe).collect()
 }
 
+/// Returns the length that a `header` gives its file's content. A live recording's gives none.
+pub(super) fn promised_bytes(header: &[u8]) -> Option<u64> {
+    let mut rest = &header[memmem::find(header, &SEGMENT.to_be_bytes()[4..])? + 4..];
+    let marked = take_integer(&mut rest)?;
+    (!(marked + 1).is_power_of_two()).then(|| marked ^ (1 << marked.ilog2()))
+}
+
 /// Returns what comes before the first cluster of packets.
 pub(super) fn header(mut head: Vec<u8>) -> Vec<u8> {
     head.truncate(memmem::find(&head, &CLUSTER).unwrap_or(0));
