@@ -11,7 +11,7 @@ use crate::support::units::{LATEST_POSITION, seconds};
 
 /// Losing fewer words is an ordinary correction.
 const MIN_LOST_WORDS: usize = 2;
-/// Lost words with a lower mean confidence were more often invented, or misheard.
+/// Half of the lost words must have this confidence. Others were more often invented, or misheard.
 const MIN_CONFIDENCE: f32 = 0.8;
 /// A word may move by so many seconds from one step to the next.
 const SLACK: f64 = 0.3;
@@ -33,9 +33,9 @@ impl KnownWords {
             let next = words.partition_point(|word| word.end + SLACK <= known.start);
             words.get(next).is_some_and(|word| word.start < known.end + SLACK)
         };
-        let lost = self.0.iter().filter(|known| !is_covered(known)).map(|known| known.confidence);
-        let count = lost.clone().count();
-        count >= MIN_LOST_WORDS && lost.sum::<f32>() >= MIN_CONFIDENCE * count as f32
+        let lost = self.0.iter().filter(|known| !is_covered(known));
+        let sure = lost.clone().filter(|known| known.confidence >= MIN_CONFIDENCE).count();
+        sure >= MIN_LOST_WORDS && 2 * sure >= lost.count()
     }
 
     /// Takes the `words` of a step that has heard so many `seconds`. One at its edge may be cut short.

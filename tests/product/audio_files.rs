@@ -77,14 +77,14 @@ fn a_bad_input_gets_one_line_and_the_others_go_on() {
         (scratch.write("empty.wav", ""), "it is empty"),
         (scratch.write("notes.wav", "Not audio at all.\n".repeat(100)), "not audio"),
         (scratch.write("header.flac", &fs::read(KETTLE).unwrap()[..30]), "damaged"),
-        (scratch.write("gsm.wav", gsm), "no audio that decodes"),
+        (scratch.write("gsm.wav", gsm), "GSM 6.10"),
         (scratch.write("slow.wav", wav(&[0.1; 100], 1, 100)), "100 Hz"),
         (scratch.write("nan.wav", wav(&[0.1, f32::NAN], 1, 16_000)), "NaN"),
     ] {
-        let ran =
-            run(&mut tiny(&["transcribe", KETTLE, &path, KETTLE])).failure(1, &[&path, problem]);
+        let ran = run(tiny(&["transcribe", KETTLE, &path, KETTLE]).env("PATH", ""))
+            .failure(1, &[&path, problem]);
         assert_eq!(ran.stdout, format!("{KETTLE}: {alone}").repeat(2));
-        let ran = run(&mut tiny(&["transcribe", "--stream", &path, KETTLE]))
+        let ran = run(tiny(&["transcribe", "--stream", &path, KETTLE]).env("PATH", ""))
             .failure(1, &[&path, problem]);
         assert!(ran.stdout.starts_with(KETTLE));
     }
