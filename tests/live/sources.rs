@@ -95,6 +95,24 @@ fn a_live_playlist_is_captioned_through_a_restart_of_its_source_and_nothing_come
     assert!(matches!(gaps[..], [[Some(start), Some(end)]] if end - start > 2.0), "{gaps:?}");
 }
 
+#[test]
+fn a_live_rtmp_stream_is_read_through_its_only_connection() {
+    let Some(mut ffmpeg) = tool("ffmpeg") else { return };
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let address = format!("rtmp://{port}/live/talk");
+    ffmpeg.args([
+        "-nostdin", "-v", "error", "-re", "-i", KETTLE, "-c:a", "aac", "-f", "flv", "-listen", "1",
+        &address,
+    ]);
+    let _source = Process::start(&mut ffmpeg);
+    // It is refused until the source listens.
+    let ran = eventually(|| {
+        let ran = run(&mut tiny(&["transcribe", &address, "--reconnect", "0", "--format", "json"]));
+        (!ran.stderr.contains("Connection refused")).then_some(ran)
+    });
+    assert!(ran.success().json().iter().any(|event| event["type"] == "final"));
+}
+
 fn upload(server: &Server, body: &[u8]) -> String {
     let (mut socket, mut response) = (TcpStream::connect(&server.address).unwrap(), String::new());
     let (host, len) = (&server.address, body.len());

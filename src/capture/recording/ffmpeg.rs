@@ -52,6 +52,8 @@ pub(super) struct Ffmpeg {
     log: Option<JoinHandle<Option<String>>>,
     /// Whether its input has no known length.
     pub is_endless: bool,
+    /// The seconds that its input states, unless ffmpeg has only estimated them.
+    pub length: Option<f64>,
     /// Whether its input is one HTTP response, which may be a recording even if it has no known length.
     pub is_download: bool,
     pub note: Option<String>,
@@ -67,7 +69,9 @@ struct Listing {
     tracks: Vec<(usize, AudioTrack)>,
     has_input: bool,
     has_started: bool,
-    is_endless: bool,
+    /// In seconds. It is 0 if it is not known, as for a live stream.
+    length: f64,
+    is_estimated: bool,
     is_playlist: bool,
     error: Option<String>,
 }
@@ -101,7 +105,8 @@ impl Ffmpeg {
             if !listing.has_started {
                 return Err(input.failure(&listing));
             }
-            ffmpeg.is_endless = listing.is_endless;
+            ffmpeg.is_endless = listing.length == 0.0;
+            ffmpeg.length = Some(listing.length).filter(|_| !listing.is_estimated);
             ffmpeg.is_download = !listing.is_playlist
                 && matches!(&input, FfmpegInput::Address(it) if it.scheme().starts_with("http"));
             ffmpeg.note = tracks::note(&tracks, index).filter(|_| choice.is_none());
@@ -136,8 +141,14 @@ impl Ffmpeg {
         let (stdin, output, log) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (output, log) = output.zip(log).expect("both are piped");
         let process = FfmpegProcess(Arc::new(Mutex::new(child)));
-        let mut ffmpeg =
-            Self { process, log: None, is_endless: false, is_download: false, note: None };
+        let mut ffmpeg = Self {
+            process,
+            log: None,
+            is_endless: false,
+            length: None,
+            is_download: false,
+            note: None,
+        };
 
         #[cfg(target_os = "linux")]
         if matches!(input, FfmpegInput::File(_) | FfmpegInput::Pipe(_)) {
@@ -252,11 +263,16 @@ impl FfmpegInput {
 impl Listing {
     fn take(&mut self, line: &str) {
         self.error = self.error.take().or_else(|| error_in(line));
+        self.is_estimated |= line.contains("Estimating duration");
         let Some(text) = line.strip_prefix("[info] ").map(str::trim) else { return };
         self.has_input |= text.starts_with("Input #0");
         self.is_playlist |= matches!(text.split(", ").nth(1), Some("hls" | "dash"));
         self.has_started |= text == "Stream mapping:";
-        self.is_endless |= text.starts_with("Duration: N/A");
+        if let Some((clock, _)) = text.strip_prefix("Duration: ").and_then(|it| it.split_once(','))
+        {
+            let parts = clock.split(':').map(|part| part.parse().unwrap_or(0.0));
+            self.length = parts.fold(0.0, |seconds, part: f64| 60.0 * seconds + part);
+        }
         // Such a line is `Stream #0:1[0x101](eng): Audio: ac3, 48000 Hz, stereo (default)`.
         if let Some((name, codec)) = text.split_once(": Audio: ")
             && let Some(name) = name.strip_prefix("Stream #0:")

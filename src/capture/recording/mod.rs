@@ -41,6 +41,8 @@ use joined::JoinedFiles;
 use playback::Playback;
 use signature::FileKind;
 
+/// Sound may end this much before the picture does without a warning.
+const MAX_SHORTFALL_SECONDS: f64 = 2.0;
 const INSTALL_FFMPEG: &str = "install the ffmpeg package";
 
 /// A recording in any supported format, which is decoded as it is read.
@@ -231,6 +233,13 @@ impl AudioFile {
             self.ffmpeg.as_mut().map_or(Ok(None), Ffmpeg::finish).map_err(failed)?
         {
             warnings.push(format!("it is cut short or damaged, and some may be missing ({error})"));
+        } else if let Some(length) = self.ffmpeg.as_ref().and_then(|ffmpeg| ffmpeg.length)
+            && length > timeline.length + MAX_SHORTFALL_SECONDS
+        {
+            let end = timeline.length;
+            warnings.push(format!(
+                "its sound ends at {end:.1} s of {length:.1} s, so it may be cut short"
+            ));
         }
         warnings.iter().for_each(|warning| warn!("{}: {warning}", self.name));
         Ok(())
