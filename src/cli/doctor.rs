@@ -51,6 +51,8 @@ pub(super) fn run(config: &Config) -> Result<Status> {
     // The libraries matter to whoever has a card, or asks for one.
     if has_nvidia_card() || config.all_devices().iter().any(|it| matches!(it, Device::Cuda(_))) {
         findings.extend(cuda().into_iter().map(|finding| ("cuda", finding)));
+    } else {
+        findings.push(("cuda", Finding::Found("not needed on this machine".into())));
     }
     let (devices, gpus): (Vec<_>, Vec<_>) =
         config.all_devices().iter().copied().map(device).unzip();
