@@ -112,8 +112,8 @@ impl AudioFile {
     }
 
     pub(crate) fn new(name: String, bytes: RecordingBytes, options: &ReadOptions) -> Result<Self> {
-        let (playback, ffmpeg) =
-            start(bytes, options).map_err(|error| explain(&name, error, options))?;
+        let (playback, ffmpeg) = start(bytes, options)
+            .map_err(|error| explain(&name, error, options.is_built_in_only))?;
         let note = ffmpeg.as_ref().map_or(&playback.demuxer.note, |ffmpeg| &ffmpeg.note);
         note.iter().for_each(|note| info!("{name}: {note}"));
         Ok(Self {
@@ -160,8 +160,8 @@ impl AudioFile {
     pub(crate) fn read_channels(&mut self, mixes: bool) -> Result<Option<&[Vec<f32>]>> {
         let count = if mixes { 1 } else { self.channels };
         while self.warnings.is_none() {
-            let later = ReadOptions { is_built_in_only: true, ..ReadOptions::default() };
-            self.read_planes(count).map_err(|error| explain(&self.name, error, &later))?;
+            // Once reading has begun, it is too late to turn to ffmpeg.
+            self.read_planes(count).map_err(|error| explain(&self.name, error, true))?;
             if !self.planes[0].is_empty() {
                 return Ok(Some(&self.planes));
             }
@@ -324,18 +324,16 @@ fn delegate(
     started.map(|()| (playback, Some(ffmpeg)))
 }
 
-fn explain(name: &str, error: ReadError, options: &ReadOptions) -> Error {
+fn explain(name: &str, error: ReadError, is_built_in_only: bool) -> Error {
     let problem = match error {
         ReadError::Unreadable(error) => return AudioFile::unreadable(name, &error),
-        ReadError::Foreign(format) if options.is_built_in_only => {
+        ReadError::Foreign(format) if is_built_in_only => {
             format!("it has {format}, which cannot be read here; convert it to WAV, FLAC or Opus")
         }
         ReadError::Foreign(format) => {
             format!("it is {format}, which needs ffmpeg; {INSTALL_FFMPEG}")
         }
-        ReadError::Unknown if options.is_built_in_only => {
-            "it is not audio in a known format".into()
-        }
+        ReadError::Unknown if is_built_in_only => "it is not audio in a known format".into(),
         ReadError::Unknown => {
             format!(
                 "it is not audio in a format that is built in; for more formats, {INSTALL_FFMPEG}"

@@ -27,8 +27,8 @@ pub(super) struct LiveInput<'a> {
 }
 
 impl LiveInput<'_> {
-    /// The item has this `index` among the `outputs`, and may have been `opened`. It is read on another thread, so that results do not
-    /// wait for a slow source.
+    /// The item has this `index` among the `outputs`, and may have been `opened`. It is read on
+    /// another thread, so that results do not wait for a slow source.
     pub fn transcribe(
         &self,
         opened: Option<AudioFile>,
