@@ -33,3 +33,11 @@ pub(crate) fn finish(file: NamedTempFile, target: &Path) -> io::Result<()> {
     file.persist(target)?;
     Ok(())
 }
+
+/// Whether `path` stands for something that this process has open, and so cannot be replaced or
+/// handed to another process. Not everything below `/dev` does: `/dev/shm` holds plain files.
+pub(crate) fn names_open_descriptor(path: &Path) -> bool {
+    ["/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd"]
+        .iter()
+        .any(|name| path.starts_with(name))
+}

@@ -158,3 +158,14 @@ fn named_files_have_the_format_of_their_extension_and_channels_their_own_subtitl
     assert!(read("a.txt").starts_with("caller: ") && read("a.caller.VTT").contains("-->"));
     assert_eq!(read("a.agent.VTT"), "WEBVTT\n\n");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_output_file_in_shared_memory_is_replaced_like_any_other() {
+    let folder = tempfile::tempdir_in("/dev/shm").unwrap();
+    let path = folder.path().join("a.txt");
+    fs::write(&path, "an earlier transcript\n").unwrap();
+    run(tiny(&["transcribe", HARBOUR, "-o"]).arg(&path)).success();
+    let printed = run(&mut tiny(&["transcribe", HARBOUR])).success().stdout;
+    assert_eq!(fs::read_to_string(&path).unwrap(), printed);
+}

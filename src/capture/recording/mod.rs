@@ -30,6 +30,7 @@ use tracing::{info, warn};
 
 use super::{Downmix, RawFormat};
 use crate::config::TrackChoice;
+use crate::support::whole_file::names_open_descriptor;
 use crate::{Config, Error, Result};
 pub(crate) use address::Address;
 use codecs::ReadError;
@@ -290,7 +291,8 @@ fn start(
     }
     let has_unread_file = playback.demuxer.has_next_movie()?;
     // A path such as /dev/stdin means something else in another process.
-    let input = match (path.filter(|path| !path.starts_with("/dev")), playback.demuxer.file) {
+    let path = path.filter(|path| !names_open_descriptor(path));
+    let input = match (path, playback.demuxer.file) {
         (Some(path), _) => FfmpegInput::Path(path),
         (None, Some(file)) => FfmpegInput::File(file),
         (None, None) => FfmpegInput::Pipe(Some(bytes.take_rewound().ok_or(error)?)),

@@ -252,7 +252,7 @@ fn probe(path: &Path) -> io::Result<()> {
 
 /// A device or a pipe is written in place.
 fn save(path: &Path, text: &[u8]) -> io::Result<()> {
-    match path.exists() && (!path.is_file() || path.starts_with("/dev")) {
+    match path.exists() && (!path.is_file() || whole_file::names_open_descriptor(path)) {
         true => fs::OpenOptions::new().append(true).open(path)?.write_all(text),
         false => whole_file::write(path, |file| file.write_all(text)),
     }
