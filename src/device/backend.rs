@@ -30,6 +30,8 @@ pub(crate) struct DeviceTraits {
     pub precision: Precision,
     /// How many jobs may wait for a batch before their senders wait too.
     pub queued_jobs: usize,
+    /// How many live windows fit into a step before it takes much longer than with one.
+    pub windows_per_step: usize,
     /// The threads that it takes to decode audio files as fast as the device transcribes them.
     pub reader_threads: usize,
     /// Whether moving a channel's state to the host frees anything.

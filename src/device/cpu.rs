@@ -83,6 +83,7 @@ impl Backend for CpuBackend {
         DeviceTraits {
             precision: PRECISION,
             queued_jobs: 8,
+            windows_per_step: 1,
             reader_threads: self.threads.div_ceil(THREADS_PER_READER),
             has_own_memory: false,
             stored_lanes: 32,

@@ -116,6 +116,7 @@ impl Backend for CudaBackend {
         DeviceTraits {
             precision: PRECISION,
             queued_jobs: 128,
+            windows_per_step: 16,
             reader_threads: cores,
             has_own_memory: true,
             stored_lanes: 4000,

@@ -129,7 +129,7 @@ fn share_times(spoken: &[SpelledWord], text: &str) -> impl Iterator<Item = Spell
 
 /// Returns `text` with the punctuation that the model put before the `first` word and after the
 /// `last`. It also takes the model's capital, if it has none of its own.
-fn with_punctuation(text: &str, first: &str, last: &str) -> String {
+pub(super) fn with_punctuation(text: &str, first: &str, last: &str) -> String {
     let is_mark = |character: char| !character.is_alphanumeric() && character != '\'';
     let (bare, end) = (first.trim_start_matches(is_mark), last.trim_end_matches(is_mark).len());
     let (opening, closing) = (&first[..first.len() - bare.len()], &last[end..]);

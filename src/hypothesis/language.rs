@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use whatlang::Detector;
 
-use super::Segment;
+use super::formatter::with_punctuation;
+use super::{Segment, Word};
 use crate::model::{Language, bare};
-use crate::resources::{Phrases, Resources};
+use crate::resources::{Phrases, Resources, fold};
 
 /// A shorter segment says too little to change the stream's language.
 const MIN_WORDS: usize = 3;
@@ -116,6 +117,9 @@ impl LanguageTracker {
 
     /// Returns the `second` result for a short answer if it is one of the usual ones.
     pub fn choose(&self, first: Segment, mut second: Segment) -> Segment {
+        if let Some(respelled) = self.with_other_vowels(&first) {
+            return respelled;
+        }
         let is_own =
             |word: &str| self.current.is_some_and(|language| language.has_word(&bare(word)));
         if second.words.len() > first.words.len()
@@ -139,12 +143,24 @@ impl LanguageTracker {
             ..second
         }
     }
+
+    /// Respells a lone foreign word if just one usual answer has its consonants, as "nine" has those of
+    /// "nein". The search can miss that answer, since a shorter one earns its bonus sooner.
+    fn with_other_vowels(&self, segment: &Segment) -> Option<Segment> {
+        let [word] = &segment.words[..] else { return None };
+        self.known.iter().find(|language| language.has_word(&bare(&word.word)))?;
+        let consonants = |word: &str| fold(word).replace(['a', 'e', 'i', 'o', 'u'], "");
+        let (heard, answers) = (consonants(&word.word), self.current?.short_answers());
+        let alike = answers.filter(|answer| heard.len() > 1 && consonants(answer) == heard);
+        let [answer] = Vec::from_iter(alike)[..] else { return None };
+        let written = with_punctuation(answer, &word.word, &word.word);
+        Segment::of(vec![Word { word: written, ..word.clone() }])
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Word;
     use crate::resources::toy;
 
     fn tracker(codes: &str) -> LanguageTracker {
@@ -201,5 +217,6 @@ mod tests {
         for (second, expected) in [("Four.", "Four."), ("Pour.", "Por."), ("Four one.", "Por.")] {
             assert_eq!(tracker.choose(segment("Por."), segment(second)).text, expected);
         }
+        assert_eq!(tracker.choose(segment("Nein."), segment("No.")).text, "Nine.");
     }
 }

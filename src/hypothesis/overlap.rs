@@ -1,28 +1,24 @@
 //! Leaves out the words that a search finds again, when it has begun before the last endpoint.
 //!
-//! Near a window's edge a transducer's times are up to half a second early, so the word after the last
-//! one that was written may seem to lie before the endpoint. It is told by its place in the text instead.
+//! Near a window's edge a transducer's times are up to half a second early, so words may seem to lie on the
+//! wrong side of the endpoint. They are told by their place in the text instead.
 
-use super::last_word::LastWord;
-use super::{HypothesisWriter, Step, is_informative};
+use super::last_word::{LastWord, Stem};
+use super::{HypothesisWriter, Step, is_informative, words};
 use crate::search::{Lattice, Link, ROOT};
-
-/// A word that is encoded again may come so many frames earlier.
-const SLACK_FRAMES: u64 = 2;
 
 impl HypothesisWriter {
     /// The path must be that of a final.
     pub(super) fn note_last_word(&mut self) {
-        let last = self.path.iter().rfind(|link| self.begins_word(link));
-        let last = last.map(|link| (link.label, self.sample_of(link)));
-        self.last_word =
-            last.map(|(label, at)| LastWord { label, at, found_at: Some(at) }).or(self.last_word);
+        if self.formatter.resources.profile.search_overlap_frames > 0 {
+            self.last_word = LastWord::of(&self.stems()).or(self.last_word);
+        }
     }
 
     /// Cuts the settled lattice before its first new word. The path must be its best.
     pub(super) fn drop_settled_overlap(&mut self, step: &Step) {
         let Some((written, found_at)) = self.written_links(step) else { return };
-        self.last_word = self.last_word.map(|word| LastWord { found_at, ..word });
+        self.last_word.iter_mut().for_each(|word| word.found_at = found_at);
         match self.path.get(written).map(|link| link.from) {
             Some(ROOT) => return,
             Some(node) => drop(self.lattice.split_off_before(node)),
@@ -44,15 +40,19 @@ impl HypothesisWriter {
     fn written_links(&self, step: &Step) -> Option<(usize, Option<u64>)> {
         let start = self.utterance.as_ref()?.start;
         let resumed_at = step.resumed_at.filter(|&at| at > start)?;
-        let found_at = self.last_word.and_then(|word| {
-            let earliest = word.at.saturating_sub(SLACK_FRAMES * self.options.samples_per_frame);
-            let same = self.path.iter().filter(|it| it.label == word.label && self.begins_word(it));
-            let mut times = same.map(|link| self.sample_of(link));
-            word.found_at.or_else(|| times.rfind(|at| (earliest..resumed_at).contains(at)))
-        });
+        let found_at = self.last_word.and_then(|word| word.find_in(&self.stems(), resumed_at));
         let new_from = found_at.map_or(resumed_at, |at| at.saturating_add(1));
         let is_new = |link: &Link| self.begins_word(link) && self.sample_of(link) >= new_from;
         Some((self.path.iter().position(is_new).unwrap_or(self.path.len()), found_at))
+    }
+
+    /// Returns the path's words, each with the sample at which it begins.
+    fn stems(&self) -> Vec<(Stem, u64)> {
+        let words = words::spell(&self.path, &self.formatter.resources).into_iter();
+        let timed = |word: words::SpelledWord| {
+            Some((Stem::of(&word.text), self.sample_of(&self.path[word.first_link?])))
+        };
+        words.filter_map(timed).collect()
     }
 
     fn begins_word(&self, link: &Link) -> bool {

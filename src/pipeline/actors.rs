@@ -80,9 +80,10 @@ impl Pipeline {
         self.turnaround_us.store(time.as_micros() as u64, Relaxed);
     }
 
-    /// How long one step of every open channel would take, if none of them shared a batch.
-    pub fn time_for_all_channels(&self) -> Duration {
-        Duration::from_micros(self.turnaround_us.load(Relaxed) * self.open_channels() as u64)
+    /// How long one step of every open channel would take, if so many shared each batch.
+    pub fn time_for_all_channels(&self, windows_per_step: usize) -> Duration {
+        let steps = self.open_channels().div_ceil(windows_per_step);
+        Duration::from_micros(self.turnaround_us.load(Relaxed) * steps as u64)
     }
 }
 

@@ -114,8 +114,9 @@ impl StreamMachine {
         if self.endpointer.as_ref()?.is_in_pause() || self.channel.parked_state().is_some() {
             return None;
         }
-        let (utterance, round) =
-            (self.front_end.windower.utterance()?, self.channel.pipeline().time_for_all_channels());
+        let utterance = self.front_end.windower.utterance()?;
+        let windows_per_step = self.model.runtime.backend().traits().windows_per_step;
+        let round = self.channel.pipeline().time_for_all_channels(windows_per_step);
         let end = self.pacer.as_ref()?.extra_partial(
             utterance,
             self.front_end.window().chunk_frames,
