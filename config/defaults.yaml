@@ -2,13 +2,13 @@
 # you change. Flags override it.
 
 # parakeet-ctc, parakeet-tdt, a name on the Hugging Face hub, or a folder. A relative folder is
-# looked for beside this file.
+# looked for beside this file. If this key is left out, readable takes parakeet-tdt.
 model: nvidia/parakeet-ctc-0.6b
 # auto, cpu, cuda or cuda:N
 device: auto
 # Several in place of that, such as ["cuda:0", "cuda:1"]. Streams are shared out evenly.
 devices: []
-# text, json, srt, vtt or ctm
+# text, json, srt, vtt, markdown, tsv or ctm
 format: text
 # The audio track, by its number from 1 or its language. Empty takes the recording's default.
 track:
@@ -55,6 +55,33 @@ extra_partials: true
 
 # A code such as de, to hold a transducer's script and short answers to that language.
 language:
+
+# Text for people. The next four follow it while they are empty. docs/text.md describes them all.
+readable: false
+numerals:
+no_fillers:
+sentences:
+paragraphs:
+# Whether "comma", "new line" and the like become punctuation.
+dictation: false
+# Any of card, phone, number, email and profanity, or all.
+redact: []
+# A file with `heard => written` on each line, or pairs such as {post gress: Postgres}.
+replace:
+
+# A subtitle has at most so many lines of so many characters, and stays for this long.
+line_length: 42
+lines: 2
+min_cue_ms: 833
+max_cue_ms: 7000
+# The characters a second that viewers read. Less keeps subtitles on for longer.
+reading_speed: 20
+# Whether WebVTT has each word's time, and whether paragraphs begin with theirs.
+word_times: false
+timestamps: false
+
+# Whether word errors are counted after English numerals and spellings have been normalised.
+normalise: false
 
 # What is known about the words. Paths are relative to this file. Only one of lm, grammar and graph
 # may be given. phrases is a file, or a list such as [Siobhan, Kubernetes].

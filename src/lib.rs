@@ -44,7 +44,8 @@
 //! | Read audio from memory, a pipe or a socket | [`AudioFile::from_reader`] |
 //! | Transcribe many files at once | [`Engine::transcribe_each`] |
 //! | Time the words of a known text | [`Engine::align`] |
-//! | Write subtitles | [`Transcript::to_srt`], [`Transcript::to_vtt`] |
+//! | Write numerals, sentences and paragraphs, or hide card numbers | [`TextOptions`], [`Transcript::rewritten`] |
+//! | Write subtitles | [`Transcript::to_srt`], [`Transcript::to_vtt`], [`LayoutOptions`] |
 //! | Stop work from another thread | [`Cancellation`] |
 //! | Move a stream to another process | [`Stream::snapshot`] |
 //!
@@ -87,13 +88,17 @@ mod stream;
 mod support;
 #[cfg(test)]
 mod testing;
+mod text;
 
 pub use align::{Alignment, ExtraSpeech};
 pub use capture::AudioFile;
-pub use config::{Config, Device, Endpointing, Mode, Priority, SearchConfig, WindowConfig};
+pub use config::{
+    Config, Device, Endpointing, LayoutOptions, Mode, Priority, Redaction, Replacements,
+    SearchConfig, TextOptions, WindowConfig,
+};
 pub use engine::Engine;
 pub use error::{Error, Result};
-pub use hypothesis::{Alternative, Event, Partial, Segment, Transcript, Word};
+pub use hypothesis::{Alternative, Event, Partial, Segment, TextBreak, Transcript, Word};
 pub use model::Profile;
 pub use resources::{PhraseList, Resources};
 pub use stream::{AsyncStream, Cancellation, Stream, StreamOptions, StreamProgress};

@@ -127,12 +127,10 @@ fn segments(script: &Script, aligned_words: &[AlignedWord]) -> Vec<Segment> {
     let (mut segments, mut words, mut has_ended) = (Vec::new(), Vec::<Word>::new(), false);
     for (written, aligned) in script.words.iter().zip(aligned_words) {
         let samples = aligned.samples.clone().unwrap_or_default();
+        let (start, end) = (seconds(samples.start), seconds(samples.end));
         let word = Word {
-            word: written.text.into(),
-            start: seconds(samples.start),
-            end: seconds(samples.end),
-            confidence: aligned.confidence,
             unspoken: aligned.is_unspoken,
+            ..Word::new(written.text.into(), start, end, aligned.confidence)
         };
         if let Some((first, last)) = words.first().zip(words.last())
             && (has_ended

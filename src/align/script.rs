@@ -6,6 +6,7 @@ use std::ops::Range;
 use crate::model::Vocabulary;
 use crate::resources::{fold, is_punctuation};
 use crate::support::ragged::Ragged;
+use crate::text::ends_sentence;
 
 pub(crate) struct Script<'a> {
     pub(super) words: Vec<ScriptWord<'a>>,
@@ -100,30 +101,4 @@ impl<'a> Script<'a> {
 
 fn letters_of(text: &str) -> Vec<char> {
     fold(text).chars().filter(|&letter| letter != '\'').collect()
-}
-
-/// A full stop may only mark an abbreviation, which the `next` word helps to tell.
-fn ends_sentence(word: &str, next: &str) -> bool {
-    /// A name or a number follows these.
-    const TITLES: &str = "mr mrs ms mx dr prof rev fr st mt ft gen col maj capt lt sgt gov sen rep pres \
-        hon messrs mme mlle vs e.g i.e cf approx fig vol pp";
-    /// These may also be a sentence's last word.
-    const SHORTENED: &str = "etc inc ltd co corp jr sr ave rd blvd dept al";
-    /// After such a word, a capital shows a new sentence only in one of these.
-    const OPENERS: &str = "the a an i it he she we they you this that these those there then but and so \
-        in on at if when what why how my our his her their after however";
-    let is_in = |list: &str, word: &str| list.split(' ').any(|own| own.eq_ignore_ascii_case(word));
-    let word = word.trim_end_matches(['"', '\'', '”', '’', '»', ')']);
-    let Some(stem) = word.strip_suffix('.') else { return word.ends_with(['?', '!', '…']) };
-    let stem = stem.trim_start_matches(|symbol: char| !symbol.is_alphanumeric());
-    let is_letter = |part: &str| part.chars().count() <= 2 && part.chars().all(char::is_alphabetic);
-    let is_initials =
-        stem.split('.').all(is_letter) && (stem.contains('.') || stem.chars().count() == 1);
-    if is_initials || is_in(TITLES, stem) || is_in(SHORTENED, stem) {
-        let opener = next.trim_matches(|symbol: char| !symbol.is_alphabetic());
-        return opener.starts_with(char::is_uppercase)
-            && is_in(OPENERS, opener)
-            && !next.ends_with('.');
-    }
-    true
 }

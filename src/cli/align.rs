@@ -11,11 +11,11 @@ use super::stdout::print;
 use crate::align::{Alignment, ExtraSpeech, Spellings, check_text};
 use crate::config::Format;
 use crate::corpus::AudioSource;
-use crate::hypothesis::joined;
 use crate::model::Source;
 use crate::output::SubtitleFile;
 use crate::support::text_file;
-use crate::{Config, Engine, Error, Result, Segment, output};
+use crate::text::rewrite_segments;
+use crate::{Config, Engine, Error, Result, Segment, Word, output};
 
 #[derive(clap::Args)]
 pub(super) struct AlignArguments {
@@ -40,6 +40,11 @@ pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status>
     let wrong = |problem: String| Error::input(arguments.text_file.display(), problem);
     let text = text_file::read(&arguments.text_file).map_err(|error| wrong(error.to_string()))?;
     let mut subtitles = SubtitleFile::parse(&text).map_err(wrong)?;
+    if subtitles.is_some() && !config.text.redact.is_empty() {
+        return Err(Error::Config(
+            "align keeps the text of subtitles as it is, so it cannot redact them".into(),
+        ));
+    }
     let text = subtitles.as_ref().map_or(text, SubtitleFile::speech);
     let options = arguments.raw.read_options(config);
     let (audio, _) = AudioSource::of_argument(&arguments.audio).open(Path::new(""), &options)?;
@@ -51,7 +56,13 @@ pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status>
     let name = audio.name().to_owned();
     // The text is all that is known about the words, so no language model need be loaded.
     let engine = Engine::new(&config.for_alignment())?;
-    let alignment = engine.align(audio, &text)?;
+    let mut alignment = engine.align(audio, &text)?;
+    if subtitles.is_none() {
+        alignment.segments = rewrite_segments(alignment.segments, &config.text, None);
+        for extra in &mut alignment.extra_speech {
+            extra.text = config.text.only_redaction().rewrite_text(&extra.text);
+        }
+    }
     let Alignment { duration, ref segments, ref extra_speech, fit } = alignment;
     let unspoken = segments.iter().flat_map(|segment| &segment.words).filter(|word| word.unspoken);
     if let flagged @ ((1.., _) | (_, 1..)) = (unspoken.count(), extra_speech.len()) {
@@ -73,11 +84,11 @@ pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status>
         }
         Format::Text => table(segments, extra_speech),
         Format::Json => {
-            let text = joined(text.split_whitespace());
+            let text = Word::text_of(segments.iter().flat_map(|segment| &segment.words));
             let transcript = output::JsonTranscript { audio: &name, duration, text, segments };
             output::json_line(&Aligned { transcript, extra_speech, fit })
         }
-        format => output::render(format, &name, &alignment.spoken()),
+        format => output::render(format, &name, &alignment.spoken(), &config.layout),
     })?;
     Ok(Status::Success)
 }

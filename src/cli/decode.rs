@@ -32,7 +32,7 @@ pub(super) fn run(config: &Config, arguments: &DecodeArguments) -> Result<Status
         ));
     }
     arguments.lattices.check(std::slice::from_ref(&arguments.scores))?;
-    let config = &arguments.lattices.config(config);
+    let config = &arguments.lattices.config(config)?;
     let (decoder, resources) = arguments.labels.decoder(config, arguments.mode.mode())?;
     let mut archive = arguments.lattices.archive(&resources)?;
     let (mut status, labels) = (Status::Success, resources.vocabulary.pieces.len());
@@ -57,13 +57,13 @@ pub(super) fn run(config: &Config, arguments: &DecodeArguments) -> Result<Status
         for (StoredScores { key, .. }, transcript) in
             group.iter().zip(decoder.run(&decoder.plan(&utterances, group.len())?)?)
         {
-            let id = output::id(key);
+            let (id, written) = (output::id(key), transcript.rewritten(&config.text));
             print(&match config.commands.format {
-                Format::Text => format!("{id} {}\n", transcript.text()),
+                Format::Text => format!("{id} {}\n", written.text().replace('\n', " ")),
                 Format::Ctm => {
-                    transcript.segments.iter().map(|segment| output::ctm(&id, segment)).collect()
+                    written.segments.iter().map(|segment| output::ctm(&id, segment)).collect()
                 }
-                format => output::render(format, key, &transcript),
+                format => output::render(format, key, &written, &config.layout),
             })?;
             archive
                 .as_mut()

@@ -25,17 +25,22 @@ pub(super) struct EvalArguments {
     /// Write the aligned differences and the commonest confusions to this HTML file
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// Count no errors for the style of English numerals, contractions, titles and spellings
+    #[arg(long, alias = "normalize")]
+    normalise: bool,
     #[command(flatten)]
     mode: ModeOption,
     /// Search these stored scores, whose keys are the files' stems, and run no network
     #[arg(long, value_name = "FILE")]
-    scores: Option<PathBuf>,
+    pub scores: Option<PathBuf>,
     #[command(flatten)]
     labels: LabelOptions,
 }
 
 pub(super) fn run(config: &Config, arguments: &EvalArguments) -> Result<Status> {
     require_text_or_json(config, "eval")?;
+    let config = &mut config.clone();
+    config.commands.normalises |= arguments.normalise;
     if let Some(report) = &arguments.report {
         check_output_path(report, arguments.scores.iter().chain([&arguments.manifest]))?;
         keep_running_on_broken_pipe();
@@ -58,7 +63,7 @@ pub(super) fn run(config: &Config, arguments: &EvalArguments) -> Result<Status> 
 }
 
 fn transcribe(config: &Config, mode: Mode, items: &[Item]) -> Result<Summary> {
-    let (engine, summary) = (&Engine::new(config)?, Mutex::new(Summary::default()));
+    let (engine, summary) = (&Engine::new(config)?, Mutex::new(Summary::new(config)));
     let transcriber =
         Transcriber { options: ReadOptions::of(config), ..Transcriber::new(engine, mode) };
     transcriber.run(&Vec::from_iter(items), &ProgressMeter::default(), |index, result| {
@@ -96,9 +101,13 @@ fn decode(
         let utterances: Vec<_> = items.iter().map(utterance).collect::<Result<_>>()?;
         transcripts.extend(decoder.run(&decoder.plan(&utterances, items.len())?)?);
     }
-    let mut summary = Summary::default();
+    let mut summary = Summary::new(config);
     for (index, (item, transcript)) in items.iter().zip(transcripts).enumerate() {
-        summary.add(index, item, Some(Recognised::of(&transcript.segments)));
+        summary.add(
+            index,
+            item,
+            Some(Recognised::of(&transcript.rewritten(&config.text).segments)),
+        );
     }
     Ok(summary)
 }

@@ -5,7 +5,7 @@ use console::Term;
 use super::stdout::print;
 use crate::config::Format;
 use crate::output::{LiveFormat, LiveLine};
-use crate::{Event, Result};
+use crate::{Event, LayoutOptions, Result};
 
 pub(super) struct LivePrinter {
     format: LiveFormat,
@@ -15,9 +15,9 @@ pub(super) struct LivePrinter {
 }
 
 impl LivePrinter {
-    pub fn new(format: Format, audio: &str, is_labelled: bool) -> Self {
+    pub fn new(format: Format, layout: LayoutOptions, audio: &str, is_labelled: bool) -> Self {
         Self {
-            format: LiveFormat::new(format, audio, is_labelled),
+            format: LiveFormat::new(format, layout, audio, is_labelled),
             is_on_screen: format == Format::Text && Term::stdout().is_term(),
             line: LiveLine::default(),
         }
@@ -50,6 +50,6 @@ impl LivePrinter {
 
     pub fn finish(mut self, duration: f64) -> Result<()> {
         self.clear()?;
-        print(&self.format.subtitles(duration).unwrap_or_default())
+        print(&self.format.whole_file(duration).unwrap_or_default())
     }
 }

@@ -15,10 +15,13 @@ mod lm;
 mod log;
 mod model;
 mod options;
+mod outputs;
 mod progress;
+mod render;
 mod serve;
 mod status;
 mod stdout;
+mod text_options;
 mod transcribe;
 mod watcher;
 
@@ -35,8 +38,8 @@ use stdout::print;
 
 const AFTER_HELP: &str = "\
 Examples:
-  sayso transcribe talk.mp3 --format srt
-  sayso transcribe videos --format srt,text --output-dir subtitles
+  sayso transcribe talk.mp3 --readable
+  sayso transcribe videos --readable --format srt,text --output-dir subtitles
   sayso listen --phrases names.txt
   sayso serve
 
@@ -76,6 +79,8 @@ enum Command {
     Serve(serve::ServeArguments),
     /// Transcribe an archive, in a job that can be stopped and run again
     Batch(batch::BatchArguments),
+    /// Write stored results again in another style or format, without a model
+    Render(render::RenderArguments),
     /// Measure the word error rate on a manifest
     Eval(eval::EvalArguments),
     /// Find the times of the words of a known text
@@ -103,6 +108,18 @@ enum Command {
     },
 }
 
+impl Command {
+    fn needs_ctc(&self) -> bool {
+        match self {
+            Self::Align(_) | Self::Decode(_) => true,
+            Self::Transcribe(arguments) => arguments.lattices.is_given(),
+            Self::Eval(arguments) => arguments.scores.is_some(),
+            Self::Bench(arguments) => arguments.scores.is_some(),
+            _ => false,
+        }
+    }
+}
+
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
@@ -120,10 +137,12 @@ pub fn main() -> ExitCode {
 fn run(Arguments { command, options }: Arguments) -> Result<Status> {
     let job = if let Command::Batch(arguments) = &command { Some(&*arguments.job) } else { None };
     job.into_iter().try_for_each(batch::check_job_path)?;
-    let config = options.into_config(job)?;
-    if config.commands.asked_formats.len() > 1 && !matches!(command, Command::Transcribe(_)) {
+    let config = options.into_config(job, command.needs_ctc())?;
+    if config.commands.asked_formats.len() > 1
+        && !matches!(command, Command::Transcribe(_) | Command::Render(_))
+    {
         return Err(Error::Config(
-            "only `sayso transcribe` writes several formats; give one".into(),
+            "only `sayso transcribe` and `sayso render` write several formats; give one".into(),
         ));
     }
     match command {
@@ -136,6 +155,7 @@ fn run(Arguments { command, options }: Arguments) -> Result<Status> {
         )),
         Command::Serve(arguments) => serve::run(config, arguments),
         Command::Batch(arguments) => batch::run(&config, &arguments),
+        Command::Render(arguments) => render::run(&config, &arguments),
         Command::Eval(arguments) => eval::run(&config, &arguments),
         Command::Align(arguments) => align::run(&config, &arguments),
         Command::Decode(arguments) => decode::run(&config, &arguments),

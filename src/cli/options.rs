@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::stdout::keep_running_on_broken_pipe;
+use super::text_options::TextFlags;
 use crate::capture::{Encoding, RawFormat, ReadOptions};
 use crate::config::{Format, TrackChoice};
 use crate::corpus::is_named_like_audio;
@@ -71,11 +72,13 @@ pub(super) struct CommonOptions {
     /// How long a turn stays open in a pause, from 0 (eager) to 1 (patient) [default: 0.5]
     #[arg(long, global = true, value_name = "P")]
     turn_patience: Option<f32>,
+    #[command(flatten)]
+    text: TextFlags,
 }
 
 impl CommonOptions {
     /// Reads `--config` and a batch job's file, and applies these options on top of them.
-    pub fn into_config(self, job: Option<&Path>) -> Result<Config> {
+    pub fn into_config(self, job: Option<&Path>, needs_ctc: bool) -> Result<Config> {
         let mut file = match (self.config.as_deref(), job) {
             (Some(shared), Some(job)) => Config::from_layers(shared, job)?,
             (Some(file), None) | (None, Some(file)) => Config::from_file(file)?,
@@ -92,7 +95,9 @@ impl CommonOptions {
         if self.phrases.is_some() {
             file.inline_phrases.clear();
         }
-        let config = Config {
+        file.commands.names_model.0 |= self.model.is_some();
+        self.text.apply(&mut file)?;
+        let mut config = Config {
             language: self.language.or(file.language),
             phrases: self.phrases.or(file.phrases),
             words: self.words.or(file.words),
@@ -108,6 +113,7 @@ impl CommonOptions {
             threads: self.threads.unwrap_or(file.threads),
             ..file
         };
+        config.choose_model(needs_ctc);
         config.validate()?;
         Ok(config)
     }
@@ -164,8 +170,8 @@ impl LatticeOption {
         self.lattices.iter().try_for_each(|target| check_output_path(target, inputs))
     }
 
-    pub fn config(&self, config: &Config) -> Config {
-        Config { keeps_lattices: self.is_given(), ..config.clone() }
+    pub fn config(&self, config: &Config) -> Result<Config> {
+        config.with_lattices(self.is_given())
     }
 
     pub fn archive(&self, resources: &Resources) -> Result<Option<LatticeArchive>> {

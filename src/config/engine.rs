@@ -3,9 +3,13 @@
 use std::path::PathBuf;
 
 use super::commands::CommandConfig;
+use super::job::OutputFormat;
 use super::limits::{check_min_confidence, check_nbest, within};
-use super::{Device, Endpointing, Mode, SearchConfig, WindowConfig};
+use super::{Device, Endpointing, LayoutOptions, Mode, SearchConfig, TextOptions, WindowConfig};
 use crate::{Error, Result};
+
+const DEFAULT_MODEL: &str = "nvidia/parakeet-ctc-0.6b";
+const READABLE_MODEL: &str = "nvidia/parakeet-tdt-0.6b-v3";
 
 /// The settings of an [`Engine`](crate::Engine), with the same names as in a YAML file.
 ///
@@ -63,6 +67,10 @@ pub struct Config {
     pub nbest: usize,
     /// The search's beams, and the weights of its phrases, language model and graph.
     pub search: SearchConfig,
+    /// How the words are rewritten. In a YAML file, its fields are keys of their own.
+    pub text: TextOptions,
+    /// How the commands lay out subtitles and paragraphs. Its fields are keys of their own too.
+    pub layout: LayoutOptions,
     /// Whether each segment keeps its lattice of words, for the commands that write lattices.
     pub(crate) keeps_lattices: bool,
     /// The phrases that a YAML file lists itself.
@@ -81,7 +89,7 @@ impl Default for Config {
         };
         let Endpointing { endpoint_ms, max_segment_ms, turn_patience } = Endpointing::default();
         Self {
-            model: "nvidia/parakeet-ctc-0.6b".into(),
+            model: DEFAULT_MODEL.into(),
             device: Device::Auto,
             devices: Vec::new(),
             threads: 0,
@@ -102,6 +110,8 @@ impl Default for Config {
             words: None,
             nbest: 0,
             search: SearchConfig::default(),
+            text: TextOptions::default(),
+            layout: LayoutOptions::default(),
             keeps_lattices: false,
             inline_phrases: Vec::new(),
             commands: CommandConfig::default(),
@@ -110,6 +120,36 @@ impl Default for Config {
 }
 
 impl Config {
+    /// The settings for text that people will read: [`TextOptions::readable`], and the model that punctuates.
+    pub fn readable() -> Self {
+        let text = TextOptions { readable: true, ..TextOptions::default() };
+        Self { model: READABLE_MODEL.into(), text, ..Self::default() }
+    }
+
+    /// Chooses the model, unless the user has named one.
+    pub(crate) fn choose_model(&mut self, work_needs_ctc: bool) {
+        let CommandConfig { serve, job, names_model, .. } = &self.commands;
+        let needs_ctc = work_needs_ctc
+            || self.grammar.is_some()
+            || self.graph.is_some()
+            || !serve.grammars.is_empty()
+            || job.output.formats.contains(&OutputFormat::Lattice);
+        if !names_model.0 {
+            self.model =
+                if self.text.readable && !needs_ctc { READABLE_MODEL } else { DEFAULT_MODEL }
+                    .into();
+        }
+    }
+
+    pub(crate) fn with_lattices(&self, keeps_lattices: bool) -> Result<Self> {
+        if keeps_lattices && !self.text.redact.is_empty() {
+            return Err(Error::Config(
+                "a lattice would hold what redact hides; give only one of the two".into(),
+            ));
+        }
+        Ok(Self { keeps_lattices, ..self.clone() })
+    }
+
     pub(crate) fn all_devices(&self) -> &[Device] {
         if self.devices.is_empty() { std::slice::from_ref(&self.device) } else { &self.devices }
     }
@@ -155,6 +195,7 @@ impl Config {
             ));
         }
         self.search.validate()?;
+        self.layout.validate()?;
         self.commands.validate()
     }
 }

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_yaml::{Location, Mapping};
 
 use crate::support::{paths, text_file};
-use crate::{Config, Error, Result};
+use crate::{Config, Error, Replacements, Result};
 
 impl Config {
     /// Reads a YAML file. Its paths are relative to it, and a `model` that names a folder beside
@@ -20,7 +20,7 @@ impl Config {
         let mut config: Self = parse(path)?;
         config.validate().map_err(|error| in_file(path, error))?;
         config.resolve_paths(path, |_| true);
-        Ok(config)
+        config.with_replacements()
     }
 
     /// Each top-level key of the file `over` replaces that of the file `under`.
@@ -34,7 +34,14 @@ impl Config {
             serde_yaml::from_value(merged.into()).map_err(|error| in_file(over, error))?;
         config.resolve_paths(under, |key| !upper.contains_key(key));
         config.resolve_paths(over, |key| upper.contains_key(key));
-        Ok(config)
+        config.with_replacements()
+    }
+
+    fn with_replacements(mut self) -> Result<Self> {
+        if let Some(file) = self.commands.replace_file.take() {
+            self.text.replace = Replacements::from_file(file)?;
+        }
+        Ok(self)
     }
 
     /// Resolves paths against the folder of `file`, for each top-level key for which `in_file` is
@@ -47,6 +54,7 @@ impl Config {
             ("grammar", &mut self.grammar),
             ("graph", &mut self.graph),
             ("words", &mut self.words),
+            ("replace", &mut self.commands.replace_file),
         ] {
             if let Some(path) = path.as_mut().filter(|_| in_file(key)) {
                 *path = folder.join(paths::with_home(path));
@@ -64,7 +72,7 @@ impl Config {
             self.commands.job.output.dir = paths::with_home(&self.commands.job.output.dir);
         }
         let beside = folder.join(paths::with_home(self.model.as_ref()));
-        if in_file("model") && beside.is_dir() {
+        if in_file("model") && self.commands.names_model.0 && beside.is_dir() {
             self.model = beside.to_string_lossy().into_owned();
         }
     }

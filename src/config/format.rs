@@ -14,6 +14,9 @@ pub(crate) enum Format {
     Srt,
     Vtt,
     Ctm,
+    #[value(alias = "md")]
+    Markdown,
+    Tsv,
 }
 
 impl Format {
@@ -27,8 +30,12 @@ impl Format {
 impl<'de> Deserialize<'de> for Format {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
-        let unknown =
-            |_| serde::de::Error::unknown_variant(&text, &["text", "json", "srt", "vtt", "ctm"]);
+        let unknown = |_| {
+            serde::de::Error::unknown_variant(
+                &text,
+                &["text", "json", "srt", "vtt", "ctm", "markdown", "tsv"],
+            )
+        };
         clap::ValueEnum::from_str(&text, true).map_err(unknown)
     }
 }

@@ -41,6 +41,9 @@ pub(crate) enum OutputFormat {
     Srt,
     Vtt,
     Ctm,
+    #[value(alias = "md")]
+    Markdown,
+    Tsv,
     #[value(alias = "lattices")]
     Lattice,
 }
@@ -139,6 +142,8 @@ impl From<Format> for OutputFormat {
             Format::Srt => Self::Srt,
             Format::Vtt => Self::Vtt,
             Format::Ctm => Self::Ctm,
+            Format::Markdown => Self::Markdown,
+            Format::Tsv => Self::Tsv,
         }
     }
 }
@@ -158,7 +163,7 @@ impl<'de> Deserialize<'de> for Channels {
 
 impl<'de> Deserialize<'de> for OutputFormat {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        const NAMES: &[&str] = &["text", "json", "srt", "vtt", "ctm", "lattice"];
+        const NAMES: &[&str] = &["text", "json", "srt", "vtt", "ctm", "markdown", "tsv", "lattice"];
         let name = String::deserialize(input)?;
         clap::ValueEnum::from_str(&name, true).map_err(|_| D::Error::unknown_variant(&name, NAMES))
     }

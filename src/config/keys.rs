@@ -1,12 +1,16 @@
 //! The top-level keys of a YAML file, and the part of the configuration that each belongs to.
 
+use std::fmt;
 use std::path::PathBuf;
 
+use serde::de::{Error as _, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use super::commands::IsNamed;
 use super::job::{OneOrMany, OutputConfig, one_or_many};
 use super::{
-    Channels, Config, Device, Format, SearchConfig, ServeConfig, TrackChoice, WindowConfig,
+    Channels, Config, Device, Format, Redaction, Replacements, SearchConfig, ServeConfig,
+    TrackChoice, WindowConfig,
 };
 
 /// Declares a file's top-level keys, each with its type and its place in [`Config`].
@@ -21,12 +25,15 @@ macro_rules! keys {
             $($(#[$attribute])* $key: $type,)*
             /// It has two places, since it is a file or a list.
             phrases: OneOrMany<String>,
+            replace: ReplaceKey,
+            #[serde(deserialize_with = "given")]
+            model: Option<String>,
         }
 
         impl Default for Keys {
             fn default() -> Self {
                 let defaults = Config::default();
-                Self { $($key: defaults.$($place).+,)* phrases: OneOrMany::Many(Vec::new()) }
+                Self { $($key: defaults.$($place).+,)* phrases: OneOrMany::Many(Vec::new()), replace: ReplaceKey::default(), model: None }
             }
         }
 
@@ -38,6 +45,10 @@ macro_rules! keys {
                     OneOrMany::One(file) => config.phrases = Some(file.into()),
                     OneOrMany::Many(list) => config.inline_phrases = list,
                 }
+                (config.commands.replace_file, config.text.replace) = (keys.replace.file, keys.replace.pairs);
+                config.commands.names_model = IsNamed(keys.model.is_some());
+                config.model = keys.model.unwrap_or_default();
+                config.choose_model(false);
                 Ok(config)
             }
         }
@@ -45,7 +56,6 @@ macro_rules! keys {
 }
 
 keys! {
-    model: String => model,
     device: Device => device,
     devices: Vec<Device> => devices,
     threads: usize => threads,
@@ -65,6 +75,23 @@ keys! {
     words: Option<PathBuf> => words,
     nbest: usize => nbest,
     search: SearchConfig => search,
+    readable: bool => text.readable,
+    numerals: Option<bool> => text.numerals,
+    no_fillers: Option<bool> => text.no_fillers,
+    sentences: Option<bool> => text.sentences,
+    paragraphs: Option<bool> => text.paragraphs,
+    dictation: bool => text.dictation,
+    #[serde(deserialize_with = "redactions")]
+    redact: Vec<Redaction> => text.redact,
+    line_length: usize => layout.line_length,
+    lines: usize => layout.lines,
+    min_cue_ms: u32 => layout.min_cue_ms,
+    max_cue_ms: u32 => layout.max_cue_ms,
+    reading_speed: f32 => layout.reading_speed,
+    word_times: bool => layout.word_times,
+    timestamps: bool => layout.timestamps,
+    #[serde(alias = "normalize")]
+    normalise: bool => commands.normalises,
     format: Format => commands.format,
     track: Option<TrackChoice> => commands.track,
     extra_partials: bool => commands.extra_partials,
@@ -75,4 +102,49 @@ keys! {
     channels: Channels => commands.job.channels,
     allow_commands: bool => commands.job.allow_commands,
     min_fit: f32 => commands.job.min_fit,
+}
+
+fn given<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    String::deserialize(input).map(Some)
+}
+
+fn redactions<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Redaction>, D::Error> {
+    Redaction::list(&one_or_many::<String, _>(input)?.join(",")).map_err(D::Error::custom)
+}
+
+/// The value of `replace` is a file, or the pairs themselves.
+#[derive(Default)]
+struct ReplaceKey {
+    file: Option<PathBuf>,
+    pairs: Replacements,
+}
+
+impl<'de> Deserialize<'de> for ReplaceKey {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for ReplaceKey {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a file, or pairs such as {post gress: Postgres}")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_str<E>(self, file: &str) -> Result<Self, E> {
+        Ok(Self { file: Some(file.into()), ..self })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
+        let mut pairs = Vec::new();
+        while let Some((heard, written)) = map.next_entry::<String, Option<String>>()? {
+            pairs.push((heard, written.unwrap_or_default()));
+        }
+        Ok(Self { pairs: Replacements::new(pairs).map_err(A::Error::custom)?, ..self })
+    }
 }

@@ -50,6 +50,11 @@ impl Item {
         Self { source, origin, excerpt: None, text: None, phrases: vec![], rare_words: vec![] }
     }
 
+    /// Stands for a recording of which only the name is known.
+    pub fn named(audio: &str) -> Self {
+        Self::new(AudioSource::of_argument(audio.as_ref()), Origin::File)
+    }
+
     /// Returns where the item begins in its recording, in seconds.
     pub fn offset(&self) -> f64 {
         self.excerpt.map_or(0.0, |excerpt| excerpt.start)

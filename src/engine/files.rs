@@ -7,7 +7,12 @@ use crossbeam_channel::{Sender, bounded};
 
 use super::{Engine, ReaderPool};
 use crate::align::{Spellings, check_text};
-use crate::{Alignment, AudioFile, Error, Mode, Result, Stream, StreamOptions, Transcript};
+use crate::{
+    Alignment, AudioFile, Error, Mode, Result, Stream, StreamOptions, TextOptions, Transcript,
+};
+
+/// A finisher waits for a whole trip through the engine whenever its stream needs a second pass.
+const FINISHERS_PER_READER: usize = 4;
 
 impl Engine {
     /// Transcribes an audio file, which is read as it is needed.
@@ -88,7 +93,9 @@ impl Engine {
         };
         let threads = self.reader_threads().min(inputs.len());
         thread::scope(|scope| {
-            scope.spawn(move || ReaderPool::new(threads, threads).run(tasks, read, finish));
+            scope.spawn(move || {
+                ReaderPool::new(threads, FINISHERS_PER_READER * threads).run(tasks, read, finish)
+            });
             // A slot closes empty only if a thread has panicked, which the scope passes on.
             let results = ordered.into_iter().map_while(|slot| slot.recv().ok());
             inputs.iter().zip(results).try_for_each(|(input, result)| match result {
@@ -99,7 +106,7 @@ impl Engine {
     }
 
     /// Finds the times of the words of a known `text`, and where the text and the speech differ. The
-    /// engine's language model, grammar and phrases play no part.
+    /// engine's language model, grammar, phrases and text options play no part.
     ///
     /// # Errors
     /// [`Error::Config`] unless the model [can align](crate::Profile::can_align). [`Error::Input`] if
@@ -114,6 +121,7 @@ impl Engine {
             name: Some(audio.name().into()),
             resources: Some(self.load_resources(&plain)?),
             nbest: Some(0),
+            text: Some(TextOptions::default()),
             alignable: true,
             ..StreamOptions::new(Mode::File)
         };

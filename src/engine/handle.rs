@@ -133,8 +133,9 @@ impl Engine {
         self.restore_with(&StreamOptions::new(Mode::Live), snapshot)
     }
 
-    /// The same for a stream that had options of its own. Its mode, endpointing and phrases come from the
-    /// snapshot, as do `turns` and `min_confidence` unless they are set. All else is from `options`.
+    /// The same for a stream that had options of its own. Its mode, endpointing, phrases and text options
+    /// come from the snapshot, as do `turns` and `min_confidence` unless they are set. All else is from
+    /// `options`, and whatever they or the engine redact is redacted too.
     /// It cannot be [alignable](StreamOptions::alignable).
     ///
     /// # Errors

@@ -1,5 +1,6 @@
 //! Scoring transcripts against references.
 
+mod normaliser;
 mod report;
 mod summary;
 mod wer;

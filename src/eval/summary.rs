@@ -4,12 +4,13 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
+use super::normaliser::standard_words;
 use super::report::HtmlReport;
 use super::wer::{Errors, misses, normalised_words};
-use crate::Segment;
 use crate::corpus::Item;
 use crate::hypothesis::joined;
 use crate::support::edits;
+use crate::{Config, Segment};
 
 /// The recognised text of one item.
 #[derive(Default)]
@@ -35,6 +36,8 @@ pub(crate) struct Summary {
     missed_rare_words: usize,
     #[serde(skip)]
     report: HtmlReport,
+    #[serde(skip)]
+    normalises: bool,
 }
 
 impl Recognised {
@@ -48,6 +51,10 @@ impl Recognised {
 }
 
 impl Summary {
+    pub fn new(config: &Config) -> Self {
+        Self { normalises: config.commands.normalises, ..Self::default() }
+    }
+
     /// Scores one item. `index` is its position in the set, and `hypothesis` is `None` if it
     /// failed.
     pub fn add(&mut self, index: usize, item: &Item, hypothesis: Option<Recognised>) {
@@ -56,8 +63,8 @@ impl Summary {
         let Recognised { text, has_no_match } = hypothesis.unwrap_or_default();
         self.rejected += usize::from(has_no_match && text.is_empty());
 
-        let [expected, found] =
-            [item.text.as_deref().unwrap_or_default(), &text].map(normalised_words);
+        let words = if self.normalises { standard_words } else { normalised_words };
+        let [expected, found] = [item.text.as_deref().unwrap_or_default(), &text].map(words);
         let edits = edits::between(&expected, &found);
         let errors = Errors::of(&edits);
         self.errors += errors;
@@ -65,7 +72,7 @@ impl Summary {
         self.exact += usize::from(errors.total() == 0);
         self.report.add(index, &item.title(), errors, &edits);
 
-        let (rare, missed) = misses(&item.rare_words, &expected, &found);
+        let (rare, missed) = misses(words(&item.rare_words.join(" ")), &expected, &found);
         self.rare_words += rare;
         self.missed_rare_words += missed;
     }

@@ -30,11 +30,10 @@ pub(super) fn normalised_words(text: &str) -> Vec<String> {
 
 /// Returns how often `words` occur in `reference`, and how many of those `hypothesis` lacks.
 pub(super) fn misses(
-    words: &[String],
+    mut words: Vec<String>,
     reference: &[String],
     hypothesis: &[String],
 ) -> (usize, usize) {
-    let mut words = normalised_words(&words.join(" "));
     words.sort_unstable();
     words.dedup();
     words.iter().fold((0, 0), |(all, missed), word| {

@@ -7,19 +7,21 @@ mod edits;
 mod files;
 mod protocols;
 mod saved;
+mod text;
 
 use std::sync::LazyLock;
 use std::{env, fs, panic, process, slice};
 
 type Target = fn(&[u8]);
 
-const TARGETS: [(&str, Target); 10] = [
+const TARGETS: [(&str, Target); 11] = [
     ("arpa", files::arpa),
     ("compiled_lm", files::compiled_lm),
     ("grammar", files::grammar),
     ("graph", files::graph),
     ("phrases", files::phrases),
     ("scores", files::scores),
+    ("text", text::run),
     ("wav", files::wav),
     ("model", saved::model),
     ("snapshot", saved::snapshot),

@@ -48,7 +48,7 @@ impl Boundary {
         let bare = |word: &&str| word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
         let backwards = words.iter().rev().map(bare);
         let [word, before] = [0, 1].map(|back| backwards.clone().nth(back).unwrap_or_default());
-        let is_never_last = kind.may_be_english && NEVER_LAST.split(' ').any(|it| it == word);
+        let is_never_last = kind.may_be_english && is_never_last(&word);
         // In the table's text a number is mostly followed by what it counts, but in an answer it is not.
         let is_listed = kind.may_be_english && !DIGITS.contains(&&word[..]);
         let ending = if is_listed { EndRate::after(&before, &word) } else { EndRate::Often };
@@ -72,6 +72,11 @@ impl Boundary {
             (_, EndRate::Often) => Self::Unknown,
         }
     }
+}
+
+/// Takes an English word in lower case, without punctuation.
+pub(crate) fn is_never_last(word: &str) -> bool {
+    NEVER_LAST.split(' ').any(|it| it == word)
 }
 
 /// Whether the words, which come `backwards`, end with several digits.

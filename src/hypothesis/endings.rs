@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 /// How often a sentence ends after some words.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum EndRate {
+pub(crate) enum EndRate {
     /// In under 5% of cases, as after "for".
     Rarely,
     /// In under 14%, as after "little".

@@ -81,7 +81,9 @@ impl LanguageTracker {
             .and_then(|found| open.clone().find(|it| it.trigrams == Some(found.lang())));
         let is_sure =
             words.len() >= 2 * MIN_WORDS && found.is_some_and(|found| found.is_reliable());
-        Some((chosen.unwrap_or(first), is_sure))
+        // A few words are no evidence against English, which ranks first among equals.
+        let is_english = !is_sure && first.code == "en";
+        Some((chosen.filter(|_| !is_english).unwrap_or(first), is_sure))
     }
 
     /// If the short `segment` may be in the wrong language, returns the usual answers of the right one,
@@ -169,13 +171,7 @@ mod tests {
     }
 
     fn segment(text: &str) -> Segment {
-        let word = |word: &str| Word {
-            word: word.into(),
-            start: 1.0,
-            end: 2.0,
-            confidence: 0.8,
-            unspoken: false,
-        };
+        let word = |word: &str| Word::new(word.into(), 1.0, 2.0, 0.8);
         Segment::of(text.split(' ').map(word).collect()).unwrap()
     }
 
@@ -183,6 +179,7 @@ mod tests {
     fn a_sentence_tells_its_language_and_a_short_answer_keeps_it() {
         let mut tracker = tracker("da de en es fr nl pl pt ru sv uk");
         for (text, expected) in [
+            ("Makes sense.", "en"),
             ("The bus is late, and we have a train to catch.", "en"),
             ("Nein.", "en"),
             ("Der Bus kommt zu spät, und wir müssen zum Zug.", "de"),

@@ -55,8 +55,10 @@ impl LastWord {
         let ranked = same.filter(|(_, it)| times.contains(&it.1)).map(|(index, &(_, at))| {
             let previous = index.checked_sub(1).map(|index| words[index].0);
             let is_early = at < resumed_at;
-            // The search may have begun too late for the word before.
-            let fits = previous.map_or(is_early, |stem| Some(stem) == self.previous);
+            // The search may have begun in the middle of a word that was said several times.
+            let fits = previous
+                .or(is_early.then_some(self.stem))
+                .is_some_and(|stem| Some(stem) == self.previous);
             (fits, is_early, at)
         });
         self.found_at

@@ -34,6 +34,8 @@ use crate::resources::Resources;
 use crate::search::{Counts, Kind, Lattice, Link, Outcome, ROOT};
 use crate::support::units::{SAMPLES_PER_FRAME, sample_at, seconds};
 use crate::{Config, Endpointing, Mode};
+pub(crate) use boundary::is_never_last;
+pub(crate) use endings::EndRate;
 pub(crate) use evidence::Evidence;
 use formatter::WordFormatter;
 pub(crate) use language::LanguageTracker;
@@ -42,11 +44,9 @@ use last_word::LastWord;
 pub(crate) use saved::{SavedPhraseLists, SavedWriter};
 use stable::StablePrefix;
 pub(crate) use step::{Speech, Step};
-#[cfg(test)]
-pub(crate) use text_stage::TextStage;
-pub(crate) use text_stage::TextStageFactory;
 use text_stage::TextStages;
-pub use transcript::{Alternative, Event, Partial, Segment, Transcript, Word};
+pub(crate) use text_stage::{TextStage, TextStageFactory};
+pub use transcript::{Alternative, Event, Partial, Segment, TextBreak, Transcript, Word};
 use turns::TurnDetector;
 pub(crate) use word_lattice::WordLattice;
 use words::SpelledWord;
@@ -132,8 +132,8 @@ impl HypothesisWriter {
         }
     }
 
-    pub fn with_text_stages(self, factories: &[TextStageFactory]) -> Self {
-        Self { text_stages: TextStages::new(factories), ..self }
+    pub fn with_text_stages(self, stages: Vec<Box<dyn TextStage>>) -> Self {
+        Self { text_stages: TextStages::new(stages), ..self }
     }
 
     /// Returns a writer of finals alone, without text stages. Unless it `is_choosy`, it keeps every
@@ -164,6 +164,23 @@ impl HypothesisWriter {
     /// Says that no more outcomes will come, so that the text stages hold nothing back.
     pub fn finish(&mut self) {
         self.text_stages.finish(&mut self.events);
+    }
+
+    /// Whether a text stage holds a final back.
+    pub fn holds_text(&self) -> bool {
+        self.text_stages.is_holding()
+    }
+
+    /// Tells the text stages that the stream has been flushed.
+    pub fn flush_text(&mut self) {
+        self.text_stages.flush(&mut self.events);
+    }
+
+    /// Tells them that the stream has been `heard` up to that sample, unless more words are on their way.
+    pub fn expire_text(&mut self, heard: u64) {
+        if self.events.is_empty() && self.shown.is_none() {
+            self.text_stages.expire(seconds(heard));
+        }
     }
 
     /// Takes the outcome of a window.
@@ -278,12 +295,8 @@ impl HypothesisWriter {
     }
 
     fn timed(&self, spelled: Vec<SpelledWord>) -> Vec<Word> {
-        let word = |SpelledWord { text, frames, confidence, .. }| Word {
-            word: text,
-            start: self.time(frames.start),
-            end: self.time(frames.end),
-            confidence,
-            unspoken: false,
+        let word = |SpelledWord { text, frames, confidence, .. }| {
+            Word::new(text, self.time(frames.start), self.time(frames.end), confidence)
         };
         self.formatter.respell(spelled, 0).0.into_iter().map(word).collect()
     }

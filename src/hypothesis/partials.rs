@@ -72,8 +72,6 @@ impl HypothesisWriter {
     pub fn withdraw_partial(&mut self) {
         let Some(shown) = self.shown.take() else { return };
         let now = self.utterance.as_ref().map_or(shown.end, |samples| seconds(samples.end));
-        let empty =
-            Partial { start: now, end: now, text: String::new(), stable: 0, words: Vec::new() };
-        self.push(Event::Partial(empty));
+        self.push(Event::Partial(Partial::empty(now)));
     }
 }

@@ -18,6 +18,16 @@ pub(crate) trait TextStage: Send + Sync {
     /// until it has seen what follows. The `stable` words of a partial that it gives must not change.
     fn rewrite(&mut self, event: Event, out: &mut VecDeque<Event>);
 
+    fn is_holding(&self) -> bool {
+        false
+    }
+
+    /// Takes the news that a live stream has had no further words before the time `now`.
+    fn expire(&mut self, _now: f64, _out: &mut VecDeque<Event>) {}
+
+    /// Adds to `out` what it holds, since the stream has been flushed. The speaker may not have finished.
+    fn flush(&mut self, _out: &mut VecDeque<Event>) {}
+
     /// Adds to `out` whatever it still holds, since the stream has ended.
     fn finish(&mut self, _out: &mut VecDeque<Event>) {}
 
@@ -49,8 +59,8 @@ pub(super) struct SavedTextStages {
 }
 
 impl TextStages {
-    pub fn new(factories: &[TextStageFactory]) -> Self {
-        Self { stages: factories.iter().map(|make| make()).collect(), ready: VecDeque::new() }
+    pub fn new(stages: Vec<Box<dyn TextStage>>) -> Self {
+        Self { stages, ready: VecDeque::new() }
     }
 
     /// Takes events from `input` until one comes out of the last stage.
@@ -59,7 +69,7 @@ impl TextStages {
             return input.pop_front();
         }
         while self.ready.is_empty() {
-            self.pass([input.pop_front()?].into(), false);
+            self.pass([input.pop_front()?].into(), |_, _| ());
         }
         self.ready.pop_front()
     }
@@ -67,8 +77,24 @@ impl TextStages {
     /// Takes the last of the `input`, and lets every stage give up what it holds.
     pub fn finish(&mut self, input: &mut VecDeque<Event>) {
         if !self.stages.is_empty() {
-            self.pass(std::mem::take(input), true);
+            self.pass(std::mem::take(input), |stage, out| stage.finish(out));
         }
+    }
+
+    pub fn flush(&mut self, input: &mut VecDeque<Event>) {
+        if !self.stages.is_empty() {
+            self.pass(std::mem::take(input), |stage, out| stage.flush(out));
+        }
+    }
+
+    pub fn expire(&mut self, now: f64) {
+        if self.is_holding() {
+            self.pass(VecDeque::new(), |stage, out| stage.expire(now, out));
+        }
+    }
+
+    pub fn is_holding(&self) -> bool {
+        self.stages.iter().any(|stage| stage.is_holding())
     }
 
     pub fn has_event(&self) -> bool {
@@ -80,20 +106,23 @@ impl TextStages {
         SavedTextStages { stages, ready: self.ready.clone() }
     }
 
-    /// Returns whether `saved` is valid, and is of the same stages.
+    /// Returns whether `saved` is valid, and is of the same stages or of none.
     pub fn load(&mut self, saved: SavedTextStages) -> bool {
         self.ready = saved.ready;
-        self.stages.len() == saved.stages.len()
+        [0, self.stages.len()].contains(&saved.stages.len())
             && self.stages.iter_mut().zip(&saved.stages).all(|(stage, state)| stage.load(state))
     }
 
-    fn pass(&mut self, mut events: VecDeque<Event>, is_end: bool) {
+    /// Each stage rewrites the events, and `then` may add more.
+    fn pass(
+        &mut self,
+        mut events: VecDeque<Event>,
+        then: impl Fn(&mut dyn TextStage, &mut VecDeque<Event>),
+    ) {
         for stage in &mut self.stages {
             let input = std::mem::take(&mut events);
             input.into_iter().for_each(|event| stage.rewrite(event, &mut events));
-            if is_end {
-                stage.finish(&mut events);
-            }
+            then(&mut **stage, &mut events);
         }
         self.ready.append(&mut events);
     }

@@ -5,7 +5,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::WordLattice;
-use super::words::joined;
 
 /// Everything that was said in one recording.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -17,7 +16,8 @@ pub struct Transcript {
     pub segments: Vec<Segment>,
 }
 
-/// Speech between two pauses, of at most 30 s.
+/// Speech between two pauses, of at most 30 s. The [text options](crate::TextOptions) join segments
+/// when a number goes on from one to the next.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Segment {
@@ -25,7 +25,7 @@ pub struct Segment {
     pub start: f64,
     /// When its last word ends.
     pub end: f64,
-    /// Its words, with a space between them.
+    /// Its words, with a space between them, or the line breaks that [they begin](Word::begins).
     pub text: String,
     /// The mean of its words' confidences.
     pub confidence: f32,
@@ -40,6 +40,9 @@ pub struct Segment {
     /// found from its text. A segment that is too short to tell has that of those before it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub language: Option<String>,
+    /// The words that the [text options](crate::TextOptions) have left out, such as "um".
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub omitted: Vec<Word>,
     #[serde(skip)]
     pub(crate) lattice: Option<WordLattice>,
 }
@@ -70,6 +73,24 @@ pub struct Word {
     /// In an alignment, whether the audio lacks it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unspoken: bool,
+    /// If the [text options](crate::TextOptions) have rewritten it, the words that the model wrote. Where one
+    /// word has become several, the first has it and the others have none. Nothing redacted is kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spoken: Option<Vec<Word>>,
+    /// The line or the paragraph that it is the first word of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub begins: Option<TextBreak>,
+}
+
+/// A break before a word.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TextBreak {
+    /// The speaker has said "new line".
+    Line,
+    /// There was a long pause, or the speaker has said "new paragraph".
+    Paragraph,
 }
 
 /// The best guess at the speech since the last final.
@@ -146,14 +167,40 @@ impl Transcript {
         Self { duration, segments }
     }
 
-    /// All the words, with a space between them.
+    /// All the words, with a space between them, or the line breaks that [they begin](Word::begins).
     pub fn text(&self) -> String {
-        joined(self.words().map(|word| &word.word[..]))
+        Word::text_of(self.words())
     }
 
     /// The words of all the segments.
     pub fn words(&self) -> impl Iterator<Item = &Word> + Clone {
         self.segments.iter().flat_map(|segment| &segment.words)
+    }
+}
+
+impl Word {
+    pub(crate) fn new(word: String, start: f64, end: f64, confidence: f32) -> Self {
+        Self { word, start, end, confidence, unspoken: false, spoken: None, begins: None }
+    }
+
+    /// Returns what parts it from the word before.
+    pub(crate) fn separator(&self) -> &'static str {
+        match self.begins {
+            None => " ",
+            Some(TextBreak::Line) => "\n",
+            Some(TextBreak::Paragraph) => "\n\n",
+        }
+    }
+
+    pub(crate) fn text_of<'a>(words: impl IntoIterator<Item = &'a Self>) -> String {
+        words.into_iter().flat_map(|word| [word.separator(), &word.word]).skip(1).collect()
+    }
+}
+
+impl Partial {
+    /// It withdraws the partial before it at this time.
+    pub(crate) fn empty(now: f64) -> Self {
+        Self { start: now, end: now, text: String::new(), stable: 0, words: Vec::new() }
     }
 }
 
@@ -169,6 +216,7 @@ impl Segment {
             alternatives,
             no_match: true,
             language: None,
+            omitted: Vec::new(),
             lattice: None,
         }
     }
@@ -181,12 +229,13 @@ impl Segment {
         Some(Self {
             start: words.first()?.start,
             end: words.last()?.end,
-            text: joined(words.iter().map(|word| &word.word[..])),
+            text: Word::text_of(&words),
             confidence: rounded(mean),
             words,
             alternatives: Vec::new(),
             no_match: false,
             language: None,
+            omitted: Vec::new(),
             lattice: None,
         })
     }

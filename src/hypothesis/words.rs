@@ -69,7 +69,20 @@ pub(super) fn spell(path: &[Link], resources: &Resources) -> Vec<SpelledWord> {
         }
     }
     words.retain(|word| !word.text.is_empty());
-    // A transducer can begin two words in one frame.
+    // A transducer can get stuck on a word, and write it until its limit of labels for one frame.
+    words.dedup_by(|again, word| {
+        let is_stuck = again.frames.start == word.frames.start
+            && again
+                .text
+                .strip_prefix(&word.text)
+                .is_some_and(|rest| rest.is_empty() || is_punctuation(rest));
+        if is_stuck {
+            (word.text, word.frames.end, word.mark_cost) =
+                (std::mem::take(&mut again.text), again.frames.end, again.mark_cost);
+        }
+        is_stuck
+    });
+    // It can also begin two words in one frame.
     for index in 1..words.len() {
         words[index - 1].frames.end = words[index - 1].frames.end.min(words[index].frames.start);
     }

@@ -14,7 +14,7 @@ use crate::config::Channels;
 use crate::corpus::Item;
 use crate::model::Source;
 use crate::support::digest;
-use crate::{Config, Error, Result};
+use crate::{Config, Error, LayoutOptions, Result, TextOptions};
 
 /// The part of the fingerprint that all items of a job share.
 pub(super) struct SettingsDigest(String);
@@ -51,6 +51,18 @@ impl SettingsDigest {
         let own = json!([item.source.to_string(), file, excerpt, names, item.phrases, item.text]);
         digest::key(&format!("{} {own}", self.0))
     }
+}
+
+/// Returns the digest of the options that need no audio. It is empty for the defaults.
+pub(super) fn style_digest(Config { text, layout, .. }: &Config) -> String {
+    let (mut own, defaults) =
+        (json!([text, layout]), json!([TextOptions::default(), LayoutOptions::default()]));
+    let mut changed = BTreeMap::new();
+    for group in 0..2 {
+        let fields = own[group].as_object_mut().map(std::mem::take).into_iter().flatten();
+        changed.extend(fields.filter(|(key, value)| defaults[group][key] != *value));
+    }
+    if changed.is_empty() { String::new() } else { digest::key(&json!(changed).to_string()) }
 }
 
 fn values(config: &Config, channels: &Channels) -> BTreeMap<String, Value> {

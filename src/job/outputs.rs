@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::record::{Record, Spoken};
+use crate::Config;
 use crate::config::{Format, OutputFormat};
 use crate::corpus::Item;
 use crate::output::{self, LatticeSpool};
@@ -20,6 +21,8 @@ enum Content {
     Text,
     Json,
     Ctm,
+    Markdown,
+    Tsv,
     Subtitles(Format),
     Lattices,
     LatticeWords,
@@ -31,7 +34,10 @@ impl OutputFile {
     pub fn all(formats: &[OutputFormat], labels: &[String]) -> Vec<Self> {
         let mut outputs: Vec<Self> = Vec::new();
         for &(extension, content) in formats.iter().flat_map(|&format| contents(format)) {
-            let is_shared = matches!(content, Content::Text | Content::Json | Content::Ctm);
+            let is_shared = !matches!(
+                content,
+                Content::Subtitles(_) | Content::Lattices | Content::LatticeWords
+            );
             let labels = if is_shared { &[] } else { labels };
             for channel in 0..labels.len().max(1) {
                 let label =
@@ -62,16 +68,23 @@ impl OutputFile {
         out: &mut dyn Write,
         item: &Item,
         record: &Record,
+        config: &Config,
         lattices: &mut [LatticeSpool],
     ) -> io::Result<()> {
+        let (layout, segments) = (&config.layout, || Vec::from_iter(record.labelled()));
+        let has_paragraphs =
+            || layout.timestamps || config.text.has_paragraphs() || record.text.contains("\n\n");
         let text = match self.content {
+            Content::Text if has_paragraphs() => output::text(&segments(), layout),
             Content::Text if record.channels.is_empty() => format!("{}\n", record.text),
+            Content::Markdown => output::markdown(&segments(), layout),
+            Content::Tsv => output::tsv(&segments()),
             Content::Text => record.segments.iter().filter_map(labelled_line).collect(),
             Content::Json => output::json_line(record),
             Content::Ctm => ctm(item, record),
             Content::Subtitles(format) => {
                 let channel = record.channels.get(self.channel).map(String::as_str);
-                output::render(format, "", &record.in_recording(channel))
+                output::render(format, "", &record.in_recording(channel), layout)
             }
             Content::Lattices => return lattices[self.channel].copy_to(out),
             Content::LatticeWords => lattices[self.channel].words().to_string(),
@@ -85,6 +98,8 @@ fn contents(format: OutputFormat) -> &'static [(&'static str, Content)] {
         OutputFormat::Text => &[("txt", Content::Text)],
         OutputFormat::Json => &[("json", Content::Json)],
         OutputFormat::Ctm => &[("ctm", Content::Ctm)],
+        OutputFormat::Markdown => &[("md", Content::Markdown)],
+        OutputFormat::Tsv => &[("tsv", Content::Tsv)],
         OutputFormat::Srt => &[("srt", Content::Subtitles(Format::Srt))],
         OutputFormat::Vtt => &[("vtt", Content::Subtitles(Format::Vtt))],
         OutputFormat::Lattice => {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::fingerprint::SettingsDigest;
+use super::fingerprint::{SettingsDigest, style_digest};
 use super::outputs::OutputFile;
 use super::record::Subject;
 use super::shard::Shard;
@@ -19,7 +19,11 @@ use crate::{Config, Error, Result};
 
 pub(crate) struct BatchJob {
     pub(super) config: JobConfig,
+    /// Of the text options it has only redaction, since the record keeps the result before any style.
     pub(super) engine: Config,
+    /// It has them all.
+    pub(super) styled: Config,
+    style: String,
     /// The folder of the job's file, which the paths of inputs are relative to.
     pub(super) folder: PathBuf,
     pub(super) store: Store,
@@ -65,7 +69,12 @@ impl BatchJob {
         let names = names::assign(&items, &absolute_folder);
         Ok(Self {
             config: job.clone(),
-            engine: Config { keeps_lattices, ..config.clone() },
+            engine: Config {
+                text: config.text.only_redaction(),
+                ..config.with_lattices(keeps_lattices)?
+            },
+            styled: config.clone(),
+            style: style_digest(config),
             store: Store { folder: folder.join(&job.output.dir) },
             settings: SettingsDigest::new(config, &job.channels)?,
             used_names: names.iter().cloned().collect(),
@@ -136,18 +145,23 @@ impl BatchJob {
     pub(super) fn task(&self, index: usize) -> BatchTask<'_> {
         let (item, name) = (&self.items[index], &self.names[index]);
         let fingerprint = self.settings.fingerprint(item, &self.folder);
-        BatchTask { item, name, action: Action::Transcribe, index, fingerprint }
+        BatchTask { item, name, action: Action::Transcribe, index, fingerprint, style: &self.style }
     }
 
     fn action(&self, task: &BatchTask) -> Result<Action> {
         let done = self.store.header(task.name, RecordKind::Done)?.unwrap_or_default();
-        let is_current = done.fingerprint == task.fingerprint;
+        let is_current = done.fingerprint == task.fingerprint
+            && done.redacted.iter().all(|kind| self.engine.text.redact.contains(kind));
         let labels = match &self.config.channels {
             _ if is_current => &done.channels[..],
             Channels::Labelled(labels) => labels,
             _ => &[],
         };
-        let mut action = if is_current { Action::Skip } else { Action::Transcribe };
+        let mut action = match is_current {
+            true if done.style == task.style => Action::Skip,
+            true => Action::Write,
+            false => Action::Transcribe,
+        };
         for output in OutputFile::all(&self.config.output.formats, labels) {
             let file = output.file(task.name);
             if !done.outputs.contains(&output.suffix) {

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::corpus::{Item, ItemResult};
-use crate::hypothesis::joined;
-use crate::{Segment, Transcript};
+use crate::corpus::{Excerpt, Item, ItemResult};
+use crate::output::LabelledSegment;
+use crate::text::rewrite_segments;
+use crate::{Config, Redaction, Segment, Transcript, Word};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
     #[serde(flatten)]
     subject: Subject,
@@ -23,6 +24,14 @@ pub(crate) struct Record {
     warnings: Vec<String>,
 }
 
+/// A result in the job's style, with what it takes to give it another.
+pub(super) struct StyledRecord {
+    pub record: Record,
+    /// The result before its style, if that has changed any words.
+    pub unstyled: Option<Record>,
+    pub redacted: Vec<Redaction>,
+}
+
 /// The record of an item that failed. It has no `text`, so that nobody mistakes it for silence.
 #[derive(Serialize)]
 pub(super) struct FailureRecord<'a> {
@@ -32,7 +41,7 @@ pub(super) struct FailureRecord<'a> {
 }
 
 /// The fields that say which audio a record is about.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Subject {
     audio: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -44,7 +53,7 @@ pub(super) struct Subject {
 }
 
 /// A segment, with the label of its audio channel if the channels were transcribed separately.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Spoken {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub channel: Option<String>,
@@ -60,11 +69,53 @@ impl Record {
             let spoken = |segment| Spoken { channel: channel.label.clone(), segment };
             segments.extend(channel.segments.into_iter().map(spoken));
         }
-        segments.sort_by(|a, b| a.segment.start.total_cmp(&b.segment.start));
-        let texts = segments.iter().map(|spoken| &spoken.segment.text[..]);
-        let text = joined(texts.filter(|text| !text.is_empty()));
         let ItemResult { duration, warnings, fit, .. } = result;
-        Self { subject: Subject::of(item), duration, text, fit, channels, segments, warnings }
+        Self {
+            subject: Subject::of(item),
+            duration,
+            text: String::new(),
+            fit,
+            channels,
+            segments,
+            warnings,
+        }
+        .in_order()
+    }
+
+    /// Returns it with what `rewrite` makes of each audio channel's segments.
+    pub fn rewritten(mut self, rewrite: impl Fn(Vec<Segment>) -> Vec<Segment>) -> Self {
+        let mut rest = std::mem::take(&mut self.segments);
+        let labels = self.channels.iter().cloned().map(Some);
+        for channel in
+            Vec::from_iter(labels.chain(rest.iter().map(|spoken| spoken.channel.clone())))
+        {
+            let own = rest
+                .extract_if(.., |spoken| spoken.channel == channel)
+                .map(|spoken| spoken.segment);
+            let spoken = |segment| Spoken { channel: channel.clone(), segment };
+            self.segments.extend(rewrite(own.collect()).into_iter().map(spoken));
+            if rest.is_empty() {
+                break;
+            }
+        }
+        self.in_order()
+    }
+
+    /// Returns the item that it is about, as far as it tells.
+    pub fn item(&self) -> Item {
+        let excerpt =
+            self.subject.offset.map(|start| Excerpt { start, end: Some(start + self.duration) });
+        Item { excerpt, ..Item::named(&self.subject.audio) }
+    }
+
+    pub fn labelled(&self) -> impl Iterator<Item = LabelledSegment<'_>> {
+        self.segments.iter().map(|spoken| (spoken.channel.as_deref(), &spoken.segment))
+    }
+
+    fn in_order(mut self) -> Self {
+        self.segments.sort_by(|a, b| a.segment.start.total_cmp(&b.segment.start));
+        self.text = Word::text_of(self.segments.iter().flat_map(|spoken| &spoken.segment.words));
+        self
     }
 
     /// Returns the transcript of one audio channel, or of their mix, with times from the start of
@@ -78,6 +129,19 @@ impl Record {
             words.chain([&mut segment.start, &mut segment.end]).for_each(|time| *time += offset);
         }
         Transcript { duration: offset + self.duration, segments }
+    }
+}
+
+impl StyledRecord {
+    /// Takes a result that has had the configuration's redaction, and nothing else.
+    pub fn new(unstyled: Record, config: &Config) -> Self {
+        let (style, redacted) = (config.text.without_redaction(), config.text.redact.clone());
+        if style.is_plain() {
+            return Self { record: unstyled, unstyled: None, redacted };
+        }
+        let record =
+            unstyled.clone().rewritten(|segments| rewrite_segments(segments, &style, None));
+        Self { record, unstyled: Some(unstyled), redacted }
     }
 }
 

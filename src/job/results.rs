@@ -131,7 +131,11 @@ fn gather(
                 draft.add(&line)?;
             }
             if task.item.text.is_some() {
-                accuracy.get_or_insert_default().add(task.index, task.item, lines.hypothesis);
+                accuracy.get_or_insert_with(|| Summary::new(&job.styled)).add(
+                    task.index,
+                    task.item,
+                    lines.hypothesis,
+                );
             }
         }
     }

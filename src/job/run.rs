@@ -8,7 +8,7 @@ use tracing::error;
 
 use super::outputs::OutputFile;
 use super::plan::JobPlan;
-use super::record::Record;
+use super::record::{Record, StyledRecord};
 use super::results::{self, Results};
 use super::store::RecordKind;
 use super::task::{Action, BatchTask};
@@ -16,6 +16,7 @@ use super::writer::{OutputWriter, WriteError};
 use crate::capture::ReadOptions;
 use crate::corpus::{ItemResult, Progress, Transcriber};
 use crate::output::{LatticeSpool, WordTable};
+use crate::text::rewrite_segments;
 use crate::{Engine, Mode, Result};
 
 /// The numbers of inputs that a run has transcribed, skipped and failed on.
@@ -98,35 +99,53 @@ impl JobPlan<'_> {
         if !self.overwrites && self.job.store.has_current(task, RecordKind::Done)? {
             return self.write_missing(writer, task, &mut lattices);
         }
-        let record = Record::new(task.item, result);
-        let outputs = OutputFile::all(&self.job.config.output.formats, &record.channels);
+        let styled = StyledRecord::new(Record::new(task.item, result), &self.job.styled);
+        let outputs = OutputFile::all(&self.job.config.output.formats, &styled.record.channels);
         self.job.stale_names(task.item)?.iter().try_for_each(|name| writer.forget(name))?;
         writer.clear(task.name, &outputs)?;
-        writer.save(task, &record, outputs.iter().map(|output| output.suffix.clone()).collect())?;
-        outputs.iter().try_for_each(|output| {
-            writer.write(&output.file(task.name), |out| {
-                output.write(out, task.item, &record, &mut lattices)
-            })
-        })
+        writer.save(task, &styled, outputs.iter().map(|output| output.suffix.clone()).collect())?;
+        self.write_outputs(writer, task, &styled.record, &outputs, &mut lattices)
     }
 
+    /// Writes the outputs that the item lacks, or has in another style, from its record.
     fn write_missing(
         &self,
         writer: &OutputWriter,
         task: &BatchTask,
         lattices: &mut [LatticeSpool],
     ) -> Result<(), WriteError> {
-        let store = &self.job.store;
-        let record: Record = store.result(task.name, RecordKind::Done)?.1;
-        let mut outputs = OutputFile::all(&self.job.config.output.formats, &record.channels);
+        let (store, redaction) = (&self.job.store, &self.job.engine.text);
+        let header = store.header(task.name, RecordKind::Done)?.unwrap_or_default();
+        let (mut unstyled, mut claimed): (Record, _) = (store.unstyled(task.name)?, header.outputs);
+        if header.redacted != redaction.redact {
+            unstyled = unstyled.rewritten(|segments| rewrite_segments(segments, redaction, None));
+        }
+        let styled = StyledRecord::new(unstyled, &self.job.styled);
+        let mut outputs = OutputFile::all(&self.job.config.output.formats, &styled.record.channels);
+        if header.style != task.style {
+            let is_kept =
+                |suffix: &String| outputs.iter().any(|it| it.needs_audio() && it.suffix == *suffix);
+            let mut outdated = claimed.extract_if(.., |suffix| !is_kept(suffix));
+            outdated.try_for_each(|suffix| writer.remove(&[task.name, &suffix].concat()))?;
+        }
         outputs.retain(|output| !store.has(&output.file(task.name)));
-        let mut claimed = store.header(task.name, RecordKind::Done)?.unwrap_or_default().outputs;
         claimed.retain(|suffix| outputs.iter().all(|output| output.suffix != *suffix));
         claimed.extend(outputs.iter().map(|output| output.suffix.clone()));
-        writer.save(task, &record, claimed)?;
+        writer.save(task, &styled, claimed)?;
+        self.write_outputs(writer, task, &styled.record, &outputs, lattices)
+    }
+
+    fn write_outputs(
+        &self,
+        writer: &OutputWriter,
+        task: &BatchTask,
+        record: &Record,
+        outputs: &[OutputFile],
+        lattices: &mut [LatticeSpool],
+    ) -> Result<(), WriteError> {
         outputs.iter().try_for_each(|output| {
             writer.write(&output.file(task.name), |out| {
-                output.write(out, task.item, &record, lattices)
+                output.write(out, task.item, record, &self.job.styled, lattices)
             })
         })
     }

@@ -1,6 +1,7 @@
 //! The output folder, and the records in it.
 //!
-//! A record is two lines of JSON: a [`RecordHeader`] and the result. A failure is recorded in a
+//! A record is two lines of JSON: a [`RecordHeader`] and the result. If text options have rewritten the
+//! result, a third has it as it was after redaction alone, from which any other style can be made. A failure is recorded in a
 //! separate file, so that an input's disk being briefly unavailable destroys no finished work.
 
 use std::fs::File;
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::task::BatchTask;
 use crate::support::digest;
 use crate::support::mapped::too_new;
-use crate::{Error, Result};
+use crate::{Error, Redaction, Result};
 
 pub(super) const VERSION: u32 = 1;
 pub(super) const STATE_FOLDER: &str = ".sayso";
@@ -37,6 +38,12 @@ pub(super) struct RecordHeader {
     /// The suffixes of the output files that this record claims. Each of those files is either
     /// missing, or complete and consistent with the record.
     pub outputs: Vec<String>,
+    /// The digest of the text and layout options, unless they are the defaults.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub style: String,
+    /// What the record has lost for good.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub redacted: Vec<Redaction>,
 }
 
 impl Store {
@@ -74,9 +81,21 @@ impl Store {
     }
 
     pub fn has_current(&self, task: &BatchTask, kind: RecordKind) -> Result<bool> {
-        Ok(self
-            .header(task.name, kind)?
-            .is_some_and(|header| header.fingerprint == task.fingerprint))
+        let has_style = |header: &RecordHeader| {
+            matches!(kind, RecordKind::Failed) || header.style == task.style
+        };
+        let header = self.header(task.name, kind)?;
+        Ok(header
+            .is_some_and(|header| header.fingerprint == task.fingerprint && has_style(&header)))
+    }
+
+    /// Returns an item's result before any style, which is its record's last line.
+    pub fn unstyled<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        let unusable = |why: &dyn ToString| self.unusable(name, RecordKind::Done, &why.to_string());
+        let rest = self.open(name, RecordKind::Done)?.and_then(|(_, rest)| rest.lines().last());
+        let line =
+            rest.ok_or_else(|| unusable(&"it is gone"))?.map_err(|error| unusable(&error))?;
+        serde_json::from_str(&line).map_err(|error| unusable(&error))
     }
 
     /// Returns the record's second line, both as text and parsed as `T`.

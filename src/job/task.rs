@@ -13,13 +13,15 @@ pub(crate) struct BatchTask<'a> {
     /// It is computed before the audio is read, so that the next run notices a change during this
     /// one.
     pub(super) fingerprint: String,
+    /// The digest of the job's text and layout options.
+    pub(super) style: &'a str,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Action {
     Transcribe,
-    /// Outputs are missing, and can be written from the record.
+    /// Outputs are missing or have another style, and can be written from the record.
     Write,
     Skip,
 }

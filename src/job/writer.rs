@@ -10,10 +10,8 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use serde::Serialize;
-
 use super::outputs::OutputFile;
-use super::record::{FailureRecord, Record};
+use super::record::{FailureRecord, StyledRecord};
 use super::shard::Shard;
 use super::store::{RecordHeader, RecordKind, STATE_FOLDER, Store, VERSION};
 use super::task::BatchTask;
@@ -96,17 +94,23 @@ impl<'a> OutputWriter<'a> {
     pub fn save(
         &self,
         task: &BatchTask,
-        record: &Record,
+        StyledRecord { record, unstyled, redacted }: &StyledRecord,
         outputs: Vec<String>,
     ) -> Result<(), WriteError> {
-        let header =
-            RecordHeader { channels: record.channels.clone(), outputs, ..RecordHeader::default() };
-        self.write_record(task, RecordKind::Done, header, record)?;
+        let header = RecordHeader {
+            channels: record.channels.clone(),
+            outputs,
+            style: task.style.into(),
+            redacted: redacted.clone(),
+            ..RecordHeader::default()
+        };
+        let lines = String::from_iter([record].into_iter().chain(unstyled).map(output::json_line));
+        self.write_record(task, RecordKind::Done, header, &lines)?;
         self.remove(&Store::record_file(task.name, RecordKind::Failed))
     }
 
     pub fn save_failure(&self, task: &BatchTask, problem: &str) -> Result<()> {
-        let failure = FailureRecord::new(task.item, problem);
+        let failure = output::json_line(&FailureRecord::new(task.item, problem));
         self.write_record(task, RecordKind::Failed, RecordHeader::default(), &failure)
             .map_err(WriteError::into_fatal)
     }
@@ -150,11 +154,11 @@ impl<'a> OutputWriter<'a> {
         task: &BatchTask,
         kind: RecordKind,
         header: RecordHeader,
-        result: &impl Serialize,
+        result: &str,
     ) -> Result<(), WriteError> {
         let header =
             RecordHeader { version: VERSION, fingerprint: task.fingerprint.clone(), ..header };
-        let lines = output::json_line(&header) + &output::json_line(result);
+        let lines = output::json_line(&header) + result;
         self.write(&Store::record_file(task.name, kind), |out| out.write_all(lines.as_bytes()))
     }
 }

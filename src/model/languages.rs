@@ -90,6 +90,10 @@ impl Language {
         LANGUAGES.iter().find(|language| language.code == code)
     }
 
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        LANGUAGES.iter()
+    }
+
     /// Whether `letter` belongs to its writing system.
     pub fn has_letter(&self, letter: char) -> bool {
         match self.writing_system {

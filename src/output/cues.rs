@@ -1,141 +1,208 @@
-//! Divides a transcript into subtitles that can be read: short lines, broken where the sentence
-//! allows it, shown for long enough, and never across a pause.
+//! Divides a transcript into subtitles that can be read: short and balanced lines, broken where the
+//! sentence allows it, shown for long enough, and never across a pause.
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::hypothesis::joined;
-use crate::{Transcript, Word};
+use super::breaks::{self, AFTER_SENTENCE};
+use crate::text::Lexicon;
+use crate::{LayoutOptions, Segment, Transcript, Word};
 
-const LINE_GRAPHEMES: usize = 42;
-const SHORTEST_SECONDS: f64 = 5.0 / 6.0;
-const LONGEST_SECONDS: f64 = 7.0;
-const GRAPHEMES_PER_SECOND: f64 = 20.0;
 /// A pause of this many seconds ends a cue.
 const LONG_PAUSE: f64 = 1.0;
 
-/// It is good to break a line before one of these words, and bad to break it after one.
-const LINKING_WORDS: [&str; 24] = [
-    "and", "but", "or", "because", "that", "which", "who", "when", "while", "if", "so", "as", "of",
-    "in", "on", "at", "to", "for", "with", "from", "by", "about", "into", "than",
-];
-/// These stay with the word after them.
-const DETERMINERS: [&str; 14] =
-    ["a", "an", "the", "my", "your", "his", "its", "our", "their", "mr", "mrs", "ms", "dr", "prof"];
+/// These costs are on the scale of those of [`breaks`].
+const PER_CUE: f64 = 5.0;
+const PER_LINE: f64 = 1.0;
+/// A break between cues counts so many times, since the viewer cannot look back.
+const CUE_BREAK_WEIGHT: f64 = 2.0;
+/// Two lines that differ by half of the line length cost an eighth of this.
+const IMBALANCE: f64 = 16.0;
+/// This is for each second that a cue lacks to be read.
+const PER_SECOND_OF_HASTE: f64 = 3.0;
+const BRIEF_CUE: f64 = 6.0;
+/// A cue in which a sentence ends, and the next only begins.
+const SENTENCE_LEFT_OPEN: f64 = 5.0;
+/// The same for a line.
+const LINE_LEFT_OPEN: f64 = 3.0;
 
 #[derive(Debug)]
-pub(super) struct Cue {
+pub(super) struct Cue<'a> {
     pub start: f64,
     pub end: f64,
-    pub lines: Vec<String>,
+    pub lines: Vec<Vec<&'a Word>>,
 }
 
-pub(super) fn divide(transcript: &Transcript) -> Vec<Cue> {
-    let words: Vec<&Word> = transcript.words().collect();
-    let runs = words.chunk_by(|before, after| after.start - before.end < LONG_PAUSE);
-    let mut cues: Vec<Cue> = runs.flat_map(divide_run).collect();
+pub(super) fn divide<'a>(transcript: &'a Transcript, layout: &LayoutOptions) -> Vec<Cue<'a>> {
+    let with_language = |segment: &'a Segment| {
+        let lexicon = Lexicon::of(segment.language.as_deref());
+        segment.words.iter().map(move |word| (word, lexicon))
+    };
+    let words = Vec::from_iter(transcript.segments.iter().flat_map(with_language));
+    let runs = words.chunk_by(|(before, _), (after, _)| {
+        after.start - before.end < LONG_PAUSE && after.begins.is_none()
+    });
+    let mut cues = Vec::from_iter(runs.flat_map(|run| WordRun::new(run, layout).divide()));
 
     // A cue that needs more reading time is extended into the silence after it. Words are never
     // dropped.
     let mut next_start = transcript.duration;
     for cue in cues.iter_mut().rev() {
-        let graphemes: usize = cue.lines.iter().map(|line| line.graphemes(true).count()).sum();
-        let wanted =
-            (graphemes as f64 / GRAPHEMES_PER_SECOND).clamp(SHORTEST_SECONDS, LONGEST_SECONDS);
-        cue.end = cue.end.max(cue.start + wanted).min(next_start);
+        let length =
+            cue.lines.iter().flatten().map(|word| width(word) + 1).sum::<usize>() - cue.lines.len();
+        cue.end =
+            cue.end.max(cue.start + reading_time(length, layout)).min(next_start).max(cue.start);
         next_start = cue.start;
     }
     cues
 }
 
-/// Finds the division into cues that has the least total cost of cues and of breaks between them.
-fn divide_run(words: &[&Word]) -> Vec<Cue> {
-    const CUE_COST: f64 = 6.0;
-    let run = WordRun::new(words);
-    // `best[n]` holds the least cost of showing the first `n` words, and the indices at which the
-    // last cue and its second line then begin.
-    let mut best = vec![(0.0, 0, 0)];
-    for end in 1..=words.len() {
-        let layouts = (0..end).rev().map_while(|start| Some((start, run.lay_out(start, end)?)));
-        let options = layouts.map(|(start, (cost, split))| {
-            let is_brief = words[end - 1].end - words[start].start < SHORTEST_SECONDS;
-            let cost =
-                cost + CUE_COST * f64::from(1 + u8::from(is_brief)) + 2.0 * run.break_costs[start];
-            (best[start].0 + cost, start, split)
-        });
-        best.push(options.min_by(|a, b| a.0.total_cmp(&b.0)).expect("one word always fits"));
-    }
+fn width(word: &Word) -> usize {
+    if word.word.is_ascii() { word.word.len() } else { word.word.graphemes(true).count() }
+}
 
-    let line = |words: &[&Word]| joined(words.iter().map(|word| &word.word[..]));
-    let (mut cues, mut end) = (Vec::new(), words.len());
-    while end > 0 {
-        let (_, start, split) = best[end];
-        let lines = [&words[start..split], &words[split..end]]
-            .into_iter()
-            .filter(|words| !words.is_empty());
-        cues.push(Cue {
-            start: words[start].start,
-            end: words[end - 1].end,
-            lines: lines.map(line).collect(),
-        });
-        end = start;
-    }
-    cues.reverse();
-    cues
+fn reading_time(graphemes: usize, layout: &LayoutOptions) -> f64 {
+    (graphemes as f64 / f64::from(layout.reading_speed))
+        .max(seconds(layout.min_cue_ms))
+        .min(seconds(layout.max_cue_ms))
+}
+
+fn seconds(ms: u32) -> f64 {
+    f64::from(ms) / 1000.0
 }
 
 /// Words with no long pause among them.
 struct WordRun<'a> {
-    words: &'a [&'a Word],
+    words: Vec<&'a Word>,
+    layout: LayoutOptions,
     /// The column at which each word would begin if all were on one long line.
     columns: Vec<usize>,
     /// The cost of a break before each word.
     break_costs: Vec<f64>,
 }
 
-impl<'a> WordRun<'a> {
-    fn new(words: &'a [&'a Word]) -> Self {
-        let mut columns = vec![0];
-        for word in words {
-            columns.push(columns[columns.len() - 1] + word.word.graphemes(true).count() + 1);
-        }
-        let breaks = words.windows(2).map(|pair| break_cost(pair[0], pair[1]));
-        Self { words, columns, break_costs: std::iter::once(0.0).chain(breaks).collect() }
-    }
-
-    /// Returns the cost of one cue of the words `start..end`, and the index at which its second
-    /// line begins. Returns `None` if the words do not fit.
-    fn lay_out(&self, start: usize, end: usize) -> Option<(f64, usize)> {
-        let width = |from: usize, to: usize| self.columns[to] - self.columns[from] - 1;
-        if end - start > 1 && self.words[end - 1].end - self.words[start].start > LONGEST_SECONDS {
-            return None;
-        }
-        if end - start == 1 || width(start, end) <= LINE_GRAPHEMES {
-            return Some((0.0, end));
-        }
-        let fits = |&split: &usize| width(start, split).max(width(split, end)) <= LINE_GRAPHEMES;
-        let cost = |split: usize| {
-            self.break_costs[split] + width(start, split).abs_diff(width(split, end)) as f64 / 12.0
-        };
-        (start + 1..end)
-            .filter(fits)
-            .map(|split| (cost(split), split))
-            .min_by(|a, b| a.0.total_cmp(&b.0))
-    }
+/// The best way to set a cue's words up to some word in some number of lines.
+#[derive(Clone, Copy)]
+struct Lines {
+    cost: f64,
+    /// The word at which the last line begins.
+    last: usize,
 }
 
-fn break_cost(before: &Word, after: &Word) -> f64 {
-    let is_among = |word: &Word, list: &[&str]| {
-        list.iter().any(|entry| entry.eq_ignore_ascii_case(word.word.trim_end_matches('.')))
-    };
-    let is_capital = |word: &Word| word.word.starts_with(char::is_uppercase);
-    let by_grammar = match before.word.trim_end_matches(['"', '”', '»', ')']).chars().last() {
-        _ if is_among(before, &DETERMINERS) => 8.0,
-        Some('.' | '?' | '!' | '…') => -2.0,
-        Some(',' | ';' | ':') => 0.0,
-        _ if is_capital(before) && is_capital(after) => 8.0,
-        _ if is_among(before, &LINKING_WORDS) => 5.0,
-        _ if is_among(after, &LINKING_WORDS) => 2.0,
-        _ => 3.5,
-    };
-    by_grammar - 4.0 * (after.start - before.end)
+impl<'a> WordRun<'a> {
+    fn new(run: &[(&'a Word, &Lexicon)], layout: &LayoutOptions) -> Self {
+        let mut columns = vec![0];
+        for (word, _) in run {
+            columns.push(columns[columns.len() - 1] + width(word) + 1);
+        }
+        let layout = LayoutOptions {
+            lines: layout.lines.max(1),
+            line_length: layout.line_length.max(1),
+            ..*layout
+        };
+        Self {
+            words: run.iter().map(|word| word.0).collect(),
+            layout,
+            columns,
+            break_costs: breaks::costs(run),
+        }
+    }
+
+    /// Finds the division into cues that has the least total cost of cues and of breaks between them.
+    fn divide(&self) -> Vec<Cue<'a>> {
+        // `best[n]` holds the least cost of showing the first `n` words, with the last cue's first word
+        // and its number of lines.
+        let mut best = vec![(f64::INFINITY, 0, 0); self.words.len() + 1];
+        best[0].0 = 0.0;
+        for start in 0..self.words.len() {
+            let before = best[start].0 + CUE_BREAK_WEIGHT * self.break_costs[start];
+            for (end, ways) in (start + 1..).zip(self.line_table(start).chunks(self.layout.lines)) {
+                let own = before + self.cue_cost(start, end);
+                for (count, way) in (1..).zip(ways) {
+                    // The lines' squared widths are least when they are equal, and only the excess counts.
+                    let cost =
+                        own + way.cost - self.squared(self.width(start, end) + 1) / count as f64;
+                    if cost < best[end].0 {
+                        best[end] = (cost, start, count);
+                    }
+                }
+            }
+        }
+
+        let (mut cues, mut end) = (Vec::new(), self.words.len());
+        while end > 0 {
+            let (_, start, count) = best[end];
+            let (table, mut lines) = (self.line_table(start), vec![Vec::new(); count]);
+            let times = (self.words[start].start, self.words[end - 1].end);
+            for line in (0..count).rev() {
+                let first = table[(end - start - 1) * self.layout.lines + line].last;
+                (lines[line], end) = (self.words[first..end].to_vec(), first);
+            }
+            cues.push(Cue { start: times.0, end: times.1, lines });
+        }
+        cues.reverse();
+        cues
+    }
+
+    /// For each word that a cue from `start` can end with, returns the best ways with one line, two, and so on.
+    fn line_table(&self, start: usize) -> Vec<Lines> {
+        let LayoutOptions { lines, line_length, max_cue_ms, .. } = self.layout;
+        let mut table = Vec::<Lines>::new();
+        for end in start + 1..=self.words.len() {
+            let row = table.len();
+            table.resize(row + lines, Lines { cost: f64::INFINITY, last: start });
+            for first in (start..end)
+                .rev()
+                .take_while(|&first| first + 1 == end || self.width(first, end) <= line_length)
+            {
+                let own = PER_LINE
+                    + self.squared(self.width(first, end) + 1)
+                    + LINE_LEFT_OPEN * f64::from(self.is_left_open(first, end));
+                if first == start {
+                    table[row].cost = own;
+                    continue;
+                }
+                for line in 1..lines {
+                    let cost = table[(first - start - 1) * lines + line - 1].cost
+                        + self.break_costs[first].max(0.0)
+                        + own;
+                    if cost < table[row + line].cost {
+                        table[row + line] = Lines { cost, last: first };
+                    }
+                }
+            }
+            let is_too_long = end > start + 1
+                && self.words[end - 1].end - self.words[start].start > seconds(max_cue_ms);
+            if is_too_long || table[row..].iter().all(|way| way.cost.is_infinite()) {
+                table.truncate(row);
+                break;
+            }
+        }
+        table
+    }
+
+    /// Returns what the cue of the words `start..end` costs, whatever its lines.
+    fn cue_cost(&self, start: usize, end: usize) -> f64 {
+        let (first, next) = (self.words[start].start, self.words.get(end).map(|next| next.start));
+        let shown_for = next.unwrap_or(self.words[end - 1].end + LONG_PAUSE) - first;
+        let haste = (reading_time(self.width(start, end), &self.layout) - shown_for).max(0.0);
+        PER_CUE
+            + PER_SECOND_OF_HASTE * haste
+            + BRIEF_CUE * f64::from(shown_for < seconds(self.layout.min_cue_ms))
+            + SENTENCE_LEFT_OPEN * f64::from(self.is_left_open(start, end))
+    }
+
+    /// Whether a sentence ends among these words, but not with the last of them.
+    fn is_left_open(&self, start: usize, end: usize) -> bool {
+        let is_end =
+            |at: usize| self.break_costs.get(at).is_none_or(|&cost| cost <= AFTER_SENTENCE);
+        !is_end(end) && (start + 1..end).any(is_end)
+    }
+
+    fn width(&self, start: usize, end: usize) -> usize {
+        self.columns[end] - self.columns[start] - 1
+    }
+
+    fn squared(&self, width: usize) -> f64 {
+        IMBALANCE * (width as f64 / self.layout.line_length as f64).powi(2)
+    }
 }

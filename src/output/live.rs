@@ -2,17 +2,20 @@
 
 use serde::Serialize;
 
+use super::prose::{TSV_HEADER, timestamp, tsv_row};
 use super::{ctm, json_line, recording_id, render};
 use crate::config::Format;
-use crate::{Event, Transcript};
+use crate::{Event, LayoutOptions, TextBreak, Transcript};
 
 pub(crate) struct LiveFormat {
     format: Format,
+    layout: LayoutOptions,
     audio: String,
     /// Whether each line says which input it is from.
     is_labelled: bool,
-    /// The finals so far. They are kept only for subtitles, whose cues depend on what follows.
+    /// The finals so far. They are kept only for the formats that are written whole.
     finals: Transcript,
+    has_final: bool,
 }
 
 #[derive(Serialize)]
@@ -24,9 +27,9 @@ struct Labelled<'a> {
 }
 
 impl LiveFormat {
-    pub fn new(format: Format, audio: &str, is_labelled: bool) -> Self {
+    pub fn new(format: Format, layout: LayoutOptions, audio: &str, is_labelled: bool) -> Self {
         let finals = Transcript { duration: 0.0, segments: Vec::new() };
-        Self { format, audio: audio.into(), is_labelled, finals }
+        Self { format, layout, audio: audio.into(), is_labelled, finals, has_final: false }
     }
 
     /// Returns the text to write for the event. Only JSON shows events other than finals.
@@ -37,24 +40,29 @@ impl LiveFormat {
             Event::Final(segment) => segment,
             _ => return String::new(),
         };
+        let is_first = !std::mem::replace(&mut self.has_final, true);
         match self.format {
-            Format::Srt | Format::Vtt => {
+            Format::Srt | Format::Vtt | Format::Markdown => {
                 self.finals.segments.push(segment.clone());
                 String::new()
             }
             Format::Ctm => ctm(&recording_id(&self.audio), segment),
-            _ => format!(
-                "{}{}\n",
-                audio.map(|audio| format!("{audio}: ")).unwrap_or_default(),
-                segment.text
-            ),
+            Format::Tsv => {
+                String::from(if is_first { TSV_HEADER } else { "" }) + &tsv_row(&(None, segment))
+            }
+            Format::Text | Format::Json => {
+                let begins = segment.words.first().and_then(|word| word.begins);
+                let gap = if begins == Some(TextBreak::Paragraph) && !is_first { "\n" } else { "" };
+                let label = audio.map(|audio| format!("{audio}: ")).unwrap_or_default();
+                format!("{gap}{label}{}{}\n", timestamp(segment.start, &self.layout), segment.text)
+            }
         }
     }
 
-    /// Returns the whole subtitle file so far, or `None` if the format is not for subtitles.
-    pub fn subtitles(&mut self, duration: f64) -> Option<String> {
+    /// Returns the whole file so far, if its layout depends on what follows, as that of subtitles does.
+    pub fn whole_file(&mut self, duration: f64) -> Option<String> {
         self.finals.duration = duration;
-        matches!(self.format, Format::Srt | Format::Vtt)
-            .then(|| render(self.format, &self.audio, &self.finals))
+        matches!(self.format, Format::Srt | Format::Vtt | Format::Markdown)
+            .then(|| render(self.format, &self.audio, &self.finals, &self.layout))
     }
 }

@@ -1,8 +1,10 @@
-//! Transcripts as text, JSON, subtitles and CTM.
+//! Transcripts as text, JSON, subtitles, Markdown, TSV and CTM.
 
+mod breaks;
 mod cues;
 mod kaldi;
 mod live;
+mod prose;
 mod subtitle_file;
 mod subtitles;
 mod terminal;
@@ -12,9 +14,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::config::Format;
-use crate::{Segment, Transcript};
+use crate::{LayoutOptions, Segment, Transcript};
 pub(crate) use kaldi::{LatticeArchive, LatticeSpool, WordTable};
 pub(crate) use live::LiveFormat;
+pub(crate) use prose::{LabelledSegment, markdown, text, tsv};
 pub(crate) use subtitle_file::SubtitleFile;
 pub(crate) use terminal::LiveLine;
 
@@ -28,15 +31,22 @@ pub(crate) struct JsonTranscript<'a> {
 }
 
 /// Renders a whole file in the format, for the input called `audio`.
-pub(crate) fn render(format: Format, audio: &str, transcript: &Transcript) -> String {
+pub(crate) fn render(
+    format: Format,
+    audio: &str,
+    transcript: &Transcript,
+    layout: &LayoutOptions,
+) -> String {
     let Transcript { duration, ref segments } = *transcript;
     match format {
-        Format::Text => transcript.text() + "\n",
+        Format::Text => transcript.to_text(layout),
+        Format::Markdown => transcript.to_markdown(layout),
+        Format::Tsv => transcript.to_tsv(),
         Format::Json => {
             json_line(&JsonTranscript { audio, duration, text: transcript.text(), segments })
         }
-        Format::Srt => transcript.to_srt(),
-        Format::Vtt => transcript.to_vtt(),
+        Format::Srt => transcript.to_srt_with(layout),
+        Format::Vtt => transcript.to_vtt_with(layout),
         Format::Ctm => segments.iter().map(|segment| ctm(&recording_id(audio), segment)).collect(),
     }
 }
@@ -44,12 +54,41 @@ pub(crate) fn render(format: Format, audio: &str, transcript: &Transcript) -> St
 impl Transcript {
     /// Returns it as a SubRip file, divided into cues as the command line does.
     pub fn to_srt(&self) -> String {
-        subtitles::srt(&cues::divide(self))
+        self.to_srt_with(&LayoutOptions::default())
     }
 
     /// Returns it as a WebVTT file, divided into cues as the command line does.
     pub fn to_vtt(&self) -> String {
-        subtitles::vtt(&cues::divide(self))
+        self.to_vtt_with(&LayoutOptions::default())
+    }
+
+    /// Returns it as a SubRip file with this `layout`.
+    pub fn to_srt_with(&self, layout: &LayoutOptions) -> String {
+        subtitles::srt(&cues::divide(self, layout))
+    }
+
+    /// Returns it as a WebVTT file with this `layout`.
+    pub fn to_vtt_with(&self, layout: &LayoutOptions) -> String {
+        subtitles::vtt(&cues::divide(self, layout), layout.word_times)
+    }
+
+    /// Returns it as a text file, with a time before each paragraph if the `layout` asks for that.
+    pub fn to_text(&self, layout: &LayoutOptions) -> String {
+        text(&self.unlabelled(), layout)
+    }
+
+    /// Returns it as paragraphs of Markdown.
+    pub fn to_markdown(&self, layout: &LayoutOptions) -> String {
+        markdown(&self.unlabelled(), layout)
+    }
+
+    /// Returns a table with each segment's start, end and text, which are parted by tabs.
+    pub fn to_tsv(&self) -> String {
+        tsv(&self.unlabelled())
+    }
+
+    fn unlabelled(&self) -> Vec<LabelledSegment<'_>> {
+        self.segments.iter().map(|segment| (None, segment)).collect()
     }
 }
 

@@ -1,19 +1,21 @@
 use super::*;
 use crate::{Partial, Word};
 
+fn render(format: Format, audio: &str, transcript: &Transcript) -> String {
+    super::render(format, audio, transcript, &LayoutOptions::default())
+}
+
+fn lines_of(cue: &cues::Cue) -> Vec<String> {
+    cue.lines.iter().map(|line| Word::text_of(line.iter().copied())).collect()
+}
+
 /// Each word takes 0.3 s. `|` stands for a pause of 10 s.
 fn transcript(text: &str) -> Transcript {
     let mut now = 0.0;
     let mut segment = |text: &str| {
         let word = |word: &str| {
             now += 0.3;
-            Word {
-                word: word.into(),
-                start: now - 0.3,
-                end: now - 0.05,
-                confidence: 0.5,
-                unspoken: false,
-            }
+            Word::new(word.into(), now - 0.3, now - 0.05, 0.5)
         };
         let segment = Segment::of(text.split_whitespace().map(word).collect());
         now += 10.0;
@@ -41,19 +43,26 @@ fn cues_keep_every_word_within_the_limits() {
         let text: Vec<&str> =
             (0..rng.usize(..80)).map(|_| words[rng.usize(..words.len())]).collect();
         let transcript = transcript(&text.join(" "));
-        let cues = cues::divide(&transcript);
-        assert_eq!(
-            cues.iter().flat_map(|cue| cue.lines.clone()).collect::<Vec<_>>().join(" "),
-            transcript.text()
-        );
+        let (lines, line_length) = (rng.usize(1..=4), rng.usize(28..60));
+        let layout = LayoutOptions {
+            lines,
+            line_length,
+            max_cue_ms: rng.u32(1000..9000),
+            ..LayoutOptions::default()
+        };
+        let (cues, longest) =
+            (cues::divide(&transcript, &layout), f64::from(layout.max_cue_ms) / 1000.0);
+        assert_eq!(cues.iter().flat_map(lines_of).collect::<Vec<_>>().join(" "), transcript.text());
         assert!(cues.windows(2).all(|pair| pair[0].end <= pair[1].start));
         for cue in &cues {
             assert!(
-                cue.start < cue.end && cue.end <= transcript.duration.min(cue.start + 7.0),
+                cue.start < cue.end
+                    && cue.end <= transcript.duration.min(cue.start + longest + 1e-9),
                 "{cue:?}"
             );
             assert!(
-                cue.lines.len() <= 2 && cue.lines.iter().all(|line| line.chars().count() <= 42),
+                cue.lines.len() <= lines
+                    && lines_of(cue).iter().all(|line| line.chars().count() <= line_length),
                 "{cue:?}"
             );
         }
@@ -109,4 +118,48 @@ fn a_partial_never_wraps_a_narrow_terminal() {
     for (columns, level) in (1..40).flat_map(|columns| [(columns, None), (columns, Some(1.0))]) {
         assert!(drawn(columns, level).chars().count() < columns);
     }
+}
+
+#[test]
+fn no_break_follows_an_article_a_preposition_or_a_title_or_parts_a_verb_from_its_particle() {
+    let text = "Also, I need to remember to check in with Dr. Patel about the plans for the U.S. office \
+        on St. James Street. We gave up on the idea of a ferry to the island in the middle of the winter.";
+    let transcript = transcript(text);
+    for line_length in 26..=50 {
+        let cues =
+            cues::divide(&transcript, &LayoutOptions { line_length, ..LayoutOptions::default() });
+        let lines = Vec::from_iter(cues.iter().flat_map(lines_of));
+        let bad = "to check in with Dr. about the for on St. James gave of a";
+        assert!(
+            lines
+                .iter()
+                .all(|line| !bad.split(' ').any(|word| line.ends_with(&format!(" {word}")))),
+            "{lines:#?}"
+        );
+    }
+}
+
+#[test]
+fn a_slow_reader_gets_longer_cues_and_words_can_have_times() {
+    let transcript = transcript("the morning ferry | left");
+    let layout = LayoutOptions { reading_speed: 5.0, word_times: true, ..LayoutOptions::default() };
+    let first = "00:00:00.000 --> 00:00:03.400\nthe <00:00:00.300>morning <00:00:00.600>ferry\n\n";
+    assert!(transcript.to_vtt_with(&layout).starts_with(&format!("WEBVTT\n\n{first}")));
+}
+
+#[test]
+fn markdown_and_tsv_keep_words_as_text() {
+    let transcript = transcript("1. *Stars* <b>[x](y) | =SUM(A1) \"said\" he.");
+    let layout = LayoutOptions { timestamps: true, ..LayoutOptions::default() };
+    assert_eq!(
+        transcript.to_markdown(&LayoutOptions::default()).lines().next(),
+        Some("1\\. \\*Stars\\* \\<b\\>\\[x\\](y) =SUM(A1) \"said\" he.")
+    );
+    assert_eq!(
+        self::transcript("It rained. | We left.").to_text(&layout),
+        "[00:00:00] It rained.\n\n[00:00:10] We left.\n"
+    );
+    assert!(
+        transcript.to_tsv().ends_with("\n10.900\t11.750\t\"\u{2060}=SUM(A1) \"\"said\"\" he.\"\n")
+    );
 }

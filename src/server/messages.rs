@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Event;
 use crate::capture::Encoding;
 use crate::support::units::SAMPLE_RATE;
+use crate::{Event, TextOptions};
 
 /// The query of `/v1/stream`.
 #[derive(Deserialize)]
@@ -21,6 +21,14 @@ pub(super) struct StreamQuery {
     pub min_confidence: Option<f32>,
     pub turns: Option<bool>,
     pub turn_patience: Option<f32>,
+    readable: Option<String>,
+    numerals: Option<String>,
+    no_fillers: Option<String>,
+    sentences: Option<String>,
+    paragraphs: Option<String>,
+    dictation: Option<String>,
+    redact: Option<String>,
+    replace: Option<String>,
     pub room: Option<String>,
     #[serde(default)]
     pub resumable: bool,
@@ -29,6 +37,30 @@ pub(super) struct StreamQuery {
     /// How many of its finals the client has.
     #[serde(default)]
     pub finals: u64,
+}
+
+impl StreamQuery {
+    /// Returns the names and values of the text options that it has.
+    pub fn text(&self) -> Vec<(&'static str, String)> {
+        let Self {
+            readable,
+            numerals,
+            no_fillers,
+            sentences,
+            paragraphs,
+            dictation,
+            redact,
+            replace,
+            ..
+        } = self;
+        let values =
+            [readable, numerals, no_fillers, sentences, paragraphs, dictation, redact, replace];
+        TextOptions::NAMES
+            .into_iter()
+            .zip(values)
+            .filter_map(|(name, value)| Some((name, value.clone()?)))
+            .collect()
+    }
 }
 
 fn default_rate() -> u32 {

@@ -70,6 +70,7 @@ pub(super) enum Input {
 }
 
 /// What a protocol may want to tell its client.
+#[allow(clippy::large_enum_variant, reason = "nearly all are events, and none is stored")]
 pub(super) enum Output {
     Event {
         channel: usize,

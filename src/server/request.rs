@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Server;
 use super::refusal::{Code, Refusal};
-use crate::{Mode, PhraseList, Resources, StreamOptions};
+use crate::{Mode, PhraseList, Resources, StreamOptions, TextOptions};
 
 const MAX_ALTERNATIVES: usize = 100;
 
@@ -18,9 +18,18 @@ pub(super) struct RequestOptions {
     pub alternatives: usize,
     pub endpoint_ms: Option<u32>,
     pub turn_patience: Option<f32>,
+    /// The names and values of text options.
+    pub text: Vec<(&'static str, String)>,
 }
 
 impl RequestOptions {
+    /// Takes a parameter if it has the `name` of a text option.
+    pub fn add_text_option(&mut self, name: &str, value: &str) {
+        self.text.extend(
+            TextOptions::NAMES.iter().find(|own| **own == name).map(|own| (*own, value.into())),
+        );
+    }
+
     /// Returns the options of a real-time stream, or the reason why the request cannot be met.
     pub async fn validate(&self, server: &Server, mode: Mode) -> Result<StreamOptions, Refusal> {
         if self.alternatives > MAX_ALTERNATIVES {
@@ -34,6 +43,7 @@ impl RequestOptions {
             endpoint_ms: self.endpoint_ms,
             turn_patience: self.turn_patience,
             nbest: Some(self.alternatives),
+            text: Some(server.text_options(&self.text)?),
             ..server.stream_options(mode, resources)
         })
     }
@@ -48,6 +58,18 @@ impl Server {
             extra_partials: self.extra_partials,
             ..StreamOptions::new(mode)
         }
+    }
+
+    /// Returns the server's text options with a client's changes.
+    pub(super) fn text_options(&self, changes: &[(&str, String)]) -> Result<TextOptions, Refusal> {
+        let (rules, others): (Vec<_>, Vec<_>) =
+            changes.iter().partition(|change| change.0 == "replace");
+        let rules = ("replace", Vec::from_iter(rules.iter().map(|rule| &rule.1[..])).join("\n"));
+        let mut text = self.text.clone();
+        for (name, value) in others.into_iter().chain((!rules.1.is_empty()).then_some(&rules)) {
+            text.set(name, value).map_err(|error| Refusal::of(error, Code::BadRequest))?;
+        }
+        Ok(text)
     }
 
     /// Compiles a client's phrases. The list's warnings are not logged, since they quote the

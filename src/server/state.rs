@@ -17,7 +17,7 @@ use super::snapshots::SnapshotDir;
 use super::socket::Socket;
 use super::tasks::TaskGroup;
 use crate::config::ServeConfig;
-use crate::{Config, Engine, Result};
+use crate::{Config, Engine, LayoutOptions, Result, TextOptions};
 
 /// How many snapshots, phrase lists and subtitles are made at once. A snapshot takes up to 80 MB.
 const BLOCKING_TASKS: usize = 8;
@@ -30,6 +30,9 @@ pub(crate) struct Server {
     /// The default endpoint silence, for streams that do not choose their own.
     pub(super) endpoint_ms: u32,
     pub(super) extra_partials: bool,
+    /// A request starts from these.
+    pub(super) text: TextOptions,
+    pub(super) layout: LayoutOptions,
     pub(super) engine: Engine,
     pub(super) resources: NamedResources,
     pub(super) admission: Admission,
@@ -54,6 +57,8 @@ impl Server {
         Ok(Arc::new(Self {
             endpoint_ms: config.endpoint_ms,
             extra_partials: config.commands.extra_partials,
+            text: config.text.clone(),
+            layout: config.layout,
             admission: Admission::new(&serve, engine.max_streams()),
             rooms: Rooms::default(),
             metrics: Metrics::new(),

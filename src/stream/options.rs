@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use crate::hypothesis::TextStageFactory;
-use crate::{Endpointing, Mode, PhraseList, Priority, Resources};
+use crate::{Endpointing, Mode, PhraseList, Priority, Resources, TextOptions};
 
 /// The options of one stream. Start from [`StreamOptions::new`], and change the fields that you need.
 #[derive(Clone)]
@@ -33,6 +33,8 @@ pub struct StreamOptions {
     pub resources: Option<Arc<Resources>>,
     /// Phrases to listen for. The list must have been made for the stream's resources.
     pub phrases: Option<PhraseList>,
+    /// Replaces [`Config::text`](crate::Config::text).
+    pub text: Option<TextOptions>,
     /// Whether its work waits for that of other streams.
     pub priority: Priority,
     /// Whether the audio arrives as it is spoken, as from a microphone or a call.
@@ -51,7 +53,7 @@ pub struct StreamOptions {
     pub alignable: bool,
     /// Lets another thread stop it.
     pub cancellation: Option<Cancellation>,
-    /// They rewrite its partials and finals, in this order.
+    /// They rewrite its partials and finals, in this order, after those of the text options.
     pub(crate) text_stages: Vec<TextStageFactory>,
 }
 
@@ -69,6 +71,7 @@ impl StreamOptions {
             nbest: None,
             resources: None,
             phrases: None,
+            text: None,
             priority: Priority::Normal,
             real_time: false,
             extra_partials: true,

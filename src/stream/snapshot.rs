@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use super::endpointer::Endpointer;
 use super::recent_audio::RecentAudio;
-use crate::Endpointing;
 use crate::features::FrontEnd;
 use crate::hypothesis::SavedWriter;
 use crate::model::Decoding;
@@ -13,6 +12,7 @@ use crate::pipeline::SerialisedState;
 use crate::resources::Form;
 use crate::support::mapped::FileFormat;
 use crate::support::sealed;
+use crate::{Endpointing, TextOptions};
 
 const FORMAT: FileFormat = FileFormat { magic: b"SAYSOSNP", version: 2 };
 
@@ -42,6 +42,8 @@ pub(super) struct Snapshot<F = FrontEnd, T = RecentAudio> {
     /// The language of the latest segments.
     #[serde(default)]
     pub language: Option<String>,
+    #[serde(default)]
+    pub text: Option<TextOptions>,
 }
 
 /// Version 1 had one struct for all the stages, with a place for each kind of decoder.
@@ -101,6 +103,7 @@ impl Snapshot {
             reports_turns: None,
             min_confidence: None,
             language: None,
+            text: None,
         })
     }
 }

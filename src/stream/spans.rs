@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::task::{Context, Poll};
 
+use tracing::trace;
+
 use super::recent_audio::{EASED_WINDOWS, MIRRORED_FRAMES, RecentAudio};
 use crate::features::{LEVEL_FRAMES, Window, could_be_speech, is_like_speech, peak_power};
 use crate::hypothesis::{HypothesisWriter, Step};
@@ -62,6 +64,7 @@ impl SpanSender<'_> {
             resumed_at: None,
             ..like
         };
+        trace!("a second pass takes {} frames", window.signal.frames());
         let mut channel = self.channel.sibling();
         channel.send(vec![window], step.phrases.as_ref().map(|phrases| &phrases.trie), true);
         SentSpan { channel, step }

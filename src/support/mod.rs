@@ -4,6 +4,7 @@ pub(crate) mod cache;
 pub(crate) mod digest;
 pub(crate) mod edits;
 pub(crate) mod mapped;
+pub(crate) mod marks;
 pub(crate) mod paths;
 pub(crate) mod ragged;
 pub(crate) mod random;

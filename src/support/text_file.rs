@@ -26,6 +26,14 @@ fn read_up_to(path: &Path, most: u64) -> io::Result<String> {
     let file = File::open(path)?;
     // A pipe has no length.
     let len = file.metadata()?.len();
+    read_all(file, len, most)
+}
+
+pub(crate) fn read_standard_input() -> io::Result<String> {
+    read_all(io::stdin(), 0, MAX_LIST_BYTES)
+}
+
+fn read_all(file: impl Read, len: u64, most: u64) -> io::Result<String> {
     let mut bytes = Vec::with_capacity(len.min(most) as usize);
     if len > most || file.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
         return Err(io::Error::other(format!("it is past the limit of {} MiB", most >> 20)));

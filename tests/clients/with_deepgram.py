@@ -58,10 +58,35 @@ assert channel.alternatives[0].transcript == TEXT.replace("kettle", "Kettle")
 assert [it.transcript.lower() for it in response.results.utterances] == SENTENCES
 assert response.metadata.sha256 == hashlib.sha256(WEBM).hexdigest()
 try:
-    listen.media.transcribe_file(request=WEBM, redact="pci")
-    raise AssertionError("redaction was passed over")
+    listen.media.transcribe_file(request=WEBM, redact="pii")
+    raise AssertionError("redaction of names was ignored")
 except ApiError as error:
     assert error.status_code == 400 and "redact" in error.body["err_msg"], error
+
+# The options for text.
+PAYMENT = (FOLDER / "payment.flac").read_bytes()
+response = listen.media.transcribe_file(
+    request=PAYMENT,
+    smart_format=True,
+    filler_words=False,
+    redact="pci",
+    profanity_filter=True,
+    replace=["kettle:urn", "guests"],
+    detect_language=True,
+)
+[channel] = validated(response).results.channels
+PARAGRAPHS = [
+    ["Dr. Patel paid $135 at 9:30 on Monday."],
+    ["My card number is [card].", "Please put the urn on before the arrive."],
+]
+found = channel.alternatives[0].paragraphs.paragraphs
+assert [[sentence.text for sentence in it.sentences] for it in found] == PARAGRAPHS, found
+assert channel.alternatives[0].transcript == " ".join(PARAGRAPHS[0] + PARAGRAPHS[1])
+assert channel.detected_language == "en"
+more = {"additional_query_parameters": {"filler_words": "false"}}
+options = {"numerals": "true", "profanity_filter": "true", "dictation": "true"}
+messages = converse(PAYMENT, 6400, model="nova-3", **options, request_options=more)
+assert best(finals(messages)[0]).transcript == PARAGRAPHS[0][0].rstrip("."), messages
 
 # Raw audio, cut in mid-sample, with every kind of event.
 events = {"interim_results": "true", "vad_events": "true", "utterance_end_ms": 1000}

@@ -35,6 +35,13 @@ assert abs(verbose.duration - DURATION) < 0.05 and verbose.language == "en"
 assert len(deltas) == 2 and "".join(event.delta for event in deltas) == done.text == TEXT
 assert [model.id for model in client.models.list()][1:] == ["orders"]
 
+# sayso's own options go into the form.
+payment = FOLDER / "payment.flac"
+own = {"readable": True, "redact": "card", "line_length": 20, "lines": 1}
+lines = transcribe(file=payment, response_format="srt", extra_body=own).splitlines()[2::4]
+assert "paid $135" in " ".join(lines) and "[card]" in " ".join(lines), lines
+assert max(map(len, lines)) <= 20, lines
+
 for options, status, part in [
     ({"file": ("a.wav", b"no audio")}, 400, "known format"),
     ({"file": ("a.wav", b"no audio"), "stream": True}, 400, "known format"),

@@ -119,7 +119,7 @@ fn limits_and_metrics_hold_in_every_protocol() {
 
     for (query, status) in [
         ("&keyterm=a&keyterm=b", 413),
-        ("&redact=pci", 400),
+        ("&redact=pii", 400),
         ("&diarize=True", 400),
         ("&language=de", 400),
         ("&channels=0", 400),
@@ -189,7 +189,7 @@ fn a_final_comes_when_audio_stops_and_when_the_server_does() {
 #[test]
 fn a_refusal_that_leaves_its_upload_unread_says_that_the_connection_closes() {
     let server = Server::tiny("");
-    for path in ["/v1/listen?redact=pci", "/v1/audio/transcriptions"] {
+    for path in ["/v1/listen?redact=pii", "/v1/audio/transcriptions"] {
         let (mut socket, mut response) =
             (TcpStream::connect(&server.address).unwrap(), String::new());
         let host = &server.address;

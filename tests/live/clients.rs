@@ -29,6 +29,18 @@ fn run_client(name: &str) {
     assert_eq!(expected.json()[0]["text"], format!("{KETTLE_TEXT} {HARBOUR_TEXT}"));
     scratch.write("speech.json", expected.stdout);
 
+    let payment =
+        [clip("tests/fixtures/payment.flac"), vec![0.0; 4 * RATE], card_number()].concat();
+    let payment = scratch.write("payment.wav", wav(&payment, 1, RATE as u32));
+    run(tool("ffmpeg").unwrap().args([
+        "-i",
+        &payment,
+        "-sample_fmt",
+        "s16",
+        &scratch.path("payment.flac"),
+    ]))
+    .success();
+
     let address = if name == "wyoming" { server.wyoming_address() } else { server.address.clone() };
     let mut python = Command::new(PYTHON);
     python.args(["-B", &format!("tests/clients/with_{name}.py"), &address, KEY, &scratch.path("")]);

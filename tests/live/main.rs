@@ -27,3 +27,4 @@ mod server;
 mod skip;
 mod sources;
 mod streams;
+mod text;

@@ -27,6 +27,11 @@ CLIPS = {
     "tests/fixtures/breakfast.flac": (
         "The children finished breakfast quickly, although the kitchen was almost dark."
     ),
+    "tests/fixtures/payment.flac": (
+        "Um, Doctor Patel paid one hundred and thirty five dollars at nine thirty on Monday."
+    ),
+    "tests/fixtures/card/first.flac": "My card number is four five three two, one eight five one,",
+    "tests/fixtures/card/second.flac": "seven two eight three, nine three six five.",
     "tests/fixtures/passages/bakery.flac": (
         "Our baker starts work at four, long before the first bus reaches the square. "
         "She mixes yeast with warm water, folds the dough twice, and leaves it under a damp cloth. "

@@ -25,5 +25,6 @@ mod snapshots;
 mod speech;
 mod stored_scores;
 mod streams;
+mod text;
 mod timeline;
 mod transducer;

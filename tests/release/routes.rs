@@ -418,7 +418,11 @@ fn deepgram_s_file_route_takes_each_parameter() {
         format!("smart_format=true&keywords={phrase}:2"),
     ] {
         let words = best(&query)["words"].take();
-        assert_any_matches(words.as_array().unwrap(), json!({"punctuated_word": phrase}));
+        // `smart_format` may end the sentence after it.
+        let is_phrase = |word: &Value| {
+            word["punctuated_word"].as_str().unwrap().trim_end_matches('.') == phrase
+        };
+        assert!(words.as_array().unwrap().iter().any(is_phrase), "{words}");
     }
     for encoding in ["flac", "opus", "ogg-opus"] {
         assert_eq!(best(&format!("encoding={encoding}"))["transcript"], text);
@@ -436,7 +440,7 @@ fn deepgram_s_file_route_takes_each_parameter() {
 fn deepgram_s_unsupported_parameters_are_refused_by_name() {
     let server = Server::tiny("");
     let names = "callback custom_intent custom_topic detect_entities diarize diarize_model intents \
-                 profanity_filter redact replace search sentiment summarize topics";
+                 search sentiment summarize topics";
     // The last three are supported, but not with this value.
     for name in names.split(' ').chain(["language", "endpointing", "utterance_end_ms"]) {
         let response = request(&server, &format!("POST /v1/listen?{name}=de"), &[], &[]);

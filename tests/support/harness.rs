@@ -97,6 +97,24 @@ pub fn two_sentences() -> Vec<f32> {
     [clip(KETTLE), vec![0.0; RATE], clip(HARBOUR)].concat()
 }
 
+/// A card number in two halves, with 2 s between them and a sentence after them.
+pub fn card_number() -> Vec<f32> {
+    let [first, second] =
+        ["first", "second"].map(|half| clip(&format!("tests/fixtures/card/{half}.flac")));
+    [first, vec![0.0; 2 * RATE], second, vec![0.0; RATE], clip(KETTLE)].concat()
+}
+
+/// Whether some JSON has a digit in any of its texts, as a word or as a figure.
+pub fn has_spoken_digits(json: &str) -> bool {
+    let texts = json.split('"').skip(1).step_by(2).filter(|text| !text.contains('/'));
+    let mut words =
+        texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric())).map(str::to_lowercase);
+    words.any(|word| {
+        word.contains(char::is_numeric)
+            || "one two three four five six seven eight nine".split(' ').any(|it| it == word)
+    })
+}
+
 /// A WAV file of 32-bit floats, whose `samples` are interleaved.
 pub fn wav(samples: &[f32], channels: u32, rate: u32) -> Vec<u8> {
     let bytes = 4 * samples.len() as u32;

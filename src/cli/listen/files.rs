@@ -13,7 +13,7 @@ use crate::config::Format;
 use crate::output::LiveFormat;
 use crate::support::units::SAMPLE_RATE;
 use crate::support::whole_file;
-use crate::{Error, Event, Result};
+use crate::{Error, Event, LayoutOptions, Result};
 
 /// The name of the audio in results and messages.
 pub(super) const AUDIO_NAME: &str = "microphone";
@@ -76,7 +76,7 @@ impl OutputFiles {
 
     pub fn finish(mut self, duration: f64) -> Status {
         if let Some((path, mut transcript)) = self.transcript
-            && let Err(error) = transcript.write_subtitles(&path, duration)
+            && let Err(error) = transcript.rewrite(&path, duration)
         {
             self.status.fail(&Error::unwritable(&path, error));
         }
@@ -85,13 +85,13 @@ impl OutputFiles {
 }
 
 impl CheckedPaths<'_> {
-    pub fn create(self) -> Result<OutputFiles> {
+    pub fn create(self, layout: LayoutOptions) -> Result<OutputFiles> {
         let create = |path| {
             keep_running_on_broken_pipe();
             File::create_new(path).map_err(|error| Error::unwritable(path, error))
         };
         let transcript = self.transcript.map(|(path, format)| {
-            let format = LiveFormat::new(format, AUDIO_NAME, false);
+            let format = LiveFormat::new(format, layout, AUDIO_NAME, false);
             Ok((path.into(), TranscriptFile { file: create(path)?, format }))
         });
         let transcript = transcript.transpose()?;
@@ -113,13 +113,13 @@ impl CheckedPaths<'_> {
 impl TranscriptFile {
     fn write(&mut self, path: &Path, event: &Event, duration: f64) -> io::Result<()> {
         self.file.write_all(self.format.render(event).as_bytes())?;
-        self.write_subtitles(path, duration)
+        self.rewrite(path, duration)
     }
 
-    /// Rewrites the whole subtitle file, because a cue depends on the words that follow it.
-    fn write_subtitles(&mut self, path: &Path, duration: f64) -> io::Result<()> {
-        let Some(subtitles) = self.format.subtitles(duration) else { return Ok(()) };
-        whole_file::write(path, |file| file.write_all(subtitles.as_bytes()))
+    /// Rewrites a file that is written whole, such as subtitles, because a cue depends on the words that follow it.
+    fn rewrite(&mut self, path: &Path, duration: f64) -> io::Result<()> {
+        let Some(text) = self.format.whole_file(duration) else { return Ok(()) };
+        whole_file::write(path, |file| file.write_all(text.as_bytes()))
     }
 }
 

@@ -13,6 +13,7 @@ use super::live::LivePrinter;
 use super::options::require_text_or_json;
 use super::status::Status;
 use super::stdout::print;
+use super::text_options::mention_readable;
 use super::watcher::StreamWatcher;
 use crate::capture::microphone::{self, InputDevice, Microphone, MicrophoneEvent};
 use crate::config::Format;
@@ -44,7 +45,7 @@ pub(super) struct ListenArguments {
     record: Option<PathBuf>,
 }
 
-struct Dictation {
+struct Listening {
     stream: AsyncStream,
     watcher: StreamWatcher,
     printer: LivePrinter,
@@ -77,6 +78,7 @@ pub(super) fn run(config: &Config, arguments: &ListenArguments) -> Result<Status
     let Some(first) = first_samples(&microphone, &name, &mut interrupt)? else {
         return Ok(Status::Success);
     };
+    mention_readable(config);
     info!("listening to {name}; Ctrl-C stops");
 
     let options = StreamOptions {
@@ -85,18 +87,18 @@ pub(super) fn run(config: &Config, arguments: &ListenArguments) -> Result<Status
         extra_partials: config.commands.extra_partials,
         ..StreamOptions::new(Mode::Live)
     };
-    let mut dictation = Dictation {
+    let mut listening = Listening {
         stream: engine.stream_with(&options, SAMPLE_RATE)?.into_async(),
         watcher: StreamWatcher::new(),
-        printer: LivePrinter::new(config.commands.format, AUDIO_NAME, false),
-        files: files.create()?,
+        printer: LivePrinter::new(config.commands.format, config.layout, AUDIO_NAME, false),
+        files: files.create(config.layout)?,
         position: 0,
         zeros_from: (!arguments.system).then_some(0),
         outage: None,
     };
-    dictation.handle(first)?;
-    dictation.listen(&microphone, &mut interrupt)?;
-    dictation.finish()
+    listening.handle(first)?;
+    listening.listen(&microphone, &mut interrupt)?;
+    listening.finish()
 }
 
 fn list(config: &Config) -> Result<Status> {
@@ -143,7 +145,7 @@ fn first_samples(
     Ok(None)
 }
 
-impl Dictation {
+impl Listening {
     fn listen(&mut self, microphone: &Microphone, interrupt: &mut Interrupt) -> Result<()> {
         loop {
             self.show_events()?;

@@ -8,9 +8,9 @@ use crossbeam_channel::{Receiver, TryRecvError, bounded};
 use pollster::block_on;
 use tracing::warn;
 
-use super::outputs::Outputs;
 use crate::capture::{AudioFile, Broadcast, ReadOptions, SourcePacket};
 use crate::cli::interrupt::Interrupt;
+use crate::cli::outputs::Outputs;
 use crate::cli::watcher::StreamWatcher;
 use crate::corpus::{AudioSource, Item, NO_WORDS};
 use crate::support::units::SAMPLE_RATE;

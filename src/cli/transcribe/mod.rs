@@ -1,7 +1,6 @@
 //! `sayso transcribe`
 
 mod live;
-mod outputs;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -12,13 +11,14 @@ use tracing::warn;
 
 use super::interrupt::Interrupt;
 use super::options::{LatticeOption, ModeOption, RawOptions};
+use super::outputs::{OutputOptions, Outputs};
 use super::progress::ProgressMeter;
 use super::status::Status;
+use super::text_options::mention_readable;
 use crate::config::{Channels, Format};
 use crate::corpus::{self, AudioSource, Item, Transcriber};
 use crate::{Config, Engine, Error, Mode, Result, output};
 use live::LiveInput;
-use outputs::{OutputOptions, Outputs};
 
 /// Ctrl-C also reaches the program that feeds the pipe, which gets this long to close it.
 const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
@@ -41,7 +41,7 @@ pub(super) struct TranscribeArguments {
     #[command(flatten)]
     raw: RawOptions,
     #[command(flatten)]
-    lattices: LatticeOption,
+    pub lattices: LatticeOption,
 }
 
 pub(super) fn run(config: &Config, arguments: &TranscribeArguments) -> Result<Status> {
@@ -74,7 +74,10 @@ pub(super) fn run(config: &Config, arguments: &TranscribeArguments) -> Result<St
         ));
     }
 
-    let engine = Engine::new(&lattices.config(config))?;
+    let engine = Engine::new(&lattices.config(config)?)?;
+    if outputs.prints() {
+        mention_readable(config);
+    }
     outputs.lattices = lattices.archive(engine.resources())?;
     let (pending, mut interrupt) = (outputs.pending(), Interrupt::new(INTERRUPT_GRACE));
     if is_live {

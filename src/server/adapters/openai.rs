@@ -19,7 +19,7 @@ use crate::server::Server;
 use crate::server::refusal::{Code, Refusal};
 use crate::server::request::RequestOptions;
 use crate::server::state::ServerState;
-use crate::{Mode, Segment, Transcript, Word, output};
+use crate::{LayoutOptions, Mode, Segment, Transcript, Word, output};
 
 const PROTOCOL: &str = "openai";
 
@@ -31,6 +31,7 @@ struct OpenAiForm {
     response_format: ResponseFormat,
     times_words: bool,
     streams: bool,
+    layout: LayoutOptions,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -94,7 +95,8 @@ impl OpenAiForm {
         mut parts: Multipart,
         upload: &mut Upload,
     ) -> Result<Self, Refusal> {
-        let (mut form, mut files, mut bytes) = (Self::default(), 0, 0);
+        let (mut form, mut files, mut bytes) =
+            (Self { layout: server.layout, ..Self::default() }, 0, 0);
         while let Some(mut field) = with_idle_timeout(server, parts.next_field()).await? {
             let name = field.name().unwrap_or_default().trim_end_matches("[]").to_ascii_lowercase();
             if name == "file" {
@@ -158,7 +160,12 @@ impl OpenAiForm {
                     "{name} is not supported, as speakers are not told apart"
                 )));
             }
-            _ => {}
+            _ => {
+                self.layout
+                    .set(name, value)
+                    .map_err(|error| Refusal::of(error, Code::BadRequest))?;
+                self.request.add_text_option(name, value);
+            }
         }
         Ok(())
     }
@@ -188,7 +195,7 @@ impl OpenAiForm {
                     Format::Vtt => "text/vtt; charset=utf-8",
                     _ => "text/plain; charset=utf-8",
                 };
-                let text = output::render(format, "", transcript);
+                let text = output::render(format, "", transcript, &self.layout);
                 return ([(CONTENT_TYPE, kind)], text).into_response();
             }
         }
@@ -214,8 +221,9 @@ fn events(server: Arc<Server>, first: UploadEvent, results: UploadResults) -> im
             match if let Some(first) = first.take() { Ok(first) } else { results.next().await } {
                 Ok(UploadEvent::Final { segment, .. }) if segment.no_match => {}
                 Ok(UploadEvent::Final { segment, .. }) => {
-                    let delta =
-                        format!("{}{}", if text.is_empty() { "" } else { " " }, segment.text);
+                    let separator =
+                        segment.words.first().filter(|_| !text.is_empty()).map(Word::separator);
+                    let delta = format!("{}{}", separator.unwrap_or_default(), segment.text);
                     text += &delta;
                     break (json!({"type": "transcript.text.delta", "delta": delta}), true);
                 }

@@ -32,6 +32,7 @@ impl Session {
         sessions: &Sessions,
         query: StreamQuery,
     ) -> Result<Self, Refusal> {
+        let text = Some(server.text_options(&query.text())?);
         let StreamQuery { sample_rate, encoding, grammar, lm, room, resumable, .. } = query;
         let names = ResourceNames { grammar, lm };
         let options = StreamOptions {
@@ -39,6 +40,7 @@ impl Session {
             max_segment_ms: query.max_segment_ms,
             min_confidence: query.min_confidence,
             turns: query.turns,
+            text,
             turn_patience: query.turn_patience,
             ..server.stream_options(Mode::Live, server.resources.find(&names)?)
         };

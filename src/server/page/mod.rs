@@ -88,5 +88,5 @@ async fn subtitles(State(server): State<Arc<Server>>, request: Request) -> Resul
             Code::BadRequest.because("a word is empty or has a space; send finals as they came")
         );
     }
-    Ok(server.run_blocking(|| output::render(format, "", &transcript)).await)
+    Ok(server.run_blocking(|| output::render(format, "", &transcript, &server.layout)).await)
 }

@@ -28,10 +28,13 @@ use super::{Cancellation, StreamOptions};
 use crate::config::{check_min_confidence, check_nbest};
 use crate::device::LoadedModel;
 use crate::features::{FrontEnd, Window};
-use crate::hypothesis::{Evidence, HypothesisWriter, LanguageTracker, Step, WriterOptions};
+use crate::hypothesis::{
+    Evidence, HypothesisWriter, LanguageTracker, Step, TextStage, WriterOptions,
+};
 use crate::pipeline::{Channel, ChannelOptions};
 use crate::support::units::seconds;
-use crate::{Endpointing, Error, Event, Mode, Resources, Result, WindowConfig};
+use crate::text::OptionsStage;
+use crate::{Endpointing, Error, Event, Mode, Resources, Result, TextOptions, WindowConfig};
 
 /// How far the engine has answered a stream.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -60,6 +63,7 @@ pub(crate) struct StreamMachine {
     in_flight: VecDeque<SentWindow>,
     second_pass: SecondPass,
     writer: HypothesisWriter,
+    text: TextOptions,
     evidence: Option<Evidence>,
     /// The samples at which the stream was flushed, each with the gap that begins there, if any. They
     /// wait for the finals of the audio before them.
@@ -146,6 +150,7 @@ impl StreamMachine {
             reports_turns: options.turns.map_or(own.reports_turns, |turns| turns && is_live),
             ..own
         };
+        let text = options.text.as_ref().unwrap_or(&model.spec.config.text).clone();
         let finds_endpoints = is_live || resources.has_grammar();
         let channel = ChannelOptions {
             space: resources.space.clone(),
@@ -170,7 +175,8 @@ impl StreamMachine {
             in_flight: VecDeque::new(),
             second_pass: SecondPass::new(LanguageTracker::new(&resources)),
             writer: HypothesisWriter::new(name, resources.clone(), writing)
-                .with_text_stages(&options.text_stages),
+                .with_text_stages(text_stages(&text, options, &resources, is_live)),
+            text,
             evidence: options.alignable.then(Evidence::default),
             flushes: VecDeque::new(),
             heard: 0,
@@ -208,7 +214,7 @@ impl StreamMachine {
     }
 
     pub fn is_in_utterance(&self) -> bool {
-        self.front_end.has_sound() || self.writer.is_in_turn()
+        self.front_end.has_sound() || self.writer.is_in_turn() || self.writer.holds_text()
     }
 
     pub fn endpointing(&self) -> Endpointing {
@@ -226,6 +232,22 @@ impl StreamMachine {
     pub fn take_delay(&mut self) -> Option<Duration> {
         self.delay.take()
     }
+}
+
+fn text_stages(
+    text: &TextOptions,
+    options: &StreamOptions,
+    resources: &Resources,
+    is_live: bool,
+) -> Vec<Box<dyn TextStage>> {
+    let only = <[&str; 1]>::try_from(resources.profile.languages()).ok().map(|[only]| only);
+    let own = (!text.is_plain()).then(|| {
+        let stage =
+            OptionsStage::new(text, resources.language.map(|language| language.code).or(only));
+        Box::new(if is_live { stage.live(options.partial_words) } else { stage })
+            as Box<dyn TextStage>
+    });
+    own.into_iter().chain(options.text_stages.iter().map(|make| make())).collect()
 }
 
 fn name_in(options: &StreamOptions) -> &str {

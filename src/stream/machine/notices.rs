@@ -1,7 +1,8 @@
-//! Writes the events that come from the passing of time, and not from a window: the end of a turn, and
-//! a gap. Each waits for the finals of the audio before it.
+//! Writes the events that come from the passing of time, and not from a window: the end of a turn,
+//! a gap, and a final that a text stage has held. Each waits for the finals of the audio before it.
 
-use super::StreamMachine;
+use super::{InputState, StreamMachine};
+use crate::Mode;
 
 impl StreamMachine {
     /// Returns the sample at which the open turn ends, if only time can tell.
@@ -26,8 +27,14 @@ impl StreamMachine {
         }
         while self.flushes.front().is_some_and(|flush| self.has_answered(flush.0)) {
             let (position, gap) = self.flushes.pop_front().expect("there is a first");
+            if self.input == InputState::Open || !self.flushes.is_empty() {
+                self.writer.flush_text();
+            }
             self.writer.end_turn(position);
             gap.into_iter().for_each(|gap| self.writer.push(gap));
+        }
+        if self.mode == Mode::Live {
+            self.writer.expire_text(heard);
         }
     }
 

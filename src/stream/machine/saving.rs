@@ -20,7 +20,8 @@ const TOO_WIDE: &str =
     "it was taken with wider windows or a wider search; restore it with those settings";
 
 impl StreamMachine {
-    /// The snapshot decides the mode, the sample rate, the windows, the endpointing and the phrases.
+    /// The snapshot decides the mode, the sample rate, the windows, the endpointing, the phrases and the
+    /// text options.
     pub fn restore(
         model: Arc<LoadedModel>,
         resources: Arc<Resources>,
@@ -61,7 +62,11 @@ impl StreamMachine {
             SavedPhraseLists::restore(saved.phrase_lists, &resources).ok_or(refuse(DAMAGED))?;
 
         let min_confidence = saved.min_confidence.filter(|it| check_min_confidence(*it).is_ok());
+        let own_text = options.text.as_ref().unwrap_or(&model.spec.config.text);
+        let mut text = saved.text.unwrap_or_else(|| own_text.clone());
+        text.also_redact(&own_text.redact);
         let options = &StreamOptions {
+            text: Some(text),
             turns: options.turns.or(saved.reports_turns),
             min_confidence: options.min_confidence.or(min_confidence),
             ..options.clone()
@@ -130,6 +135,7 @@ impl StreamMachine {
             reports_turns: Some(self.writer.options().reports_turns),
             min_confidence: Some(self.writer.options().min_confidence),
             language: self.second_pass.language.current().map(String::from),
+            text: Some(self.text.clone()),
             endpointer: self.endpointer.clone(),
             phrase_lists: lists.forms(),
         };

@@ -4,6 +4,7 @@ mod examples;
 mod inputs;
 mod outputs;
 mod reruns;
+mod styles;
 
 use std::collections::BTreeMap;
 use std::fs;

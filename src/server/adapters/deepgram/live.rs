@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use sha2::Digest;
 
-use super::options::{DeepgramOptions, UNSUPPORTED, unsupported};
+use super::options::{DeepgramOptions, ONLY_AT_START, UNSUPPORTED, unsupported};
 use super::results::RequestInfo;
 use super::turns::{ResultSender, TurnTracker};
 use crate::capture::RawFormat;
@@ -267,10 +267,13 @@ impl DeepgramProtocol {
         keyterms: Option<&[String]>,
         features: Map<String, Value>,
     ) -> Result<Option<PhraseList>, Refusal> {
-        if let Some(name) =
-            UNSUPPORTED.iter().find(|&&name| features.get(name).is_some_and(|value| value != false))
-        {
+        let is_on = |name: &&&str| features.get(**name).is_some_and(|value| value != false);
+        if let Some(name) = UNSUPPORTED.iter().find(is_on) {
             return Err(unsupported(name));
+        }
+        if let Some(name) = ONLY_AT_START.iter().find(is_on) {
+            return Err(Code::BadRequest
+                .because(format_args!("{name} cannot change in a stream; put it in the query")));
         }
         let Some(keyterms) = keyterms else { return Ok(None) };
         let resources = self.server.resources.of_model(&self.options.request.model);

@@ -9,11 +9,12 @@ use crate::server::adapters::common::{phrase, phrases};
 use crate::server::audio::RawDecoder;
 use crate::server::refusal::{Code, Refusal};
 use crate::server::request::RequestOptions;
+use crate::{Redaction, TextOptions};
 
 /// The endpoints that a client may choose. A shorter silence is often within a word or a phrase.
 const ENDPOINTS_MS: RangeInclusive<u32> = 300..=10_000;
 /// If these were ignored, a client would trust a result that is not what it asked for.
-pub(super) const UNSUPPORTED: [&str; 14] = [
+pub(super) const UNSUPPORTED: [&str; 11] = [
     "callback",
     "custom_intent",
     "custom_topic",
@@ -21,14 +22,14 @@ pub(super) const UNSUPPORTED: [&str; 14] = [
     "diarize",
     "diarize_model",
     "intents",
-    "profanity_filter",
-    "redact",
-    "replace",
     "search",
     "sentiment",
     "summarize",
     "topics",
 ];
+
+/// The same holds for these if they are asked for in mid-stream.
+pub(super) const ONLY_AT_START: [&str; 3] = ["profanity_filter", "redact", "replace"];
 
 #[derive(Default)]
 pub(super) struct DeepgramOptions {
@@ -40,6 +41,9 @@ pub(super) struct DeepgramOptions {
     channels: Option<usize>,
     pub multichannel: bool,
     pub punctuate: bool,
+    pub paragraphs: bool,
+    pub dictation: bool,
+    pub detects_language: bool,
     pub utterances: bool,
     pub interim_results: bool,
     pub vad_events: bool,
@@ -87,7 +91,36 @@ impl DeepgramOptions {
             "sample_rate" => self.sample_rate = Some(number(name, value)?),
             "channels" => self.channels = Some(number(name, value)?),
             "multichannel" => self.multichannel = is_on,
-            "punctuate" | "smart_format" => self.punctuate |= is_on,
+            "punctuate" => self.punctuate |= is_on,
+            "smart_format" | "paragraphs" | "readable" if is_on => {
+                (self.punctuate, self.paragraphs) = (true, true);
+                let all = if name == "smart_format" { "numerals" } else { name };
+                // These come first, so that an option of its own can turn one off.
+                let implied = TextOptions::NAMES
+                    .into_iter()
+                    .filter(|own| [all, "sentences", "paragraphs"].contains(own));
+                self.request.text.splice(..0, implied.map(|own| (own, "true".into())));
+            }
+            "dictation" if is_on => {
+                (self.punctuate, self.dictation) = (true, true);
+                self.request.add_text_option(name, "true");
+            }
+            "filler_words" => self.request.add_text_option("no_fillers", &(!is_on).to_string()),
+            "profanity_filter" if is_on => self.request.add_text_option("redact", "profanity"),
+            "redact" if is_on => {
+                lower.split(',').try_for_each(|kind| {
+                    redaction(kind).map(|own| self.request.add_text_option(name, own))
+                })?;
+            }
+            "replace" if is_on => {
+                let (heard, written) = value.split_once(':').unwrap_or((value, ""));
+                self.request.add_text_option(
+                    name,
+                    &format!("{heard} => {written}").replace(['\n', '\r'], " "),
+                );
+            }
+            "redact" | "replace" => {}
+            "detect_language" => self.detects_language = is_on,
             "utterances" => self.utterances = is_on,
             "interim_results" => self.interim_results = is_on,
             "vad_events" => self.vad_events = is_on,
@@ -100,7 +133,7 @@ impl DeepgramOptions {
                     Some(ms.clamp(*ENDPOINTS_MS.start(), *ENDPOINTS_MS.end()));
             }
             _ if is_on && UNSUPPORTED.contains(&name) => return Err(unsupported(name)),
-            _ => {}
+            _ => self.request.add_text_option(name, &is_on.to_string()),
         }
         Ok(())
     }
@@ -108,6 +141,23 @@ impl DeepgramOptions {
 
 pub(super) fn unsupported(name: &str) -> Refusal {
     Code::BadRequest.because(format_args!("{name} is not supported by this server; leave it out"))
+}
+
+/// Returns sayso's kinds for one of Deepgram's. Those that cover names or addresses are refused.
+fn redaction(kind: &str) -> Result<&str, Refusal> {
+    Ok(match kind.trim() {
+        "pci" | "credit_card" | "credit_card_expiration" | "cvv" => "card",
+        "true" | "1" | "ssn" | "account_number" | "numerical_pii" => "number",
+        "phone_number" => "phone",
+        "email_address" => "email",
+        own if Redaction::list(own).is_ok() => own,
+        _ => {
+            return Err(Code::BadRequest.because(format_args!(
+                "redact={kind} is not supported, as this server finds no names or places; \
+                 use pci, numbers, ssn, phone_number or email_address"
+            )));
+        }
+    })
 }
 
 fn number<T: FromStr>(name: &str, value: &str) -> Result<T, Refusal> {

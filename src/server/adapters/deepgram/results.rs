@@ -1,5 +1,7 @@
 //! Transcripts in Deepgram's shapes.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -9,7 +11,8 @@ use crate::hypothesis::joined;
 use crate::server::Server;
 use crate::server::adapters::common::rounded;
 use crate::support::digest;
-use crate::{Segment, Transcript, Word};
+use crate::text::ends_sentence;
+use crate::{Segment, TextBreak, Transcript, Word};
 
 /// The identity of a request, which its results repeat as metadata.
 pub(super) struct RequestInfo {
@@ -54,8 +57,13 @@ pub(super) fn of_file(
     info: &RequestInfo,
     channels: &[Transcript],
 ) -> Value {
-    let channel =
-        |channel: &Transcript| json!({"alternatives": alternatives(options, &channel.segments)});
+    let channel = |transcript: &Transcript| {
+        let mut channel = channel(options, &transcript.segments);
+        if options.paragraphs {
+            channel["alternatives"][0]["paragraphs"] = paragraphs(transcript);
+        }
+        channel
+    };
     let mut results = json!({"channels": channels.iter().map(channel).collect::<Value>()});
     if options.utterances {
         let mut all: Vec<_> = (0..)
@@ -78,9 +86,41 @@ pub(super) fn of_file(
     json!({"metadata": metadata, "results": results})
 }
 
+/// Returns what a result has for one audio channel.
+pub(super) fn channel(options: &DeepgramOptions, segments: &[Segment]) -> Value {
+    let mut channel = json!({"alternatives": alternatives(options, segments)});
+    if options.detects_language {
+        let mut words = BTreeMap::<_, usize>::new();
+        for segment in segments {
+            // Only a model that has nothing but English leaves the language out.
+            *words.entry(segment.language.as_deref().unwrap_or("en")).or_default() +=
+                segment.words.len();
+        }
+        let (language, count) = words.iter().max_by_key(|entry| entry.1).unwrap_or((&"en", &0));
+        channel["detected_language"] = (*language).into();
+        channel["language_confidence"] =
+            rounded(*count as f64 / words.values().sum::<usize>().max(1) as f64).into();
+    }
+    channel
+}
+
+fn paragraphs(transcript: &Transcript) -> Value {
+    let words = Vec::from_iter(transcript.words());
+    let sentence = |words: &[&Word]| json!({"text": Word::text_of(words.iter().copied()), "start": words[0].start, "end": words[words.len() - 1].end});
+    let paragraph = |words: &[&Word]| {
+        let sentences = words.chunk_by(|word, next| !ends_sentence(&word.word, &next.word));
+        json!({
+            "sentences": sentences.map(sentence).collect::<Value>(), "num_words": words.len(),
+            "start": words[0].start, "end": words[words.len() - 1].end,
+        })
+    };
+    let paragraphs = words.chunk_by(|_, next| next.begins != Some(TextBreak::Paragraph));
+    json!({"transcript": format!("\n{}", transcript.text()), "paragraphs": paragraphs.map(paragraph).collect::<Value>()})
+}
+
 /// Returns the best text, and then the others. Each of those differs from the best in one segment,
 /// and has no list of words.
-pub(super) fn alternatives(options: &DeepgramOptions, segments: &[Segment]) -> Vec<Value> {
+fn alternatives(options: &DeepgramOptions, segments: &[Segment]) -> Vec<Value> {
     let best = alternative(options, segments.iter().flat_map(|segment| &segment.words));
     let mut others = Vec::new();
     for (index, Segment { alternatives, .. }) in segments.iter().enumerate() {
@@ -113,8 +153,14 @@ pub(super) fn alternative<'a>(
         shown
     };
     let confidence = words.clone().map(|word| word.confidence).sum::<f32>();
+    let text = match words.clone().next().filter(|_| options.dictation) {
+        Some(first) => {
+            first.separator().trim_matches(' ').to_owned() + &Word::text_of(words.clone())
+        }
+        None => transcript(options, words.clone().map(|word| &word.word[..])),
+    };
     json!({
-        "transcript": transcript(options, words.clone().map(|word| &word.word[..])),
+        "transcript": text,
         "confidence": rounded(confidence / words.clone().count().max(1) as f32),
         "words": words.map(word).collect::<Value>(),
     })

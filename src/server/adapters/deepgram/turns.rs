@@ -44,7 +44,11 @@ impl TurnTracker {
             Event::Partial(partial) => {
                 if out.options.interim_results {
                     let best = results::alternative(out.options, partial.words.iter());
-                    out.socket.offer(json(&self.results(out, vec![best], progress.heard)));
+                    out.socket.offer(json(&self.results(
+                        out,
+                        json!({"alternatives": [best]}),
+                        progress.heard,
+                    )));
                 }
                 Ok(())
             }
@@ -89,7 +93,7 @@ impl TurnTracker {
         ends_turn: bool,
         from_finalize: bool,
     ) -> Result<(), Refusal> {
-        let mut results = self.results(out, results::alternatives(out.options, segments), end);
+        let mut results = self.results(out, results::channel(out.options, segments), end);
         results["is_final"] = true.into();
         results["speech_final"] = ends_turn.into();
         results["from_finalize"] = from_finalize.into();
@@ -107,12 +111,12 @@ impl TurnTracker {
         out.socket.send(json(&event))
     }
 
-    fn results(&self, out: &ResultSender, alternatives: Vec<Value>, end: f64) -> Value {
+    fn results(&self, out: &ResultSender, channel: Value, end: f64) -> Value {
         json!({
             "type": "Results", "channel_index": self.channel,
             "start": self.final_until, "duration": rounded((end - self.final_until).max(0.0)),
             "is_final": false, "speech_final": false, "from_finalize": false,
-            "channel": {"alternatives": alternatives}, "metadata": out.info.result_metadata(),
+            "channel": channel, "metadata": out.info.result_metadata(),
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Where `sayso transcribe` writes: to standard output, to named files, or into a folder.
+//! Where `sayso transcribe` and `sayso render` write: to standard output, to named files, or into a folder.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -31,6 +31,7 @@ pub(super) struct OutputOptions {
 }
 
 pub(super) struct Outputs<'a> {
+    config: &'a Config,
     items: &'a [Item],
     channels: &'a Channels,
     formats: Vec<Format>,
@@ -55,7 +56,7 @@ enum OutputTarget<'a> {
 impl<'a> Outputs<'a> {
     /// The `items` are those that the `arguments` name.
     pub fn new(
-        config: &Config,
+        config: &'a Config,
         options: &'a OutputOptions,
         arguments: &[PathBuf],
         items: &'a [Item],
@@ -110,6 +111,7 @@ impl<'a> Outputs<'a> {
         }
         let written = vec![Vec::new(); items.len()];
         Ok(Self {
+            config,
             items,
             channels,
             formats,
@@ -148,36 +150,44 @@ impl<'a> Outputs<'a> {
     /// Returns what shows an item's live events. Beside files, those are plain text.
     pub fn printer(&self, index: usize) -> LivePrinter {
         let format = if self.prints() { self.formats[0] } else { Format::Text };
-        LivePrinter::new(format, &self.items[index].title(), self.items.len() > 1)
+        LivePrinter::new(
+            format,
+            self.config.layout,
+            &self.items[index].title(),
+            self.items.len() > 1,
+        )
     }
 
     pub fn write(&mut self, index: usize, mut result: ItemResult) -> Result<()> {
         for channel in &mut result.channels {
             self.write_lattices_as(index, channel.label.as_deref(), &mut channel.segments)?;
         }
-        let (item, record) = (&self.items[index], Record::new(&self.items[index], result));
+        self.write_record(index, &Record::new(&self.items[index], result))
+    }
+
+    pub fn write_record(&mut self, index: usize, record: &Record) -> Result<()> {
+        let (item, config) = (&self.items[index], self.config);
         let render = |output: &OutputFile| {
             let mut text = Vec::new();
-            output.write(&mut text, item, &record, &mut []).map(|()| text)
+            output.write(&mut text, item, record, config, &mut []).map(|()| text)
         };
         for (path, output) in self.files(index, &record.channels) {
             let text = render(&output).map_err(|error| Error::unwritable(&path, error))?;
-            if self.prints() {
-                let is_labelled = self.items.len() > 1 && self.has(Format::Text);
-                let label = if is_labelled { format!("{}: ", item.title()) } else { String::new() };
-                let lines = String::from_utf8_lossy(&text);
-                print(&String::from_iter(
-                    lines.split_inclusive('\n').flat_map(|line| [&label, line]),
-                ))?;
-            } else if self.keeps(index, &path) {
-                info!("{} is there already; --force replaces it", path.display());
-            } else if let Err(error) = save(&path, &text) {
-                self.status.fail(&Error::unwritable(&path, error));
-            } else if !self.written[index].contains(&path) {
-                self.written[index].push(path);
-            }
+            self.put(index, path, &text)?;
         }
         Ok(())
+    }
+
+    /// Writes a text that has no times.
+    pub fn write_untimed(&mut self, index: usize, text: &str) -> Result<()> {
+        if self.formats != [Format::Text] {
+            return Err(Error::Config(
+                "plain text has no times for another format; give JSON results".into(),
+            ));
+        }
+        self.files(index, &[])
+            .into_iter()
+            .try_for_each(|(path, _)| self.put(index, path, text.as_bytes()))
     }
 
     /// Writes the files of a live item, as far as it has come.
@@ -192,6 +202,28 @@ impl<'a> Outputs<'a> {
 
     pub fn finish(self) -> Result<Status> {
         self.lattices.map(LatticeArchive::finish).transpose().map(|_| self.status)
+    }
+
+    fn put(&mut self, index: usize, path: PathBuf, text: &[u8]) -> Result<()> {
+        if self.prints() {
+            let is_labelled = self.items.len() > 1 && self.has(Format::Text);
+            let label = if is_labelled {
+                format!("{}: ", self.items[index].title())
+            } else {
+                String::new()
+            };
+            let lines = String::from_utf8_lossy(text);
+            print(&String::from_iter(lines.split_inclusive('\n').flat_map(|line| {
+                [if line == "\n" && lines != line { "" } else { &label }, line]
+            })))?;
+        } else if self.keeps(index, &path) {
+            info!("{} is there already; --force replaces it", path.display());
+        } else if let Err(error) = save(&path, text) {
+            self.status.fail(&Error::unwritable(&path, error));
+        } else if !self.written[index].contains(&path) {
+            self.written[index].push(path);
+        }
+        Ok(())
     }
 
     fn write_lattices_as(
