@@ -2,13 +2,13 @@
 # you change. Flags override it.
 
 # parakeet-ctc, parakeet-tdt, a name on the Hugging Face hub, or a folder. A relative folder is
-# looked for beside this file. If this key is left out, readable takes parakeet-tdt.
+# looked for beside this file. If this key is left out, readable and speakers take parakeet-tdt.
 model: nvidia/parakeet-ctc-0.6b
 # auto, cpu, cuda or cuda:N
 device: auto
 # Several in place of that, such as ["cuda:0", "cuda:1"]. Streams are shared out evenly.
 devices: []
-# text, json, srt, vtt, markdown, tsv or ctm
+# text, json, srt, vtt, markdown, tsv, ctm or rttm
 format: text
 # The audio track, by its number from 1 or its language. Empty takes the recording's default.
 track:
@@ -55,6 +55,19 @@ extra_partials: true
 
 # A code such as de, to hold a transducer's script and short answers to that language.
 language:
+
+# Whether words and segments get their speaker. A number of speakers up to 20, a bound on it, or a
+# folder of voices turns this on too. docs/speakers.md describes them all.
+speakers: false
+num_speakers:
+min_speakers:
+max_speakers:
+# A folder with a recording of each known speaker, which is named for them.
+voices:
+# Whether the words of everybody but the main speaker are left out.
+main_speaker: false
+# For a model that is not in the catalogue, the table from scripts/fit_voices.py.
+voice_projection:
 
 # Text for people. The next four follow it while they are empty. docs/text.md describes them all.
 readable: false

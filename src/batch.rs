@@ -23,11 +23,18 @@ pub(crate) struct Lane {
     pub windows: Vec<Window>,
     /// Whether the channel ends here, so that its state is freed rather than saved.
     pub closes: bool,
+    /// Whether its stream needs a voice vector for each frame.
+    pub wants_voices: bool,
 }
 
 impl Batch {
     /// Returns the windows in the order of their rows in every tensor of the batch.
     pub fn windows(&self) -> impl Iterator<Item = &Window> {
         self.lanes.iter().flat_map(|lane| &lane.windows)
+    }
+
+    /// If any lane wants voice vectors, all rows get them, since that is one small product.
+    pub fn wants_voices(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.wants_voices)
     }
 }

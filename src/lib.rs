@@ -83,6 +83,7 @@ mod pipeline;
 mod resources;
 mod search;
 mod server;
+mod speakers;
 mod stored;
 mod stream;
 mod support;
@@ -93,12 +94,13 @@ mod text;
 pub use align::{Alignment, ExtraSpeech};
 pub use capture::AudioFile;
 pub use config::{
-    Config, Device, Endpointing, LayoutOptions, Mode, Priority, Redaction, Replacements,
-    SearchConfig, TextOptions, WindowConfig,
+    Config, Device, Diarisation, Endpointing, LayoutOptions, Mode, Priority, Redaction,
+    Replacements, SearchConfig, TextOptions, WindowConfig,
 };
 pub use engine::Engine;
 pub use error::{Error, Result};
-pub use hypothesis::{Alternative, Event, Partial, Segment, TextBreak, Transcript, Word};
+pub use hypothesis::{Alternative, Event, Partial, Segment, TalkTime, TextBreak, Transcript, Word};
 pub use model::Profile;
 pub use resources::{PhraseList, Resources};
+pub use speakers::Voice;
 pub use stream::{AsyncStream, Cancellation, Stream, StreamOptions, StreamProgress};

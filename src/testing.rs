@@ -8,9 +8,13 @@ mod skip;
 use std::env;
 use std::path::PathBuf;
 
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
+use tempfile::NamedTempFile;
+
 use crate::Config;
 use crate::capture::{AudioFile, read_samples};
-use crate::model::{ModelFile, Precision, Source};
+use crate::model::{ModelFile, Precision, Source, VOICE_WIDTH};
 pub(crate) use skip::skip;
 
 pub(crate) const FORMATS: &str = "tests/fixtures/formats";
@@ -43,4 +47,27 @@ pub(crate) fn real_model(precision: Precision) -> Option<ModelFile> {
         return None;
     }
     Some(source.open(precision).unwrap())
+}
+
+/// Returns a file with a seeded table of voices, for the first layer of a model of this `width`.
+pub(crate) fn seeded_voice_table(width: usize) -> NamedTempFile {
+    let rng = &mut fastrand::Rng::with_seed(0);
+    let weights =
+        Vec::from_iter((0..VOICE_WIDTH * width).map(|_| half::bf16::from_f32(rng.f32() - 0.5)));
+    let bias = Vec::from_iter((0..VOICE_WIDTH).map(|_| rng.f32()));
+    let tensors = [
+        (
+            "weight",
+            TensorView::new(Dtype::BF16, vec![VOICE_WIDTH, width], bytemuck::cast_slice(&weights))
+                .unwrap(),
+        ),
+        (
+            "bias",
+            TensorView::new(Dtype::F32, vec![VOICE_WIDTH], bytemuck::cast_slice(&bias)).unwrap(),
+        ),
+    ];
+    let metadata = ["version", "layer"].map(|key| (key.into(), "1".into()));
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, safetensors::serialize(tensors, Some(metadata.into())).unwrap()).unwrap();
+    file
 }

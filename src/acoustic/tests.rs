@@ -8,15 +8,15 @@ use std::{env, fs};
 use serde::Deserialize;
 
 use super::Positions;
-use super::cpu::{CpuEncoder, Isa};
+use super::cpu::{CpuEncoder, HostRows, Isa};
 use crate::WindowConfig;
 use crate::batch::{Batch, Lane};
 use crate::features::{FeatureExtractor, Statistics};
 use crate::features::{Window, ungated_windows};
-use crate::model::{ModelFile, Precision};
+use crate::model::{ModelFile, Precision, VOICE_WIDTH, VoiceProjection};
 use crate::support::units::ChannelId;
 use crate::testing::seeded::{Shape, TINY};
-use crate::testing::{clip, real_model, seeded_model};
+use crate::testing::{clip, real_model, seeded_model, seeded_voice_table};
 
 const SHORT: WindowConfig =
     WindowConfig { left_frames: 11, chunk_frames: 3, right_frames: 5, commit_frames: None };
@@ -39,8 +39,33 @@ pub(crate) fn cpu_scorer(
     isa: Isa,
     threads: usize,
 ) -> impl FnMut(&Batch) -> Vec<f32> + use<> {
+    let mut encode = cpu_encoder(model, None, isa, threads);
+    move |batch| encode(batch).values
+}
+
+/// The same for the voice vectors of a `table`.
+pub(crate) fn cpu_voices(
+    model: &ModelFile,
+    table: &VoiceProjection,
+    isa: Isa,
+) -> impl FnMut(&Batch) -> Vec<f32> + use<> {
+    let mut encode = cpu_encoder(model, Some(table), isa, 0);
+    move |batch| encode(batch).voices.into_iter().map(f32::from).collect()
+}
+
+pub(crate) fn seeded_projection(model: &ModelFile) -> VoiceProjection {
+    let file = seeded_voice_table(model.dimensions().width);
+    VoiceProjection::find(model, Some(file.path())).unwrap().unwrap()
+}
+
+fn cpu_encoder(
+    model: &ModelFile,
+    table: Option<&VoiceProjection>,
+    isa: Isa,
+    threads: usize,
+) -> impl FnMut(&Batch) -> HostRows + use<> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-    let mut encoder = CpuEncoder::new(model, positions(), isa, pool.into()).unwrap();
+    let mut encoder = CpuEncoder::new(model, table, positions(), isa, pool.into()).unwrap();
     let extractor = FeatureExtractor::new(model.dimensions().mel_bins);
     let mut pasts = HashMap::<_, Statistics>::new();
     move |batch| {
@@ -86,7 +111,13 @@ pub(crate) fn score_mixed_batches(
         for (index, (left_frames, windows)) in channels.iter_mut().enumerate() {
             let taken: Vec<Window> = windows.drain(..rng.usize(..5).min(windows.len())).collect();
             let (channel, closes) = (ChannelId(seed * 10 + index as u64), windows.is_empty());
-            batch.lanes.push(Lane { channel, left_frames: *left_frames, windows: taken, closes });
+            batch.lanes.push(Lane {
+                channel,
+                left_frames: *left_frames,
+                windows: taken,
+                closes,
+                wants_voices: true,
+            });
         }
         rng.shuffle(&mut batch.lanes);
         let frames =
@@ -104,7 +135,7 @@ pub(crate) fn score_mixed_batches(
 pub(crate) fn whole_clip(channel: usize, samples: &[f32]) -> Batch {
     let windows = ungated_windows(&[samples], WHOLE, false);
     let (channel, left_frames) = (ChannelId(channel as u64), WHOLE.left_frames);
-    Batch { lanes: vec![Lane { channel, left_frames, windows, closes: true }] }
+    Batch { lanes: vec![Lane { channel, left_frames, windows, closes: true, wants_voices: true }] }
 }
 
 /// Returns the share of frames that differ from `tests/oracle/best_labels.py`'s output: a fixture, or the file that
@@ -211,4 +242,44 @@ fn the_real_model_has_the_best_labels_of_transformers() {
     let Some(model) = real_model(Precision::Int8) else { return };
     let share = share_of_other_best_labels(&model, cpu_scorer(&model, Isa::available()[0], 0));
     assert!(share <= 0.01, "{share}");
+}
+
+#[test]
+fn voice_vectors_are_the_same_bits_in_any_batch_and_change_no_logit() {
+    let (model, first) = (seeded_model(TINY, Precision::Int8), Isa::available()[0]);
+    let table = seeded_projection(&model);
+    let expected = score_mixed_batches(0, cpu_voices(&model, &table, first));
+    for (isa, seed) in Isa::available().into_iter().zip(1..) {
+        assert!(
+            score_mixed_batches(seed, cpu_voices(&model, &table, isa)) == expected,
+            "{}",
+            isa.name()
+        );
+    }
+    let mut batch = whole_clip(0, &clip("tests/fixtures/kettle.flac"));
+    let with = cpu_encoder(&model, Some(&table), first, 1)(&batch);
+    batch.lanes[0].wants_voices = false;
+    let without = cpu_encoder(&model, Some(&table), first, 1)(&batch);
+    assert!(with.values == without.values && without.voices.is_empty() && !with.voices.is_empty());
+}
+
+/// Returns the relative error of the real model's voice vectors, against `tests/oracle/voice_vectors.py`.
+pub(crate) fn error_of_real_voices(mut voices: impl FnMut(&Batch) -> Vec<f32>) -> f32 {
+    let expected: Vec<f32> =
+        serde_json::from_slice(&fs::read("tests/fixtures/voice_vectors.json").unwrap()).unwrap();
+    let found = voices(&whole_clip(0, &clip("tests/fixtures/kettle.flac")));
+    let found = Vec::from_iter(found.chunks(VOICE_WIDTH).step_by(4).flatten().copied());
+    relative_error(&found[..expected.len()], &expected)
+}
+
+/// Two frames of one speaker differ by more than their own length, so a fifth of it is little.
+pub(crate) const MAX_VOICE_ERROR: f32 = 0.2;
+
+#[test]
+fn the_real_model_has_the_voice_vectors_of_transformers() {
+    let Some(model) = real_model(Precision::Int8) else { return };
+    let table = VoiceProjection::find(&model, None).unwrap().unwrap();
+    let error = error_of_real_voices(cpu_voices(&model, &table, Isa::available()[0]));
+    println!("relative error {error}");
+    assert!(error < MAX_VOICE_ERROR);
 }

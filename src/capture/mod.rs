@@ -6,6 +6,7 @@
 
 mod broadcast;
 mod downmix;
+mod extensions;
 mod gate;
 mod level;
 #[cfg(feature = "mic")]
@@ -15,14 +16,17 @@ mod recording;
 mod resample;
 mod samples;
 mod voice;
+mod voice_clips;
 mod whole;
 
 pub(crate) use broadcast::{Broadcast, SourcePacket};
 pub(crate) use downmix::Downmix;
+pub(crate) use extensions::is_named_like_audio;
 pub(crate) use gate::{Gate, SoundSink};
 pub(crate) use pcm::{Encoding, PcmDecoder, RawFormat};
 pub use recording::AudioFile;
 pub(crate) use recording::{Address, FfmpegProcess, ReadOptions, RecordingBytes, ffmpeg_version};
 pub(crate) use resample::Resampler;
 pub(crate) use samples::check;
+pub(crate) use voice_clips::voice_clips;
 pub(crate) use whole::{read_samples, sample};

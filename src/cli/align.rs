@@ -85,7 +85,13 @@ pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status>
         Format::Text => table(segments, extra_speech),
         Format::Json => {
             let text = Word::text_of(segments.iter().flat_map(|segment| &segment.words));
-            let transcript = output::JsonTranscript { audio: &name, duration, text, segments };
+            let transcript = output::JsonTranscript {
+                audio: &name,
+                duration,
+                text,
+                speakers: Vec::new(),
+                segments,
+            };
             output::json_line(&Aligned { transcript, extra_speech, fit })
         }
         format => output::render(format, &name, &alignment.spoken(), &config.layout),

@@ -13,8 +13,8 @@ use super::options::require_text_or_json;
 use super::progress::ProgressMeter;
 use super::status::Status;
 use super::stdout::{print, print_report};
+use crate::capture::is_named_like_audio;
 use crate::config::Format;
-use crate::corpus::is_named_like_audio;
 use crate::job::{Action, BatchJob, InputWatcher, JobPlan, Results, RunCounts, Shard};
 use crate::{Config, Engine, Error, Result, output};
 

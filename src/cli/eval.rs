@@ -13,14 +13,14 @@ use super::status::Status;
 use super::stdout::{keep_running_on_broken_pipe, print_report};
 use crate::capture::ReadOptions;
 use crate::corpus::{self, Item, Transcriber};
-use crate::eval::{Recognised, Summary};
+use crate::eval::{Recognised, SpeakerTurn, Summary};
 use crate::resources::Phrase;
 use crate::stored::StoredUtterance;
 use crate::{Config, Engine, Error, Mode, Result, output};
 
 #[derive(clap::Args)]
 pub(super) struct EvalArguments {
-    /// JSON Lines with `audio_filepath`, relative to the manifest, and `text`; or a Kaldi wav.scp
+    /// JSON Lines with `audio_filepath`, relative to the manifest, and `text`, or `turns` for --speakers; or a Kaldi wav.scp
     manifest: PathBuf,
     /// Write the aligned differences and the commonest confusions to this HTML file
     #[arg(long, value_name = "FILE")]
@@ -46,14 +46,22 @@ pub(super) fn run(config: &Config, arguments: &EvalArguments) -> Result<Status> 
         keep_running_on_broken_pipe();
     }
     let items = corpus::read(&arguments.manifest, config.commands.job.allow_commands)?;
-    if let Some(item) = items.iter().find(|item| item.text.is_none()) {
-        let problem = format!("{} has no `text` to compare with; add one", item.title());
+    let has_labels = config.stream_diarisation().has_labels();
+    let turns = |item| if has_labels { SpeakerTurn::of(item) } else { Ok(None) };
+    let turns: Vec<_> = items.iter().map(turns).collect::<Result<_>>()?;
+    if let Some((item, _)) =
+        items.iter().zip(&turns).find(|(item, turns)| item.text.is_none() && turns.is_none())
+    {
+        let problem = format!(
+            "{} has no `text` to compare with; add one, or score its `turns` with --speakers",
+            item.title()
+        );
         return Err(Error::input(arguments.manifest.display(), problem));
     }
 
     let summary = match &arguments.scores {
         Some(path) => decode(config, arguments, path, &items)?,
-        None => transcribe(config, arguments.mode.mode(), &items)?,
+        None => transcribe(config, arguments.mode.mode(), &items, &turns)?,
     };
     print_report(config, &summary)?;
     if let Some(path) = &arguments.report {
@@ -62,15 +70,24 @@ pub(super) fn run(config: &Config, arguments: &EvalArguments) -> Result<Status> 
     Ok(if summary.failed == 0 { Status::Success } else { Status::Failure })
 }
 
-fn transcribe(config: &Config, mode: Mode, items: &[Item]) -> Result<Summary> {
+fn transcribe(
+    config: &Config,
+    mode: Mode,
+    items: &[Item],
+    turns: &[Option<Vec<SpeakerTurn>>],
+) -> Result<Summary> {
     let (engine, summary) = (&Engine::new(config)?, Mutex::new(Summary::new(config)));
     let transcriber =
         Transcriber { options: ReadOptions::of(config), ..Transcriber::new(engine, mode) };
     transcriber.run(&Vec::from_iter(items), &ProgressMeter::default(), |index, result| {
         let item = &items[index];
         let result = result.inspect_err(|error| error!("{}: {}", item.title(), error.problem()));
-        let hypothesis = result.ok().map(|result| Recognised::of(&result.channels[0].segments));
-        summary.lock().unwrap_or_else(PoisonError::into_inner).add(index, item, hypothesis);
+        let segments = result.as_ref().ok().map(|result| &result.channels[0].segments[..]);
+        let mut summary = summary.lock().unwrap_or_else(PoisonError::into_inner);
+        summary.add(index, item, segments.map(Recognised::of));
+        turns[index]
+            .iter()
+            .for_each(|turns| summary.add_speakers(turns, segments.unwrap_or_default()));
         Ok(())
     })?;
     Ok(summary.into_inner().unwrap_or_else(PoisonError::into_inner))

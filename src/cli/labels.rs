@@ -8,7 +8,7 @@ use crate::model::{Source, Vocabulary};
 use crate::resources::Resources;
 use crate::stored::{self, StoredDecoder, StoredScores};
 use crate::support::units::SAMPLE_RATE;
-use crate::{Config, Mode, Result};
+use crate::{Config, Error, Mode, Result};
 
 // This must come last among a command's arguments, because clap applies its heading to all that
 // follow.
@@ -28,6 +28,11 @@ pub(super) struct LabelOptions {
 
 impl LabelOptions {
     pub fn decoder(&self, config: &Config, mode: Mode) -> Result<(StoredDecoder, Arc<Resources>)> {
+        if config.stream_diarisation().needs_voices() {
+            return Err(Error::Config(
+                "stored scores hold no voices, so speakers cannot be told apart".into(),
+            ));
+        }
         let resources = Arc::new(Resources::for_ctc(config, self.vocabulary(config)?)?);
         let samples_per_frame = u64::from(self.frame_ms) * u64::from(SAMPLE_RATE / 1000);
         let options =

@@ -4,13 +4,14 @@ use console::Term;
 
 use super::stdout::print;
 use crate::config::Format;
-use crate::output::{LiveFormat, LiveLine};
+use crate::output::{LiveFormat, LiveLine, SpeakerColours};
 use crate::{Event, LayoutOptions, Result};
 
 pub(super) struct LivePrinter {
     format: LiveFormat,
     /// Whether `line` is drawn, which it is only for text on a terminal.
     is_on_screen: bool,
+    colours: SpeakerColours,
     pub line: LiveLine,
 }
 
@@ -19,14 +20,18 @@ impl LivePrinter {
         Self {
             format: LiveFormat::new(format, layout, audio, is_labelled),
             is_on_screen: format == Format::Text && Term::stdout().is_term(),
+            colours: SpeakerColours::default(),
             line: LiveLine::default(),
         }
     }
 
     pub fn show(&mut self, event: &Event) -> Result<()> {
         let text = self.format.render(event);
+        if let (Event::Final(segment), true) = (event, self.is_on_screen) {
+            self.colours.add(segment.speaker.as_deref());
+        }
         if !text.is_empty() {
-            print(&(self.line.clear() + &text))?;
+            print(&(self.line.clear() + &self.colours.paint(&text)))?;
         }
         match event {
             Event::Partial(partial) => self.line.partial = Some(partial.clone()),

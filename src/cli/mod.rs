@@ -19,6 +19,7 @@ mod outputs;
 mod progress;
 mod render;
 mod serve;
+mod speaker_options;
 mod status;
 mod stdout;
 mod text_options;
@@ -137,7 +138,9 @@ pub fn main() -> ExitCode {
 fn run(Arguments { command, options }: Arguments) -> Result<Status> {
     let job = if let Command::Batch(arguments) = &command { Some(&*arguments.job) } else { None };
     job.into_iter().try_for_each(batch::check_job_path)?;
-    let config = options.into_config(job, command.needs_ctc())?;
+    let writes_rttm =
+        matches!(&command, Command::Transcribe(arguments) if arguments.outputs.names_rttm());
+    let config = options.into_config(job, command.needs_ctc(), writes_rttm)?;
     if config.commands.asked_formats.len() > 1
         && !matches!(command, Command::Transcribe(_) | Command::Render(_))
     {

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::speaker_options::SpeakerFlags;
 use super::stdout::keep_running_on_broken_pipe;
 use super::text_options::TextFlags;
-use crate::capture::{Encoding, RawFormat, ReadOptions};
-use crate::config::{Format, TrackChoice};
-use crate::corpus::is_named_like_audio;
+use crate::capture::{Encoding, RawFormat, ReadOptions, is_named_like_audio};
+use crate::config::{Format, OutputFormat, TrackChoice};
 use crate::output::{LatticeArchive, WordTable};
 use crate::resources::Resources;
 use crate::{Config, Device, Error, Mode, Result};
@@ -74,11 +74,18 @@ pub(super) struct CommonOptions {
     turn_patience: Option<f32>,
     #[command(flatten)]
     text: TextFlags,
+    #[command(flatten)]
+    speakers: SpeakerFlags,
 }
 
 impl CommonOptions {
     /// Reads `--config` and a batch job's file, and applies these options on top of them.
-    pub fn into_config(self, job: Option<&Path>, needs_ctc: bool) -> Result<Config> {
+    pub fn into_config(
+        self,
+        job: Option<&Path>,
+        needs_ctc: bool,
+        writes_rttm: bool,
+    ) -> Result<Config> {
         let mut file = match (self.config.as_deref(), job) {
             (Some(shared), Some(job)) => Config::from_layers(shared, job)?,
             (Some(file), None) | (None, Some(file)) => Config::from_file(file)?,
@@ -97,6 +104,12 @@ impl CommonOptions {
         }
         file.commands.names_model.0 |= self.model.is_some();
         self.text.apply(&mut file)?;
+        // RTTM says nothing but who speaks.
+        file.diarisation.speakers |= writes_rttm
+            || file.commands.format == Format::Rttm
+            || file.commands.asked_formats.contains(&Format::Rttm)
+            || (job.is_some() && file.commands.job.output.formats.contains(&OutputFormat::Rttm));
+        self.speakers.apply(&mut file);
         let mut config = Config {
             language: self.language.or(file.language),
             phrases: self.phrases.or(file.phrases),

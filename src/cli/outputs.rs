@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, slice};
 
+use console::Term;
 use tracing::info;
 
 use crate::cli::live::LivePrinter;
@@ -13,7 +14,7 @@ use crate::cli::stdout::{keep_running_on_broken_pipe, print};
 use crate::config::{Channels, Format};
 use crate::corpus::{Item, ItemResult};
 use crate::job::{OutputFile, Record, names_below};
-use crate::output::LatticeArchive;
+use crate::output::{LatticeArchive, SpeakerColours};
 use crate::support::whole_file;
 use crate::{Config, Error, Result, Segment};
 
@@ -28,6 +29,12 @@ pub(super) struct OutputOptions {
     /// Replace the files that --output-dir has already, which are otherwise kept
     #[arg(long, requires = "output_dir")]
     force: bool,
+}
+
+impl OutputOptions {
+    pub fn names_rttm(&self) -> bool {
+        self.output.iter().any(|file| Format::of_path(file) == Some(Format::Rttm))
+    }
 }
 
 pub(super) struct Outputs<'a> {
@@ -172,7 +179,12 @@ impl<'a> Outputs<'a> {
             output.write(&mut text, item, record, config, &mut []).map(|()| text)
         };
         for (path, output) in self.files(index, &record.channels) {
-            let text = render(&output).map_err(|error| Error::unwritable(&path, error))?;
+            let mut text = render(&output).map_err(|error| Error::unwritable(&path, error))?;
+            if self.prints() && self.has(Format::Text) && Term::stdout().is_term() {
+                let mut colours = SpeakerColours::default();
+                record.speakers.iter().for_each(|talk| colours.add(Some(&talk.speaker)));
+                text = colours.paint(&String::from_utf8_lossy(&text)).into();
+            }
             self.put(index, path, &text)?;
         }
         Ok(())

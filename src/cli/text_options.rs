@@ -101,8 +101,10 @@ impl TextFlags {
 
 /// Tells a person who is about to get the default model's bare words that there is more.
 pub(super) fn mention_readable(config: &Config) {
-    let is_default =
-        !config.commands.names_model.0 && config.text.is_plain() && config.grammar.is_none();
+    let is_default = !config.commands.names_model.0
+        && config.text.is_plain()
+        && config.grammar.is_none()
+        && !config.stream_diarisation().needs_voices();
     if is_default && config.commands.format == Format::Text && Term::stdout().is_term() {
         info!("add --readable for punctuation, capitals and numerals");
     }

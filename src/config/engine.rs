@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use super::commands::CommandConfig;
 use super::job::OutputFormat;
 use super::limits::{check_min_confidence, check_nbest, within};
-use super::{Device, Endpointing, LayoutOptions, Mode, SearchConfig, TextOptions, WindowConfig};
+use super::{
+    Device, Diarisation, Endpointing, LayoutOptions, Mode, SearchConfig, TextOptions, WindowConfig,
+};
 use crate::{Error, Result};
 
 const DEFAULT_MODEL: &str = "nvidia/parakeet-ctc-0.6b";
@@ -67,6 +69,13 @@ pub struct Config {
     pub nbest: usize,
     /// The search's beams, and the weights of its phrases, language model and graph.
     pub search: SearchConfig,
+    /// Whether speakers are told apart. In a YAML file, its fields are keys of their own. That works best
+    /// with the model `parakeet-tdt`, which a YAML file then chooses unless it names one.
+    pub diarisation: Diarisation,
+    /// A folder with a recording of each known speaker, which is named for them. It turns labels on.
+    pub voices: Option<PathBuf>,
+    /// For a model that is not in the catalogue, the table that `scripts/fit_voices.py` has fitted.
+    pub voice_projection: Option<PathBuf>,
     /// How the words are rewritten. In a YAML file, its fields are keys of their own.
     pub text: TextOptions,
     /// How the commands lay out subtitles and paragraphs. Its fields are keys of their own too.
@@ -110,6 +119,9 @@ impl Default for Config {
             words: None,
             nbest: 0,
             search: SearchConfig::default(),
+            diarisation: Diarisation::default(),
+            voices: None,
+            voice_projection: None,
             text: TextOptions::default(),
             layout: LayoutOptions::default(),
             keeps_lattices: false,
@@ -134,10 +146,18 @@ impl Config {
             || self.graph.is_some()
             || !serve.grammars.is_empty()
             || job.output.formats.contains(&OutputFormat::Lattice);
+        let suits_people = self.text.readable || self.stream_diarisation().needs_voices();
         if !names_model.0 {
             self.model =
-                if self.text.readable && !needs_ctc { READABLE_MODEL } else { DEFAULT_MODEL }
-                    .into();
+                if suits_people && !needs_ctc { READABLE_MODEL } else { DEFAULT_MODEL }.into();
+        }
+    }
+
+    /// Returns what a stream has unless it has settings of its own.
+    pub(crate) fn stream_diarisation(&self) -> Diarisation {
+        Diarisation {
+            speakers: self.diarisation.speakers || self.voices.is_some(),
+            ..self.diarisation
         }
     }
 
@@ -145,6 +165,11 @@ impl Config {
         if keeps_lattices && !self.text.redact.is_empty() {
             return Err(Error::Config(
                 "a lattice would hold what redact hides; give only one of the two".into(),
+            ));
+        }
+        if keeps_lattices && self.stream_diarisation().needs_voices() {
+            return Err(Error::Config(
+                "a lattice cannot be divided among speakers; give only one of the two".into(),
             ));
         }
         Ok(Self { keeps_lattices, ..self.clone() })
@@ -160,7 +185,14 @@ impl Config {
     }
 
     pub(crate) fn for_alignment(&self) -> Self {
-        Self { phrases: None, inline_phrases: Vec::new(), nbest: 0, ..self.with_open_vocabulary() }
+        Self {
+            phrases: None,
+            inline_phrases: Vec::new(),
+            nbest: 0,
+            diarisation: Diarisation::default(),
+            voices: None,
+            ..self.with_open_vocabulary()
+        }
     }
 
     pub(crate) fn endpointing(&self) -> Endpointing {
@@ -195,6 +227,7 @@ impl Config {
             ));
         }
         self.search.validate()?;
+        self.diarisation.validate()?;
         self.layout.validate()?;
         self.commands.validate()
     }

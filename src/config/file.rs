@@ -54,6 +54,8 @@ impl Config {
             ("grammar", &mut self.grammar),
             ("graph", &mut self.graph),
             ("words", &mut self.words),
+            ("voices", &mut self.voices),
+            ("voice_projection", &mut self.voice_projection),
             ("replace", &mut self.commands.replace_file),
         ] {
             if let Some(path) = path.as_mut().filter(|_| in_file(key)) {

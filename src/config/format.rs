@@ -17,6 +17,7 @@ pub(crate) enum Format {
     #[value(alias = "md")]
     Markdown,
     Tsv,
+    Rttm,
 }
 
 impl Format {
@@ -33,7 +34,7 @@ impl<'de> Deserialize<'de> for Format {
         let unknown = |_| {
             serde::de::Error::unknown_variant(
                 &text,
-                &["text", "json", "srt", "vtt", "ctm", "markdown", "tsv"],
+                &["text", "json", "srt", "vtt", "ctm", "markdown", "tsv", "rttm"],
             )
         };
         clap::ValueEnum::from_str(&text, true).map_err(unknown)

@@ -44,6 +44,7 @@ pub(crate) enum OutputFormat {
     #[value(alias = "md")]
     Markdown,
     Tsv,
+    Rttm,
     #[value(alias = "lattices")]
     Lattice,
 }
@@ -144,6 +145,7 @@ impl From<Format> for OutputFormat {
             Format::Ctm => Self::Ctm,
             Format::Markdown => Self::Markdown,
             Format::Tsv => Self::Tsv,
+            Format::Rttm => Self::Rttm,
         }
     }
 }

@@ -27,3 +27,12 @@ pub(crate) fn check_min_confidence(min_confidence: f32) -> Result<()> {
 pub(crate) fn check_nbest(nbest: usize) -> Result<()> {
     within("nbest", nbest, 0..=100)
 }
+
+/// Reads the value of a request's option that is on or off.
+pub(super) fn switch(name: &str, value: &str) -> Result<bool> {
+    match &value.to_ascii_lowercase()[..] {
+        "true" | "1" | "" => Ok(true),
+        "false" | "0" => Ok(false),
+        _ => Err(Error::Config(format!("{name}: it must be true or false"))),
+    }
+}

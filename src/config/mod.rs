@@ -5,6 +5,7 @@
 
 mod commands;
 mod device;
+mod diarisation;
 mod endpointing;
 mod engine;
 mod file;
@@ -21,6 +22,8 @@ mod track;
 mod window;
 
 pub use device::{Device, Priority};
+pub use diarisation::Diarisation;
+pub(crate) use diarisation::MAX_SPEAKERS;
 pub use endpointing::Endpointing;
 pub use engine::Config;
 pub(crate) use format::Format;

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Replacements;
+use super::limits::switch;
 use crate::{Error, Result};
 
 /// How recognised words are rewritten. By default they are not.
@@ -112,11 +113,7 @@ impl TextOptions {
     /// cannot undo a server's redaction.
     pub(crate) fn set(&mut self, name: &str, value: &str) -> Result<()> {
         let wrong = |problem: &str| Error::Config(format!("{name}: {problem}"));
-        let switch = || match &value.to_ascii_lowercase()[..] {
-            "true" | "1" | "" => Ok(true),
-            "false" | "0" => Ok(false),
-            _ => Err(wrong("it must be true or false")),
-        };
+        let switch = || switch(name, value);
         match name {
             "readable" => self.readable = switch()?,
             "numerals" => self.numerals = Some(switch()?),

@@ -19,7 +19,6 @@ use std::path::{Path, PathBuf};
 
 use crate::support::paths::has_extension;
 use crate::{Error, Result};
-pub(crate) use files::is_named_like_audio;
 pub(crate) use item::{Excerpt, Item, Origin};
 pub(crate) use item_streams::{ItemResult, NO_WORDS};
 pub(crate) use list_reader::ListReader;

@@ -7,7 +7,7 @@ use half::bf16;
 use super::launch::{Kernel, kernel_arguments};
 use super::{Buffer, Geometry, Ptr, Queue};
 use crate::Result;
-use crate::model::{DEPTH_GROUP, Int8Weights, Loader, Matrix, ModelFile, Weights};
+use crate::model::{DEPTH_GROUP, Int8Weights, Loader, Matrix, ModelFile, VoiceProjection, Weights};
 
 /// A dense layer on the device.
 pub(super) struct Dense {
@@ -25,6 +25,22 @@ pub(super) struct Dense {
 pub(super) struct Gains {
     pub input: f32,
     pub weights: f32,
+}
+
+impl Dense {
+    pub fn of_voices(
+        queue: &Queue,
+        VoiceProjection { weights, bias, .. }: &VoiceProjection,
+    ) -> Result<Self> {
+        Ok(Self {
+            outputs: bias.len(),
+            inputs: weights.len() / bias.len(),
+            weights: queue.upload(weights)?.into_bytes(),
+            fp8: None,
+            bias_bf16: queue.upload(&to_bf16(bias))?,
+            bias_f32: queue.upload(bias)?,
+        })
+    }
 }
 
 impl Gains {

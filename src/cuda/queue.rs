@@ -122,8 +122,9 @@ impl Queue {
         self.synchronize().map(|()| values)
     }
 
-    /// Copies the first `bytes` of one buffer to another.
-    pub(super) fn copy(&self, from: &Buffer<u8>, to: &mut Buffer<u8>, bytes: usize) -> Result<()> {
+    /// Copies the first `len` values of one buffer to another.
+    pub(super) fn copy<T>(&self, from: &Buffer<T>, to: &mut Buffer<T>, len: usize) -> Result<()> {
+        let bytes = len * size_of::<T>();
         self.stream
             .memcpy_dtod(&from.bytes.slice(..bytes), &mut to.bytes.slice_mut(..bytes))
             .or_device()

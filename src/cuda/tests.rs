@@ -5,7 +5,7 @@ use super::*;
 use crate::acoustic::cpu::Isa;
 use crate::acoustic::tests::*;
 use crate::batch::Batch;
-use crate::model::{ModelFile, Precision};
+use crate::model::{ModelFile, Precision, VoiceProjection};
 use crate::search::cases::{Case, UNPRUNED, fingerprint, space_of};
 use crate::search::{Graph, Outcome, Score, SearchLane, Shortlist, select};
 use crate::support::ragged::Ragged;
@@ -19,11 +19,31 @@ fn gpu() -> Option<Gpu> {
 
 fn gpu_scorer(gpu: &Gpu, model: &ModelFile, fp8: bool) -> impl FnMut(&Batch) -> Vec<f32> + use<> {
     let (weights, queue) = (CudaWeights::load(gpu, model, fp8).unwrap(), Queue::new(gpu).unwrap());
-    let mut encoder = CudaEncoder::new(gpu, weights.into(), positions()).unwrap();
+    let mut encoder = CudaEncoder::new(gpu, weights.into(), None, positions()).unwrap();
     move |batch| {
         let logits = encoder.encode(batch).unwrap();
         queue.wait_for(&logits.ready).unwrap();
         queue.download(&logits.buffer, logits.rows * logits.row_stride).unwrap()
+    }
+}
+
+fn gpu_voices(
+    gpu: &Gpu,
+    model: &ModelFile,
+    table: &VoiceProjection,
+    fp8: bool,
+) -> impl FnMut(&Batch) -> Vec<f32> + use<> {
+    let weights = CudaWeights::load(gpu, model, fp8).unwrap();
+    let mut encoder = CudaEncoder::new(gpu, weights.into(), Some(table), positions()).unwrap();
+    let other = whole_clip(99, &clip("tests/fixtures/seven.flac"));
+    move |batch| {
+        let (logits, mut voices) = (encoder.encode(batch).unwrap(), Vec::new());
+        // The next batch is queued before this one is read, as in the pipeline.
+        encoder.encode(&other).unwrap();
+        logits
+            .download_voices(|values| voices.extend(values.iter().map(|value| value.to_f32())))
+            .unwrap();
+        voices
     }
 }
 
@@ -76,6 +96,39 @@ fn a_batch_that_is_too_large_to_replay_agrees_with_the_cpu() {
         let error = relative_error(&gpu_scorer(&gpu, &model, fp8)(&batch), &expected);
         println!("a large batch, FP8 {fp8}: relative error {error}");
         assert!(error < max_relative_error(fp8));
+    }
+}
+
+#[test]
+fn voice_vectors_agree_with_the_cpu_in_small_batches_and_in_a_large_one() {
+    let Some(gpu) = gpu() else { return };
+    let model =
+        seeded_model(Shape { width: 1024, heads: 8, channels: 256, ..TINY }, Precision::Bf16);
+    let (table, speech) = (seeded_projection(&model), clip("samples/harbour.flac").repeat(5));
+    let large =
+        Batch { lanes: (50..54).flat_map(|channel| whole_clip(channel, &speech).lanes).collect() };
+    let all = |voices: &mut dyn FnMut(&Batch) -> Vec<f32>| {
+        [vec![voices(&large)], score_mixed_batches(1, voices)].concat()
+    };
+    let expected = all(&mut cpu_voices(&model, &table, Isa::available()[0]));
+    for fp8 in [false, gpu.has_fp8()] {
+        for (found, expected) in
+            all(&mut gpu_voices(&gpu, &model, &table, fp8)).iter().zip(&expected)
+        {
+            assert!(relative_error(found, expected) < max_relative_error(fp8), "FP8 {fp8}");
+        }
+    }
+}
+
+#[test]
+fn the_real_model_has_the_voice_vectors_of_transformers() {
+    let Some(gpu) = gpu() else { return };
+    let Some(model) = real_model(Precision::Bf16) else { return };
+    let table = VoiceProjection::find(&model, None).unwrap().unwrap();
+    for fp8 in [false, gpu.has_fp8()] {
+        let error = error_of_real_voices(gpu_voices(&gpu, &model, &table, fp8));
+        println!("voice vectors, FP8 {fp8}: relative error {error}");
+        assert!(error < MAX_VOICE_ERROR);
     }
 }
 

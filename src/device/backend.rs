@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::acoustic::Positions;
-use crate::model::{ModelFile, Precision};
+use crate::model::{ModelFile, Precision, VoiceProjection};
 use crate::pipeline::{Failure, Stages, StoredStages};
 use crate::{Config, Priority, Result};
 
@@ -45,6 +45,8 @@ pub(crate) struct DeviceTraits {
 /// A model, and how one engine runs it.
 pub(crate) struct ModelSpec {
     pub file: ModelFile,
+    /// Only a model that has one can tell speakers apart.
+    pub voices: Option<Arc<VoiceProjection>>,
     pub config: Config,
     /// They cover the windows of the configuration.
     pub positions: Positions,

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use half::bf16;
 use rayon::ThreadPool;
 use rustc_hash::FxHashMap;
 use tracing::warn;
@@ -10,11 +11,13 @@ use super::states::ConformerState;
 use super::transducer::{Predictor, TransducerDecoder};
 use super::{Backend, DeviceTraits, ModelSpec};
 use crate::acoustic::Fill;
-use crate::acoustic::cpu::{CpuEncoder, CpuPredictor, Isa};
+use crate::acoustic::cpu::{CpuEncoder, CpuPredictor, HostRows, Isa};
 use crate::batch::Batch;
 use crate::features::{FeatureExtractor, Statistics};
 use crate::model::Precision;
-use crate::pipeline::{Decoder, Encoder, ScoreDecoder, StagePair, Stages, StoredStages};
+use crate::pipeline::{
+    Decoder, Encoder, EncoderOutput, ScoreDecoder, StagePair, Stages, StoredStages,
+};
 use crate::search::transducer::{Task, run_on_cpu};
 use crate::search::{CpuSearch, Frontier, Outcome, SearchLane, Space, attach_shortlists, select};
 use crate::support::threads::lower_priority;
@@ -36,19 +39,12 @@ pub(super) struct CpuBackend {
     pools: Mutex<[Option<Arc<ThreadPool>>; 2]>,
 }
 
-/// A matrix on the host, with a row for each frame.
-pub(crate) struct HostRows {
-    pub values: Vec<f32>,
-    pub width: usize,
-}
-
 /// Features and the network.
 struct CpuConformer {
     extractor: FeatureExtractor,
     statistics: FxHashMap<ChannelId, Statistics>,
     network: CpuEncoder,
     pool: Arc<ThreadPool>,
-    output_width: usize,
 }
 
 #[derive(Default)]
@@ -92,7 +88,7 @@ impl Backend for CpuBackend {
     }
 
     fn stages(&self, model: &ModelSpec, priority: Priority) -> Result<Arc<dyn Stages>> {
-        let ModelSpec { file, config, positions, failure } = model;
+        let ModelSpec { file, voices, config, positions, failure } = model;
         let (isa, size, pool) = (Isa::chosen()?, file.dimensions(), self.pool(priority)?);
         if isa.is_portable() && priority == Priority::Normal {
             warn!("without AVX2 or NEON dot products, transcription is very slow");
@@ -100,9 +96,8 @@ impl Backend for CpuBackend {
         let encoder = CpuConformer {
             extractor: FeatureExtractor::new(size.mel_bins),
             statistics: FxHashMap::default(),
-            network: CpuEncoder::new(file, *positions, isa, pool.clone())?,
+            network: CpuEncoder::new(file, voices.as_deref(), *positions, isa, pool.clone())?,
             pool,
-            output_width: size.output_width(),
         };
         let frames = if config.batch_frames == 0 { BATCH_FRAMES } else { config.batch_frames };
         Ok(match CpuPredictor::new(file, &encoder.network)? {
@@ -126,7 +121,7 @@ impl Backend for CpuBackend {
     }
 
     fn stored_stages(&self) -> Result<(Box<dyn StoredStages>, String)> {
-        let keep = |values, width| Ok(HostRows { values, width });
+        let keep = |values, width| Ok(HostRows { values, width, voices: Vec::new() });
         Ok((Box::new(ScoreDecoder::new(CpuCtcDecoder::default(), keep)), "cpu (1 thread)".into()))
     }
 }
@@ -144,7 +139,7 @@ impl Encoder for CpuConformer {
                 features.extend(windows.map(|window| self.extractor.extract(&window.signal, past)));
             }
         });
-        Ok(HostRows { values: self.network.encode(batch, &features), width: self.output_width })
+        Ok(self.network.encode(batch, &features))
     }
 
     fn save(&mut self, channel: ChannelId, _: Fill) -> Result<ConformerState> {
@@ -161,6 +156,13 @@ impl Encoder for CpuConformer {
     fn close(&mut self, channel: ChannelId) {
         self.statistics.remove(&channel);
         self.network.close(channel);
+    }
+}
+
+impl EncoderOutput for HostRows {
+    fn with_voices(&self, read: impl FnOnce(&[bf16])) -> Result<()> {
+        read(&self.voices);
+        Ok(())
     }
 }
 

@@ -6,6 +6,8 @@
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread::available_parallelism;
 
+use half::bf16;
+
 use super::states::ConformerState;
 use super::transducer::{Predictor, TransducerDecoder};
 use super::{Backend, DeviceTraits, ModelSpec};
@@ -16,7 +18,9 @@ use crate::cuda::{
     StateLayout,
 };
 use crate::model::{FileIdentity, Precision};
-use crate::pipeline::{Decoder, Encoder, ScoreDecoder, StagePair, Stages, StoredStages};
+use crate::pipeline::{
+    Decoder, Encoder, EncoderOutput, ScoreDecoder, StagePair, Stages, StoredStages,
+};
 use crate::search::transducer::Task;
 use crate::search::{Frontier, Outcome, SearchLane, Space, attach_shortlists};
 use crate::support::units::ChannelId;
@@ -130,7 +134,8 @@ impl Backend for CudaBackend {
             Priority::Normal => self.budget().reserve_batch(model.config.batch_frames),
             Priority::Background => BACKGROUND_BATCH_FRAMES,
         };
-        let encoder = CudaEncoder::new(&gpu, weights.clone(), model.positions)?;
+        let encoder =
+            CudaEncoder::new(&gpu, weights.clone(), model.voices.as_deref(), model.positions)?;
         let failure = model.failure.clone();
         Ok(match CudaPredictor::new(&gpu, weights)? {
             Some(predictor) => {
@@ -179,6 +184,12 @@ impl Encoder for CudaEncoder {
 
     fn close(&mut self, channel: ChannelId) {
         self.free(channel);
+    }
+}
+
+impl EncoderOutput for Logits {
+    fn with_voices(&self, read: impl FnOnce(&[bf16])) -> Result<()> {
+        self.download_voices(read)
     }
 }
 
@@ -237,7 +248,8 @@ mod tests {
         let stages = |config: Config, priority| {
             let file = Source::find(&config.model).unwrap().open(PRECISION).unwrap();
             let positions = Positions::covering(&[config.live_window]);
-            let model = ModelSpec { file, config, positions, failure: Arc::default() };
+            let model =
+                ModelSpec { file, voices: None, config, positions, failure: Arc::default() };
             backend.stages(&model, priority).unwrap()
         };
         let copies =

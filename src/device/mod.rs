@@ -14,6 +14,6 @@ mod transducer;
 
 pub(crate) use backend::{Backend, DeviceTraits, ModelSpec};
 #[cfg(test)]
-pub(crate) use cpu::{CpuCtcDecoder, HostRows};
+pub(crate) use cpu::CpuCtcDecoder;
 pub(crate) use loaded::LoadedModel;
 pub(crate) use runtime::{Runtime, precision_for};

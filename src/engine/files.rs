@@ -8,7 +8,8 @@ use crossbeam_channel::{Sender, bounded};
 use super::{Engine, ReaderPool};
 use crate::align::{Spellings, check_text};
 use crate::{
-    Alignment, AudioFile, Error, Mode, Result, Stream, StreamOptions, TextOptions, Transcript,
+    Alignment, AudioFile, Diarisation, Error, Mode, Result, Stream, StreamOptions, TextOptions,
+    Transcript,
 };
 
 /// A finisher waits for a whole trip through the engine whenever its stream needs a second pass.
@@ -122,6 +123,7 @@ impl Engine {
             resources: Some(self.load_resources(&plain)?),
             nbest: Some(0),
             text: Some(TextOptions::default()),
+            diarisation: Some(Diarisation::default()),
             alignable: true,
             ..StreamOptions::new(Mode::File)
         };

@@ -1,17 +1,19 @@
 //! Loads a model, and opens streams on it.
 
 use std::fmt::{self, Debug};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread::available_parallelism;
 
 use crate::acoustic::Positions;
-use crate::capture;
+use crate::capture::{self, voice_clips};
 use crate::device::{LoadedModel, ModelSpec, Runtime};
-use crate::model::Source;
+use crate::model::{Source, VoiceProjection};
 use crate::pipeline::Failure;
 use crate::stream::StreamMachine;
 use crate::support::units::SAMPLE_RATE;
-use crate::{Config, Error, Mode, Priority, Profile, Resources, Result, Stream, StreamOptions};
+use crate::{
+    Config, Error, Mode, Priority, Profile, Resources, Result, Stream, StreamOptions, Voice,
+};
 
 /// A model on one device or several. Clones share it, and can be used from any thread.
 ///
@@ -26,6 +28,8 @@ struct EngineParts {
     models: Vec<Arc<LoadedModel>>,
     device: String,
     failure: Arc<Failure>,
+    /// Those of the configuration, which the engine itself must learn once it runs.
+    voices: OnceLock<Vec<Voice>>,
 }
 
 impl Debug for Engine {
@@ -44,6 +48,7 @@ impl Engine {
     /// [`Error::Config`], [`Error::Model`] or [`Error::Device`].
     pub fn new(config: &Config) -> Result<Self> {
         config.validate()?;
+        let clips = config.voices.as_deref().map(voice_clips).transpose()?.unwrap_or_default();
         let source = Source::find(&config.model)?;
         let mut runtimes = Vec::<Arc<Runtime>>::new();
         for (entry, &device) in config.all_devices().iter().enumerate() {
@@ -52,7 +57,10 @@ impl Engine {
                 runtimes.push(runtime);
             }
         }
-        Self::on(runtimes, &source, config)
+        let engine = Self::on(runtimes, &source, config)?;
+        let voices = engine.learn_voices(&clips)?;
+        engine.0.voices.get_or_init(|| voices);
+        Ok(engine)
     }
 
     pub(super) fn on(
@@ -66,16 +74,33 @@ impl Engine {
         config.live_window.commit_frames =
             config.live_window.commit_frames.or(profile.live_commit_frames);
         let resources = Arc::new(Resources::new(&config, vocabulary, profile)?);
+        let voices =
+            VoiceProjection::find(&files[0], config.voice_projection.as_deref())?.map(Arc::new);
+        if voices.is_none() && config.stream_diarisation().needs_voices() {
+            return Err(VoiceProjection::missing());
+        }
 
         let positions = Positions::covering(&[config.file_window, config.live_window]);
         let (failure, mut models, mut names) = (Arc::<Failure>::default(), Vec::new(), Vec::new());
         for (runtime, file) in runtimes.into_iter().zip(files) {
-            let spec =
-                ModelSpec { file, config: config.clone(), positions, failure: failure.clone() };
+            let spec = ModelSpec {
+                file,
+                voices: voices.clone(),
+                config: config.clone(),
+                positions,
+                failure: failure.clone(),
+            };
             names.push(runtime.backend().describe(&spec)?);
             models.push(Arc::new(LoadedModel::new(runtime, spec)?));
         }
-        Ok(Self(Arc::new(EngineParts { resources, models, device: names.join(" and "), failure })))
+        let device = names.join(" and ");
+        Ok(Self(Arc::new(EngineParts {
+            resources,
+            models,
+            device,
+            failure,
+            voices: OnceLock::new(),
+        })))
     }
 
     /// The device in use, in words.
@@ -120,7 +145,8 @@ impl Engine {
     /// The same, and [`Error::Config`] for an option that is out of range or does not suit the model.
     pub fn stream_with(&self, options: &StreamOptions, sample_rate: u32) -> Result<Stream> {
         let (model, resources) = (self.least_busy(options.priority), self.resources_for(options)?);
-        StreamMachine::open(model, resources, options, sample_rate).map(Stream::new)
+        StreamMachine::open(model, resources, &self.with_voices(options), sample_rate)
+            .map(Stream::new)
     }
 
     /// Opens a stream that goes on from a [`Stream::snapshot`], with the sample rate, windows and
@@ -133,7 +159,7 @@ impl Engine {
         self.restore_with(&StreamOptions::new(Mode::Live), snapshot)
     }
 
-    /// The same for a stream that had options of its own. Its mode, endpointing, phrases and text options
+    /// The same for a stream that had options of its own. Its mode, endpointing, phrases, text options and speakers
     /// come from the snapshot, as do `turns` and `min_confidence` unless they are set. All else is from
     /// `options`, and whatever they or the engine redact is redacted too.
     /// It cannot be [alignable](StreamOptions::alignable).
@@ -142,7 +168,8 @@ impl Engine {
     /// Those of [`Self::restore`] and [`Self::stream_with`].
     pub fn restore_with(&self, options: &StreamOptions, snapshot: &[u8]) -> Result<Stream> {
         let (model, resources) = (self.least_busy(options.priority), self.resources_for(options)?);
-        StreamMachine::restore(model, resources, options, snapshot).map(Stream::new)
+        StreamMachine::restore(model, resources, &self.with_voices(options), snapshot)
+            .map(Stream::new)
     }
 
     /// Runs two live steps on each device, so that the first speaker does not wait for the weights
@@ -196,6 +223,18 @@ impl Engine {
 
     pub(super) fn config(&self) -> &Config {
         &self.0.models[0].spec.config
+    }
+
+    pub(super) fn voice_projection(&self) -> Option<&VoiceProjection> {
+        self.0.models[0].spec.voices.as_deref()
+    }
+
+    /// Adds the engine's known voices, unless the `options` have their own.
+    fn with_voices(&self, options: &StreamOptions) -> StreamOptions {
+        StreamOptions {
+            voices: options.voices.clone().or_else(|| self.0.voices.get().cloned()),
+            ..options.clone()
+        }
     }
 
     fn least_busy(&self, priority: Priority) -> Arc<LoadedModel> {

@@ -5,6 +5,7 @@ mod handle;
 mod readers;
 #[cfg(test)]
 mod tests;
+mod voices;
 
 pub use handle::Engine;
 pub(crate) use readers::ReaderPool;

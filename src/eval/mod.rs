@@ -2,8 +2,10 @@
 
 mod normaliser;
 mod report;
+mod speakers;
 mod summary;
 mod wer;
 
+pub(crate) use speakers::SpeakerTurn;
 pub(crate) use summary::{Recognised, Summary};
 pub(crate) use wer::Errors;

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::normaliser::standard_words;
 use super::report::HtmlReport;
+use super::speakers::{SpeakerErrors, SpeakerTurn};
 use super::wer::{Errors, misses, normalised_words};
 use crate::corpus::Item;
 use crate::hypothesis::joined;
@@ -34,6 +35,11 @@ pub(crate) struct Summary {
     pub failed: usize,
     rare_words: usize,
     missed_rare_words: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    speakers: Option<SpeakerErrors>,
+    /// The number of files that have only turns to compare with.
+    #[serde(skip)]
+    without_text: usize,
     #[serde(skip)]
     report: HtmlReport,
     #[serde(skip)]
@@ -60,6 +66,10 @@ impl Summary {
     pub fn add(&mut self, index: usize, item: &Item, hypothesis: Option<Recognised>) {
         self.files += 1;
         self.failed += usize::from(hypothesis.is_none());
+        if item.text.is_none() {
+            self.without_text += 1;
+            return;
+        }
         let Recognised { text, has_no_match } = hypothesis.unwrap_or_default();
         self.rejected += usize::from(has_no_match && text.is_empty());
 
@@ -77,6 +87,10 @@ impl Summary {
         self.missed_rare_words += missed;
     }
 
+    pub fn add_speakers(&mut self, turns: &[SpeakerTurn], segments: &[Segment]) {
+        *self.speakers.get_or_insert_default() += SpeakerErrors::of(turns, segments);
+    }
+
     pub fn html(&self) -> String {
         self.report.html(&self.to_string())
     }
@@ -84,7 +98,12 @@ impl Summary {
 
 impl Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n{} of {} files are right", self.errors, self.exact, self.files)?;
+        self.speakers.iter().try_for_each(|errors| write!(f, "{errors}"))?;
+        let files = self.files - self.without_text;
+        if files == 0 && self.without_text > 0 {
+            return Ok(());
+        }
+        write!(f, "{}\n{} of {files} files are right", self.errors, self.exact)?;
         for (count, what) in [(self.rejected, "rejected"), (self.failed, "failed")] {
             if count > 0 {
                 write!(f, ", {count} {what}")?;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Signal;
+use crate::support::units::{ANALYSIS_SAMPLES, SAMPLES_PER_FRAME};
 
 /// The audio of one step of one channel.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,5 +29,16 @@ impl Window {
     /// keeps the committed frames right. A window that commits nothing is better off with them.
     pub fn has_open_edge(&self) -> bool {
         !self.is_last && self.signal.committed_frames > 0
+    }
+
+    /// Returns a rough power for each frame, from the first that is searched.
+    pub fn powers(&self) -> Vec<f32> {
+        let Signal { samples, lead_frames, .. } = &self.signal;
+        // The sum of 8 pre-emphasised samples passes the band around 1 kHz, where voices are strong.
+        let power = |frame: &[f32]| {
+            frame.as_chunks::<8>().0.iter().map(|it| it.iter().sum::<f32>().powi(2)).sum()
+        };
+        let frames = samples[ANALYSIS_SAMPLES / 2..].chunks(SAMPLES_PER_FRAME);
+        frames.skip(lead_frames + self.searched.start).map(power).collect()
     }
 }

@@ -3,6 +3,7 @@
 use super::{Event, HypothesisWriter, Segment, WordLattice, confidence, nbest, noise};
 use crate::resources::Words;
 use crate::search::{COST_PER_NAT, Cost, Counts, Kind, Lattice, Link};
+use crate::support::units::sample_at;
 
 /// A grammar's threshold for rejection rises by half a nat for each letter, because a longer
 /// sentence has more places at which the model can be wrong.
@@ -31,6 +32,9 @@ impl HypothesisWriter {
         self.note_last_word();
         self.known_words.forget_before(self.time(end));
         self.formatter.forget_before(end);
+        // The next word may begin in the lattice's last frame.
+        let written_until = sample_at(self.time(end.saturating_sub(1)));
+        self.voices.iter_mut().for_each(|state| state.end_segment(written_until));
     }
 
     /// Writes the words of an earlier step as the search's last final, since the model has lost them.
@@ -46,8 +50,9 @@ impl HypothesisWriter {
         self.extend_turn(segment, 0);
     }
 
-    fn push_final(&mut self, segment: Segment, mark_cost: Cost) {
+    fn push_final(&mut self, mut segment: Segment, mark_cost: Cost) {
         self.shown = None;
+        self.voices.iter_mut().for_each(|state| state.attach_to(&mut segment));
         self.extend_turn(&segment, mark_cost);
         self.push(Event::Final(segment));
     }
@@ -69,14 +74,19 @@ impl HypothesisWriter {
             let words = WordLattice::new(lattice, resources);
             segment.alternatives =
                 nbest::alternatives(&words, self.options.nbest, &self.formatter, &segment.text);
+            // The other texts would have the words that were left out.
+            if self.other_talkers().is_some_and(|talkers| talkers.has_words()) {
+                segment.alternatives.truncate(1);
+            }
             segment.lattice = self.options.keeps_lattices.then_some(words);
         }
         Some(segment)
     }
 
     fn keeps(&self, segment: &Segment) -> bool {
-        let may_be_noise =
-            self.options.drops_noise && matches!(self.formatter.resources.words, Words::Open);
+        let may_be_noise = self.options.drops_noise
+            && !self.voices.as_ref().is_some_and(|state| state.is_beside_change())
+            && matches!(self.formatter.resources.words, Words::Open);
         segment.confidence >= self.options.min_confidence
             && !(may_be_noise && noise::is_noise(segment, self.formatter.resources.profile.noise))
     }

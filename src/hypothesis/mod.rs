@@ -3,6 +3,7 @@
 mod boundary;
 mod confidence;
 mod cuts;
+mod dialogue;
 mod endings;
 mod evidence;
 mod finals;
@@ -12,9 +13,11 @@ mod lapses;
 mod last_word;
 mod nbest;
 mod noise;
+mod other_talkers;
 mod overlap;
 mod partials;
 mod saved;
+mod speaker_labels;
 mod speech;
 mod stable;
 mod step;
@@ -35,6 +38,7 @@ use crate::search::{Counts, Kind, Lattice, Link, Outcome, ROOT};
 use crate::support::units::{SAMPLES_PER_FRAME, sample_at, seconds};
 use crate::{Config, Endpointing, Mode};
 pub(crate) use boundary::is_never_last;
+pub use dialogue::TalkTime;
 pub(crate) use endings::EndRate;
 pub(crate) use evidence::Evidence;
 use formatter::WordFormatter;
@@ -42,6 +46,7 @@ pub(crate) use language::LanguageTracker;
 use lapses::KnownWords;
 use last_word::LastWord;
 pub(crate) use saved::{SavedPhraseLists, SavedWriter};
+pub(crate) use speaker_labels::VoiceState;
 use stable::StablePrefix;
 pub(crate) use step::{Speech, Step};
 use text_stage::TextStages;
@@ -86,6 +91,8 @@ pub(crate) struct HypothesisWriter {
     known_words: KnownWords,
     last_word: Option<LastWord>,
     turns: TurnDetector,
+    /// Only a stream that needs voices has one.
+    voices: Option<Box<VoiceState>>,
     /// The latest partial that was written, unless it had no words or a final has replaced it.
     shown: Option<Partial>,
     /// These have yet to pass through the text stages.
@@ -125,6 +132,7 @@ impl HypothesisWriter {
             known_words: KnownWords::default(),
             last_word: None,
             turns: TurnDetector::default(),
+            voices: None,
             shown: None,
             events: VecDeque::new(),
             text_stages: TextStages::default(),
@@ -136,9 +144,17 @@ impl HypothesisWriter {
         Self { text_stages: TextStages::new(stages), ..self }
     }
 
-    /// Returns a writer of finals alone, without text stages. Unless it `is_choosy`, it keeps every
-    /// segment, however doubtful.
-    pub fn sibling(&self, is_choosy: bool) -> Self {
+    pub fn with_voices(self, state: Option<VoiceState>) -> Self {
+        Self { voices: state.map(Box::new), ..self }
+    }
+
+    pub fn needs_voices(&self) -> bool {
+        self.voices.is_some()
+    }
+
+    /// Returns a writer of finals alone, without text stages, for the second pass of a `step`. Unless it
+    /// `is_choosy`, it keeps every segment, however doubtful.
+    pub fn sibling(&self, step: &Step, is_choosy: bool) -> Self {
         let options = WriterOptions {
             writes_partials: false,
             reports_turns: false,
@@ -146,7 +162,9 @@ impl HypothesisWriter {
             min_confidence: if is_choosy { self.options.min_confidence } else { 0.0 },
             ..self.options
         };
-        Self::new(&self.name, self.formatter.resources.clone(), options)
+        let main_speaker = step.main_speaker.as_deref().copied().filter(|_| is_choosy);
+        let voices = self.needs_voices().then(|| VoiceState::for_second_pass(main_speaker));
+        Self::new(&self.name, self.formatter.resources.clone(), options).with_voices(voices)
     }
 
     pub fn options(&self) -> &WriterOptions {
@@ -163,6 +181,7 @@ impl HypothesisWriter {
 
     /// Says that no more outcomes will come, so that the text stages hold nothing back.
     pub fn finish(&mut self) {
+        self.deliver_held();
         self.text_stages.finish(&mut self.events);
     }
 
@@ -187,7 +206,7 @@ impl HypothesisWriter {
     pub fn take(
         &mut self,
         step: &Step,
-        Outcome { settled, tentative, counts, .. }: Outcome,
+        Outcome { settled, tentative, counts, voices, .. }: Outcome,
     ) -> Speech {
         let earlier = self.utterance.as_ref().filter(|_| !step.is_first);
         let start = earlier.map_or(step.span.start, |samples| samples.start);
@@ -195,26 +214,38 @@ impl HypothesisWriter {
         let first_frame = (step.span.start - start) / self.options.samples_per_frame;
         self.formatter.use_phrases(first_frame as u32, &step.phrases);
         self.report(counts);
-        let settled_from = self.lattice.end();
+        if let Some(state) = &mut self.voices {
+            // No word can begin before the search did.
+            state.frames.forget_before(start);
+            state.frames.add(step.span.start, &voices, &step.powers);
+        }
+        let (settled_from, has_news) = (self.lattice.end(), !settled.links.is_empty());
         if self.lattice.links.is_empty() {
             self.lattice = settled;
         } else {
             self.lattice.append(settled.links);
         }
         self.lattice.extend_with_best_path(settled_from, is_informative, &mut self.path);
+        self.restore_other_talkers();
         self.drop_settled_overlap(step);
+        self.judge_talkers(step, &tentative);
+        self.drop_other_talkers(0);
 
-        while let Some(node) = self.next_cut(step) {
+        while let Some(node) = self.next_cut(step).or_else(|| self.cut_at_speaker_change(has_news))
+        {
             let before = self.lattice.split_off_before(node);
             self.path.clear();
             before.extend_with_best_path(ROOT, is_informative, &mut self.path);
+            self.drop_other_talkers(0);
             self.write_final(&before, Counts { unfinished: 0, ..counts });
             self.forget_path();
             self.lattice.extend_with_best_path(ROOT, is_informative, &mut self.path);
+            self.drop_other_talkers(0);
         }
         let settled_links = self.path.len();
         tentative.extend_with_best_path(ROOT, is_informative, &mut self.path);
         self.drop_tentative_overlap(step, settled_links);
+        self.drop_other_talkers(settled_links);
         let mut speech = self.find_speech(start, step);
         if step.is_last {
             let (rest, known_words) = (std::mem::take(&mut self.lattice), self.known_words.take());
@@ -248,6 +279,13 @@ impl HypothesisWriter {
     /// Ends the open turn, if there is one, when the stream has been `heard` up to that sample.
     pub fn end_turn(&mut self, heard: u64) {
         self.events.extend(self.turns.end(heard));
+    }
+
+    fn events_of_turn(
+        &mut self,
+        change: impl FnOnce(&mut TurnDetector, u64) -> Option<[Event; 2]>,
+    ) {
+        self.events.extend(change(&mut self.turns, self.heard).into_iter().flatten());
     }
 
     fn start_turn(&mut self, start: f64, end: f64) {

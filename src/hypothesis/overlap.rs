@@ -55,13 +55,13 @@ impl HypothesisWriter {
         words.filter_map(timed).collect()
     }
 
-    fn begins_word(&self, link: &Link) -> bool {
+    pub(super) fn begins_word(&self, link: &Link) -> bool {
         let vocabulary = &self.formatter.resources.vocabulary;
         link.kind.begins_piece() && vocabulary.piece(link.label.into()).starts_word
     }
 
     /// Returns where the last frame that a link has taken begins.
-    fn sample_of(&self, link: &Link) -> u64 {
+    pub(super) fn sample_of(&self, link: &Link) -> u64 {
         let start = self.utterance.as_ref().map_or(0, |samples| samples.start);
         start + u64::from(link.frames.saturating_sub(1)) * self.options.samples_per_frame
     }

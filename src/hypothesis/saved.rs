@@ -10,7 +10,7 @@ use super::lapses::KnownWords;
 use super::last_word::LastWord;
 use super::text_stage::SavedTextStages;
 use super::turns::TurnDetector;
-use super::{Event, HypothesisWriter, Partial, is_informative};
+use super::{Event, HypothesisWriter, Partial, VoiceState, is_informative};
 use crate::resources::{Form, Phrases, Resources, Words};
 use crate::search::{Frontier, Lattice, Link, ROOT};
 
@@ -32,6 +32,8 @@ pub(crate) struct SavedWriter {
     last_word: Option<LastWord>,
     #[serde(default)]
     turns: TurnDetector,
+    #[serde(default)]
+    voices: Option<Box<VoiceState>>,
 }
 
 /// The phrase lists of a snapshot, each stored once. The search tells lists apart by their address,
@@ -79,6 +81,7 @@ impl HypothesisWriter {
             known_words: self.known_words.clone(),
             last_word: self.last_word,
             turns: self.turns.clone(),
+            voices: self.voices.clone(),
         }
     }
 
@@ -87,6 +90,7 @@ impl HypothesisWriter {
     pub fn restore(&mut self, saved: SavedWriter, lists: &SavedPhraseLists) -> bool {
         let labels = self.formatter.resources.vocabulary.pieces.len();
         if !(saved.known_words.is_valid()
+            && saved.voices.as_ref().is_none_or(|state| state.is_valid() && self.needs_voices())
             && saved.lattice.is_valid(labels)
             && self.has_words_for(&saved.lattice.links))
         {
@@ -99,6 +103,7 @@ impl HypothesisWriter {
         (self.lattice, self.spoken_until, self.turns) =
             (saved.lattice, saved.spoken_until, saved.turns);
         self.lattice.extend_with_best_path(ROOT, is_informative, &mut self.path);
+        self.voices = saved.voices.or(self.voices.take());
         self.text_stages.load(saved.text_stages)
     }
 

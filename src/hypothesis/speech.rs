@@ -86,7 +86,9 @@ impl HypothesisWriter {
         let mut spelled = self.formatter.spell(&self.path);
         confidence::from_pieces(&mut spelled);
         let words = self.timed(spelled);
-        let has_lapsed = self.known_words.are_missing_from(&words);
+        // Words are not lost if they have turned out to be somebody else's.
+        let has_others = self.other_talkers().is_some_and(|talkers| talkers.has_words());
+        let has_lapsed = !has_others && self.known_words.are_missing_from(&words);
         if !(has_lapsed || step.is_extra) {
             self.known_words.replace(words, seconds(step.span.end));
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::Endpointing;
 use crate::resources::Phrases;
+use crate::speakers::MainSpeaker;
 
 #[derive(Clone)]
 pub(crate) struct Step {
@@ -21,6 +22,10 @@ pub(crate) struct Step {
     /// The phrases that it was searched with.
     pub phrases: Option<Arc<Phrases>>,
     pub endpointing: Endpointing,
+    /// If the stream needs voices, the power of each frame of the span.
+    pub powers: Vec<f32>,
+    /// For a second pass, the main speaker as the first pass knew them after this step.
+    pub main_speaker: Option<Box<MainSpeaker>>,
 }
 
 /// Where the best path has speech, as far as a step has seen. Positions are samples of the stream.

@@ -63,6 +63,8 @@ fn events_of(
                 is_extra: false,
                 resumed_at: None,
                 endpointing: Endpointing::default(),
+                powers: Vec::new(),
+                main_speaker: None,
             },
             search.advance(&[lane], &scores).remove(0),
         );
@@ -316,6 +318,8 @@ fn a_partial_that_came_to_nothing_is_taken_back() {
             is_extra: false,
             resumed_at: None,
             endpointing: Endpointing::default(),
+            powers: Vec::new(),
+            main_speaker: None,
         },
         Outcome::default(),
     );

@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::WordLattice;
+use crate::speakers::WordVoice;
 
 /// Everything that was said in one recording.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -40,11 +41,25 @@ pub struct Segment {
     /// found from its text. A segment that is too short to tell has that of those before it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub language: Option<String>,
+    /// With [`Diarisation::speakers`](crate::Diarisation::speakers), who says all of it. That is the name of a
+    /// [known voice](crate::Voice), or `S1`, `S2` and so on, in the order in which people first speak.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub speaker: Option<String>,
     /// The words that the [text options](crate::TextOptions) have left out, such as "um".
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub omitted: Vec<Word>,
     #[serde(skip)]
     pub(crate) lattice: Option<WordLattice>,
+    #[serde(skip)]
+    pub(crate) voices: SegmentVoices,
+}
+
+/// What a final carries until it has been given its speakers.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct SegmentVoices {
+    pub words: Vec<WordVoice>,
+    /// If it ends because somebody else speaks, when they begin.
+    pub next_speaker_at: Option<f64>,
 }
 
 /// A text that a segment may have.
@@ -70,6 +85,9 @@ pub struct Word {
     pub end: f64,
     /// The probability that it is right.
     pub confidence: f32,
+    /// The [speaker of its segment](Segment::speaker).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub speaker: Option<String>,
     /// In an alignment, whether the audio lacks it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unspoken: bool,
@@ -148,7 +166,7 @@ pub enum Event {
         /// The seconds of audio that it took to tell.
         heard: f64,
     },
-    /// The speaker has finished. It follows the turn's last final, and every turn has one, even if its
+    /// The speaker has finished, or [another](Segment::speaker) has taken over. It follows the turn's last final, and every turn has one, even if its
     /// words have come to nothing.
     #[non_exhaustive]
     TurnEnd {
@@ -180,7 +198,16 @@ impl Transcript {
 
 impl Word {
     pub(crate) fn new(word: String, start: f64, end: f64, confidence: f32) -> Self {
-        Self { word, start, end, confidence, unspoken: false, spoken: None, begins: None }
+        Self {
+            word,
+            start,
+            end,
+            confidence,
+            speaker: None,
+            unspoken: false,
+            spoken: None,
+            begins: None,
+        }
     }
 
     /// Returns what parts it from the word before.
@@ -215,9 +242,11 @@ impl Segment {
             words,
             alternatives,
             no_match: true,
+            speaker: None,
             language: None,
             omitted: Vec::new(),
             lattice: None,
+            voices: SegmentVoices::default(),
         }
     }
 
@@ -231,12 +260,14 @@ impl Segment {
             end: words.last()?.end,
             text: Word::text_of(&words),
             confidence: rounded(mean),
+            speaker: words[0].speaker.clone(),
             words,
             alternatives: Vec::new(),
             no_match: false,
             language: None,
             omitted: Vec::new(),
             lattice: None,
+            voices: SegmentVoices::default(),
         })
     }
 }

@@ -28,6 +28,9 @@ struct Turn {
     /// The place after its last final. Without one, its words may only have been too few to keep.
     boundary: Boundary,
     has_final: bool,
+    /// The speaker of the last final that has been given one, and its end.
+    #[serde(default)]
+    labelled: Option<(String, f64)>,
 }
 
 impl TurnDetector {
@@ -41,7 +44,13 @@ impl TurnDetector {
         if self.is_in_turn() {
             return None;
         }
-        self.0 = Some(Turn { start, end, boundary: Boundary::Unfinished, has_final: false });
+        self.0 = Some(Turn {
+            start,
+            end,
+            boundary: Boundary::Unfinished,
+            has_final: false,
+            labelled: None,
+        });
         Some(Event::TurnStart { start, heard: seconds(heard) })
     }
 
@@ -51,6 +60,24 @@ impl TurnDetector {
         if !turn.has_final || segment.end > turn.end {
             (turn.end, turn.boundary, turn.has_final) = (segment.end, boundary, true);
         }
+    }
+
+    /// Takes a final with its speaker. If that is a new one, returns the events that must come before it.
+    pub fn note_speaker(&mut self, segment: &Segment, heard: u64) -> Option<[Event; 2]> {
+        let speaker = segment.speaker.as_ref()?;
+        let is_other = self.0.as_ref()?.labelled.as_ref().is_some_and(|last| last.0 != *speaker);
+        let events = is_other.then(|| self.hand_over(segment.start, heard)).flatten();
+        self.0.as_mut()?.labelled = Some((speaker.clone(), segment.end));
+        events
+    }
+
+    /// Ends the turn with its last labelled final, and starts that of somebody who begins at `start`.
+    pub fn hand_over(&mut self, start: f64, heard: u64) -> Option<[Event; 2]> {
+        let (turn, heard) = (self.0.as_mut()?, seconds(heard));
+        let (_, end) = turn.labelled.take()?;
+        let ended = Event::TurnEnd { start: turn.start, end, heard };
+        (turn.start, turn.end) = (start, turn.end.max(start));
+        Some([ended, Event::TurnStart { start, heard }])
     }
 
     /// Returns the sample at which the turn ends, unless more words come.

@@ -10,6 +10,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::capture::voice_clips;
 use crate::config::Channels;
 use crate::corpus::Item;
 use crate::model::Source;
@@ -32,12 +33,22 @@ impl SettingsDigest {
             ("lm", &config.lm),
             ("grammar", &config.grammar),
             ("graph", &config.graph),
+            ("voice_projection", &config.voice_projection),
             ("words", &config.words.clone().or(words_beside.filter(|path| path.exists()))),
         ] {
             let Some(path) = path else { continue };
             let unreadable =
                 |why| Error::Config(format!("{}: {why}; check `{key}`", path.display()));
             settings.insert(key.into(), json!(checksum(path).map_err(unreadable)?));
+        }
+        for (_, path) in config.voices.as_deref().map(voice_clips).transpose()?.unwrap_or_default()
+        {
+            let unreadable =
+                |why| Error::Config(format!("{}: {why}; check `voices`", path.display()));
+            settings.insert(
+                format!("voices.{}", path.file_name().unwrap_or_default().display()),
+                json!(checksum(&path).map_err(unreadable)?),
+            );
         }
         Ok(Self(json!(settings).to_string()))
     }
@@ -81,9 +92,11 @@ fn values(config: &Config, channels: &Channels) -> BTreeMap<String, Value> {
         ("track".into(), json!(config.commands.track.as_ref().map(ToString::to_string))),
         ("nbest".into(), json!(config.nbest)),
     ]);
-    for (name, group) in
-        [("file_window", json!(config.file_window)), ("search", json!(config.search))]
-    {
+    for (name, group) in [
+        ("file_window", json!(config.file_window)),
+        ("search", json!(config.search)),
+        ("diarisation", json!(config.diarisation)),
+    ] {
         let fields = group.as_object().into_iter().flatten();
         values.extend(fields.map(|(key, value)| (format!("{name}.{key}"), value.clone())));
     }

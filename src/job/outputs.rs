@@ -23,6 +23,7 @@ enum Content {
     Ctm,
     Markdown,
     Tsv,
+    Rttm,
     Subtitles(Format),
     Lattices,
     LatticeWords,
@@ -76,6 +77,8 @@ impl OutputFile {
             || layout.timestamps || config.text.has_paragraphs() || record.text.contains("\n\n");
         let text = match self.content {
             Content::Text if has_paragraphs() => output::text(&segments(), layout),
+            Content::Text if !record.speakers.is_empty() => output::text(&segments(), layout),
+            Content::Rttm => output::rttm(&item.recording_id(), item.offset(), &segments()),
             Content::Text if record.channels.is_empty() => format!("{}\n", record.text),
             Content::Markdown => output::markdown(&segments(), layout),
             Content::Tsv => output::tsv(&segments()),
@@ -100,6 +103,7 @@ fn contents(format: OutputFormat) -> &'static [(&'static str, Content)] {
         OutputFormat::Ctm => &[("ctm", Content::Ctm)],
         OutputFormat::Markdown => &[("md", Content::Markdown)],
         OutputFormat::Tsv => &[("tsv", Content::Tsv)],
+        OutputFormat::Rttm => &[("rttm", Content::Rttm)],
         OutputFormat::Srt => &[("srt", Content::Subtitles(Format::Srt))],
         OutputFormat::Vtt => &[("vtt", Content::Subtitles(Format::Vtt))],
         OutputFormat::Lattice => {

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::corpus::{Excerpt, Item, ItemResult};
 use crate::output::LabelledSegment;
+use crate::speakers::{label_for, number_of};
 use crate::text::rewrite_segments;
-use crate::{Config, Redaction, Segment, Transcript, Word};
+use crate::{Config, Redaction, Segment, TalkTime, Transcript, Word};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -18,6 +19,8 @@ pub(crate) struct Record {
     /// The labels of the audio channels, if they were transcribed separately.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub channels: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub speakers: Vec<TalkTime>,
     /// The segments of all audio channels, in order of time.
     pub segments: Vec<Spoken>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -64,8 +67,17 @@ pub(crate) struct Spoken {
 impl Record {
     pub fn new(item: &Item, result: ItemResult) -> Self {
         let channels = result.channels.iter().filter_map(|channel| channel.label.clone()).collect();
-        let mut segments = Vec::new();
-        for channel in result.channels {
+        let (mut segments, mut numbered) = (Vec::new(), 0);
+        for mut channel in result.channels {
+            // Each channel has numbered its own speakers from 1.
+            let earlier = numbered;
+            for segment in &mut channel.segments {
+                segment.rename_speaker(|label| {
+                    let number = earlier + number_of(label)?;
+                    numbered = number.max(numbered);
+                    (earlier > 0).then(|| label_for(number))
+                });
+            }
             let spoken = |segment| Spoken { channel: channel.label.clone(), segment };
             segments.extend(channel.segments.into_iter().map(spoken));
         }
@@ -76,6 +88,7 @@ impl Record {
             text: String::new(),
             fit,
             channels,
+            speakers: Vec::new(),
             segments,
             warnings,
         }
@@ -115,6 +128,7 @@ impl Record {
     fn in_order(mut self) -> Self {
         self.segments.sort_by(|a, b| a.segment.start.total_cmp(&b.segment.start));
         self.text = Word::text_of(self.segments.iter().flat_map(|spoken| &spoken.segment.words));
+        self.speakers = TalkTime::of(self.segments.iter().map(|spoken| &spoken.segment));
         self
     }
 

@@ -18,6 +18,7 @@ mod precision;
 mod profile;
 mod transducer;
 mod vocabulary;
+mod voice_projection;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -39,6 +40,7 @@ pub use profile::Profile;
 pub(crate) use profile::{ConfidenceSource, Decoding, NoiseLimits};
 pub(crate) use transducer::Transducer;
 pub(crate) use vocabulary::{Vocabulary, join_bytes};
+pub(crate) use voice_projection::{VOICE_WIDTH, VoiceProjection};
 
 /// The converted model's name within a folder.
 const FILE_NAME: &str = "model.sayso";

@@ -1,5 +1,5 @@
 //! Divides a transcript into subtitles that can be read: short and balanced lines, broken where the
-//! sentence allows it, shown for long enough, and never across a pause.
+//! sentence allows it, shown for long enough, and never across a pause or a change of speaker.
 
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -32,16 +32,24 @@ pub(super) struct Cue<'a> {
     pub lines: Vec<Vec<&'a Word>>,
 }
 
-pub(super) fn divide<'a>(transcript: &'a Transcript, layout: &LayoutOptions) -> Vec<Cue<'a>> {
+/// With `has_prefixes`, each cue's first line leaves room for its speaker.
+pub(super) fn divide<'a>(
+    transcript: &'a Transcript,
+    layout: &LayoutOptions,
+    has_prefixes: bool,
+) -> Vec<Cue<'a>> {
     let with_language = |segment: &'a Segment| {
         let lexicon = Lexicon::of(segment.language.as_deref());
         segment.words.iter().map(move |word| (word, lexicon))
     };
     let words = Vec::from_iter(transcript.segments.iter().flat_map(with_language));
     let runs = words.chunk_by(|(before, _), (after, _)| {
-        after.start - before.end < LONG_PAUSE && after.begins.is_none()
+        after.start - before.end < LONG_PAUSE
+            && after.begins.is_none()
+            && after.speaker == before.speaker
     });
-    let mut cues = Vec::from_iter(runs.flat_map(|run| WordRun::new(run, layout).divide()));
+    let mut cues =
+        Vec::from_iter(runs.flat_map(|run| WordRun::new(run, layout, has_prefixes).divide()));
 
     // A cue that needs more reading time is extended into the silence after it. Words are never
     // dropped.
@@ -70,10 +78,12 @@ fn seconds(ms: u32) -> f64 {
     f64::from(ms) / 1000.0
 }
 
-/// Words with no long pause among them.
+/// One speaker's words with no long pause among them.
 struct WordRun<'a> {
     words: Vec<&'a Word>,
     layout: LayoutOptions,
+    /// The columns that the speaker takes on the first line of each cue.
+    indent: usize,
     /// The column at which each word would begin if all were on one long line.
     columns: Vec<usize>,
     /// The cost of a break before each word.
@@ -89,7 +99,7 @@ struct Lines {
 }
 
 impl<'a> WordRun<'a> {
-    fn new(run: &[(&'a Word, &Lexicon)], layout: &LayoutOptions) -> Self {
+    fn new(run: &[(&'a Word, &Lexicon)], layout: &LayoutOptions, has_prefix: bool) -> Self {
         let mut columns = vec![0];
         for (word, _) in run {
             columns.push(columns[columns.len() - 1] + width(word) + 1);
@@ -99,9 +109,11 @@ impl<'a> WordRun<'a> {
             line_length: layout.line_length.max(1),
             ..*layout
         };
+        let speaker = run[0].0.speaker.as_ref().filter(|_| has_prefix);
         Self {
             words: run.iter().map(|word| word.0).collect(),
             layout,
+            indent: speaker.map_or(0, |name| name.graphemes(true).count() + ": ".len()),
             columns,
             break_costs: breaks::costs(run),
         }
@@ -119,8 +131,8 @@ impl<'a> WordRun<'a> {
                 let own = before + self.cue_cost(start, end);
                 for (count, way) in (1..).zip(ways) {
                     // The lines' squared widths are least when they are equal, and only the excess counts.
-                    let cost =
-                        own + way.cost - self.squared(self.width(start, end) + 1) / count as f64;
+                    let cost = own + way.cost
+                        - self.squared(self.indent + self.width(start, end) + 1) / count as f64;
                     if cost < best[end].0 {
                         best[end] = (cost, start, count);
                     }
@@ -148,14 +160,13 @@ impl<'a> WordRun<'a> {
         let LayoutOptions { lines, line_length, max_cue_ms, .. } = self.layout;
         let mut table = Vec::<Lines>::new();
         for end in start + 1..=self.words.len() {
-            let row = table.len();
+            let (row, indent) = (table.len(), |first| if first == start { self.indent } else { 0 });
             table.resize(row + lines, Lines { cost: f64::INFINITY, last: start });
-            for first in (start..end)
-                .rev()
-                .take_while(|&first| first + 1 == end || self.width(first, end) <= line_length)
-            {
+            for first in (start..end).rev().take_while(|&first| {
+                first + 1 == end || indent(first) + self.width(first, end) <= line_length
+            }) {
                 let own = PER_LINE
-                    + self.squared(self.width(first, end) + 1)
+                    + self.squared(indent(first) + self.width(first, end) + 1)
                     + LINE_LEFT_OPEN * f64::from(self.is_left_open(first, end));
                 if first == start {
                     table[row].cost = own;

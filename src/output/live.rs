@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::prose::{TSV_HEADER, timestamp, tsv_row};
-use super::{ctm, json_line, recording_id, render};
+use super::prose::{label_of, timestamp, tsv_header, tsv_row};
+use super::{ctm, json_line, recording_id, render, rttm};
 use crate::config::Format;
 use crate::{Event, LayoutOptions, TextBreak, Transcript};
 
@@ -16,6 +16,7 @@ pub(crate) struct LiveFormat {
     /// The finals so far. They are kept only for the formats that are written whole.
     finals: Transcript,
     has_final: bool,
+    has_speakers: bool,
 }
 
 #[derive(Serialize)]
@@ -29,7 +30,15 @@ struct Labelled<'a> {
 impl LiveFormat {
     pub fn new(format: Format, layout: LayoutOptions, audio: &str, is_labelled: bool) -> Self {
         let finals = Transcript { duration: 0.0, segments: Vec::new() };
-        Self { format, layout, audio: audio.into(), is_labelled, finals, has_final: false }
+        Self {
+            format,
+            layout,
+            audio: audio.into(),
+            is_labelled,
+            finals,
+            has_final: false,
+            has_speakers: false,
+        }
     }
 
     /// Returns the text to write for the event. Only JSON shows events other than finals.
@@ -47,14 +56,23 @@ impl LiveFormat {
                 String::new()
             }
             Format::Ctm => ctm(&recording_id(&self.audio), segment),
+            Format::Rttm => rttm(&recording_id(&self.audio), 0.0, &[(None, segment)]),
             Format::Tsv => {
-                String::from(if is_first { TSV_HEADER } else { "" }) + &tsv_row(&(None, segment))
+                self.has_speakers |= is_first && segment.speaker.is_some();
+                let header =
+                    if is_first { tsv_header(false, self.has_speakers) } else { String::new() };
+                header + &tsv_row(&(None, segment), self.has_speakers)
             }
             Format::Text | Format::Json => {
                 let begins = segment.words.first().and_then(|word| word.begins);
                 let gap = if begins == Some(TextBreak::Paragraph) && !is_first { "\n" } else { "" };
                 let label = audio.map(|audio| format!("{audio}: ")).unwrap_or_default();
-                format!("{gap}{label}{}{}\n", timestamp(segment.start, &self.layout), segment.text)
+                let speaker = label_of(&(None, segment)).map(|it| it + ": ").unwrap_or_default();
+                format!(
+                    "{gap}{label}{}{speaker}{}\n",
+                    timestamp(segment.start, &self.layout),
+                    segment.text
+                )
             }
         }
     }

@@ -1,10 +1,11 @@
-//! Transcripts as text, JSON, subtitles, Markdown, TSV and CTM.
+//! Transcripts as text, JSON, subtitles, Markdown, TSV, CTM and RTTM.
 
 mod breaks;
 mod cues;
 mod kaldi;
 mod live;
 mod prose;
+mod rttm;
 mod subtitle_file;
 mod subtitles;
 mod terminal;
@@ -14,12 +15,13 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::config::Format;
-use crate::{LayoutOptions, Segment, Transcript};
+use crate::{LayoutOptions, Segment, TalkTime, Transcript};
 pub(crate) use kaldi::{LatticeArchive, LatticeSpool, WordTable};
 pub(crate) use live::LiveFormat;
 pub(crate) use prose::{LabelledSegment, markdown, text, tsv};
+pub(crate) use rttm::rttm;
 pub(crate) use subtitle_file::SubtitleFile;
-pub(crate) use terminal::LiveLine;
+pub(crate) use terminal::{LiveLine, SpeakerColours};
 
 /// The object that `--format json` prints for each input.
 #[derive(Serialize)]
@@ -27,6 +29,8 @@ pub(crate) struct JsonTranscript<'a> {
     pub audio: &'a str,
     pub duration: f64,
     pub text: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub speakers: Vec<TalkTime>,
     pub segments: &'a [Segment],
 }
 
@@ -42,9 +46,14 @@ pub(crate) fn render(
         Format::Text => transcript.to_text(layout),
         Format::Markdown => transcript.to_markdown(layout),
         Format::Tsv => transcript.to_tsv(),
-        Format::Json => {
-            json_line(&JsonTranscript { audio, duration, text: transcript.text(), segments })
-        }
+        Format::Json => json_line(&JsonTranscript {
+            audio,
+            duration,
+            text: transcript.text(),
+            speakers: transcript.speakers(),
+            segments,
+        }),
+        Format::Rttm => transcript.to_rttm(&recording_id(audio)),
         Format::Srt => transcript.to_srt_with(layout),
         Format::Vtt => transcript.to_vtt_with(layout),
         Format::Ctm => segments.iter().map(|segment| ctm(&recording_id(audio), segment)).collect(),
@@ -64,12 +73,12 @@ impl Transcript {
 
     /// Returns it as a SubRip file with this `layout`.
     pub fn to_srt_with(&self, layout: &LayoutOptions) -> String {
-        subtitles::srt(&cues::divide(self, layout))
+        subtitles::srt(&cues::divide(self, layout, true))
     }
 
     /// Returns it as a WebVTT file with this `layout`.
     pub fn to_vtt_with(&self, layout: &LayoutOptions) -> String {
-        subtitles::vtt(&cues::divide(self, layout), layout.word_times)
+        subtitles::vtt(&cues::divide(self, layout, false), layout.word_times)
     }
 
     /// Returns it as a text file, with a time before each paragraph if the `layout` asks for that.
@@ -82,9 +91,14 @@ impl Transcript {
         markdown(&self.unlabelled(), layout)
     }
 
-    /// Returns a table with each segment's start, end and text, which are parted by tabs.
+    /// Returns a table with each segment's start, end, speaker if any, and text, which are parted by tabs.
     pub fn to_tsv(&self) -> String {
         tsv(&self.unlabelled())
+    }
+
+    /// Returns who speaks when, as lines of RTTM about the `recording` with that name.
+    pub fn to_rttm(&self, recording: &str) -> String {
+        rttm(&id(recording), 0.0, &self.unlabelled())
     }
 
     fn unlabelled(&self) -> Vec<LabelledSegment<'_>> {

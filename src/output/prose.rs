@@ -7,13 +7,17 @@ use crate::{LayoutOptions, Segment, TextBreak, TextOptions, Word};
 /// A segment, with the label of its audio channel if it has one.
 pub(crate) type LabelledSegment<'a> = (Option<&'a str>, &'a Segment);
 
-pub(super) const TSV_HEADER: &str = "start\tend\ttext\n";
-
-/// What one channel says without a break.
-struct Passage<'a> {
-    label: Option<&'a str>,
+/// What one speaker or channel says without a break.
+struct Passage {
+    label: Option<String>,
     start: f64,
     text: String,
+}
+
+/// Returns who says a segment, by its channel and its speaker, on one line.
+pub(super) fn label_of(&(channel, segment): &LabelledSegment) -> Option<String> {
+    let parts = Vec::from_iter(channel.into_iter().chain(segment.speaker.as_deref()));
+    (!parts.is_empty()).then(|| parts.join(" ").replace(char::is_control, " "))
 }
 
 pub(crate) fn text(segments: &[LabelledSegment], layout: &LayoutOptions) -> String {
@@ -27,7 +31,7 @@ pub(crate) fn text(segments: &[LabelledSegment], layout: &LayoutOptions) -> Stri
 
 pub(crate) fn markdown(segments: &[LabelledSegment], layout: &LayoutOptions) -> String {
     let passage = |Passage { label, start, text }| {
-        let label = label.map(|label| format!("**{}:** ", escape(label))).unwrap_or_default();
+        let label = label.map(|label| format!("**{}:** ", escape(&label))).unwrap_or_default();
         let lines = Vec::from_iter(text.lines().map(escape));
         format!("{}{label}{}\n", timestamp(start, layout), lines.join("\\\n"))
     };
@@ -35,14 +39,26 @@ pub(crate) fn markdown(segments: &[LabelledSegment], layout: &LayoutOptions) -> 
 }
 
 pub(crate) fn tsv(segments: &[LabelledSegment]) -> String {
-    let has_labels = segments.iter().any(|segment| segment.0.is_some());
-    let header = if has_labels { "start\tend\tchannel\ttext\n" } else { TSV_HEADER };
-    segments.iter().map(tsv_row).fold(header.into(), |table, row| table + &row)
+    let has_channels = segments.iter().any(|segment| segment.0.is_some());
+    let has_speakers = segments.iter().any(|segment| segment.1.speaker.is_some());
+    let rows = segments.iter().map(|segment| tsv_row(segment, has_speakers));
+    rows.fold(tsv_header(has_channels, has_speakers), |table, row| table + &row)
 }
 
-pub(super) fn tsv_row(&(label, segment): &LabelledSegment) -> String {
-    let label = label.map(|label| cell(label) + "\t").unwrap_or_default();
-    format!("{:.3}\t{:.3}\t{label}{}\n", segment.start, segment.end, cell(&segment.text))
+pub(super) fn tsv_header(has_channels: bool, has_speakers: bool) -> String {
+    let column = |is_there: bool, name| if is_there { name } else { "" };
+    format!(
+        "start\tend\t{}{}text\n",
+        column(has_channels, "channel\t"),
+        column(has_speakers, "speaker\t")
+    )
+}
+
+pub(super) fn tsv_row(&(channel, segment): &LabelledSegment, has_speakers: bool) -> String {
+    let speaker = has_speakers.then(|| segment.speaker.as_deref().unwrap_or_default());
+    let labels =
+        String::from_iter(channel.into_iter().chain(speaker).map(|label| cell(label) + "\t"));
+    format!("{:.3}\t{:.3}\t{labels}{}\n", segment.start, segment.end, cell(&segment.text))
 }
 
 /// Returns the time that begins a paragraph, if the `layout` has one.
@@ -52,14 +68,14 @@ pub(super) fn timestamp(start: f64, layout: &LayoutOptions) -> String {
 }
 
 /// If it `needs_paragraphs` and the text has none, they are found here.
-fn passages<'a>(segments: &[LabelledSegment<'a>], needs_paragraphs: bool) -> Vec<Passage<'a>> {
+fn passages(segments: &[LabelledSegment], needs_paragraphs: bool) -> Vec<Passage> {
     let has_breaks =
         segments.iter().flat_map(|segment| &segment.1.words).any(|word| word.begins.is_some());
     let paragraphs = (needs_paragraphs && !has_breaks).then_some(true);
     let (options, mut passages) =
         (TextOptions { paragraphs, ..TextOptions::default() }, Vec::new());
     let spoken = Vec::from_iter(segments.iter().filter(|segment| !segment.1.words.is_empty()));
-    for turn in spoken.chunk_by(|a, b| a.0 == b.0) {
+    for turn in spoken.chunk_by(|a, b| a.0 == b.0 && a.1.speaker == b.1.speaker) {
         let own = rewrite_segments(
             turn.iter().map(|segment| segment.1.clone()).collect(),
             &options,
@@ -68,7 +84,7 @@ fn passages<'a>(segments: &[LabelledSegment<'a>], needs_paragraphs: bool) -> Vec
         let words = Vec::from_iter(own.iter().flat_map(|segment| &segment.words));
         for words in words.chunk_by(|_, next| next.begins != Some(TextBreak::Paragraph)) {
             passages.push(Passage {
-                label: turn[0].0,
+                label: label_of(turn[0]),
                 start: words[0].start,
                 text: Word::text_of(words.iter().copied()),
             });

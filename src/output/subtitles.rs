@@ -6,18 +6,23 @@ use crate::Word;
 pub(super) fn srt(cues: &[Cue]) -> String {
     // SubRip has no escapes. A word joiner, which is invisible, keeps text from being read as a
     // tag, an override or a time line.
-    let escape = |word: &Word, _: &Cue| {
-        word.word.replace('<', "<\u{2060}").replace('{', "{\u{2060}").replace("-->", "--\u{2060}>")
+    let escape = |text: &str| {
+        text.replace('<', "<\u{2060}").replace('{', "{\u{2060}").replace("-->", "--\u{2060}>")
     };
-    let numbered =
-        cues.iter().zip(1..).map(|(cue, number)| format!("{number}\n{}", block(cue, ',', escape)));
-    numbered.collect()
+    let numbered = |(cue, number): (&Cue, usize)| {
+        let prefix = speaker(cue).map(|name| escape(&name) + ": ").unwrap_or_default();
+        format!("{number}\n{}", block(cue, ',', &prefix, |word, _| escape(&word.word)))
+    };
+    cues.iter().zip(1..).map(numbered).collect()
 }
 
 /// With `word_times`, each word after a cue's first has its time before it.
 pub(super) fn vtt(cues: &[Cue], word_times: bool) -> String {
-    let escape = |word: &Word, cue: &Cue| {
-        let text = word.word.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let voice_tag =
+        |cue| speaker(cue).map(|name| format!("<v {}>", escape(&name))).unwrap_or_default();
+    let timed = |word: &Word, cue: &Cue| {
+        let text = escape(&word.word);
         // A time must be later than the one before it, and within its cue.
         let is_own = |other: &&&Word| other.start == word.start;
         let is_first =
@@ -26,16 +31,29 @@ pub(super) fn vtt(cues: &[Cue], word_times: bool) -> String {
         if is_timed { format!("<{}>{text}", clock(word.start, '.')) } else { text }
     };
     std::iter::once("WEBVTT\n\n".into())
-        .chain(cues.iter().map(|cue| block(cue, '.', escape)))
+        .chain(cues.iter().map(|cue| block(cue, '.', &voice_tag(cue), timed)))
         .collect()
 }
 
-fn block(cue: &Cue, decimal_mark: char, escape: impl Fn(&Word, &Cue) -> String) -> String {
+fn speaker(cue: &Cue) -> Option<String> {
+    Some(cue.lines[0][0].speaker.as_ref()?.replace(char::is_control, " "))
+}
+
+fn block(
+    cue: &Cue,
+    decimal_mark: char,
+    prefix: &str,
+    escape: impl Fn(&Word, &Cue) -> String,
+) -> String {
     let line = |words: &Vec<&Word>| {
         Vec::from_iter(words.iter().map(|word| escape(word, cue))).join(" ") + "\n"
     };
     let text: String = cue.lines.iter().map(line).collect();
-    format!("{} --> {}\n{text}\n", clock(cue.start, decimal_mark), clock(cue.end, decimal_mark))
+    format!(
+        "{} --> {}\n{prefix}{text}\n",
+        clock(cue.start, decimal_mark),
+        clock(cue.end, decimal_mark)
+    )
 }
 
 pub(super) fn clock(seconds: f64, decimal_mark: char) -> String {

@@ -1,6 +1,7 @@
-//! Shows the partial and the audio level on one line of a terminal, which is redrawn in place.
+//! What only a terminal shows: the partial and the audio level on one line that is redrawn in place, and
+//! the speakers' colours.
 
-use console::{measure_text_width, style};
+use console::{Color, measure_text_width, style};
 
 use crate::Partial;
 
@@ -37,6 +38,33 @@ impl LiveLine {
 
     pub fn clear(&mut self) -> String {
         if std::mem::take(&mut self.drawn).is_empty() { "" } else { CLEAR }.into()
+    }
+}
+
+/// The speakers so far, in the order of their colours.
+#[derive(Default)]
+pub(crate) struct SpeakerColours(Vec<String>);
+
+impl SpeakerColours {
+    const ALL: [Color; 6] =
+        [Color::Cyan, Color::Yellow, Color::Magenta, Color::Green, Color::Blue, Color::Red];
+
+    pub fn add(&mut self, speaker: Option<&str>) {
+        let label = speaker.map(|speaker| format!("{speaker}: "));
+        self.0.extend(label.filter(|label| !self.0.contains(label)));
+    }
+
+    /// Colours the first speaker's label in each line of the `text`, if standard output has colours.
+    pub fn paint(&self, text: &str) -> String {
+        let line = |line: &str| {
+            let found = self.0.iter().zip(Self::ALL.iter().cycle());
+            let found =
+                found.filter_map(|(label, colour)| Some((line.find(label)?, label, *colour)));
+            found.min_by_key(|it| it.0).map_or(line.into(), |(_, label, colour)| {
+                line.replacen(label, &style(label).fg(colour).bold().to_string(), 1)
+            })
+        };
+        text.split_inclusive('\n').map(line).collect()
     }
 }
 

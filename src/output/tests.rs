@@ -51,7 +51,7 @@ fn cues_keep_every_word_within_the_limits() {
             ..LayoutOptions::default()
         };
         let (cues, longest) =
-            (cues::divide(&transcript, &layout), f64::from(layout.max_cue_ms) / 1000.0);
+            (cues::divide(&transcript, &layout, false), f64::from(layout.max_cue_ms) / 1000.0);
         assert_eq!(cues.iter().flat_map(lines_of).collect::<Vec<_>>().join(" "), transcript.text());
         assert!(cues.windows(2).all(|pair| pair[0].end <= pair[1].start));
         for cue in &cues {
@@ -126,8 +126,11 @@ fn no_break_follows_an_article_a_preposition_or_a_title_or_parts_a_verb_from_its
         on St. James Street. We gave up on the idea of a ferry to the island in the middle of the winter.";
     let transcript = transcript(text);
     for line_length in 26..=50 {
-        let cues =
-            cues::divide(&transcript, &LayoutOptions { line_length, ..LayoutOptions::default() });
+        let cues = cues::divide(
+            &transcript,
+            &LayoutOptions { line_length, ..LayoutOptions::default() },
+            false,
+        );
         let lines = Vec::from_iter(cues.iter().flat_map(lines_of));
         let bad = "to check in with Dr. about the for on St. James gave of a";
         assert!(
@@ -162,4 +165,19 @@ fn markdown_and_tsv_keep_words_as_text() {
     assert!(
         transcript.to_tsv().ends_with("\n10.900\t11.750\t\"\u{2060}=SUM(A1) \"\"said\"\" he.\"\n")
     );
+}
+
+#[test]
+fn a_cue_has_one_speaker_whose_prefix_counts_in_its_line() {
+    let mut whole = transcript(&"and the ferry was late again ".repeat(12)).segments.remove(0);
+    for (at, word) in whole.words.iter_mut().enumerate() {
+        word.speaker = Some(["Alexandra", "S1"][at / 25 % 2].into());
+    }
+    let transcript = Transcript::new(30.0, whole.by_speaker());
+    let has_one_speaker = |cue: &cues::Cue| {
+        cue.lines.iter().flatten().all(|it| it.speaker == cue.lines[0][0].speaker)
+    };
+    assert!(cues::divide(&transcript, &LayoutOptions::default(), true).iter().all(has_one_speaker));
+    let srt = transcript.to_srt();
+    assert!(srt.lines().all(|line| line.len() <= 42) && srt.contains("\nAlexandra: and"), "{srt}");
 }

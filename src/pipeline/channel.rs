@@ -36,6 +36,8 @@ pub(crate) struct ChannelOptions {
     pub wants_partials: bool,
     /// Whether each outcome comes with the shortlists of its committed frames.
     pub wants_shortlists: bool,
+    /// Whether each outcome comes with voice vectors.
+    pub wants_voices: bool,
 }
 
 enum StateLocation {
@@ -50,7 +52,8 @@ enum StateLocation {
 impl Channel {
     pub fn open(pipeline: Arc<Pipeline>, stages: Arc<dyn Stages>, options: ChannelOptions) -> Self {
         static OPENED: AtomicU64 = AtomicU64::new(0);
-        let ChannelOptions { space, left_frames, wants_partials, wants_shortlists } = options;
+        let ChannelOptions { space, left_frames, wants_partials, wants_shortlists, wants_voices } =
+            options;
         let (sender, replies) = unbounded();
         let link = Arc::new(ChannelLink {
             id: ChannelId(OPENED.fetch_add(1, Relaxed)),
@@ -58,6 +61,7 @@ impl Channel {
             left_frames,
             wants_partials,
             wants_shortlists,
+            wants_voices,
             replies: sender,
             waker: Default::default(),
             is_abandoned: false.into(),
@@ -76,14 +80,20 @@ impl Channel {
 
     /// Opens another channel on the same stages, with no past and no partials.
     pub fn sibling(&self) -> Self {
-        let ChannelLink { ref space, left_frames, .. } = *self.link;
+        let ChannelLink { ref space, left_frames, wants_voices, .. } = *self.link;
         let options = ChannelOptions {
             space: space.clone(),
             left_frames,
             wants_partials: false,
             wants_shortlists: false,
+            wants_voices,
         };
         Self::open(self.pipeline.clone(), self.stages.clone(), options)
+    }
+
+    /// Returns the levels that go with the voice vectors of a `window`, if it wants those.
+    pub fn powers_of(&self, window: &Window) -> Vec<f32> {
+        if self.link.wants_voices { window.powers() } else { Vec::new() }
     }
 
     pub fn pipeline(&self) -> &Pipeline {

@@ -35,6 +35,7 @@ pub(super) struct ChannelLink {
     /// Whether a window's provisional frames are searched, to give a partial.
     pub wants_partials: bool,
     pub wants_shortlists: bool,
+    pub wants_voices: bool,
     /// It holds at most one reply for each window in flight, so a stream that is not read holds up
     /// no other.
     pub replies: Sender<Reply>,

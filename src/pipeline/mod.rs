@@ -25,6 +25,6 @@ mod stored;
 pub(crate) use actors::Pipeline;
 pub(crate) use channel::{Channel, ChannelOptions};
 pub(crate) use failure::Failure;
-pub(crate) use stage::{Decoder, DecoderState, Encoder, EncoderState};
+pub(crate) use stage::{Decoder, DecoderState, Encoder, EncoderOutput, EncoderState};
 pub(crate) use stages::{SerialisedState, StagePair, Stages, StateBounds, StateFault};
 pub(crate) use stored::{ScoreDecoder, StoredBatch, StoredStages};

@@ -4,6 +4,7 @@
 //! to and from the host, which is how an idle channel leaves a GPU and how snapshots work. The state
 //! has the same form on every device, so that a stream can move between them.
 
+use half::bf16;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -17,8 +18,7 @@ use crate::support::units::ChannelId;
 /// Turns windows of samples into a row of output for each frame.
 pub(crate) trait Encoder: Send + 'static {
     type State: EncoderState;
-    /// A batch's rows. They may stay on the device, and may still be in the making.
-    type Output: Send + 'static;
+    type Output: EncoderOutput;
 
     /// Encodes every window of the batch, and saves the committed frames of each lane that does not
     /// close. Every lane has at least one window.
@@ -31,6 +31,12 @@ pub(crate) trait Encoder: Send + 'static {
 
     /// Frees the channel's state, if it has any.
     fn close(&mut self, channel: ChannelId);
+}
+
+/// A batch's rows. They may stay on the device, and may still be in the making.
+pub(crate) trait EncoderOutput: Send + 'static {
+    /// Calls `read` with the voice vectors of all the rows. Some lane must have asked for them.
+    fn with_voices(&self, read: impl FnOnce(&[bf16])) -> Result<()>;
 }
 
 /// Searches an encoder's output for the likeliest labels.

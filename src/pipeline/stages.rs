@@ -1,6 +1,7 @@
 //! One model's encoder and decoder on one device, and what each of them does with a batch.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -11,11 +12,11 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::job::{ChannelLink, ChannelState, Job, Reply, StageState, Transfer};
-use super::{Decoder, DecoderState, Encoder, EncoderState, Failure};
+use super::{Decoder, DecoderState, Encoder, EncoderOutput, EncoderState, Failure};
 use crate::Result;
 use crate::acoustic::Fill;
 use crate::batch::{Batch, Lane};
-use crate::model::Dimensions;
+use crate::model::{Dimensions, VOICE_WIDTH};
 use crate::search::{Chunk, Frontier, PhraseTrie, SearchLane, Space, Then};
 use crate::support::units::ChannelId;
 
@@ -82,6 +83,8 @@ struct Encoded<T> {
     lanes: Vec<SearchLane>,
     /// The channel of each lane.
     links: Vec<Arc<ChannelLink>>,
+    /// The index of each window that wants voice vectors, and its rows from the first that is searched.
+    voice_rows: Vec<(usize, Range<usize>)>,
     /// The decoder's states that are yet to be loaded.
     arriving: Vec<(Arc<ChannelLink>, Box<dyn StageState>)>,
     /// The encoder's states that have been saved, and wait for the decoder's.
@@ -134,10 +137,12 @@ impl<E: Encoder, D: Decoder<Input = E::Output>> StagePair<E, D> {
             let first_row = encoded.lanes.last().map_or(0, |lane| lane.rows.end);
             encoded.lanes.push(search_lane(&job, first_row));
             let Job { windows, closes, .. } = job;
-            batch.lanes.push(Lane { channel, left_frames: link.left_frames, windows, closes });
+            let ChannelLink { left_frames, wants_voices, .. } = *link;
+            batch.lanes.push(Lane { channel, left_frames, windows, closes, wants_voices });
             encoded.links.push(link);
         }
         if !batch.lanes.is_empty() {
+            encoded.voice_rows = voice_rows(&batch);
             encoded.output = Some(encoder.advance(&batch)?);
         }
         for channel in &encoded.closing {
@@ -149,7 +154,7 @@ impl<E: Encoder, D: Decoder<Input = E::Output>> StagePair<E, D> {
     }
 
     fn run_decoder(&self, encoded: Encoded<E::Output>) -> Result<()> {
-        let Encoded { output, lanes, links, arriving, leaving, closing } = encoded;
+        let Encoded { output, lanes, links, voice_rows, arriving, leaving, closing } = encoded;
         let mut decoder = lock(&self.decoder);
         for (link, state) in arriving {
             decoder.load(link.id, &link.space, downcast(state))?;
@@ -159,7 +164,16 @@ impl<E: Encoder, D: Decoder<Input = E::Output>> StagePair<E, D> {
             link.reply(Reply::Saved(state));
         }
         if let Some(output) = output {
-            let (outcomes, now) = (decoder.advance(&lanes, &output)?, Instant::now());
+            let mut outcomes = decoder.advance(&lanes, &output)?;
+            if !voice_rows.is_empty() {
+                output.with_voices(|values| {
+                    for (window, rows) in voice_rows {
+                        outcomes[window].voices =
+                            values[rows.start * VOICE_WIDTH..rows.end * VOICE_WIDTH].into();
+                    }
+                })?;
+            }
+            let now = Instant::now();
             let links = links.iter().zip(&lanes);
             let links = links.flat_map(|(link, lane)| std::iter::repeat_n(link, lane.chunks.len()));
             links
@@ -225,6 +239,7 @@ impl<T> Encoded<T> {
             output: None,
             lanes: vec![],
             links: vec![],
+            voice_rows: vec![],
             arriving: vec![],
             leaving: vec![],
             closing: vec![],
@@ -252,6 +267,18 @@ fn search_lane(Job { link, windows, phrases, .. }: &Job, first_row: usize) -> Se
         chunks,
         wants_shortlists: link.wants_shortlists,
     }
+}
+
+fn voice_rows(batch: &Batch) -> Vec<(usize, Range<usize>)> {
+    let windows =
+        batch.lanes.iter().flat_map(|lane| lane.windows.iter().map(move |window| (lane, window)));
+    let (mut row, mut wanted) = (0, Vec::new());
+    for (index, (lane, window)) in windows.enumerate() {
+        let rows = row + window.searched.start..row + window.signal.frames();
+        row = rows.end;
+        wanted.extend(lane.wants_voices.then_some((index, rows)));
+    }
+    wanted
 }
 
 pub(super) fn lock<T>(stage: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -65,6 +65,8 @@ pub(crate) struct Outcome {
     pub counts: Counts,
     /// The shortlists of its committed frames, if its lane asks for them.
     pub shortlists: Option<Ragged<Score>>,
+    /// The pipeline adds the voice vectors of the window from the chunk's first frame on, if they are wanted.
+    pub voices: Vec<half::bf16>,
 }
 
 /// Statistics of the search over a chunk.

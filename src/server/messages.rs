@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::capture::Encoding;
 use crate::support::units::SAMPLE_RATE;
-use crate::{Event, TextOptions};
+use crate::{Diarisation, Event, TextOptions};
 
 /// The query of `/v1/stream`.
 #[derive(Deserialize)]
@@ -29,6 +29,11 @@ pub(super) struct StreamQuery {
     dictation: Option<String>,
     redact: Option<String>,
     replace: Option<String>,
+    speakers: Option<String>,
+    num_speakers: Option<String>,
+    min_speakers: Option<String>,
+    max_speakers: Option<String>,
+    main_speaker: Option<String>,
     pub room: Option<String>,
     #[serde(default)]
     pub resumable: bool,
@@ -55,12 +60,24 @@ impl StreamQuery {
         } = self;
         let values =
             [readable, numerals, no_fillers, sentences, paragraphs, dictation, redact, replace];
-        TextOptions::NAMES
-            .into_iter()
-            .zip(values)
-            .filter_map(|(name, value)| Some((name, value.clone()?)))
-            .collect()
+        given(TextOptions::NAMES, values)
     }
+
+    /// The same for the options for speakers.
+    pub fn speakers(&self) -> Vec<(&'static str, String)> {
+        let Self { speakers, num_speakers, min_speakers, max_speakers, main_speaker, .. } = self;
+        given(
+            Diarisation::NAMES,
+            [speakers, num_speakers, min_speakers, max_speakers, main_speaker],
+        )
+    }
+}
+
+fn given<const N: usize>(
+    names: [&'static str; N],
+    values: [&Option<String>; N],
+) -> Vec<(&'static str, String)> {
+    names.into_iter().zip(values).filter_map(|(name, value)| Some((name, value.clone()?))).collect()
 }
 
 fn default_rate() -> u32 {

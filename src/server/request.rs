@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Server;
 use super::refusal::{Code, Refusal};
-use crate::{Mode, PhraseList, Resources, StreamOptions, TextOptions};
+use crate::{Diarisation, Mode, PhraseList, Resources, StreamOptions, TextOptions};
 
 const MAX_ALTERNATIVES: usize = 100;
 
@@ -20,14 +20,18 @@ pub(super) struct RequestOptions {
     pub turn_patience: Option<f32>,
     /// The names and values of text options.
     pub text: Vec<(&'static str, String)>,
+    /// The same for speakers. Only a request that asks for labels gets them.
+    pub speakers: Vec<(&'static str, String)>,
 }
 
 impl RequestOptions {
-    /// Takes a parameter if it has the `name` of a text option.
-    pub fn add_text_option(&mut self, name: &str, value: &str) {
-        self.text.extend(
-            TextOptions::NAMES.iter().find(|own| **own == name).map(|own| (*own, value.into())),
-        );
+    /// Takes a parameter if it has the `name` of one of sayso's options for text or for speakers.
+    pub fn add_option(&mut self, name: &str, value: &str) {
+        let among = |names: &[&'static str]| {
+            names.iter().find(|own| **own == name).map(|own| (*own, value.into()))
+        };
+        self.text.extend(among(&TextOptions::NAMES));
+        self.speakers.extend(among(&Diarisation::NAMES));
     }
 
     /// Returns the options of a real-time stream, or the reason why the request cannot be met.
@@ -44,6 +48,9 @@ impl RequestOptions {
             turn_patience: self.turn_patience,
             nbest: Some(self.alternatives),
             text: Some(server.text_options(&self.text)?),
+            diarisation: Some(
+                server.diarisation_from(server.diarisation.unlabelled(), &self.speakers)?,
+            ),
             ..server.stream_options(mode, resources)
         })
     }
@@ -70,6 +77,17 @@ impl Server {
             text.set(name, value).map_err(|error| Refusal::of(error, Code::BadRequest))?;
         }
         Ok(text)
+    }
+
+    /// Returns the `settings` with a client's changes.
+    pub(super) fn diarisation_from(
+        &self,
+        mut settings: Diarisation,
+        changes: &[(&str, String)],
+    ) -> Result<Diarisation, Refusal> {
+        let changed = changes.iter().try_for_each(|(name, value)| settings.set(name, value));
+        let checked = changed.and_then(|()| self.engine.check_diarisation(&settings));
+        checked.map(|()| settings).map_err(|error| Refusal::of(error, Code::BadRequest))
     }
 
     /// Compiles a client's phrases. The list's warnings are not logged, since they quote the

@@ -17,7 +17,7 @@ use super::snapshots::SnapshotDir;
 use super::socket::Socket;
 use super::tasks::TaskGroup;
 use crate::config::ServeConfig;
-use crate::{Config, Engine, LayoutOptions, Result, TextOptions};
+use crate::{Config, Diarisation, Engine, LayoutOptions, Result, TextOptions};
 
 /// How many snapshots, phrase lists and subtitles are made at once. A snapshot takes up to 80 MB.
 const BLOCKING_TASKS: usize = 8;
@@ -32,6 +32,7 @@ pub(crate) struct Server {
     pub(super) extra_partials: bool,
     /// A request starts from these.
     pub(super) text: TextOptions,
+    pub(super) diarisation: Diarisation,
     pub(super) layout: LayoutOptions,
     pub(super) engine: Engine,
     pub(super) resources: NamedResources,
@@ -58,6 +59,7 @@ impl Server {
             endpoint_ms: config.endpoint_ms,
             extra_partials: config.commands.extra_partials,
             text: config.text.clone(),
+            diarisation: config.stream_diarisation(),
             layout: config.layout,
             admission: Admission::new(&serve, engine.max_streams()),
             rooms: Rooms::default(),

@@ -132,6 +132,8 @@ impl StoredDecoder {
                     resumed_at: None,
                     phrases: phrases.clone(),
                     endpointing: Default::default(),
+                    powers: Vec::new(),
+                    main_speaker: None,
                 },
             ));
         }

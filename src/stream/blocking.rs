@@ -164,7 +164,7 @@ impl Stream {
     /// on any device. This stream can go on as well.
     ///
     /// With the default model it takes up to 13 MB from a GPU and 26 MB from a CPU. It holds the last
-    /// seconds of audio and text, so keep it as you would keep those.
+    /// seconds of audio and text, and its speakers' voices if it tells them apart, so keep it as you would keep those.
     ///
     /// ```
     /// # let config = sayso::Config::from_file("tests/fixtures/formats/ctc.yaml")?;

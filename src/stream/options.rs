@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use crate::hypothesis::TextStageFactory;
-use crate::{Endpointing, Mode, PhraseList, Priority, Resources, TextOptions};
+use crate::{Diarisation, Endpointing, Mode, PhraseList, Priority, Resources, TextOptions, Voice};
 
 /// The options of one stream. Start from [`StreamOptions::new`], and change the fields that you need.
 #[derive(Clone)]
@@ -35,6 +35,10 @@ pub struct StreamOptions {
     pub phrases: Option<PhraseList>,
     /// Replaces [`Config::text`](crate::Config::text).
     pub text: Option<TextOptions>,
+    /// Replaces [`Config::diarisation`](crate::Config::diarisation).
+    pub diarisation: Option<Diarisation>,
+    /// Replaces those of [`Config::voices`](crate::Config::voices). They give names if speakers are labelled.
+    pub voices: Option<Vec<Voice>>,
     /// Whether its work waits for that of other streams.
     pub priority: Priority,
     /// Whether the audio arrives as it is spoken, as from a microphone or a call.
@@ -72,6 +76,8 @@ impl StreamOptions {
             resources: None,
             phrases: None,
             text: None,
+            diarisation: None,
+            voices: None,
             priority: Priority::Normal,
             real_time: false,
             extra_partials: true,

@@ -96,9 +96,9 @@ impl SecondPass {
     /// Moves the first of the held events on. Returns whether there was anything to do.
     pub fn advance(&mut self, writer: &mut HypothesisWriter, sender: &SpanSender) -> Result<bool> {
         let finals = match self.held.front_mut() {
-            Some(Held::Gap(Gap { sent, .. })) => sent.finals(|| writer.sibling(true))?,
+            Some(Held::Gap(Gap { sent, .. })) => sent.finals(|step| writer.sibling(step, true))?,
             // The model's own confidence counts the wrong language against the right word.
-            Some(Held::Retry(sent, _)) => sent.finals(|| writer.sibling(false))?,
+            Some(Held::Retry(sent, _)) => sent.finals(|step| writer.sibling(step, false))?,
             other => other.map(|_| Vec::new()),
         };
         let Some(mut finals) = finals else { return Ok(false) };
@@ -107,7 +107,7 @@ impl SecondPass {
                 if let Event::Final(segment) = &mut event {
                     self.language.label(segment);
                 }
-                writer.push(event);
+                writer.deliver(event);
                 Vec::new()
             }
             Held::ShortAnswer(segment, step, window) => {
@@ -121,7 +121,10 @@ impl SecondPass {
                 }
             }
             Held::Retry(_, first) => vec![Held::Event(Event::Final(match finals.pop() {
-                Some(second) if finals.is_empty() => self.language.choose(first, second),
+                // The first pass has heard the voice in its context.
+                Some(second) if finals.is_empty() => {
+                    Segment { voices: first.voices.clone(), ..self.language.choose(first, second) }
+                }
                 _ => first,
             }))],
             Held::Gap(Gap { sent, mut audio, attempt }) => {

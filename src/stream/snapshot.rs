@@ -12,7 +12,7 @@ use crate::pipeline::SerialisedState;
 use crate::resources::Form;
 use crate::support::mapped::FileFormat;
 use crate::support::sealed;
-use crate::{Endpointing, TextOptions};
+use crate::{Diarisation, Endpointing, TextOptions};
 
 const FORMAT: FileFormat = FileFormat { magic: b"SAYSOSNP", version: 2 };
 
@@ -44,6 +44,11 @@ pub(super) struct Snapshot<F = FrontEnd, T = RecentAudio> {
     pub language: Option<String>,
     #[serde(default)]
     pub text: Option<TextOptions>,
+    #[serde(default)]
+    pub diarisation: Option<Diarisation>,
+    /// That of the table which its voice vectors come from, if it has any.
+    #[serde(default)]
+    pub voice_checksum: Option<u32>,
 }
 
 /// Version 1 had one struct for all the stages, with a place for each kind of decoder.
@@ -104,6 +109,8 @@ impl Snapshot {
             min_confidence: None,
             language: None,
             text: None,
+            diarisation: None,
+            voice_checksum: None,
         })
     }
 }

@@ -40,10 +40,10 @@ impl SentSpan {
     /// Returns its finals, if its outcome has come. They are written by a `writer` of their own.
     pub fn finals(
         &mut self,
-        writer: impl FnOnce() -> HypothesisWriter,
+        writer: impl FnOnce(&Step) -> HypothesisWriter,
     ) -> Result<Option<Vec<Segment>>> {
         let Some((outcome, _)) = self.channel.receive()? else { return Ok(None) };
-        let mut writer = writer();
+        let mut writer = writer(&self.step);
         writer.take(&self.step, outcome);
         let segment = |event| if let Event::Final(segment) = event { Some(segment) } else { None };
         Ok(Some(writer.take_events().into_iter().filter_map(segment).collect()))
@@ -62,6 +62,7 @@ impl SpanSender<'_> {
             is_first: true,
             is_last: true,
             resumed_at: None,
+            powers: self.channel.powers_of(&window),
             ..like
         };
         trace!("a second pass takes {} frames", window.signal.frames());

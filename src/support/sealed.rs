@@ -60,7 +60,7 @@ pub(crate) mod plain {
     }
 }
 
-/// This does the same for an array of samples. By itself, serde takes arrays of only up to 32
+/// This does the same for an array. By itself, serde takes arrays of only up to 32
 /// values.
 pub(crate) mod array {
     use serde::Deserializer;
@@ -68,9 +68,9 @@ pub(crate) mod array {
 
     pub use super::plain::serialize;
 
-    pub fn deserialize<'de, D: Deserializer<'de>, const N: usize>(
+    pub fn deserialize<'de, T: bytemuck::Pod, D: Deserializer<'de>, const N: usize>(
         input: D,
-    ) -> Result<[f32; N], D::Error> {
+    ) -> Result<[T; N], D::Error> {
         super::plain::deserialize(input)?.try_into().map_err(|_| D::Error::custom("wrong length"))
     }
 }

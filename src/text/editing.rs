@@ -42,6 +42,7 @@ pub(super) fn merged(words: &[Word], text: String) -> Word {
     Word {
         spoken: Some(spoken_of(words)),
         begins: first.begins,
+        speaker: first.speaker.clone(),
         unspoken: words.iter().all(|word| word.unspoken),
         ..Word::new(text, first.start, last.end.max(first.start), confidence)
     }
@@ -60,6 +61,7 @@ pub(super) fn replaced(words: &[Word], text: &str) -> Vec<Word> {
     let word = |(index, text): (usize, &str)| Word {
         spoken: if index == 0 { whole.spoken.clone() } else { Some(Vec::new()) },
         begins: whole.begins.filter(|_| index == 0),
+        speaker: whole.speaker.clone(),
         ..Word::new(text.into(), time(index), time(index + 1), whole.confidence)
     };
     text.split(' ').enumerate().map(word).collect()

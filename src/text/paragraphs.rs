@@ -1,4 +1,4 @@
-//! Begins paragraphs at long pauses.
+//! Begins paragraphs at long pauses, and where the speaker changes.
 
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,8 @@ pub(super) struct Paragraphs {
     last: Option<(String, f64)>,
     words: u32,
     is_punctuated: bool,
+    #[serde(default)]
+    speaker: Option<String>,
 }
 
 impl Paragraphs {
@@ -37,10 +39,12 @@ impl Paragraphs {
                     [last, &word.word].iter().all(|it| it.starts_with(char::is_numeric));
                 let is_boundary = ends_sentence(last, &word.word)
                     || (!self.is_punctuated && pause >= SENTENCE_PAUSE && !is_within_number);
-                if is_boundary && pause >= pause_after(f64::from(self.words)) {
+                let is_other = word.speaker.is_some() && word.speaker != self.speaker;
+                if is_other || (is_boundary && pause >= pause_after(f64::from(self.words))) {
                     word.begins = Some(TextBreak::Paragraph);
                 }
             }
+            self.speaker.clone_from(&word.speaker);
             self.words = if word.begins == Some(TextBreak::Paragraph) {
                 1
             } else {

@@ -99,7 +99,8 @@ impl<R: Rules> Rewriter<R> {
         let Some(HeldFinal { segment, turns, .. }) = self.held.take() else { return };
         let end = segment.end;
         match self.rewritten(segment, sequel, style) {
-            Some(segment) => out.push_back(Event::Final(segment)),
+            // Redaction joins finals across a change of speaker, since the label may be wrong.
+            Some(segment) => out.extend(segment.by_speaker().into_iter().map(Event::Final)),
             None if self.is_showing => out.push_back(Event::Partial(Partial::empty(end))),
             None => {}
         }
@@ -135,8 +136,10 @@ impl<R: Rules> Rewriter<R> {
     fn take_partial(&mut self, partial: Partial, style: &StreamStyle, out: &mut VecDeque<Event>) {
         let words = words_of(&partial);
         let joint = self.joint(&words, style);
-        let (is_decided, is_joined) =
-            (partial.stable >= HEAD_WORDS, joint.is_some_and(|it| it != Joint::Apart));
+        let is_joined = joint.is_some_and(|it| it != Joint::Apart);
+        // A partial has no speaker yet, and that may part it from the held final.
+        let has_speaker = self.held.as_ref().is_some_and(|held| held.segment.speaker.is_some());
+        let is_decided = partial.stable >= HEAD_WORDS && !(is_joined && has_speaker);
         match words.first() {
             Some(first) if is_decided && !is_joined => self.release_before(first, style, out),
             Some(first) => self.expire(first.start, style, out),
@@ -235,7 +238,15 @@ impl<R: Rules> Rewriter<R> {
 
     fn release_before(&mut self, next: &Word, style: &StreamStyle, out: &mut VecDeque<Event>) {
         let is_in_time = self.held.as_ref().is_some_and(|held| next.start <= held.deadline);
-        self.release(if is_in_time { Sequel::Word(next) } else { Sequel::Silence }, style, out);
+        let is_own = self
+            .held
+            .as_ref()
+            .is_some_and(|held| next.speaker.is_none() || next.speaker == held.segment.speaker);
+        self.release(
+            if is_in_time && is_own { Sequel::Word(next) } else { Sequel::Silence },
+            style,
+            out,
+        );
     }
 
     /// Returns `None` if no words are left.

@@ -38,6 +38,9 @@ pub(super) struct Sentences {
     is_question: bool,
     /// When the last word ended.
     end: f64,
+    /// Who said it.
+    #[serde(default)]
+    speaker: Option<String>,
 }
 
 /// How well a sentence could end with some words.
@@ -71,6 +74,10 @@ impl Sentences {
     pub fn apply(&mut self, words: &mut [Word], sequel: Sequel, lexicon: &Lexicon) {
         // The model takes each segment for a new sentence.
         let mut may_be_miscapitalised = true;
+        if let Some(speaker) = words.first().map(|word| &word.speaker).filter(|it| it.is_some()) {
+            self.is_open &= *speaker == self.speaker;
+            self.speaker.clone_from(speaker);
+        }
         for index in 0..words.len() {
             self.is_open &= words[index].start - self.end < PAUSE_IF_ABANDONED;
             self.end = words[index].end;

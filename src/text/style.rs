@@ -45,7 +45,8 @@ impl Rules for StyleRules {
     fn joint(&self, words: &[Word], head: &[Word], context: RuleContext) -> Joint {
         let (tail, last) =
             (&words[words.len().saturating_sub(TAIL_WORDS)..], &words[words.len() - 1]);
-        if head[0].start - last.end > wait_for_words(said(words, context), context) {
+        let is_other = head[0].speaker.is_some() && head[0].speaker != last.speaker;
+        if is_other || head[0].start - last.end > wait_for_words(said(words, context), context) {
             return Joint::Apart;
         }
         let spelled = |parts: &[&[Word]]| {

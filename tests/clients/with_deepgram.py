@@ -88,6 +88,19 @@ options = {"numerals": "true", "profanity_filter": "true", "dictation": "true"}
 messages = converse(PAYMENT, 6400, model="nova-3", **options, request_options=more)
 assert best(finals(messages)[0]).transcript == PARAGRAPHS[0][0].rstrip("."), messages
 
+# Speakers.
+DIALOGUE = (FOLDER / "dialogue.wav").read_bytes()
+options = {"diarize_model": "latest", "utterances": True, "paragraphs": True}
+results = validated(listen.media.transcribe_file(request=DIALOGUE, **options)).results
+[whole] = results.channels[0].alternatives
+assert [it.speaker for it in results.utterances] == [0, 1, 0, 1], results.utterances
+assert [it.speaker for it in whole.paragraphs.paragraphs] == [0, 1, 0, 1]
+assert (
+    whole.paragraphs.transcript.startswith("\nSpeaker 0: Please") and whole.words[-1].speaker == 1
+)
+live = finals(converse(DIALOGUE, 6400, model="nova-3", diarize="true"))
+assert [{word.speaker for word in best(it).words} for it in live] == [{0}, {1}, {0}, {1}], live
+
 # Raw audio, cut in mid-sample, with every kind of event.
 events = {"interim_results": "true", "vad_events": "true", "utterance_end_ms": 1000}
 more = {"additional_query_parameters": {"alternatives": 3}}

@@ -1,3 +1,5 @@
+import base64
+
 import openai
 from speech import ADDRESS, DURATION, FOLDER, KEY, SENTENCES, TEXT, check_words
 
@@ -42,12 +44,27 @@ lines = transcribe(file=payment, response_format="srt", extra_body=own).splitlin
 assert "paid $135" in " ".join(lines) and "[card]" in " ".join(lines), lines
 assert max(map(len, lines)) <= 20, lines
 
+# Speakers, of whom one is known.
+dialogue = {"file": FOLDER / "dialogue.wav", "response_format": "diarized_json"}
+result = transcribe(**dialogue, chunking_strategy="auto")
+type(result).model_validate(result.to_dict())
+assert [segment.speaker for segment in result.segments] == ["A", "B", "A", "B"], result
+reference = (
+    "data:audio/webm;base64," + base64.b64encode((FOLDER / "speech.webm").read_bytes()).decode()
+)
+known = {"known_speaker_names": ["host"], "known_speaker_references": [reference]}
+events = list(transcribe(**dialogue, **known, stream=True))
+segments = [event for event in events if event.type == "transcript.text.segment"]
+assert [segment.speaker for segment in segments] == ["host", "A", "host", "A"], events
+assert events[0].segment_id == segments[0].id and events[-1].text == result.text
+
 for options, status, part in [
     ({"file": ("a.wav", b"no audio")}, 400, "known format"),
     ({"file": ("a.wav", b"no audio"), "stream": True}, 400, "known format"),
     ({"file": ("a.wav", bytes(1_000_001))}, 413, "1000000 bytes"),
     ({"file": ("a.wav", bytes(30_000_000))}, 413, "1000000 bytes"),
-    ({"response_format": "diarized_json"}, 400, "diarized_json"),
+    ({"known_speaker_names": ["host"]}, 400, "equally many"),
+    (known | {"known_speaker_references": ["data:,no audio"]}, 400, "known format"),
     ({"language": "ja"}, 400, "only en"),
     ({"extra_headers": {"Authorization": "Bearer wrong"}}, 401, "API key"),
 ]:

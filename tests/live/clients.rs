@@ -29,6 +29,7 @@ fn run_client(name: &str) {
     assert_eq!(expected.json()[0]["text"], format!("{KETTLE_TEXT} {HARBOUR_TEXT}"));
     scratch.write("speech.json", expected.stdout);
 
+    scratch.write("dialogue.wav", wav(&dialogue(), 1, RATE as u32));
     let payment =
         [clip("tests/fixtures/payment.flac"), vec![0.0; 4 * RATE], card_number()].concat();
     let payment = scratch.write("payment.wav", wav(&payment, 1, RATE as u32));

@@ -114,3 +114,22 @@ fn a_transcript_that_is_not_made_of_finals_is_refused() {
     finals[0]["words"][0]["word"] = "a\n\nb".into();
     assert_eq!(status("vtt", &finals), 400);
 }
+
+#[test]
+fn a_viewer_sees_each_speaker_s_label_and_colour() {
+    let _turn = alone();
+    let Some(mut browser) = Browser::start("") else { return };
+    let Some(server) = Server::real("") else { return };
+    for query in ["num_speakers=0", "speakers=perhaps"] {
+        assert_eq!(server.try_stream(query).1["code"], "bad_request");
+    }
+    let mut viewer = browser.open(&format!("http://{}/?room=hall", server.address));
+    viewer.wait_for_text("status", "waiting for the speaker");
+    let mut speaker = server.stream("room=hall&speakers=true");
+    speaker.play(&dialogue());
+    speaker.say(json!({"type": "end"}));
+    viewer.wait_for_text("finals", "S2: then");
+    let lines = "[...document.querySelectorAll('#finals b')].map((it) => [it.textContent, getComputedStyle(it).color])";
+    let found = viewer.evaluate(lines);
+    assert!(found[0][0] == "S1: " && found[0] == found[2] && found[0][1] != found[1][1], "{found}");
+}

@@ -1,8 +1,9 @@
 """Speak the project's own sentences with a Piper voice, to make the sample and the test clips.
 
-The voice is trained on LJ Speech, which is in the public domain. Piper samples noise, so each run
-gives slightly different audio. For that reason only the clips that are missing are made. To make a
-clip again, delete it first, and afterwards make the reference files that depend on it again.
+The voices are trained on LJ Speech and on LibriVox readings, which are in the public domain. Piper
+samples noise, so each run gives slightly different audio. For that reason only the clips that are
+missing are made. To make a clip again, delete it first, and afterwards make the reference files
+that depend on it again.
 """
 
 import io
@@ -16,6 +17,8 @@ from piper import PiperVoice
 
 ROOT = Path(__file__).parents[2]
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+# He speaks the clips in the folder `john`.
+JOHN = "en/en_US/john/medium/en_US-john-medium.onnx"
 CLIPS = {
     "samples/harbour.flac": (
         "The morning ferry left the island ten minutes late, "
@@ -30,6 +33,8 @@ CLIPS = {
     "tests/fixtures/payment.flac": (
         "Um, Doctor Patel paid one hundred and thirty five dollars at nine thirty on Monday."
     ),
+    "tests/fixtures/john/garden.flac": "I will do that when I have finished working in the garden.",
+    "tests/fixtures/john/lamp.flac": "Then we should really buy another lamp for that room today.",
     "tests/fixtures/card/first.flac": "My card number is four five three two, one eight five one,",
     "tests/fixtures/card/second.flac": "seven two eight three, nine three six five.",
     "tests/fixtures/passages/bakery.flac": (
@@ -71,11 +76,10 @@ CLIPS = {
 
 def main() -> None:
     missing = {ROOT / path: text for path, text in CLIPS.items() if not (ROOT / path).exists()}
-    if not missing:
-        return
-    hf_hub_download("rhasspy/piper-voices", VOICE + ".json")
-    voice = PiperVoice.load(hf_hub_download("rhasspy/piper-voices", VOICE))
     for path, text in missing.items():
+        name = JOHN if path.parent.name == "john" else VOICE
+        hf_hub_download("rhasspy/piper-voices", name + ".json")
+        voice = PiperVoice.load(hf_hub_download("rhasspy/piper-voices", name))
         spoken = io.BytesIO()
         with wave.open(spoken, "wb") as writer:
             voice.synthesize_wav(text, writer)

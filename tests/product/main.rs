@@ -22,6 +22,7 @@ mod seeded;
 #[path = "../support/skip.rs"]
 mod skip;
 mod snapshots;
+mod speakers;
 mod speech;
 mod stored_scores;
 mod streams;

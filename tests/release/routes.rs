@@ -364,7 +364,7 @@ fn openai_s_other_fields_are_used_or_refused() {
         "message": TEXT, "type": "invalid_request_error", "param": null, "code": "bad_request",
     }});
     // The form has no file, since a refused request's body is left unread.
-    for name in ["language", "languages", "known_speaker_names", "known_speaker_references"] {
+    for name in ["language", "languages", "known_speaker_references"] {
         let form = format!("--b\r\nContent-Disposition: form-data; name={name}\r\n\r\nde\r\n--b--");
         let headers = [("Content-Type", "multipart/form-data; boundary=b")];
         let response = request(&server, "POST /v1/audio/transcriptions", &headers, form.as_bytes());
@@ -439,7 +439,7 @@ fn deepgram_s_file_route_takes_each_parameter() {
 #[test]
 fn deepgram_s_unsupported_parameters_are_refused_by_name() {
     let server = Server::tiny("");
-    let names = "callback custom_intent custom_topic detect_entities diarize diarize_model intents \
+    let names = "callback custom_intent custom_topic detect_entities intents \
                  search sentiment summarize topics";
     // The last three are supported, but not with this value.
     for name in names.split(' ').chain(["language", "endpointing", "utterance_end_ms"]) {

@@ -97,6 +97,17 @@ pub fn two_sentences() -> Vec<f32> {
     [clip(KETTLE), vec![0.0; RATE], clip(HARBOUR)].concat()
 }
 
+/// Two people have two turns each, with no pause that would end a segment. They say 20 and 23 words.
+pub fn dialogue() -> Vec<f32> {
+    let turn = |name| {
+        let samples = clip(&format!("tests/fixtures/{name}.flac"));
+        let is_loud = |sample: &f32| sample.abs() > 0.02;
+        let (first, last) = (samples.iter().position(is_loud), samples.iter().rposition(is_loud));
+        [&[0.0; RATE / 8], &samples[first.unwrap()..last.unwrap()]].concat()
+    };
+    ["kettle", "john/garden", "breakfast", "john/lamp"].map(turn).concat()
+}
+
 /// A card number in two halves, with 2 s between them and a sentence after them.
 pub fn card_number() -> Vec<f32> {
     let [first, second] =

@@ -10,7 +10,7 @@ use super::int8_tile::{self, TileGroup};
 use super::isa::{self, Isa};
 use super::math::{self, ROUNDER};
 use super::parallel::{self, ROWS_PER_TASK, column_strips};
-use crate::model::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, Tensor, Weights};
+use crate::model::{DEPTH_GROUP, Int8Weights, Matrix, PANEL_WIDTH, VoiceProjection, Weights};
 
 /// From this many rows on, threads also split the rows between them.
 const MIN_ROWS_TO_SPLIT: usize = 72;
@@ -27,7 +27,7 @@ type BlockSums = [i32; PANEL_WIDTH];
 pub(super) struct Linear {
     inputs: usize,
     weights: PackedWeights,
-    bias: Tensor<f32>,
+    bias: Vec<f32>,
 }
 
 enum PackedWeights {
@@ -80,7 +80,13 @@ impl Linear {
             Weights::Bf16(weights) => float(&weights.to_f32_vec()),
             Weights::F32(weights) => float(&weights),
         };
-        Self { inputs, weights, bias }
+        Self { inputs, weights, bias: bias.to_vec() }
+    }
+
+    pub fn of_voices(VoiceProjection { weights, bias, .. }: &VoiceProjection) -> Self {
+        let (inputs, rows) = (weights.len() / bias.len(), weights.to_f32_vec());
+        let weights = PackedWeights::Float(Panels::of_columns(inputs, rows.chunks_exact(inputs)));
+        Self { inputs, weights, bias: bias.clone() }
     }
 
     /// Maps `[rows, inputs]` to `[rows, outputs]`. `scratch` is only a buffer to reuse, and its

@@ -16,13 +16,14 @@ mod transducer;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use half::bf16;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::{Context, Layout, Positions};
 use crate::Result;
 use crate::batch::Batch;
-use crate::model::{Attention, Dimensions, Loader, ModelFile, Network, Tensor};
+use crate::model::{Attention, Dimensions, Loader, ModelFile, Network, Tensor, VoiceProjection};
 use crate::support::units::ChannelId;
 use attention::HeadPositions;
 pub(crate) use isa::Isa;
@@ -40,12 +41,23 @@ pub(crate) struct CpuEncoder {
     pool: Arc<ThreadPool>,
     size: Dimensions,
     network: Network<Linear, Tensor<f32>>,
+    /// The number of layers before the voice projection, and that projection.
+    voices: Option<(usize, Linear)>,
     /// The projected positions, for each layer and head.
     positions: Vec<Vec<HeadPositions>>,
     /// The saved frames, for each channel and layer.
     channels: HashMap<ChannelId, Vec<LayerRings>>,
     spare: Vec<Vec<LayerRings>>,
     buffers: CpuActivations,
+}
+
+/// What the network gives for a batch, with a row for each frame.
+pub(crate) struct HostRows {
+    /// The head's output.
+    pub values: Vec<f32>,
+    pub width: usize,
+    /// The voice vectors, or nothing if no lane wants them.
+    pub voices: Vec<bf16>,
 }
 
 struct MappedWeights<'a>(&'a ModelFile);
@@ -66,6 +78,7 @@ impl Loader for MappedWeights<'_> {
 impl CpuEncoder {
     pub fn new(
         model: &ModelFile,
+        voices: Option<&VoiceProjection>,
         positions: Positions,
         isa: Isa,
         pool: Arc<ThreadPool>,
@@ -84,6 +97,7 @@ impl CpuEncoder {
             pool,
             size,
             network,
+            voices: voices.map(|table| (table.layer, Linear::of_voices(table))),
             positions,
             channels: HashMap::new(),
             spare: Vec::new(),
@@ -109,8 +123,8 @@ impl CpuEncoder {
         }
     }
 
-    /// Takes each window's features, and returns the head's output as `[rows, output width]`.
-    pub fn encode(&mut self, batch: &Batch, features: &[Vec<f32>]) -> Vec<f32> {
+    /// Takes each window's features.
+    pub fn encode(&mut self, batch: &Batch, features: &[Vec<f32>]) -> HostRows {
         let Self { isa, size, network, buffers, .. } = self;
         let (isa, size) = (*isa, &*size);
         let layout = Layout::new(batch, size.conv_reach());
@@ -126,7 +140,8 @@ impl CpuEncoder {
             .map(|(window, features)| (&window.signal, &features[..]))
             .collect();
 
-        let mut logits = Vec::new();
+        let (mut logits, mut voices) = (Vec::new(), Vec::new());
+        let projection = self.voices.as_ref().filter(|_| batch.wants_voices());
         parallel::with_spinning_workers(&self.pool, || {
             let subsampled = network.subsampling.convolve(isa, size, &windows);
             network.subsampling.projection.apply(
@@ -141,6 +156,10 @@ impl CpuEncoder {
             {
                 let saved = lanes.iter_mut().map(|lane| &mut lane[index]).collect();
                 CpuPass { isa, size, layout: &layout, buffers, positions, saved }.run(layer);
+                if let Some((_, projection)) = projection.filter(|it| it.0 == index + 1) {
+                    let CpuActivations { frames, quantised, .. } = buffers;
+                    projection.apply(isa, frames, CpuEpilogue::Store, &mut voices, quantised);
+                }
             }
             network.head.apply(
                 isa,
@@ -152,7 +171,11 @@ impl CpuEncoder {
         });
 
         self.channels.extend(batch.lanes.iter().map(|lane| lane.channel).zip(lanes));
-        logits
+        HostRows {
+            values: logits,
+            width: size.output_width(),
+            voices: voices.into_iter().map(bf16::from_f32).collect(),
+        }
     }
 }
 

@@ -31,7 +31,7 @@ pub(super) struct TranscribeArguments {
     #[command(flatten)]
     mode: ModeOption,
     #[command(flatten)]
-    outputs: OutputOptions,
+    pub outputs: OutputOptions,
     /// Transcribe each audio channel by itself, with its number or with these labels [default: mix]
     #[arg(long, value_name = "mix|split|LABEL,LABEL")]
     channels: Option<Channels>,

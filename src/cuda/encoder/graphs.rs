@@ -28,7 +28,8 @@ pub(super) struct GraphCache {
     tables: Buffer<u8>,
     /// Its queue is used only to capture graphs, and never runs them.
     capture_blas: Blas,
-    graphs_by_shape: HashMap<Shape, CapturedGraph>,
+    /// Each shape has a graph with the voice projection, and one without.
+    graphs_by_shape: HashMap<(Shape, bool), CapturedGraph>,
 }
 
 impl GraphCache {
@@ -67,9 +68,10 @@ impl GraphCache {
         blas: &mut Blas,
         tables: &Tables,
         uploaded: &Buffer<u8>,
+        wants_voices: bool,
     ) -> Result<()> {
         let (pointers, shape, buffers) =
-            (&tables.pointers(self.tables.ptr()), tables.shape, &self.buffers);
+            (&tables.pointers(self.tables.ptr()), (tables.shape, wants_voices), &self.buffers);
         model.queue.copy(uploaded, &mut self.tables, tables.layer_bytes())?;
         if let Some(graph) = self.graphs_by_shape.get(&shape) {
             // SAFETY: the graph uses only the model's buffers and this cache's, which are all live.

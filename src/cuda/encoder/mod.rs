@@ -8,7 +8,10 @@ mod pass;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use half::bf16;
+
 use super::blas::{Blas, Epilogue};
+use super::logits::VoiceReader;
 use super::staging::UploadBuffer;
 use super::tables::Tables;
 use super::{Buffer, CudaWeights, Gpu, Logits, Ptr, Queue, StateLayout};
@@ -16,6 +19,7 @@ use crate::Result;
 use crate::acoustic::{Context, Fill, Layout, Positions};
 use crate::batch::Batch;
 use crate::features::Statistics;
+use crate::model::{VOICE_WIDTH, VoiceProjection};
 use crate::support::units::ChannelId;
 use graphs::GraphCache;
 use model::DeviceModel;
@@ -28,19 +32,29 @@ pub(crate) struct CudaEncoder {
     /// These are used in turn, so that one batch is copied in while the one before runs.
     uploads: [UploadBuffer; 2],
     graph_cache: GraphCache,
+    voice_reader: Arc<VoiceReader>,
     state_layout: StateLayout,
     channels: HashMap<ChannelId, Buffer<u8>>,
 }
 
 impl CudaEncoder {
-    pub fn new(gpu: &Gpu, weights: Arc<CudaWeights>, positions: Positions) -> Result<Self> {
+    pub fn new(
+        gpu: &Gpu,
+        weights: Arc<CudaWeights>,
+        voices: Option<&VoiceProjection>,
+        positions: Positions,
+    ) -> Result<Self> {
         let (mut blas, state_layout) =
             (Blas::new(&Queue::new(gpu)?)?, StateLayout::new(&weights.size));
-        let model = DeviceModel::new(weights, positions, &mut blas)?;
+        let model = DeviceModel::new(weights, voices, positions, &mut blas)?;
         Ok(Self {
             copies: Queue::new(gpu)?,
             uploads: Default::default(),
             graph_cache: GraphCache::new(gpu, &model)?,
+            voice_reader: Arc::new(VoiceReader {
+                queue: Queue::new(gpu)?,
+                staging: Default::default(),
+            }),
             channels: HashMap::new(),
             state_layout,
             model,
@@ -88,17 +102,22 @@ impl CudaEncoder {
 
         let (rows, row_stride) = (layout.rows, size.output_width());
         let buffer = queue.scratch(rows * row_stride)?;
+        let mut voices = None;
         if rows > 0 {
-            self.run(
-                batch,
-                &Tables::new(batch, &layout, &size, &states, GraphCache::pad),
-                buffer.ptr(),
-            )?;
+            let tables = Tables::new(batch, &layout, &size, &states, GraphCache::pad);
+            voices =
+                self.run(batch, &tables, buffer.ptr())?.map(|it| (it, self.voice_reader.clone()));
         }
-        Ok(Logits { buffer, rows, row_stride, ready: self.model.queue.mark()? })
+        Ok(Logits { buffer, rows, row_stride, voices, ready: self.model.queue.mark()? })
     }
 
-    fn run(&mut self, batch: &Batch, tables: &Tables, logits: Ptr<f32>) -> Result<()> {
+    /// Returns the voice vectors, if the batch wants them.
+    fn run(
+        &mut self,
+        batch: &Batch,
+        tables: &Tables,
+        logits: Ptr<f32>,
+    ) -> Result<Option<Buffer<bf16>>> {
         let Self { model, blas, copies, uploads, graph_cache, .. } = self;
         let samples = batch.windows().map(|window| bytemuck::cast_slice(&window.signal.samples));
         let parts: Vec<&[u8]> = tables.bytes().into_iter().chain(samples).collect();
@@ -106,6 +125,7 @@ impl CudaEncoder {
         let uploaded = uploads[0].fill(copies, &model.queue, &parts)?;
         let (pointers, shape) = (&tables.pointers(uploaded.ptr()), tables.shape);
 
+        let wants_voices = batch.wants_voices();
         let own = (!GraphCache::covers(shape))
             .then(|| CudaActivations::new(model, shape.rows))
             .transpose()?;
@@ -114,13 +134,25 @@ impl CudaEncoder {
         unsafe { front::subsample(model, blas, tables, pointers, frames)? };
         match &own {
             // SAFETY: as above.
-            Some(buffers) => unsafe { CudaPass::run(model, blas, shape, pointers, buffers)? },
+            Some(buffers) => unsafe {
+                CudaPass::run(model, blas, (shape, wants_voices), pointers, buffers)?
+            },
             // SAFETY: the buffer was filled from these tables.
-            None => unsafe { graph_cache.run(model, blas, tables, uploaded)? },
+            None => unsafe { graph_cache.run(model, blas, tables, uploaded, wants_voices)? },
         }
         let rows = tables.totals.frames;
         // SAFETY: the frames and the logits are both sized for the rows of these tables.
         unsafe { blas.apply(&model.weights.network.head, rows, frames, logits, Epilogue::F32)? };
-        uploads[0].release(&model.queue)
+        uploads[0].release(&model.queue)?;
+        match own {
+            _ if !wants_voices => Ok(None),
+            Some(buffers) => Ok(Some(buffers.voices)),
+            // The next batch may overwrite the graphs' buffer before this one has been read.
+            None => {
+                let mut copy = model.queue.scratch(rows * VOICE_WIDTH)?;
+                model.queue.copy(&graph_cache.buffers.voices, &mut copy, rows * VOICE_WIDTH)?;
+                Ok(Some(copy))
+            }
+        }
     }
 }

@@ -7,15 +7,18 @@ use half::bf16;
 use crate::Result;
 use crate::acoustic::Positions;
 use crate::cuda::blas::{Blas, Epilogue};
-use crate::cuda::dense::to_bf16;
+use crate::cuda::dense::{Dense, to_bf16};
 use crate::cuda::encoder_kernels::ShiftPositions;
 use crate::cuda::{Buffer, CudaWeights, Geometry, Queue};
+use crate::model::VoiceProjection;
 
 /// One encoder's view of the model. It never changes after loading.
 pub(super) struct DeviceModel {
     /// The queue on which all the encoder's kernels run, including those of captured graphs.
     pub queue: Queue,
     pub weights: Arc<CudaWeights>,
+    /// The number of layers before the voice projection, and that projection.
+    pub voices: Option<(usize, Dense)>,
     pub positions: Positions,
     /// There is one table for each layer.
     pub position_tables: Vec<PositionTable>,
@@ -30,7 +33,12 @@ pub(super) struct PositionTable {
 
 impl DeviceModel {
     /// The model uses the same queue as `blas`.
-    pub fn new(weights: Arc<CudaWeights>, positions: Positions, blas: &mut Blas) -> Result<Self> {
+    pub fn new(
+        weights: Arc<CudaWeights>,
+        voices: Option<&VoiceProjection>,
+        positions: Positions,
+        blas: &mut Blas,
+    ) -> Result<Self> {
         let (queue, size, rows) = (blas.queue.clone(), &weights.size, positions.rows);
         let sinusoids = queue.upload(&to_bf16(&positions.sinusoids(size.width)))?;
         let mut position_tables = Vec::new();
@@ -60,7 +68,15 @@ impl DeviceModel {
             }
             position_tables.push(PositionTable { projected, shifts });
         }
-        Ok(Self { queue, weights, positions, position_tables })
+        let upload =
+            |table: &VoiceProjection| Dense::of_voices(&queue, table).map(|it| (table.layer, it));
+        Ok(Self {
+            voices: voices.map(upload).transpose()?,
+            queue,
+            weights,
+            positions,
+            position_tables,
+        })
     }
 }
 

@@ -13,7 +13,7 @@ use crate::cuda::feed_forward::MIN_ROWS;
 use crate::cuda::memory::Fp8;
 use crate::cuda::tables::{QUERY_TILE, Shape, TablePointers};
 use crate::cuda::{Buffer, CudaWeights, Geometry, Ptr, WARP};
-use crate::model::{Attention, Convolution, FeedForward, Norm};
+use crate::model::{Attention, Convolution, FeedForward, Norm, VOICE_WIDTH};
 
 type CudaVector = Buffer<f32>;
 
@@ -27,6 +27,8 @@ pub(super) struct CudaActivations {
     wide: Buffer<bf16>,
     /// A feed-forward module's hidden layer, if its last product takes FP8.
     hidden: Buffer<Fp8>,
+    /// `[rows, VOICE_WIDTH]`
+    pub voices: Buffer<bf16>,
 }
 
 /// One pass through the layers. It allocates nothing, and its launches depend only on these fields,
@@ -48,6 +50,8 @@ pub(super) struct CudaPass<'a> {
 struct DeferredWork<'a> {
     /// The norm that closes a layer.
     closing_norm: Option<&'a Norm<CudaVector>>,
+    /// The voice projection, which takes the output of that norm.
+    voices: Option<&'a Dense>,
     save: DeferredSave,
 }
 
@@ -68,6 +72,7 @@ impl CudaActivations {
             narrow: queue.scratch(rows * size.width)?,
             wide: queue.scratch(rows * size.feed_forward_width.max(3 * size.width))?,
             hidden: queue.scratch(rows * size.feed_forward_width)?,
+            voices: queue.scratch(rows * VOICE_WIDTH)?,
         })
     }
 }
@@ -79,7 +84,7 @@ impl<'a> CudaPass<'a> {
     pub unsafe fn run(
         model: &'a DeviceModel,
         blas: &'a mut Blas,
-        shape: Shape,
+        (shape, wants_voices): (Shape, bool),
         pointers: &'a TablePointers,
         buffers: &'a CudaActivations,
     ) -> Result<()> {
@@ -90,19 +95,24 @@ impl<'a> CudaPass<'a> {
             deferred = pass.attention(index, &layer.attention)?;
             deferred = pass.convolution(deferred, index, &layer.convolution)?;
             pass.feed_forward(deferred, &layer.second_feed_forward)?;
-            deferred = DeferredWork { closing_norm: Some(&layer.norm), ..DeferredWork::default() };
+            let voices = model.voices.as_ref().filter(|it| wants_voices && it.0 == index + 1);
+            deferred = DeferredWork {
+                closing_norm: Some(&layer.norm),
+                voices: voices.map(|it| &it.1),
+                ..DeferredWork::default()
+            };
         }
         pass.normalise(deferred, None, 0.0)
     }
 
     /// Does the deferred work, and then applies the `next` norm from `frames` to `narrow`.
     fn normalise(
-        &self,
+        &mut self,
         deferred: DeferredWork,
         next: Option<&Norm<CudaVector>>,
         fp8_gain: f32,
     ) -> Result<()> {
-        let DeferredWork { closing_norm, save } = deferred;
+        let DeferredWork { closing_norm, voices, save } = deferred;
         let [(closing_gain, closing_bias), (next_gain, next_bias)] = [closing_norm, next]
             .map(|norm| norm.map(|norm| (norm.gain.ptr(), norm.bias.ptr())).unwrap_or_default());
         let arguments = Normalise {
@@ -122,7 +132,11 @@ impl<'a> CudaPass<'a> {
         let (kernel, geometry) =
             (&self.model.weights.kernels.normalise, Geometry::by_rows(self.shape.rows));
         // SAFETY: the buffers and the table of slots have an entry for each row of the shape.
-        unsafe { self.blas.queue.launch(kernel, geometry, &arguments) }
+        unsafe { self.blas.queue.launch(kernel, geometry, &arguments)? };
+        let Some(projection) = voices else { return Ok(()) };
+        let (frames, out) = (self.buffers.frames.ptr(), self.buffers.voices.ptr());
+        // SAFETY: both buffers are sized for the rows of the shape.
+        unsafe { self.blas.apply(projection, self.shape.rows, frames, out, Epilogue::Bf16) }
     }
 
     fn feed_forward(
@@ -187,7 +201,7 @@ impl<'a> CudaPass<'a> {
         // Each row is a query, a key and a value, of which the last two are saved.
         let (first_row, stride) = (wide.offset(size.width), 3 * size.width as u32);
         let save = DeferredSave { slots: keys.slots, layer: layer as u32, first_row, stride };
-        Ok(DeferredWork { closing_norm: None, save })
+        Ok(DeferredWork { save, ..DeferredWork::default() })
     }
 
     fn convolution(
@@ -225,7 +239,7 @@ impl<'a> CudaPass<'a> {
             first_row: wide,
             stride: 2 * size.width as u32,
         };
-        Ok(DeferredWork { closing_norm: None, save })
+        Ok(DeferredWork { save, ..DeferredWork::default() })
     }
 
     /// Each module begins with a norm and a product into `wide`, which this returns.

@@ -4,6 +4,7 @@ mod endpoints;
 mod failures;
 mod scheduling;
 mod second_pass;
+mod speakers;
 mod stand_in;
 mod text_stages;
 

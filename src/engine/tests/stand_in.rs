@@ -3,16 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use half::bf16;
 use serde::{Deserialize, Serialize};
 
 use crate::acoustic::Fill;
+use crate::acoustic::cpu::HostRows;
 use crate::batch::Batch;
-use crate::device::{Backend, CpuCtcDecoder, DeviceTraits, HostRows, ModelSpec, Runtime};
+use crate::device::{Backend, CpuCtcDecoder, DeviceTraits, ModelSpec, Runtime};
 use crate::features::Window;
-use crate::model::{Dimensions, Precision, Source};
+use crate::model::{Dimensions, Precision, Source, VOICE_WIDTH};
 use crate::pipeline::{Encoder, EncoderState, StagePair, Stages, StoredStages};
 use crate::support::units::{ANALYSIS_SAMPLES, ChannelId, SAMPLES_PER_FRAME, sample_at};
-use crate::testing::{clip, stored_config};
+use crate::testing::{clip, seeded_voice_table, stored_config};
 use crate::{Config, Engine, Error, Priority, Result, Segment};
 
 /// For a frame of a channel, the number of the word that begins there and its logit over the blank's.
@@ -46,6 +48,18 @@ pub(super) fn runtime_with(
 /// An engine that hears the words of [`with_words`], except where it `is_deaf`. That gets the window,
 /// and the number of words before this one in it.
 pub(super) fn listening_engine(model: &str, is_deaf: fn(&Window, usize) -> bool) -> Engine {
+    engine_on(&listening_runtime(is_deaf), model)
+}
+
+/// Such an engine that hears every word, and gives one voice up to "h" and another from "i" on.
+pub(super) fn speaker_engine(model: &str) -> Engine {
+    let source = Source::find(&stored_config(model).model).unwrap();
+    let table = seeded_voice_table(source.open(Precision::Int8).unwrap().dimensions().width);
+    let config = Config { voice_projection: Some(table.path().into()), ..Config::default() };
+    Engine::on(vec![listening_runtime(|_, _| false)], &source, &config).unwrap()
+}
+
+fn listening_runtime(is_deaf: fn(&Window, usize) -> bool) -> Arc<Runtime> {
     let word_in = |window: &Window, index: usize| {
         let first = (window.signal.lead_frames + index) * SAMPLES_PER_FRAME + ANALYSIS_SAMPLES / 2;
         let frame = window.signal.samples.iter().skip(first).take(SAMPLES_PER_FRAME);
@@ -59,7 +73,7 @@ pub(super) fn listening_engine(model: &str, is_deaf: fn(&Window, usize) -> bool)
         let before = (0..index).filter_map(|index| word_in(window, index)).count();
         (!is_deaf(window, before)).then_some((word, 20.0))
     };
-    engine_on(&Runtime::new(StandInDevice(Arc::new(script))), model)
+    Runtime::new(StandInDevice(Arc::new(script)))
 }
 
 /// Returns so many `seconds` of a hum that swells and fades, so that the gate never closes. Each of the
@@ -135,17 +149,20 @@ impl Encoder for StandInEncoder {
     type Output = HostRows;
 
     fn advance(&mut self, batch: &Batch) -> Result<HostRows> {
-        let mut values = Vec::new();
+        let (mut values, mut voices) = (Vec::new(), Vec::new());
         for lane in &batch.lanes {
             let CommittedFrames(past) = self.channels.entry(lane.channel).or_default();
             for window in &lane.windows {
+                let mut voice = [bf16::ZERO; VOICE_WIDTH];
                 for index in 0..window.signal.frames() {
                     let mut row = vec![-100.0; self.labels];
                     row[self.labels - 1] = 0.0;
                     if let Some((word, logit)) = (self.script)(*past + index, window, index) {
                         // Each letter has the label that begins a word, and then the one that does not.
                         row[2 * (word % 16)] = logit;
+                        voice = std::array::from_fn(|at| bf16::from(u8::from(at == word % 16 / 8)));
                     }
+                    voices.extend(voice);
                     if !row.iter().any(|logit| logit.is_nan()) {
                         values.extend(row);
                     }
@@ -153,7 +170,7 @@ impl Encoder for StandInEncoder {
                 *past += window.signal.committed_frames;
             }
         }
-        Ok(HostRows { values, width: self.labels })
+        Ok(HostRows { values, width: self.labels, voices })
     }
 
     fn save(&mut self, channel: ChannelId, _: Fill) -> Result<CommittedFrames> {

@@ -6,6 +6,7 @@
 mod common;
 mod deepgram;
 mod openai;
+mod openai_speakers;
 mod upload;
 mod vosk;
 mod wyoming;

@@ -4,15 +4,17 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Json;
+use axum::extract::multipart::Field;
 use axum::extract::{FromRequest, Multipart, Path, Request, State};
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use futures_util::stream;
+use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::common::{phrases, rounded};
+use super::openai_speakers::{KnownSpeakers, MAX_REFERENCE_BYTES, diarised_segment};
 use super::upload::{FORM_BYTES, Upload, UploadEvent, UploadResults, with_idle_timeout};
 use crate::config::Format;
 use crate::server::Server;
@@ -32,6 +34,7 @@ struct OpenAiForm {
     times_words: bool,
     streams: bool,
     layout: LayoutOptions,
+    known_speakers: KnownSpeakers,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -39,6 +42,7 @@ enum ResponseFormat {
     #[default]
     Json,
     Verbose,
+    Diarised,
     Plain(Format),
 }
 
@@ -78,12 +82,14 @@ async fn answer(server: &Arc<Server>, request: Request) -> Result<Response, Refu
         Code::BadRequest.because("the request is no form; send it as multipart/form-data")
     })?;
     let form = OpenAiForm::read(server, parts, &mut upload).await?;
-    let options = form.request.validate(server, Mode::File).await?;
+    let mut options = form.request.validate(server, Mode::File).await?;
+    options.voices = form.known_speakers.learn(server).await?;
     let mut results = upload.transcribe(options, None, false)?;
     if form.streams {
         // Bad audio should be a status, so the first result comes before the headers.
         let first = results.next().await?;
-        return Ok(events(server.clone(), first, results).into_response());
+        let is_diarised = matches!(form.response_format, ResponseFormat::Diarised);
+        return Ok(events(server.clone(), first, results, is_diarised).into_response());
     }
     let transcript = results.transcripts().await?.swap_remove(0);
     Ok(server.run_blocking(|| form.render(server, &transcript)).await)
@@ -97,7 +103,7 @@ impl OpenAiForm {
     ) -> Result<Self, Refusal> {
         let (mut form, mut files, mut bytes) =
             (Self { layout: server.layout, ..Self::default() }, 0, 0);
-        while let Some(mut field) = with_idle_timeout(server, parts.next_field()).await? {
+        while let Some(field) = with_idle_timeout(server, parts.next_field()).await? {
             let name = field.name().unwrap_or_default().trim_end_matches("[]").to_ascii_lowercase();
             if name == "file" {
                 files += 1;
@@ -107,14 +113,13 @@ impl OpenAiForm {
                 upload.receive(field).await?;
                 continue;
             }
-            let mut value = Vec::new();
-            bytes += name.len() + 1;
-            while bytes as u64 <= FORM_BYTES
-                && let Some(part) = with_idle_timeout(server, field.chunk()).await?
-            {
-                bytes += part.len();
-                value.extend(part);
+            if name == "known_speaker_references" {
+                let address = read_up_to(server, field, MAX_REFERENCE_BYTES).await?;
+                form.known_speakers.add_reference(&address)?;
+                continue;
             }
+            let value = read_up_to(server, field, FORM_BYTES as usize - bytes).await?;
+            bytes += name.len() + 1 + value.len();
             if bytes as u64 > FORM_BYTES {
                 return Err(Code::TooLarge.because("the form is over 1 MiB, without its `file`"));
             }
@@ -126,10 +131,18 @@ impl OpenAiForm {
         if form.streams
             && !matches!(
                 form.response_format,
-                ResponseFormat::Json | ResponseFormat::Plain(Format::Text)
+                ResponseFormat::Json
+                    | ResponseFormat::Diarised
+                    | ResponseFormat::Plain(Format::Text)
             )
         {
-            return Err(Code::BadRequest.because("stream needs the response_format json or text"));
+            return Err(Code::BadRequest
+                .because("stream needs the response_format json, diarized_json or text"));
+        }
+        if matches!(form.response_format, ResponseFormat::Diarised)
+            || !form.known_speakers.is_empty()
+        {
+            form.request.add_option("speakers", "true");
         }
         Ok(form)
     }
@@ -145,6 +158,7 @@ impl OpenAiForm {
             ("stream", value) => self.streams = matches!(value, "true" | "1"),
             ("response_format", "json") => self.response_format = ResponseFormat::Json,
             ("response_format", "verbose_json") => self.response_format = ResponseFormat::Verbose,
+            ("response_format", "diarized_json") => self.response_format = ResponseFormat::Diarised,
             ("response_format", "text") => {
                 self.response_format = ResponseFormat::Plain(Format::Text)
             }
@@ -152,19 +166,15 @@ impl OpenAiForm {
             ("response_format", "vtt") => self.response_format = ResponseFormat::Plain(Format::Vtt),
             ("response_format", _) => {
                 return Err(Code::BadRequest.because(format_args!(
-                    "response_format is {value}, but must be json, verbose_json, text, srt or vtt"
+                    "response_format is {value}, but must be json, verbose_json, diarized_json, text, srt or vtt"
                 )));
             }
-            ("known_speaker_names" | "known_speaker_references", _) => {
-                return Err(Code::BadRequest.because(format_args!(
-                    "{name} is not supported, as speakers are not told apart"
-                )));
-            }
+            ("known_speaker_names", _) => self.known_speakers.names.push(value.into()),
             _ => {
                 self.layout
                     .set(name, value)
                     .map_err(|error| Refusal::of(error, Code::BadRequest))?;
-                self.request.add_text_option(name, value);
+                self.request.add_option(name, value);
             }
         }
         Ok(())
@@ -175,6 +185,12 @@ impl OpenAiForm {
         let mut body = json!({"text": transcript.text(), "usage": usage});
         match self.response_format {
             ResponseFormat::Json => {}
+            ResponseFormat::Diarised => {
+                let segments = transcript.segments.iter().filter(|it| !it.no_match).enumerate();
+                body["task"] = "transcribe".into();
+                body["duration"] = transcript.duration.into();
+                body["segments"] = segments.map(diarised_segment).collect();
+            }
             ResponseFormat::Verbose => {
                 let only = <[&str; 1]>::try_from(server.languages()).map(|[only]| only);
                 let segments = transcript.segments.iter().filter(|it| !it.no_match).enumerate();
@@ -203,6 +219,21 @@ impl OpenAiForm {
     }
 }
 
+/// Stops reading as soon as the field has more than so many bytes.
+async fn read_up_to(
+    server: &Server,
+    mut field: Field<'_>,
+    most: usize,
+) -> Result<Vec<u8>, Refusal> {
+    let mut value = Vec::new();
+    while value.len() <= most
+        && let Some(part) = with_idle_timeout(server, field.chunk()).await?
+    {
+        value.extend(part);
+    }
+    Ok(value)
+}
+
 /// Fields that only Whisper has are given values that its clients accept as good speech.
 fn segment((id, segment): (usize, &Segment)) -> Value {
     json!({
@@ -212,12 +243,18 @@ fn segment((id, segment): (usize, &Segment)) -> Value {
     })
 }
 
-/// Returns server-sent events: a delta for each final, and then the whole text.
-fn events(server: Arc<Server>, first: UploadEvent, results: UploadResults) -> impl IntoResponse {
-    let start = Some((server, Some(first), results, String::new()));
-    let events = stream::unfold(start, async |state| {
-        let (server, mut first, mut results, mut text) = state?;
-        let (event, goes_on) = loop {
+/// Returns server-sent events: a delta for each final, with its segment if it `is_diarised`, and then the
+/// whole text.
+fn events(
+    server: Arc<Server>,
+    first: UploadEvent,
+    results: UploadResults,
+    is_diarised: bool,
+) -> impl IntoResponse {
+    let start = Some((server, Some(first), results, String::new(), 0));
+    let groups = stream::unfold(start, move |state| async move {
+        let (server, mut first, mut results, mut text, index) = state?;
+        let (events, goes_on) = loop {
             match if let Some(first) = first.take() { Ok(first) } else { results.next().await } {
                 Ok(UploadEvent::Final { segment, .. }) if segment.no_match => {}
                 Ok(UploadEvent::Final { segment, .. }) => {
@@ -225,18 +262,23 @@ fn events(server: Arc<Server>, first: UploadEvent, results: UploadResults) -> im
                         segment.words.first().filter(|_| !text.is_empty()).map(Word::separator);
                     let delta = format!("{}{}", separator.unwrap_or_default(), segment.text);
                     text += &delta;
-                    break (json!({"type": "transcript.text.delta", "delta": delta}), true);
+                    let mut events = vec![json!({"type": "transcript.text.delta", "delta": delta})];
+                    if is_diarised {
+                        events.push(diarised_segment((index, &segment)));
+                        events[0]["segment_id"] = events[1]["id"].clone();
+                    }
+                    break (events, true);
                 }
                 Ok(UploadEvent::Done { .. }) => {
-                    break (json!({"type": "transcript.text.done", "text": text}), false);
+                    break (vec![json!({"type": "transcript.text.done", "text": text})], false);
                 }
-                Err(refusal) => break (error(&server, &refusal), false),
+                Err(refusal) => break (vec![error(&server, &refusal)], false),
             }
         };
-        let event = Ok::<_, Infallible>(sse::Event::default().data(event.to_string()));
-        Some((event, goes_on.then_some((server, first, results, text))))
+        Some((stream::iter(events), goes_on.then_some((server, first, results, text, index + 1))))
     });
-    Sse::new(events).keep_alive(KeepAlive::default())
+    let event = |data: Value| Ok::<_, Infallible>(sse::Event::default().data(data.to_string()));
+    Sse::new(groups.flatten().map(event)).keep_alive(KeepAlive::default())
 }
 
 fn refuse(server: &Server, refusal: &Refusal) -> Response {

@@ -42,7 +42,7 @@ pub(super) struct Upload {
 }
 
 pub(super) enum UploadEvent {
-    Final { channel: usize, segment: Segment },
+    Final { channel: usize, segment: Box<Segment> },
     Done { channels: usize, duration: f64 },
 }
 
@@ -129,7 +129,7 @@ impl Upload {
             if let Event::Final(segment) = event {
                 metrics.finals.inc();
                 // If the client has gone, the streams are cancelled.
-                out.send(Ok(UploadEvent::Final { channel, segment })).await.ok();
+                out.send(Ok(UploadEvent::Final { channel, segment: segment.into() })).await.ok();
             }
         };
         for packet in self.packets(raw, splits)? {
@@ -195,7 +195,7 @@ impl UploadResults {
         let mut finals = Vec::new();
         loop {
             match self.next().await? {
-                UploadEvent::Final { channel, segment } => finals.push((channel, segment)),
+                UploadEvent::Final { channel, segment } => finals.push((channel, *segment)),
                 UploadEvent::Done { channels, duration } => {
                     let mut all = vec![Transcript { duration, segments: Vec::new() }; channels];
                     finals

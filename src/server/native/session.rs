@@ -33,6 +33,7 @@ impl Session {
         query: StreamQuery,
     ) -> Result<Self, Refusal> {
         let text = Some(server.text_options(&query.text())?);
+        let diarisation = Some(server.diarisation_from(server.diarisation, &query.speakers())?);
         let StreamQuery { sample_rate, encoding, grammar, lm, room, resumable, .. } = query;
         let names = ResourceNames { grammar, lm };
         let options = StreamOptions {
@@ -41,6 +42,7 @@ impl Session {
             min_confidence: query.min_confidence,
             turns: query.turns,
             text,
+            diarisation,
             turn_patience: query.turn_patience,
             ..server.stream_options(Mode::Live, server.resources.find(&names)?)
         };

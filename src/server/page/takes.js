@@ -24,7 +24,7 @@ export function setUpDownloads() {
 async function download({ name, stream: { segments, duration } }, format) {
   const text =
     format === "txt"
-      ? segments.map(({ text }) => text && `${text}\n`).join("")
+      ? segments.map(({ text, speaker }) => text && `${speaker ? `${speaker}: ` : ""}${text}\n`).join("")
       : await post("v1/subtitles", { format, duration, segments });
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([text]));

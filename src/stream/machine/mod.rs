@@ -29,12 +29,17 @@ use crate::config::{check_min_confidence, check_nbest};
 use crate::device::LoadedModel;
 use crate::features::{FrontEnd, Window};
 use crate::hypothesis::{
-    Evidence, HypothesisWriter, LanguageTracker, Step, TextStage, WriterOptions,
+    Evidence, HypothesisWriter, LanguageTracker, Step, TextStage, VoiceState, WriterOptions,
 };
+use crate::model::VoiceProjection;
 use crate::pipeline::{Channel, ChannelOptions};
+use crate::resources::Words;
+use crate::speakers::VoiceSum;
 use crate::support::units::seconds;
 use crate::text::OptionsStage;
-use crate::{Endpointing, Error, Event, Mode, Resources, Result, TextOptions, WindowConfig};
+use crate::{
+    Diarisation, Endpointing, Error, Event, Mode, Resources, Result, TextOptions, WindowConfig,
+};
 
 /// How far the engine has answered a stream.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -64,6 +69,7 @@ pub(crate) struct StreamMachine {
     second_pass: SecondPass,
     writer: HypothesisWriter,
     text: TextOptions,
+    diarisation: Diarisation,
     evidence: Option<Evidence>,
     /// The samples at which the stream was flushed, each with the gap that begins there, if any. They
     /// wait for the finals of the audio before them.
@@ -151,12 +157,16 @@ impl StreamMachine {
             ..own
         };
         let text = options.text.as_ref().unwrap_or(&model.spec.config.text).clone();
+        let diarisation = options.diarisation.unwrap_or(model.spec.config.stream_diarisation());
+        let voices =
+            voice_state(diarisation, options, &model, &resources, !(is_live || options.real_time))?;
         let finds_endpoints = is_live || resources.has_grammar();
         let channel = ChannelOptions {
             space: resources.space.clone(),
             left_frames: front_end.window().left_frames,
             wants_partials: finds_endpoints,
             wants_shortlists: options.alignable,
+            wants_voices: voices.is_some(),
         };
         let watch =
             |switch: &Cancellation| (switch.clone(), Box::pin(switch.0.clone().cancelled_owned()));
@@ -175,8 +185,10 @@ impl StreamMachine {
             in_flight: VecDeque::new(),
             second_pass: SecondPass::new(LanguageTracker::new(&resources)),
             writer: HypothesisWriter::new(name, resources.clone(), writing)
+                .with_voices(voices)
                 .with_text_stages(text_stages(&text, options, &resources, is_live)),
             text,
+            diarisation,
             evidence: options.alignable.then(Evidence::default),
             flushes: VecDeque::new(),
             heard: 0,
@@ -229,9 +241,38 @@ impl StreamMachine {
         StreamProgress { is_in_turn: self.writer.is_in_turn(), ..self.progress }
     }
 
+    pub fn longest_voice(&self) -> Option<VoiceSum> {
+        self.writer.longest_voice()
+    }
+
     pub fn take_delay(&mut self) -> Option<Duration> {
         self.delay.take()
     }
+}
+
+fn voice_state(
+    settings: Diarisation,
+    options: &StreamOptions,
+    model: &LoadedModel,
+    resources: &Resources,
+    waits_for_end: bool,
+) -> Result<Option<VoiceState>> {
+    settings.validate()?;
+    let known = options.voices.as_deref().unwrap_or_default();
+    let Some(state) = VoiceState::new(settings, known, waits_for_end) else { return Ok(None) };
+    let table = model.spec.voices.as_ref().ok_or_else(VoiceProjection::missing)?;
+    if known.iter().any(|voice| voice.checksum != table.checksum) {
+        return Err(Error::Config(
+            "a voice is for another model; learn it with this engine".into(),
+        ));
+    }
+    if settings.main_speaker && !matches!(resources.words, Words::Open) {
+        return Err(Error::Config(
+            "main_speaker cannot take words out of a grammar or a graph; give only one of the two"
+                .into(),
+        ));
+    }
+    Ok(Some(state))
 }
 
 fn text_stages(

@@ -31,7 +31,7 @@ impl StreamMachine {
                 self.writer.flush_text();
             }
             self.writer.end_turn(position);
-            gap.into_iter().for_each(|gap| self.writer.push(gap));
+            gap.into_iter().for_each(|gap| self.writer.deliver(gap));
         }
         if self.mode == Mode::Live {
             self.writer.expire_text(heard);

@@ -94,7 +94,7 @@ impl StreamMachine {
 
     /// Gives the writer the outcome of the oldest window in flight.
     fn write(&mut self, outcome: Outcome, ready_at: Instant) {
-        let SentWindow { step, cut, audio, due, sent } =
+        let SentWindow { mut step, cut, audio, due, sent } =
             self.in_flight.pop_front().expect("each outcome answers a window");
         if self.pacer.is_some() {
             // These count up to when the outcome was ready, so a late reader is not taken for a
@@ -109,9 +109,11 @@ impl StreamMachine {
         }
         let has_second_pass = self.resources.profile.remedies.falls_silent
             || audio.is_some()
+            || self.writer.needs_voices()
             || !self.second_pass.is_empty();
         let earlier = has_second_pass.then(|| self.writer.take_events());
         let speech = self.writer.take(&step, outcome);
+        (step.powers, step.main_speaker) = (Vec::new(), self.writer.main_speaker().map(Box::new));
         self.heard = self.heard.max(cut.map_or(step.span.end, |cut| self.position_of(cut)));
         self.progress.heard = self.progress.heard.max(seconds(step.span.end));
         self.progress.is_at_endpoint = step.is_last;

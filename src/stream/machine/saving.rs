@@ -20,8 +20,8 @@ const TOO_WIDE: &str =
     "it was taken with wider windows or a wider search; restore it with those settings";
 
 impl StreamMachine {
-    /// The snapshot decides the mode, the sample rate, the windows, the endpointing, the phrases and the
-    /// text options.
+    /// The snapshot decides the mode, the sample rate, the windows, the endpointing, the phrases, the
+    /// text options and the speakers.
     pub fn restore(
         model: Arc<LoadedModel>,
         resources: Arc<Resources>,
@@ -44,6 +44,12 @@ impl StreamMachine {
             saved.resources_checksum == resources.checksum(),
             "it was taken with another language model, grammar or graph; restore it with that one",
         )?;
+        let own_table = model.spec.voices.as_ref().map(|table| table.checksum);
+        require(
+            saved.voice_checksum.is_none() || saved.voice_checksum == own_table,
+            "it was taken with another voice_projection; restore it with that one",
+        )?;
+        require(saved.diarisation.is_none_or(|settings| settings.validate().is_ok()), DAMAGED)?;
         let window = saved.front_end.window();
         let endpointing = saved.endpointing.unwrap_or_else(|| Endpointing {
             endpoint_ms: saved.front_end.endpoint_ms(),
@@ -67,6 +73,7 @@ impl StreamMachine {
         text.also_redact(&own_text.redact);
         let options = &StreamOptions {
             text: Some(text),
+            diarisation: saved.diarisation.or(options.diarisation),
             turns: options.turns.or(saved.reports_turns),
             min_confidence: options.min_confidence.or(min_confidence),
             ..options.clone()
@@ -136,6 +143,14 @@ impl StreamMachine {
             min_confidence: Some(self.writer.options().min_confidence),
             language: self.second_pass.language.current().map(String::from),
             text: Some(self.text.clone()),
+            diarisation: Some(self.diarisation),
+            voice_checksum: self
+                .model
+                .spec
+                .voices
+                .as_ref()
+                .filter(|_| self.writer.needs_voices())
+                .map(|table| table.checksum),
             endpointer: self.endpointer.clone(),
             phrase_lists: lists.forms(),
         };

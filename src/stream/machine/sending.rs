@@ -153,9 +153,20 @@ impl StreamMachine {
             && !self.front_end.windower.has_later_stretch();
         let closes = is_all || self.has_sent_all();
         let audio = needs_audio.then(|| window.clone());
+        let powers = self.channel.powers_of(&window);
         self.channel.send(vec![window], phrases.as_ref().map(|list| &list.trie), closes);
         let resumed_at = self.endpointer.as_ref().and_then(Endpointer::resumed_at);
-        let step = Step { span, is_first, is_last, is_extra, resumed_at, phrases, endpointing };
+        let step = Step {
+            span,
+            is_first,
+            is_last,
+            is_extra,
+            resumed_at,
+            phrases,
+            endpointing,
+            powers,
+            main_speaker: None,
+        };
         self.in_flight.push_back(SentWindow { step, cut, audio, due, sent: Instant::now() });
     }
 }

@@ -250,6 +250,7 @@ impl<'a> TextTokens<'a> {
             words.push(Word {
                 spoken: Some(spoken.collect()),
                 begins: source[0].begins.filter(|_| index == 0),
+                speaker: touched[0].speaker.clone(),
                 ..Word::new(text, start, end.max(start), confidence)
             });
             from = to;

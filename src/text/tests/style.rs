@@ -119,3 +119,21 @@ fn alternatives_are_rewritten_and_joined_like_the_best_text() {
         written.segments[0].alternatives.iter().map(|it| &it.text).eq(["5556", "5552", "9556"])
     );
 }
+
+#[test]
+fn a_change_of_speaker_ends_a_sentence_and_a_number_but_leaks_no_card() {
+    let rewrite = |text, query| {
+        let mut spoken = super::transcript(text);
+        for (segment, speaker) in spoken.segments.iter_mut().zip(["S1", "S2"]) {
+            segment.words.iter_mut().for_each(|word| word.speaker = Some(speaker.into()));
+            segment.speaker = Some(speaker.into());
+        }
+        spoken.rewritten(&super::options(query)).to_text(&Default::default())
+    };
+    assert_eq!(
+        rewrite("we need twenty | five people came today", "readable"),
+        "S1: We need 20.\n\nS2: Five people came today.\n"
+    );
+    let card = "it is four five three two one eight five one | seven two eight three nine three six five thanks";
+    assert_eq!(rewrite(card, "redact=card"), "S1: it is [card]\n\nS2: thanks\n");
+}

@@ -71,7 +71,7 @@ struct PendingFinalize {
 
 impl DeepgramSession {
     pub async fn new(server: &Arc<Server>, options: DeepgramOptions) -> Result<Self, Refusal> {
-        let mut stream_options = options.request.validate(server, Mode::Live).await?;
+        let mut stream_options = options.stream_options(server, Mode::Live).await?;
         (stream_options.partial_words, stream_options.turns) = (true, Some(true));
         stream_options.extra_partials &= options.interim_results;
         let raw = options.raw_decoder()?;

@@ -9,18 +9,16 @@ use crate::server::adapters::common::{phrase, phrases};
 use crate::server::audio::RawDecoder;
 use crate::server::refusal::{Code, Refusal};
 use crate::server::request::RequestOptions;
-use crate::{Redaction, TextOptions};
+use crate::{Mode, Redaction, StreamOptions, TextOptions};
 
 /// The endpoints that a client may choose. A shorter silence is often within a word or a phrase.
 const ENDPOINTS_MS: RangeInclusive<u32> = 300..=10_000;
 /// If these were ignored, a client would trust a result that is not what it asked for.
-pub(super) const UNSUPPORTED: [&str; 11] = [
+pub(super) const UNSUPPORTED: [&str; 9] = [
     "callback",
     "custom_intent",
     "custom_topic",
     "detect_entities",
-    "diarize",
-    "diarize_model",
     "intents",
     "search",
     "sentiment",
@@ -29,7 +27,8 @@ pub(super) const UNSUPPORTED: [&str; 11] = [
 ];
 
 /// The same holds for these if they are asked for in mid-stream.
-pub(super) const ONLY_AT_START: [&str; 3] = ["profanity_filter", "redact", "replace"];
+pub(super) const ONLY_AT_START: [&str; 5] =
+    ["diarize", "diarize_model", "profanity_filter", "redact", "replace"];
 
 #[derive(Default)]
 pub(super) struct DeepgramOptions {
@@ -69,6 +68,15 @@ impl DeepgramOptions {
         Ok(options)
     }
 
+    /// Deepgram's speakers are numbers, so the server's known voices play no part.
+    pub async fn stream_options(
+        &self,
+        server: &Server,
+        mode: Mode,
+    ) -> Result<StreamOptions, Refusal> {
+        Ok(StreamOptions { voices: Some(Vec::new()), ..self.request.validate(server, mode).await? })
+    }
+
     /// Returns `None` if the audio comes in a container.
     pub fn raw_decoder(&self) -> Result<Option<RawDecoder>, Refusal> {
         let Some(encoding) = self.encoding else { return Ok(None) };
@@ -103,23 +111,25 @@ impl DeepgramOptions {
             }
             "dictation" if is_on => {
                 (self.punctuate, self.dictation) = (true, true);
-                self.request.add_text_option(name, "true");
+                self.request.add_option(name, "true");
             }
-            "filler_words" => self.request.add_text_option("no_fillers", &(!is_on).to_string()),
-            "profanity_filter" if is_on => self.request.add_text_option("redact", "profanity"),
+            "filler_words" => self.request.add_option("no_fillers", &(!is_on).to_string()),
+            "profanity_filter" if is_on => self.request.add_option("redact", "profanity"),
             "redact" if is_on => {
                 lower.split(',').try_for_each(|kind| {
-                    redaction(kind).map(|own| self.request.add_text_option(name, own))
+                    redaction(kind).map(|own| self.request.add_option(name, own))
                 })?;
             }
             "replace" if is_on => {
                 let (heard, written) = value.split_once(':').unwrap_or((value, ""));
-                self.request.add_text_option(
-                    name,
-                    &format!("{heard} => {written}").replace(['\n', '\r'], " "),
-                );
+                self.request
+                    .add_option(name, &format!("{heard} => {written}").replace(['\n', '\r'], " "));
             }
             "redact" | "replace" => {}
+            "diarize" | "diarize_model" if is_on => self.request.add_option("speakers", "true"),
+            "num_speakers" | "min_speakers" | "max_speakers" => {
+                self.request.add_option(name, value)
+            }
             "detect_language" => self.detects_language = is_on,
             "utterances" => self.utterances = is_on,
             "interim_results" => self.interim_results = is_on,
@@ -133,7 +143,7 @@ impl DeepgramOptions {
                     Some(ms.clamp(*ENDPOINTS_MS.start(), *ENDPOINTS_MS.end()));
             }
             _ if is_on && UNSUPPORTED.contains(&name) => return Err(unsupported(name)),
-            _ => self.request.add_text_option(name, &is_on.to_string()),
+            _ => self.request.add_option(name, &is_on.to_string()),
         }
         Ok(())
     }

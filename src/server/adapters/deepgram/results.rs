@@ -10,6 +10,7 @@ use super::options::DeepgramOptions;
 use crate::hypothesis::joined;
 use crate::server::Server;
 use crate::server::adapters::common::rounded;
+use crate::speakers::number_of;
 use crate::support::digest;
 use crate::text::ends_sentence;
 use crate::{Segment, TextBreak, Transcript, Word};
@@ -78,7 +79,7 @@ pub(super) fn of_file(
             utterance["channel"] = channel.into();
             utterance["start"] = segment.start.into();
             utterance["end"] = segment.end.into();
-            utterance
+            with_speaker(utterance, &segment.speaker)
         };
         results["utterances"] = all.into_iter().map(utterance).collect();
     }
@@ -109,13 +110,33 @@ fn paragraphs(transcript: &Transcript) -> Value {
     let sentence = |words: &[&Word]| json!({"text": Word::text_of(words.iter().copied()), "start": words[0].start, "end": words[words.len() - 1].end});
     let paragraph = |words: &[&Word]| {
         let sentences = words.chunk_by(|word, next| !ends_sentence(&word.word, &next.word));
-        json!({
+        let paragraph = json!({
             "sentences": sentences.map(sentence).collect::<Value>(), "num_words": words.len(),
             "start": words[0].start, "end": words[words.len() - 1].end,
-        })
+        });
+        with_speaker(paragraph, &words[0].speaker)
     };
-    let paragraphs = words.chunk_by(|_, next| next.begins != Some(TextBreak::Paragraph));
-    json!({"transcript": format!("\n{}", transcript.text()), "paragraphs": paragraphs.map(paragraph).collect::<Value>()})
+    let text = |words: &[&Word]| {
+        let speaker = index_of(&words[0].speaker).map(|index| format!("Speaker {index}: "));
+        speaker.unwrap_or_default() + &Word::text_of(words.iter().copied())
+    };
+    let paragraphs = words.chunk_by(|word, next| {
+        next.begins != Some(TextBreak::Paragraph) && next.speaker == word.speaker
+    });
+    let whole = format!("\n{}", Vec::from_iter(paragraphs.clone().map(text)).join("\n\n"));
+    json!({"transcript": whole, "paragraphs": paragraphs.map(paragraph).collect::<Value>()})
+}
+
+/// Deepgram counts speakers from 0.
+fn index_of(speaker: &Option<String>) -> Option<usize> {
+    Some(number_of(speaker.as_ref()?)? - 1)
+}
+
+fn with_speaker(mut object: Value, speaker: &Option<String>) -> Value {
+    if let Some(index) = index_of(speaker) {
+        object["speaker"] = index.into();
+    }
+    object
 }
 
 /// Returns the best text, and then the others. Each of those differs from the best in one segment,
@@ -144,13 +165,13 @@ pub(super) fn alternative<'a>(
     options: &DeepgramOptions,
     words: impl Iterator<Item = &'a Word> + Clone,
 ) -> Value {
-    let word = |Word { word, start, end, confidence, .. }: &Word| {
+    let word = |Word { word, start, end, confidence, speaker, .. }: &Word| {
         let (bare, confidence) = (without_punctuation(word), rounded(*confidence));
         let mut shown = json!({"word": bare, "start": start, "end": end, "confidence": confidence});
         if options.punctuate {
             shown["punctuated_word"] = word[..].into();
         }
-        shown
+        with_speaker(shown, speaker)
     };
     let confidence = words.clone().map(|word| word.confidence).sum::<f32>();
     let text = match words.clone().next().filter(|_| options.dictation) {

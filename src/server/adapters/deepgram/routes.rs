@@ -67,7 +67,7 @@ async fn answer(
     }
     let (options, mut info) = (DeepgramOptions::parse(server, pairs)?, RequestInfo::new(server));
     let (stream_options, raw) =
-        (options.request.validate(server, Mode::File).await?, options.raw_decoder()?);
+        (options.stream_options(server, Mode::File).await?, options.raw_decoder()?);
     let mut upload = Upload::begin(server, request.headers())?;
     let body = request.into_body().into_data_stream();
     upload.receive(body.inspect_ok(|part| info.digest.update(part))).await?;
