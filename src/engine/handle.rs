@@ -144,9 +144,16 @@ impl Engine {
     /// # Errors
     /// The same, and [`Error::Config`] for an option that is out of range or does not suit the model.
     pub fn stream_with(&self, options: &StreamOptions, sample_rate: u32) -> Result<Stream> {
+        self.open_machine(options, sample_rate).map(Stream::new)
+    }
+
+    pub(super) fn open_machine(
+        &self,
+        options: &StreamOptions,
+        sample_rate: u32,
+    ) -> Result<StreamMachine> {
         let (model, resources) = (self.least_busy(options.priority), self.resources_for(options)?);
         StreamMachine::open(model, resources, &self.with_voices(options), sample_rate)
-            .map(Stream::new)
     }
 
     /// Opens a stream that goes on from a [`Stream::snapshot`], with the sample rate, windows and

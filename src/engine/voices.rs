@@ -1,6 +1,9 @@
 //! Learns how people sound, from a recording of each.
 
+use std::future::poll_fn;
 use std::path::PathBuf;
+
+use pollster::block_on;
 
 use super::Engine;
 use crate::model::VoiceProjection;
@@ -26,7 +29,11 @@ impl Engine {
         self.learn_voice_with(name, audio, Priority::Normal)
     }
 
-    pub(crate) fn learn_voice_with(
+    /// The same at a `priority`, so that a server can learn a client's voices without delaying live streams.
+    ///
+    /// # Errors
+    /// Those of [`Self::learn_voice`].
+    pub fn learn_voice_with(
         &self,
         name: &str,
         mut audio: AudioFile,
@@ -49,15 +56,16 @@ impl Engine {
             priority,
             ..StreamOptions::new(Mode::File)
         };
-        let mut stream = self.stream_with(&options, audio.sample_rate())?;
-        while stream.duration() < MAX_SECONDS
+        let mut machine = self.open_machine(&options, audio.sample_rate())?;
+        while machine.duration() < MAX_SECONDS
             && let Some(samples) = audio.read()?
         {
-            stream.push(samples)?;
+            machine.check(samples)?;
+            machine.push(samples)?;
         }
-        stream.end()?;
-        while stream.wait_next()?.is_some() {}
-        match stream.into_async().longest_voice().filter(|sum| sum.frames() >= MIN_FRAMES) {
+        machine.end()?;
+        while block_on(poll_fn(|context| machine.poll_event(context)))?.is_some() {}
+        match machine.longest_voice().filter(|sum| sum.frames() >= MIN_FRAMES) {
             Some(sum) => Ok(Voice { name: name.into(), sum, checksum }),
             None => Err(Error::input(
                 audio.name(),
@@ -66,12 +74,10 @@ impl Engine {
         }
     }
 
-    /// Fails unless streams can have these `settings`.
-    pub(crate) fn check_diarisation(&self, settings: &Diarisation) -> Result<()> {
-        if settings.needs_voices() && self.voice_projection().is_none() {
-            return Err(VoiceProjection::missing());
-        }
-        settings.validate()
+    /// Whether its streams can have [`Diarisation`]. That takes a model of the catalogue, or a
+    /// [`voice_projection`](crate::Config::voice_projection).
+    pub fn can_tell_speakers_apart(&self) -> bool {
+        self.voice_projection().is_some()
     }
 
     /// A clip that cannot be used is a fault of the configuration, and not of an input.

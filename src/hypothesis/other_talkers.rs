@@ -2,35 +2,10 @@
 //!
 //! All that follows reads the path. So to endpoints, turns, partials and finals, those words are a pause.
 
-use serde::{Deserialize, Serialize};
-
+use super::voice_state::OtherTalkers;
 use super::{HypothesisWriter, Step, is_informative, words};
 use crate::search::{Lattice, ROOT};
 use crate::speakers::MainSpeaker;
-
-/// A word is known by the sample of its first piece.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct OtherTalkers {
-    main: MainSpeaker,
-    /// The words of this search that begin before this sample have been judged for good.
-    judged_until: u64,
-    /// The others' words, in order. Those after `judged_until` are judged again in each step.
-    left_out: Vec<u64>,
-}
-
-impl OtherTalkers {
-    pub fn beside(main: MainSpeaker) -> Self {
-        Self { main, ..Self::default() }
-    }
-
-    pub fn is_valid(&self) -> bool {
-        self.main.is_valid()
-    }
-
-    pub fn has_words(&self) -> bool {
-        !self.left_out.is_empty()
-    }
-}
 
 impl HypothesisWriter {
     pub fn main_speaker(&self) -> Option<MainSpeaker> {

@@ -2,6 +2,7 @@
 
 mod breaks;
 mod cues;
+mod ids;
 mod kaldi;
 mod live;
 mod prose;
@@ -10,12 +11,11 @@ mod subtitle_file;
 mod subtitles;
 mod terminal;
 
-use std::path::Path;
-
 use serde::Serialize;
 
 use crate::config::Format;
 use crate::{LayoutOptions, Segment, TalkTime, Transcript};
+pub(crate) use ids::{id, recording_id};
 pub(crate) use kaldi::{LatticeArchive, LatticeSpool, WordTable};
 pub(crate) use live::LiveFormat;
 pub(crate) use prose::{LabelledSegment, markdown, text, tsv};
@@ -108,17 +108,6 @@ impl Transcript {
 
 pub(crate) fn json_line(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("results have only string keys") + "\n"
-}
-
-/// Makes a name safe for Kaldi's and NIST's tools, by writing `_` for each character that would end
-/// a field or start a comment.
-pub(crate) fn id(name: &str) -> String {
-    name.replace(|c: char| c.is_whitespace() || c.is_control() || c == ';', "_")
-}
-
-/// Makes a recording's id from the stem of its file's name.
-pub(crate) fn recording_id(audio: &str) -> String {
-    id(&Path::new(audio).file_stem().unwrap_or_default().to_string_lossy())
 }
 
 pub(crate) fn ctm(id: &str, segment: &Segment) -> String {

@@ -86,7 +86,10 @@ impl Server {
         changes: &[(&str, String)],
     ) -> Result<Diarisation, Refusal> {
         let changed = changes.iter().try_for_each(|(name, value)| settings.set(name, value));
-        let checked = changed.and_then(|()| self.engine.check_diarisation(&settings));
+        if settings.needs_voices() && !self.engine.can_tell_speakers_apart() {
+            return Err(Code::BadRequest.because("this server's model cannot tell speakers apart"));
+        }
+        let checked = changed.and_then(|()| settings.validate());
         checked.map(|()| settings).map_err(|error| Refusal::of(error, Code::BadRequest))
     }
 

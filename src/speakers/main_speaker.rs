@@ -16,12 +16,14 @@ const USUAL_RANGE_DB: f32 = 5.0;
 /// Each decibel beyond that counts as so much less cosine, up to a limit. So a voice that fits well may be
 /// quiet, since the speaker may have moved away.
 const COSINE_PER_DB: f32 = 0.04;
-const MOST_FOR_LEVEL: f32 = 0.35;
+const MOST_FOR_LEVEL: f32 = 0.25;
 /// Somebody takes over if they are so much louder, in a phrase of at least so many frames.
 const TAKEOVER_DB: f32 = 10.0;
 const TAKEOVER_FRAMES: f32 = 4.0;
 /// A phrase that is at least this similar to a talker is theirs, and adds to what is known of them.
 const SAME_TALKER: f32 = 0.65;
+/// The first so many frames are taken for one talker's. Later ones must be judged before they are learnt from.
+const FIRST_FRAMES: f32 = 10.0;
 /// Until so many frames are known of a talker, less likeness is asked for.
 const WELL_KNOWN_FRAMES: f32 = 25.0;
 /// This is 1 minute of speech, and for the level it is 10 s.
@@ -52,7 +54,9 @@ impl MainSpeaker {
     pub fn judge(&mut self, words: &[WordVoice], settled: usize) -> Vec<bool> {
         // All the phrases are heard first, since the latest may be by somebody who takes over.
         let mut expected = *self;
-        phrases(words).for_each(|phrase| expected.hear(Talker::of(phrase)));
+        for phrase in phrases(words) {
+            expected.hear(Talker::of(phrase), expected.main().voice.frames < FIRST_FRAMES);
+        }
         let main = expected.main();
         let (voice, even) = (main.voice.voice(), EVEN_COSINE * main.familiarity());
         let path = best_path(words, 2, self.previous, |word, scores| {
@@ -60,7 +64,11 @@ impl MainSpeaker {
             let for_level = (too_quiet * COSINE_PER_DB).min(MOST_FOR_LEVEL);
             scores[MAIN] += word.weight() * (word.sum.direction().dot(&voice) - even - for_level);
         });
-        phrases(&words[..settled]).for_each(|phrase| self.hear(Talker::of(phrase)));
+        let mut rest = &words[..settled];
+        for run in path[..settled].chunk_by(PartialEq::eq) {
+            let own = rest.split_off(..run.len()).unwrap_or_default();
+            phrases(own).for_each(|phrase| self.hear(Talker::of(phrase), run[0] == MAIN));
+        }
         self.previous =
             settled.checked_sub(1).map(|last| (words[last], path[last])).or(self.previous);
         path.into_iter().map(|state| state == MAIN).collect()
@@ -75,7 +83,8 @@ impl MainSpeaker {
         }
     }
 
-    fn hear(&mut self, phrase: Talker) {
+    /// A phrase adds to the main voice only if it `may_be_main`, so that the voice cannot drift to a colleague's.
+    fn hear(&mut self, phrase: Talker, may_be_main: bool) {
         let main = self.main();
         // Speech at a very different level must fit a little known voice as well as any other.
         let fit = |talker: &Talker| {
@@ -86,7 +95,11 @@ impl MainSpeaker {
         let known = self.talkers.iter_mut().filter(|talker| talker.voice.frames > 0.0);
         match known.max_by(|a, b| fit(a).total_cmp(&fit(b))) {
             None => self.talkers[0] = phrase,
-            Some(talker) if fit(talker) >= 0.0 => talker.add(&phrase),
+            Some(talker) if fit(talker) >= 0.0 => {
+                if may_be_main || talker.voice != main.voice {
+                    talker.add(&phrase);
+                }
+            }
             Some(_)
                 if phrase.voice.frames >= TAKEOVER_FRAMES
                     && phrase.level_db >= main.level_db + TAKEOVER_DB =>

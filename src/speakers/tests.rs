@@ -88,10 +88,11 @@ fn bounds_on_the_number_of_speakers_hold() {
             "{bounds:?}"
         );
     }
-    // One word is too little to find a speaker by, unless it is known that they are there.
-    let (brief, people) = conversation(&[(0, 40, 0.0), (1, 1, 0.0), (0, 40, 0.0)]);
+    // Two people who sound much the same are told apart only if it is known that there are two.
+    let (mut alike, people) = conversation(&[(0, 20, 0.0), (1, 20, 0.0), (0, 20, 0.0)]);
+    alike.iter_mut().flat_map(|word| &mut word.sum.values).for_each(|value| *value += 0.65);
     assert_eq!(
-        (find_speakers(&brief, 1..=20).0.len(), find_speakers(&brief, 2..=2).1),
+        (find_speakers(&alike, 1..=20).0.len(), find_speakers(&alike, 2..=2).1),
         (1, people)
     );
     let mut tracker = SpeakerTracker::default();

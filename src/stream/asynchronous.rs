@@ -8,7 +8,6 @@ use std::time::Duration;
 use tracing::warn;
 
 use super::{StreamMachine, StreamProgress};
-use crate::speakers::VoiceSum;
 use crate::{Alignment, Endpointing, Event, PhraseList, Result, Transcript};
 
 /// A long packet is taken in parts, so that its windows are never all in memory at once.
@@ -195,10 +194,6 @@ impl AsyncStream {
     /// returns each step's delay once.
     pub fn take_delay(&mut self) -> Option<Duration> {
         self.0.take_delay()
-    }
-
-    pub(crate) fn longest_voice(&self) -> Option<VoiceSum> {
-        self.0.longest_voice()
     }
 
     /// The rate of the samples that it takes.
