@@ -48,21 +48,22 @@ impl LastWord {
     /// Returns where it begins among the `words` of a search that has `resumed_at` an endpoint.
     ///
     /// Beyond the endpoint the speaker may have said it again. So it counts there only if it follows the
-    /// same word as before, and does so nowhere earlier.
+    /// same word as before, and does so nowhere earlier. The pair may then reach far into the pause.
     pub fn find_in(&self, words: &[(Stem, u64)], resumed_at: u64) -> Option<u64> {
         let times = self.at.saturating_sub(EARLIER)..resumed_at.saturating_add(LATER);
         let same = words.iter().enumerate().filter(|(_, it)| it.0 == self.stem);
-        let ranked = same.filter(|(_, it)| times.contains(&it.1)).map(|(index, &(_, at))| {
-            let previous = index.checked_sub(1).map(|index| words[index].0);
+        let ranked = same.filter_map(|(index, &(_, at))| {
+            let previous = index.checked_sub(1).map(|index| words[index]);
             let is_early = at < resumed_at;
             // The search may have begun in the middle of a word that was said several times.
-            let fits = previous
-                .or(is_early.then_some(self.stem))
-                .is_some_and(|stem| Some(stem) == self.previous);
-            (fits, is_early, at)
+            let before = previous.map(|it| it.0).or(is_early.then_some(self.stem));
+            let fits = before.is_some() && before == self.previous;
+            let is_near = times.contains(&at)
+                || (self.previous != Some(self.stem)
+                    && previous.is_some_and(|it| it.1 >= resumed_at && times.contains(&it.1)));
+            (is_near && (fits || is_early)).then_some((fits, is_early, at))
         });
-        self.found_at
-            .or(ranked.filter(|&(fits, is_early, _)| fits || is_early).max().map(|it| it.2))
+        self.found_at.or(ranked.max().map(|it| it.2))
     }
 }
 
@@ -84,6 +85,9 @@ mod tests {
                 &[13, 15, 17, 19, 22, 35][..],
                 Some(22),
             ),
+            ("on before the", "Before the guests", &[22, 30, 33], Some(30)),
+            ("on before the", "before the before the guests", &[12, 15, 22, 30, 33], Some(15)),
+            ("on before the", "Before the guests", &[30, 33, 35], None),
             ("put it on.", "it On, before", &[12, 16, 30], Some(16)),
             ("five five five", "five five five", &[12, 15, 23], Some(15)),
             ("call five five", "five five", &[15, 23], Some(15)),

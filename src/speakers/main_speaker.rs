@@ -9,14 +9,15 @@ use super::assignment::{PreviousWord, best_path};
 use super::words::{phrases, sum_of};
 use super::{VoiceSum, WordVoice};
 
-/// At the usual level, a word with this cosine to the main voice is as likely theirs as not.
-const EVEN_COSINE: f32 = 0.35;
+/// At the usual level, a word is as likely theirs as not if its cosine to the main voice is this share of
+/// what their own words have. So more likeness is asked for in a quiet room than in a noisy one.
+const EVEN_SHARE: f32 = 0.55;
 /// Level makes no difference for words that are up to so many decibels quieter than usual.
 const USUAL_RANGE_DB: f32 = 5.0;
 /// Each decibel beyond that counts as so much less cosine, up to a limit. So a voice that fits well may be
 /// quiet, since the speaker may have moved away.
 const COSINE_PER_DB: f32 = 0.04;
-const MOST_FOR_LEVEL: f32 = 0.25;
+const MOST_FOR_LEVEL: f32 = 0.15;
 /// Somebody takes over if they are so much louder, in a phrase of at least so many frames.
 const TAKEOVER_DB: f32 = 10.0;
 const TAKEOVER_FRAMES: f32 = 4.0;
@@ -43,6 +44,8 @@ pub(crate) struct MainSpeaker {
 struct Talker {
     voice: VoiceSum,
     level_db: f32,
+    /// The sum of the lengths of their words' vectors.
+    length: f32,
 }
 
 impl MainSpeaker {
@@ -58,7 +61,8 @@ impl MainSpeaker {
             expected.hear(Talker::of(phrase), expected.main().voice.frames < FIRST_FRAMES);
         }
         let main = expected.main();
-        let (voice, even) = (main.voice.voice(), EVEN_COSINE * main.familiarity());
+        let (voice, even) =
+            (main.voice.voice(), EVEN_SHARE * main.own_cosine() * main.familiarity());
         let path = best_path(words, 2, self.previous, |word, scores| {
             let too_quiet = (main.level_db - USUAL_RANGE_DB - word.level_db).max(0.0);
             let for_level = (too_quiet * COSINE_PER_DB).min(MOST_FOR_LEVEL);
@@ -119,7 +123,13 @@ impl Talker {
             voice,
             level_db: phrase.iter().map(|word| word.frames() * word.level_db).sum::<f32>()
                 / voice.frames.max(1.0),
+            length: phrase.iter().map(|word| word.sum.length()).sum(),
         }
+    }
+
+    /// Returns the mean cosine of their words with their voice.
+    fn own_cosine(&self) -> f32 {
+        self.voice.length() / self.length.max(f32::EPSILON)
     }
 
     /// Returns how well the voice is known, from 0 to 1.
@@ -132,6 +142,8 @@ impl Talker {
             phrase.voice.frames / (phrase.voice.frames + self.voice.frames.min(LEVEL_FRAMES));
         self.level_db += share * (phrase.level_db - self.level_db);
         self.voice += &phrase.voice;
+        self.length =
+            (self.length + phrase.length) * (REMEMBERED_FRAMES / self.voice.frames).min(1.0);
         self.voice.limit_to(REMEMBERED_FRAMES);
     }
 }

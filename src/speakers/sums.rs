@@ -57,9 +57,13 @@ impl VoiceSum {
         self.values.iter_mut().chain([&mut self.frames]).for_each(|value| *value *= share);
     }
 
-    fn with_length(&self, length: f32) -> Direction {
+    pub(super) fn length(&self) -> f32 {
         let own = Direction(self.values);
-        let scale = length / own.dot(&own).sqrt().max(1e-6);
+        own.dot(&own).sqrt()
+    }
+
+    fn with_length(&self, length: f32) -> Direction {
+        let scale = length / self.length().max(1e-6);
         Direction(self.values.map(|value| value * scale))
     }
 }
