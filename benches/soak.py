@@ -5,11 +5,11 @@ each whole stream had the finals of the command line, and nothing is left open a
 """
 
 import asyncio
+import base64
 import json
 import random
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -17,15 +17,15 @@ from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
 
-from process import RATE, SAMPLE, SAYSO, megabytes, speech, wav_header
+from process import RATE, SAMPLE, SAYSO, megabytes, serving, speech, wav_header
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed
 
 Event = dict[str, Any]
 
 PACKET_BYTES = 2 * RATE // 5
-SETTINGS = {
-    "bind": "127.0.0.1:0",
+SETTINGS: dict[str, object] = {
+    "snapshot_dir": "streams",
     "max_streams": 1000,
     "max_delay_ms": 60_000,
     "idle_timeout_ms": 10_000,
@@ -108,6 +108,31 @@ class Clients:
             await self._play(socket, self.audio)
             await socket.send(json.dumps({"eof": 1}))
             assert any(reply.get("text") for reply in await self._rest(socket))
+
+    async def speaks_flux(self) -> None:
+        query = f"encoding=linear16&sample_rate={RATE}&eager_eot_threshold=0.5"
+        async with connect(f"ws://{self.address}/v2/listen?{query}", max_queue=None) as socket:
+            await self._play(socket, self.audio)
+            await socket.send(json.dumps({"type": "CloseStream"}))
+            assert (await self._rest(socket))[-1]["event"] == "EndOfTurn"
+
+    async def speaks_realtime(self) -> None:
+        detection = random.choice([None, {"type": "semantic_vad"}])
+        settings = {"format": {"type": "audio/pcm", "rate": RATE}, "turn_detection": detection}
+        audio = base64.b64encode(self.audio).decode()
+        async with connect(f"ws://{self.address}/v1/realtime", max_queue=None) as socket:
+            for message in [
+                {"type": "session.update", "session": {"audio": {"input": settings}}},
+                {"type": "input_audio_buffer.append", "audio": audio},
+                {"type": "input_audio_buffer.commit"},
+                {"type": "input_audio_buffer.clear"},
+            ]:
+                await socket.send(json.dumps(message))
+            self.sent_bytes += len(self.audio)
+            events = [json.loads(await socket.recv())]
+            while not events[-1]["type"].endswith("cleared"):
+                events.append(json.loads(await socket.recv()))
+            assert any(event.get("transcript") for event in events)
 
     async def uploads(self) -> None:
         url, audio = f"http://{self.address}/v1/listen", self._some()
@@ -201,20 +226,9 @@ def main() -> None:
     minutes, count, options = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:]
     random.seed(0)
     offline = subprocess.check_output([SAYSO, "transcribe", "--stream", SAMPLE, *options])
-    with tempfile.TemporaryDirectory() as folder:
-        config = Path(folder, "sayso.yaml")
-        config.write_text(json.dumps({"serve": SETTINGS | {"snapshot_dir": "streams"}}))
-        command = [SAYSO, "serve", "--config", str(config), *options]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-            assert server.stderr
-            try:
-                line = next(line for line in server.stderr if line.startswith("listening"))
-                address = line.split("//")[1].split(",")[0]
-                clients = Clients(address, offline.decode().splitlines())
-                has_passed = asyncio.run(soak(clients, server.pid, minutes, count))
-            finally:
-                server.terminate()
-            print(server.stderr.read(), end="")
+    with serving(SETTINGS, options) as (address, server):
+        clients = Clients(address, offline.decode().splitlines())
+        has_passed = asyncio.run(soak(clients, server.pid, minutes, count))
     sys.exit(0 if has_passed and server.returncode == 0 else 1)
 
 

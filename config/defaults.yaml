@@ -169,14 +169,22 @@ allow_commands: false
 min_fit: 0.6
 
 serve:
+  # Further models, such as [parakeet-tdt], which a request chooses by its `model`.
+  models: []
   # An address that other machines can reach needs a key, or allow_unauthenticated.
   bind: 127.0.0.1:8750
+  # With these two files in PEM, the server speaks HTTPS there.
+  tls_certificate:
+  tls_key:
   # Where to speak Wyoming, such as 127.0.0.1:10300. It has no keys, so an address that other
   # machines can reach needs wyoming_allow_remote.
   wyoming_bind:
   wyoming_allow_remote: false
   # Any of these, or the one in SAYSO_API_KEY, lets a client in.
   api_keys: []
+  # So does a key with a name, which has its own metrics and may have limits, such as
+  # {shop: {key: SECRET, max_streams: 10, max_uploads: 2}, screen: {key: OTHER, watch_only: true}}.
+  keys: {}
   allow_unauthenticated: false
   # Other sites whose pages may connect, such as https://example.com.
   allowed_origins: []
@@ -196,8 +204,9 @@ serve:
   max_streams: 0
   max_viewers: 10000
   max_message_bytes: 1048576
-  # Files that are being received or transcribed at once, and the size of each. They wait in TMPDIR.
-  max_uploads: 32
+  # Files that are being received or transcribed at once, and the size of each. They wait in TMPDIR,
+  # as does up to that much of a stream that is sent faster than it is transcribed.
+  max_uploads: 64
   max_upload_bytes: 500000000
   # For each stream, up to 20000.
   max_phrases: 2000

@@ -1,6 +1,7 @@
 //! `sayso serve`
 
 use std::env;
+use std::path::PathBuf;
 
 use tokio::runtime::Runtime;
 use tracing::info;
@@ -22,6 +23,15 @@ pub(super) struct ServeArguments {
     /// Where to listen [default: 127.0.0.1:8750]
     #[arg(long, value_name = "HOST:PORT")]
     bind: Option<String>,
+    /// Only the port of that address
+    #[arg(long)]
+    port: Option<u16>,
+    /// Speak HTTPS with this certificate and its chain, in PEM
+    #[arg(long, value_name = "FILE")]
+    tls_certificate: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
     /// Let other machines connect without an API key
     #[arg(long)]
     allow_unauthenticated: bool,
@@ -36,6 +46,14 @@ pub(super) struct ServeArguments {
 pub(super) fn run(mut config: Config, arguments: ServeArguments) -> Result<Status> {
     let serve = &mut config.commands.serve;
     serve.bind = arguments.bind.unwrap_or(serve.bind.clone());
+    if let Some(port) = arguments.port {
+        let has_port = |(_, own): &(&str, &str)| own.parse::<u16>().is_ok();
+        let host =
+            serve.bind.rsplit_once(':').filter(has_port).map_or(&serve.bind[..], |parts| parts.0);
+        serve.bind = format!("{host}:{port}");
+    }
+    serve.tls_certificate = arguments.tls_certificate.or(serve.tls_certificate.take());
+    serve.tls_key = arguments.tls_key.or(serve.tls_key.take());
     serve.allow_unauthenticated |= arguments.allow_unauthenticated;
     serve.wyoming_bind = arguments.wyoming_bind.or(serve.wyoming_bind.take());
     serve.wyoming_allow_remote |= arguments.wyoming_allow_remote;
@@ -52,7 +70,8 @@ pub(super) fn run(mut config: Config, arguments: ServeArguments) -> Result<Statu
             info!("speaking Wyoming on tcp://{}", wyoming.local_addr().map_err(cannot_start)?);
         }
         let address = ports.http.local_addr().map_err(cannot_start)?;
-        info!("listening on http://{address}, for {}", server.describe());
+        let scheme = if ports.tls.is_some() { "https" } else { "http" };
+        info!("listening on {scheme}://{address}, for {}", server.describe());
         server.run(ports, async { _ = stop.await }).await
     });
     runtime.shutdown_background();

@@ -26,9 +26,19 @@ pub enum Priority {
     /// The work is done in the order of its arrival.
     #[default]
     Normal,
-    /// The work gets only the time that normal work leaves, on a GPU and on Linux's CPUs. It uses
-    /// the same copy of the weights.
+    /// The work takes turns in the gaps of normal work, and on its threads. So it never waits for a long
+    /// step of background work, but normal work may wait for one of its own. It suits a few seconds of audio.
+    Low,
+    /// The work gets only the time that other work leaves, on a GPU and on Linux's CPUs. It uses the same
+    /// copy of the weights. The first 30 s of each stream come first, and then the streams take equal turns.
     Background,
+}
+
+impl Priority {
+    /// Returns which of a device's two sets of threads does such work.
+    pub(crate) fn threads(self) -> usize {
+        usize::from(self == Self::Background)
+    }
 }
 
 impl FromStr for Device {

@@ -32,7 +32,7 @@ pub use layout::LayoutOptions;
 pub(crate) use limits::{MAX_PHRASES, check_min_confidence, check_nbest};
 pub use replacements::Replacements;
 pub use search::SearchConfig;
-pub(crate) use serve::{ApiKey, ServeConfig};
+pub(crate) use serve::{ApiKey, NamedKey, ServeConfig};
 pub use text::{Redaction, TextOptions};
 pub(crate) use track::TrackChoice;
 pub use window::{Mode, WindowConfig};

@@ -17,10 +17,14 @@ const SHORTEST_KEY: usize = 8;
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ServeConfig {
+    pub models: Vec<String>,
     pub bind: String,
+    pub tls_certificate: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
     pub wyoming_bind: Option<String>,
     pub wyoming_allow_remote: bool,
     pub api_keys: Vec<ApiKey>,
+    pub keys: BTreeMap<String, NamedKey>,
     pub allow_unauthenticated: bool,
     pub allowed_origins: Vec<String>,
     pub public_rooms: bool,
@@ -40,6 +44,16 @@ pub(crate) struct ServeConfig {
     pub shutdown_timeout_ms: u64,
 }
 
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NamedKey {
+    pub key: ApiKey,
+    pub max_streams: Option<usize>,
+    pub max_uploads: Option<usize>,
+    #[serde(default)]
+    pub watch_only: bool,
+}
+
 /// A secret key. Its `Debug` form is a placeholder, so that it stays out of logs.
 #[derive(Clone, PartialEq, Deserialize)]
 pub(crate) struct ApiKey(pub String);
@@ -53,10 +67,14 @@ impl fmt::Debug for ApiKey {
 impl Default for ServeConfig {
     fn default() -> Self {
         Self {
+            models: Vec::new(),
             bind: "127.0.0.1:8750".into(),
+            tls_certificate: None,
+            tls_key: None,
             wyoming_bind: None,
             wyoming_allow_remote: false,
             api_keys: Vec::new(),
+            keys: BTreeMap::new(),
             allow_unauthenticated: false,
             allowed_origins: Vec::new(),
             public_rooms: false,
@@ -66,7 +84,7 @@ impl Default for ServeConfig {
             max_streams: 0,
             max_viewers: 10_000,
             max_message_bytes: 1 << 20,
-            max_uploads: 32,
+            max_uploads: 64,
             max_upload_bytes: 500_000_000,
             max_phrases: 2000,
             max_delay_ms: 3000,
@@ -82,8 +100,22 @@ impl ServeConfig {
     pub(super) fn resolve_paths(&mut self, folder: &Path) {
         let files = self.grammars.values_mut().chain(self.lms.values_mut());
         files
-            .chain(&mut self.snapshot_dir)
+            .chain(
+                [&mut self.snapshot_dir, &mut self.tls_certificate, &mut self.tls_key]
+                    .into_iter()
+                    .flatten(),
+            )
             .for_each(|path| *path = folder.join(paths::with_home(path)));
+        for model in &mut self.models {
+            let beside = folder.join(paths::with_home(model.as_ref()));
+            if !model.is_empty() && beside.is_dir() {
+                *model = beside.to_string_lossy().into_owned();
+            }
+        }
+    }
+
+    pub fn has_keys(&self) -> bool {
+        !(self.api_keys.is_empty() && self.keys.is_empty())
     }
 
     pub fn idle_timeout(&self) -> Duration {
@@ -104,15 +136,10 @@ impl ServeConfig {
         within("serve.resume_timeout_ms", self.resume_timeout_ms, 100..=DAY_MS)?;
         within("serve.shutdown_timeout_ms", self.shutdown_timeout_ms, 100..=DAY_MS)?;
 
-        let is_key = |ApiKey(key): &ApiKey| {
-            key.len() >= SHORTEST_KEY && key.bytes().all(|byte| byte.is_ascii_graphic())
-        };
-        if !self.api_keys.iter().all(is_key) {
-            return Err(Error::Config(format!(
-                "an API key must be {SHORTEST_KEY} or more ASCII characters without spaces; \
-                 make one with `openssl rand -hex 24`"
-            )));
+        if self.tls_certificate.is_some() != self.tls_key.is_some() {
+            return Err(Error::Config("TLS needs both tls_certificate and tls_key".into()));
         }
+        self.validate_keys()?;
         let is_origin = |origin: &&String| {
             let host = origin.split_once("://").map(|(_, host)| host.trim_end_matches('/'));
             host.is_some_and(|host| !host.is_empty() && !host.contains(['/', '*']))
@@ -123,5 +150,34 @@ impl ServeConfig {
             ))),
             None => Ok(()),
         }
+    }
+
+    fn validate_keys(&self) -> Result<()> {
+        let is_key = |ApiKey(key): &ApiKey| {
+            key.len() >= SHORTEST_KEY && key.bytes().all(|byte| byte.is_ascii_graphic())
+        };
+        if !self.api_keys.iter().chain(self.keys.values().map(|named| &named.key)).all(is_key) {
+            return Err(Error::Config(format!(
+                "an API key must be {SHORTEST_KEY} or more ASCII characters without spaces; \
+                 make one with `openssl rand -hex 24`"
+            )));
+        }
+        for (name, NamedKey { key, max_streams, max_uploads, .. }) in &self.keys {
+            let wrong = |problem| Err(Error::Config(format!("serve.keys has `{name}`, {problem}")));
+            // A name is written into the metrics.
+            if name.is_empty()
+                || !name.chars().all(|it| it.is_alphanumeric() || "-_. ".contains(it))
+            {
+                return wrong("but a name may have only letters, digits, spaces, -, _ and .");
+            }
+            let is_shared = self.keys.iter().any(|(other, its)| other != name && its.key == *key);
+            if is_shared || self.api_keys.contains(key) {
+                return wrong("whose key is given twice; give each name its own");
+            }
+            for (what, most) in [("max_streams", max_streams), ("max_uploads", max_uploads)] {
+                within(format!("serve.keys.{name}.{what}"), most.unwrap_or(0), 0..=1_000_000)?;
+            }
+        }
+        Ok(())
     }
 }

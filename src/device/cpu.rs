@@ -35,7 +35,7 @@ const THREADS_PER_READER: usize = 8;
 
 pub(super) struct CpuBackend {
     threads: usize,
-    /// For each priority, from its first use on.
+    /// For each set of threads, from its first use on.
     pools: Mutex<[Option<Arc<ThreadPool>>; 2]>,
 }
 
@@ -45,6 +45,8 @@ struct CpuConformer {
     statistics: FxHashMap<ChannelId, Statistics>,
     network: CpuEncoder,
     pool: Arc<ThreadPool>,
+    /// Background work has long steps, whose workspace is not worth keeping for the next upload.
+    is_background: bool,
 }
 
 #[derive(Default)]
@@ -56,7 +58,7 @@ impl CpuBackend {
     }
 
     fn pool(&self, priority: Priority) -> Result<Arc<ThreadPool>> {
-        let pool = &mut self.pools.lock().expect("no holder panics")[priority as usize];
+        let pool = &mut self.pools.lock().expect("no holder panics")[priority.threads()];
         if let Some(pool) = pool {
             return Ok(pool.clone());
         }
@@ -98,6 +100,7 @@ impl Backend for CpuBackend {
             statistics: FxHashMap::default(),
             network: CpuEncoder::new(file, voices.as_deref(), *positions, isa, pool.clone())?,
             pool,
+            is_background: priority == Priority::Background,
         };
         let frames = if config.batch_frames == 0 { BATCH_FRAMES } else { config.batch_frames };
         Ok(match CpuPredictor::new(file, &encoder.network)? {
@@ -156,6 +159,15 @@ impl Encoder for CpuConformer {
     fn close(&mut self, channel: ChannelId) {
         self.statistics.remove(&channel);
         self.network.close(channel);
+    }
+
+    fn rest(&mut self) {
+        if self.is_background {
+            self.network.free_workspace();
+            // The allocator keeps what a thread has allocated until that thread looks at it again.
+            self.pool.broadcast(|_| mimalloc::collect(true));
+            mimalloc::collect(true);
+        }
     }
 }
 

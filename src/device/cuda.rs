@@ -131,7 +131,9 @@ impl Backend for CudaBackend {
     fn stages(&self, model: &ModelSpec, priority: Priority) -> Result<Arc<dyn Stages>> {
         let (gpu, weights) = (self.gpu.with_priority(priority), self.weights(model)?);
         let frames = match priority {
-            Priority::Normal => self.budget().reserve_batch(model.config.batch_frames),
+            Priority::Normal | Priority::Low => {
+                self.budget().reserve_batch(model.config.batch_frames)
+            }
             Priority::Background => BACKGROUND_BATCH_FRAMES,
         };
         let encoder =

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::{ModelSpec, Runtime};
-use crate::pipeline::{Channel, ChannelOptions, Pipeline, Stages};
+use crate::pipeline::Route;
 use crate::{Priority, Result};
 
 pub(crate) struct LoadedModel {
@@ -16,16 +16,9 @@ pub(crate) struct LoadedModel {
     pub runtime: Arc<Runtime>,
 }
 
-/// Where the jobs of one priority go.
-#[derive(Clone)]
-struct Route {
-    stages: Arc<dyn Stages>,
-    pipeline: Arc<Pipeline>,
-}
-
 impl LoadedModel {
     pub fn new(runtime: Arc<Runtime>, spec: ModelSpec) -> Result<Self> {
-        let normal = Route::new(&runtime, &spec, Priority::Normal)?;
+        let normal = new_route(&runtime, &spec, Priority::Normal)?;
         Ok(Self {
             checksum: spec.file.checksum()?,
             spec,
@@ -35,15 +28,14 @@ impl LoadedModel {
         })
     }
 
-    pub fn open_channel(&self, priority: Priority, options: ChannelOptions) -> Result<Channel> {
-        let Route { stages, pipeline } = match priority {
-            Priority::Normal => self.normal.clone(),
-            Priority::Background => match &mut *self.background.lock().expect("no holder panics") {
-                Some(route) => route.clone(),
-                none => none.insert(Route::new(&self.runtime, &self.spec, priority)?).clone(),
-            },
-        };
-        Ok(Channel::open(pipeline, stages, options))
+    pub fn route(&self, priority: Priority) -> Result<Route> {
+        if priority != Priority::Background {
+            return Ok(Route { priority, ..self.normal.clone() });
+        }
+        Ok(match &mut *self.background.lock().expect("no holder panics") {
+            Some(route) => route.clone(),
+            none => none.insert(new_route(&self.runtime, &self.spec, priority)?).clone(),
+        })
     }
 
     /// The number of channels of this priority on its device, of every model.
@@ -57,9 +49,7 @@ impl LoadedModel {
     }
 }
 
-impl Route {
-    fn new(runtime: &Runtime, spec: &ModelSpec, priority: Priority) -> Result<Self> {
-        let stages = runtime.backend().stages(spec, priority)?;
-        Ok(Self { stages, pipeline: runtime.pipeline(priority)? })
-    }
+fn new_route(runtime: &Runtime, spec: &ModelSpec, priority: Priority) -> Result<Route> {
+    let stages = runtime.backend().stages(spec, priority)?;
+    Ok(Route { stages, pipeline: runtime.pipeline(priority)?, priority })
 }

@@ -11,6 +11,9 @@ use crate::model::Precision;
 use crate::pipeline::Pipeline;
 use crate::{Device, Priority, Result};
 
+/// The frames that a live window encodes by default.
+const LIVE_WINDOW_FRAMES: usize = 32;
+
 /// The runtimes that are in use. Each ends with the last engine or stream that has it.
 static RUNTIMES: Mutex<Vec<(RuntimeKey, Weak<Runtime>)>> = Mutex::new(Vec::new());
 
@@ -23,7 +26,7 @@ enum RuntimeKey {
 }
 
 pub(crate) struct Runtime {
-    /// For each priority, from its first use on. A step that has begun cannot be interrupted, so
+    /// For each set of threads, from its first use on. A step that has begun cannot be interrupted, so
     /// background jobs have actors of their own, which the system and the GPU schedule last.
     pipelines: Mutex<[Option<Arc<Pipeline>>; 2]>,
     backend: Box<dyn Backend>,
@@ -64,11 +67,16 @@ impl Runtime {
     }
 
     pub fn pipeline(&self, priority: Priority) -> Result<Arc<Pipeline>> {
-        let pipeline = &mut self.pipelines.lock().expect("no holder panics")[priority as usize];
+        let pipeline = &mut self.pipelines.lock().expect("no holder panics")[priority.threads()];
         if let Some(pipeline) = pipeline {
             return Ok(pipeline.clone());
         }
-        let started = Pipeline::start(priority, self.backend.traits().queued_jobs)?;
+        let traits = self.backend.traits();
+        let spare_frames = match priority {
+            Priority::Background => usize::MAX,
+            _ => traits.windows_per_step * LIVE_WINDOW_FRAMES,
+        };
+        let started = Pipeline::start(priority, traits.queued_jobs, spare_frames)?;
         Ok(pipeline.insert(Arc::new(started)).clone())
     }
 }

@@ -10,7 +10,7 @@ use crossbeam_channel::{Sender, bounded, unbounded};
 
 use super::Stages;
 use super::backlog::Backlog;
-use super::batcher::{self, JobBatch};
+use super::batcher::{self, JobBatch, StagedJob};
 use super::job::Job;
 use super::stages::DecodeTask;
 use crate::support::threads::lower_priority;
@@ -19,7 +19,7 @@ use crate::{Error, Priority, Result};
 /// Each actor ends when its queue closes, so dropping this stops them all in turn.
 pub(crate) struct Pipeline {
     /// The [`Backlog`] bounds it.
-    jobs: Sender<(Arc<dyn Stages>, Job)>,
+    jobs: Sender<StagedJob>,
     decode_tasks: Sender<DecodeTask>,
     pub(super) backlog: Arc<Backlog>,
     pub(super) open_channels: AtomicUsize,
@@ -32,8 +32,9 @@ pub(crate) struct Pipeline {
 struct ActorThreads(Vec<JoinHandle<()>>);
 
 impl Pipeline {
-    /// Senders wait once `queued_jobs` are waiting for a batch.
-    pub fn start(priority: Priority, queued_jobs: usize) -> Result<Self> {
+    /// Senders wait once `queued_jobs` are waiting for a batch. Jobs that use spare time add up to
+    /// `spare_frames` to a batch.
+    pub fn start(priority: Priority, queued_jobs: usize, spare_frames: usize) -> Result<Self> {
         // This comes before the queues, so that it is dropped after them if a thread cannot start.
         let mut threads = ActorThreads(Vec::new());
         let backlog = Arc::new(Backlog::new(queued_jobs));
@@ -42,7 +43,9 @@ impl Pipeline {
         let (decode_tasks, for_decoder) = bounded::<DecodeTask>(0);
 
         let queue = backlog.clone();
-        threads.spawn("batcher", priority, move || batcher::run(&for_batcher, &queue, &batches))?;
+        threads.spawn("batcher", priority, move || {
+            batcher::run(&for_batcher, &queue, &batches, spare_frames)
+        })?;
         let to_decoder = decode_tasks.clone();
         threads.spawn("encoder", priority, move || {
             let mut encoded = for_encoder.iter().filter_map(|(stages, jobs)| stages.encode(jobs));

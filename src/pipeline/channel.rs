@@ -10,16 +10,17 @@ use crossbeam_channel::{Receiver, unbounded};
 
 use super::job::{ChannelLink, ChannelState, Job, Reply, Transfer};
 use super::{Pipeline, Stages};
-use crate::Result;
 use crate::acoustic::Fill;
 use crate::features::Window;
 use crate::search::{Outcome, PhraseTrie, Space};
 use crate::support::units::ChannelId;
+use crate::{Priority, Result};
 
 /// Dropping it frees its state in the stages, and cancels its windows that are not in a batch yet.
 pub(crate) struct Channel {
-    pipeline: Arc<Pipeline>,
-    stages: Arc<dyn Stages>,
+    route: Route,
+    /// The route that it takes once its state has left the stages.
+    next_route: Option<Route>,
     link: Arc<ChannelLink>,
     replies: Receiver<Reply>,
     /// As of the windows that were sent.
@@ -27,6 +28,14 @@ pub(crate) struct Channel {
     /// The number of its latest job in the backlog.
     last_job: u64,
     state: StateLocation,
+}
+
+/// Where the jobs of one model and one priority go.
+#[derive(Clone)]
+pub(crate) struct Route {
+    pub pipeline: Arc<Pipeline>,
+    pub stages: Arc<dyn Stages>,
+    pub priority: Priority,
 }
 
 pub(crate) struct ChannelOptions {
@@ -50,7 +59,7 @@ enum StateLocation {
 }
 
 impl Channel {
-    pub fn open(pipeline: Arc<Pipeline>, stages: Arc<dyn Stages>, options: ChannelOptions) -> Self {
+    pub fn open(route: Route, options: ChannelOptions) -> Self {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let ChannelOptions { space, left_frames, wants_partials, wants_shortlists, wants_voices } =
             options;
@@ -65,11 +74,12 @@ impl Channel {
             replies: sender,
             waker: Default::default(),
             is_abandoned: false.into(),
+            spare_frames: 0.into(),
         });
-        pipeline.open_channels.fetch_add(1, Relaxed);
+        route.pipeline.open_channels.fetch_add(1, Relaxed);
         Self {
-            pipeline,
-            stages,
+            route,
+            next_route: None,
             link,
             replies,
             committed_frames: 0,
@@ -88,7 +98,7 @@ impl Channel {
             wants_shortlists: false,
             wants_voices,
         };
-        Self::open(self.pipeline.clone(), self.stages.clone(), options)
+        Self::open(self.route.clone(), options)
     }
 
     /// Returns the levels that go with the voice vectors of a `window`, if it wants those.
@@ -97,11 +107,30 @@ impl Channel {
     }
 
     pub fn pipeline(&self) -> &Pipeline {
-        &self.pipeline
+        &self.route.pipeline
     }
 
     pub fn stages(&self) -> &dyn Stages {
-        &*self.stages
+        &*self.route.stages
+    }
+
+    pub fn priority(&self) -> Priority {
+        self.route.priority
+    }
+
+    /// Sends its later jobs by another `route` of the same model and device. No window may be in flight.
+    /// If the route has other stages, the state first [leaves](Self::is_leaving) the present ones.
+    pub fn move_to(&mut self, route: Route) {
+        if !Arc::ptr_eq(&route.stages, &self.route.stages) {
+            self.park();
+        }
+        if self.is_leaving() { self.next_route = Some(route) } else { self.take_route(route) }
+    }
+
+    fn take_route(&mut self, route: Route) {
+        self.route.pipeline.open_channels.fetch_sub(1, Relaxed);
+        route.pipeline.open_channels.fetch_add(1, Relaxed);
+        (self.route, self.last_job) = (route, 0);
     }
 
     /// Makes a new channel go on from a saved state.
@@ -122,7 +151,8 @@ impl Channel {
         self.committed_frames +=
             windows.iter().map(|window| window.signal.committed_frames as u64).sum::<u64>();
         let phrases = vec![phrases.cloned(); windows.len()];
-        self.send_job(Job { link: self.link.clone(), windows, phrases, closes, transfer });
+        let (link, is_spare) = (self.link.clone(), self.route.priority != Priority::Normal);
+        self.send_job(Job { link, windows, phrases, closes, transfer, is_spare });
     }
 
     /// Asks the stages for the state, unless it is elsewhere already. No window may be in flight.
@@ -130,7 +160,8 @@ impl Channel {
         if matches!(self.state, StateLocation::Stages) {
             self.state = StateLocation::Leaving;
             let (link, transfer) = (self.link.clone(), Some(Transfer::Out(self.fill())));
-            self.send_job(Job { link, windows: vec![], phrases: vec![], closes: true, transfer });
+            let (windows, phrases) = (Vec::new(), Vec::new());
+            self.send_job(Job { link, windows, phrases, closes: true, transfer, is_spare: false });
         }
     }
 
@@ -151,8 +182,11 @@ impl Channel {
         loop {
             match self.replies.try_recv() {
                 Ok(Reply::Searched(outcome, ready_at)) => return Ok(Some((outcome, ready_at))),
-                Ok(Reply::Saved(state)) => self.state = StateLocation::Here(state),
-                Err(_) => return self.stages.failure().check().map(|()| None),
+                Ok(Reply::Saved(state)) => {
+                    self.state = StateLocation::Here(state);
+                    self.next_route.take().into_iter().for_each(|route| self.take_route(route));
+                }
+                Err(_) => return self.route.stages.failure().check().map(|()| None),
             }
         }
     }
@@ -160,17 +194,17 @@ impl Channel {
     /// Is ready when [`Self::receive`] has something to do.
     pub fn poll_reply(&self, context: &Context) -> Poll<()> {
         self.link.waker.register(context.waker());
-        let has_nothing = self.replies.is_empty() && self.stages.failure().check().is_ok();
+        let has_nothing = self.replies.is_empty() && self.route.stages.failure().check().is_ok();
         if has_nothing { Poll::Pending } else { Poll::Ready(()) }
     }
 
     /// Whether the queue is short enough for this channel to send more.
     pub fn has_room(&self) -> bool {
-        self.pipeline.backlog.has_room(self.last_job)
+        self.route.pipeline.backlog.has_room(self.last_job)
     }
 
     pub fn poll_room(&self, context: &Context) -> Poll<()> {
-        self.pipeline.backlog.poll_room(self.last_job, context)
+        self.route.pipeline.backlog.poll_room(self.last_job, context)
     }
 
     fn fill(&self) -> Fill {
@@ -178,7 +212,7 @@ impl Channel {
     }
 
     fn send_job(&mut self, job: Job) {
-        self.last_job = self.pipeline.send(&self.stages, job);
+        self.last_job = self.route.pipeline.send(&self.route.stages, job);
     }
 }
 
@@ -188,6 +222,6 @@ impl Drop for Channel {
         if matches!(self.state, StateLocation::Stages) {
             self.send(Vec::new(), None, true);
         }
-        self.pipeline.open_channels.fetch_sub(1, Relaxed);
+        self.route.pipeline.open_channels.fetch_sub(1, Relaxed);
     }
 }

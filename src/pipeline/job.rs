@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
 use ciborium::Value;
@@ -24,6 +24,8 @@ pub(crate) struct Job {
     /// Whether the stages free the channel's state afterwards.
     pub(super) closes: bool,
     pub(super) transfer: Option<Transfer>,
+    /// Whether it waits for spare time.
+    pub(super) is_spare: bool,
 }
 
 /// What the actors know of a channel throughout its life, and their way back to it.
@@ -42,6 +44,8 @@ pub(super) struct ChannelLink {
     pub waker: AtomicWaker,
     /// Set when the channel is dropped, so that its queued windows are not encoded.
     pub is_abandoned: AtomicBool,
+    /// Its count in the [queue for spare time](super::fair_queue), which only the batcher uses.
+    pub spare_frames: AtomicU64,
 }
 
 pub(super) enum Reply {

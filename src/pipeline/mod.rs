@@ -17,13 +17,14 @@ mod backlog;
 mod batcher;
 mod channel;
 mod failure;
+mod fair_queue;
 mod job;
 mod stage;
 mod stages;
 mod stored;
 
 pub(crate) use actors::Pipeline;
-pub(crate) use channel::{Channel, ChannelOptions};
+pub(crate) use channel::{Channel, ChannelOptions, Route};
 pub(crate) use failure::Failure;
 pub(crate) use stage::{Decoder, DecoderState, Encoder, EncoderOutput, EncoderState};
 pub(crate) use stages::{SerialisedState, StagePair, Stages, StateBounds, StateFault};

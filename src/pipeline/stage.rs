@@ -31,6 +31,9 @@ pub(crate) trait Encoder: Send + 'static {
 
     /// Frees the channel's state, if it has any.
     fn close(&mut self, channel: ChannelId);
+
+    /// Its last channel has been closed, so it may give up its workspace.
+    fn rest(&mut self) {}
 }
 
 /// A batch's rows. They may stay on the device, and may still be in the making.

@@ -149,6 +149,9 @@ impl<E: Encoder, D: Decoder<Input = E::Output>> StagePair<E, D> {
             encoder.close(*channel);
             resident.remove(channel);
         }
+        if resident.is_empty() {
+            encoder.rest();
+        }
         self.resident_channels.store(resident.len(), Relaxed);
         Ok(encoded)
     }

@@ -1,36 +1,109 @@
 //! Who may connect.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, SEC_WEBSOCKET_PROTOCOL};
 use axum::http::{HeaderMap, HeaderName, Uri};
 use percent_encoding::percent_decode_str;
+use serde_json::Value;
 use subtle::ConstantTimeEq;
 
+use super::accounts::Account;
 use super::refusal::{Code, Refusal};
+use super::rooms;
+use super::tokens::Grant;
 use crate::config::ServeConfig;
 
-/// Browsers cannot set headers on a websocket. They offer this subprotocol, and then the key.
-pub(super) const KEY_PROTOCOL: &str = "token";
+/// Browsers cannot set headers on a websocket. They offer one of these subprotocols and then the key, or one that
+/// is the key after this prefix.
+pub(super) const KEY_PROTOCOLS: [&str; 2] = ["token", "bearer"];
+const OPENAI_KEY_PREFIX: &str = "openai-insecure-api-key.";
 
-pub(super) fn check_key(config: &ServeConfig, headers: &HeaderMap) -> Result<(), Refusal> {
-    let bearer = text(headers, AUTHORIZATION).and_then(|value| value.split_once(' '));
-    let mut protocols =
-        text(headers, SEC_WEBSOCKET_PROTOCOL).unwrap_or_default().split(',').map(str::trim);
-    let offered = protocols.find(|&name| name == KEY_PROTOCOL).and(protocols.next());
-    let given = [
-        bearer.map(|(_, key)| key.trim().as_bytes().to_vec()),
-        offered.map(|key| percent_decode_str(key).collect()),
-    ];
-    if config.api_keys.is_empty() || given.iter().flatten().any(|key| is_known(config, key)) {
-        return Ok(());
-    }
-    Err(Code::Unauthorized
-        .because("the API key is missing or wrong; send `Authorization: Bearer KEY`"))
+pub(super) struct Access {
+    pub accounts: Vec<Arc<Account>>,
+    has_keys: bool,
 }
 
-pub(super) fn is_known(config: &ServeConfig, given: &[u8]) -> bool {
-    config.api_keys.iter().any(|key| key.0.as_bytes().ct_eq(given).into())
+/// Somebody who has been let in.
+pub(super) struct Caller {
+    pub account: Arc<Account>,
+    /// The settings of a Realtime session, if a token has brought any.
+    pub session: Option<Value>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    Transcribe,
+    /// To follow the room of this name.
+    Watch(&'a str),
+    /// To mint tokens or read the metrics, which a token may not.
+    Operate,
+}
+
+impl Access {
+    pub fn new(config: &ServeConfig) -> Self {
+        Self { accounts: Account::all_of(config), has_keys: config.has_keys() }
+    }
+
+    pub fn check(&self, headers: &HeaderMap, purpose: Purpose) -> Result<Caller, Refusal> {
+        self.check_keys(&offered_keys(headers), purpose, "send `Authorization: Bearer KEY`")
+    }
+
+    /// Lets in a caller who has `given` a key or a token, or else tells them the `remedy`.
+    pub fn check_keys(
+        &self,
+        given: &[Vec<u8>],
+        purpose: Purpose,
+        remedy: &str,
+    ) -> Result<Caller, Refusal> {
+        let mut pairs =
+            given.iter().flat_map(|key| self.accounts.iter().map(move |own| (key, own)));
+        let found = pairs.find_map(|(key, account)| {
+            match bool::from(account.key.0.as_bytes().ct_eq(key)) {
+                true => Some((account, None)),
+                false => Grant::verify(key, &account.key).map(|grant| (account, Some(grant))),
+            }
+        });
+        let (account, grant) =
+            found.or((!self.has_keys).then(|| (&self.accounts[0], None))).ok_or_else(|| {
+                Code::Unauthorized
+                    .because(format_args!("the API key is missing or wrong; {remedy}"))
+            })?;
+        if self.has_keys {
+            check_rights(account, grant.as_ref(), purpose)?;
+        }
+        account.requests.inc();
+        Ok(Caller { account: account.clone(), session: grant.and_then(|grant| grant.session) })
+    }
+}
+
+fn check_rights(account: &Account, grant: Option<&Grant>, purpose: Purpose) -> Result<(), Refusal> {
+    if grant.is_some_and(Grant::has_expired) {
+        return Err(Code::Unauthorized.because("the token has expired; get another"));
+    }
+    let problem = match (purpose, grant.and_then(|grant| grant.watch.as_ref())) {
+        (Purpose::Watch(room), Some(own)) if rooms::checked_name(room)? != *own => {
+            "this token is for another room"
+        }
+        (Purpose::Watch(_), _) => return Ok(()),
+        (_, room) if room.is_some() || !account.may_speak => "this key or token may only watch",
+        (Purpose::Operate, _) if grant.is_some() => "this needs an API key, and not a token",
+        _ => return Ok(()),
+    };
+    Err(Code::Forbidden.because(problem))
+}
+
+/// Returns whatever a request has where a key may be.
+pub(super) fn offered_keys(headers: &HeaderMap) -> Vec<Vec<u8>> {
+    let bearer = text(headers, AUTHORIZATION).and_then(|value| value.split_once(' '));
+    let protocols =
+        text(headers, SEC_WEBSOCKET_PROTOCOL).unwrap_or_default().split(',').map(str::trim);
+    let after_name = protocols.clone().skip_while(|name| !KEY_PROTOCOLS.contains(name)).nth(1);
+    let after_prefix = protocols.clone().find_map(|name| name.strip_prefix(OPENAI_KEY_PREFIX));
+    let offered =
+        after_name.into_iter().chain(after_prefix).map(|key| percent_decode_str(key).collect());
+    bearer.map(|(_, key)| key.trim().as_bytes().to_vec()).into_iter().chain(offered).collect()
 }
 
 /// A browser lets any page open a websocket to any host, and only reports the page's origin. So the
@@ -47,7 +120,7 @@ pub(super) fn check_origin(config: &ServeConfig, headers: &HeaderMap) -> Result<
         // served under a name other than localhost is trusted only if keys are required.
         let is_address = page.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
         text(headers, HOST).is_some_and(|host| page == host)
-            && (is_address || page.host() == "localhost" || !config.api_keys.is_empty())
+            && (is_address || page.host() == "localhost" || config.has_keys())
     };
     if config.allowed_origins.iter().any(is_listed) || origin.parse().is_ok_and(is_own) {
         return Ok(());

@@ -1,15 +1,16 @@
 //! Whether there is room for one more stream, viewer or upload.
 
-use std::sync::{Arc, Mutex};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
+use super::accounts::Account;
 use super::refusal::{Code, Refusal};
+use super::slots::{Slot, Slots};
 use crate::config::ServeConfig;
-
-pub(super) type Slot = OwnedSemaphorePermit;
 
 pub(super) struct Admission {
     most_delay: Duration,
@@ -17,12 +18,20 @@ pub(super) struct Admission {
     pub viewers: Slots,
     pub uploads: Slots,
     overloaded_until: Mutex<Instant>,
+    /// The oldest comes first.
+    offers: Mutex<VecDeque<Weak<OfferedPermit>>>,
 }
 
-pub(super) struct Slots {
-    pub most: usize,
-    free: Arc<Semaphore>,
-    what: &'static str,
+/// The right to one stream or upload, under the limits of both the server and a key.
+pub(super) struct Permit {
+    pub account: Arc<Account>,
+    _slots: [Slot; 2],
+}
+
+/// The permit of a stream that has no client. It is taken away if another stream needs the room.
+pub(super) struct OfferedPermit {
+    permit: Mutex<Option<Permit>>,
+    pub taken: CancellationToken,
 }
 
 impl Admission {
@@ -34,22 +43,43 @@ impl Admission {
         }
         Self {
             most_delay: Duration::from_millis(config.max_delay_ms),
-            streams: Slots::new(most_streams, "streams"),
-            viewers: Slots::new(config.max_viewers, "viewers"),
-            uploads: Slots::new(config.max_uploads, "uploads"),
+            streams: Slots::of_server(most_streams, "streams"),
+            viewers: Slots::of_server(config.max_viewers, "viewers"),
+            uploads: Slots::of_server(config.max_uploads, "uploads"),
             overloaded_until: Mutex::new(Instant::now()),
+            offers: Mutex::default(),
         }
     }
 
-    /// Takes a slot for a new stream, unless the server is overloaded. A resumed stream skips this
-    /// check, and takes its slot directly.
-    pub fn new_stream(&self) -> Result<Slot, Refusal> {
-        if Instant::now() < *self.overloaded_until.lock().expect("no holder panics") {
+    /// Admits a new stream, unless the server is overloaded.
+    pub fn new_stream(&self, account: &Arc<Account>) -> Result<Permit, Refusal> {
+        if Instant::now() < *lock(&self.overloaded_until) {
             return Err(
                 Code::Overloaded.because("the server is behind with its streams; try again later")
             );
         }
-        self.streams.take()
+        self.resumed_stream(account)
+    }
+
+    pub fn resumed_stream(&self, account: &Arc<Account>) -> Result<Permit, Refusal> {
+        let own = self.take(&account.streams, |other| Arc::ptr_eq(other, account))?;
+        Ok(Permit { account: account.clone(), _slots: [own, self.take(&self.streams, |_| true)?] })
+    }
+
+    pub fn upload(&self, account: &Arc<Account>) -> Result<Permit, Refusal> {
+        Ok(Permit {
+            account: account.clone(),
+            _slots: [account.uploads.take()?, self.uploads.take()?],
+        })
+    }
+
+    pub fn offer(&self, permit: Permit) -> Arc<OfferedPermit> {
+        let offer =
+            OfferedPermit { permit: Mutex::new(Some(permit)), taken: CancellationToken::new() };
+        let (offer, mut offers) = (Arc::new(offer), lock(&self.offers));
+        offers.retain(|offer| offer.strong_count() > 0);
+        offers.push_back(Arc::downgrade(&offer));
+        offer
     }
 
     /// Records how late a step's result was. If it was very late, larger steps have not helped, so
@@ -57,26 +87,36 @@ impl Admission {
     pub fn note_delay(&self, delay: Duration) {
         if delay > self.most_delay {
             // The stream's next step may take as long again to show whether it has caught up.
-            let mut until = self.overloaded_until.lock().expect("no holder panics");
+            let mut until = lock(&self.overloaded_until);
             *until = (Instant::now() + delay).max(*until);
+        }
+    }
+
+    /// If none of the `slots` is free, it takes the oldest offer from an account that `holds_one`.
+    fn take(
+        &self,
+        slots: &Slots,
+        holds_one: impl Fn(&Arc<Account>) -> bool,
+    ) -> Result<Slot, Refusal> {
+        let offers = lock(&self.offers);
+        let mut offers = offers.iter().filter_map(Weak::upgrade);
+        loop {
+            let slot = slots.take();
+            let Some(offer) = slot.is_err().then(|| offers.next()).flatten() else { return slot };
+            if lock(&offer.permit).take_if(|permit| holds_one(&permit.account)).is_some() {
+                offer.taken.cancel();
+            }
         }
     }
 }
 
-impl Slots {
-    fn new(most: usize, what: &'static str) -> Self {
-        Self { most, free: Arc::new(Semaphore::new(most)), what }
+impl OfferedPermit {
+    /// Returns the permit, unless it has been taken.
+    pub fn withdraw(&self) -> Option<Permit> {
+        lock(&self.permit).take()
     }
+}
 
-    pub fn take(&self) -> Result<Slot, Refusal> {
-        let Self { most, free, what } = self;
-        free.clone().try_acquire_owned().map_err(|_| {
-            Code::Overloaded
-                .because(format_args!("the server has its {most} {what}; try again later"))
-        })
-    }
-
-    pub fn taken(&self) -> usize {
-        self.most - self.free.available_permits()
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no holder panics")
 }

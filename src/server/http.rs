@@ -9,17 +9,22 @@ use axum::http::header::CONNECTION;
 use axum::http::{HeaderValue, Method};
 use axum::middleware::map_response;
 use axum::response::Response;
-use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::either::Either;
+use tracing::debug;
 
+use super::ports;
 use super::tasks::TaskGroup;
 
 /// Once the `group` stops, each connection ends after its request in progress.
 pub(super) async fn accept(
-    mut port: TcpListener,
+    port: TcpListener,
+    tls: Option<TlsAcceptor>,
     router: Router,
     idle: Duration,
     group: TaskGroup,
@@ -27,15 +32,22 @@ pub(super) async fn accept(
     let router = router.layer(map_response(close_after_refusal));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(idle);
-    while let Some((socket, _)) =
-        group.stopping.run_until_cancelled(Listener::accept(&mut port)).await
-    {
-        // A partial is a small packet, which must not wait for the next.
-        socket.set_nodelay(true).ok();
+    while let Some(socket) = group.stopping.run_until_cancelled(ports::accept(&port)).await {
         let service = TowerToHyperService::new(router.clone());
-        let connection = http.serve_connection(TokioIo::new(socket), service).with_upgrades();
-        let stopping = group.stopping.clone();
+        let (http, tls, stopping) = (http.clone(), tls.clone(), group.stopping.clone());
         group.tasks.spawn(async move {
+            let socket = match tls {
+                None => Either::Left(socket),
+                Some(tls) => match stopping
+                    .run_until_cancelled(timeout(idle, tls.accept(socket)))
+                    .await
+                {
+                    Some(Ok(Ok(secured))) => Either::Right(Box::new(secured)),
+                    Some(Ok(Err(error))) => return debug!("a TLS handshake has failed ({error})"),
+                    _ => return,
+                },
+            };
+            let connection = http.serve_connection(TokioIo::new(socket), service).with_upgrades();
             let mut connection = pin!(connection);
             if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
                 connection.as_mut().graceful_shutdown();

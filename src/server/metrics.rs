@@ -1,15 +1,18 @@
 //! What `/metrics` tells Prometheus.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
+use super::accounts::Account;
 use super::admission::Admission;
+use super::models::Models;
 use crate::Engine;
 
 pub(super) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -44,7 +47,12 @@ impl Metrics {
     }
 }
 
-pub(super) fn render(metrics: &Metrics, admission: &Admission, engine: &Engine) -> String {
+pub(super) fn render(
+    metrics: &Metrics,
+    admission: &Admission,
+    models: &Models,
+    accounts: &[Arc<Account>],
+) -> String {
     let mut registry = Registry::with_prefix("sayso");
     for (name, help, value) in [
         (
@@ -53,7 +61,11 @@ pub(super) fn render(metrics: &Metrics, admission: &Admission, engine: &Engine) 
             admission.streams.taken(),
         ),
         ("max_streams", "The most streams that are admitted", admission.streams.most),
-        ("channels", "Streams whose state is on a device", engine.resident_streams()),
+        (
+            "channels",
+            "Streams whose state is on a device",
+            models.engines().map(Engine::resident_streams).sum(),
+        ),
         ("uploads", "Files that are being received or transcribed", admission.uploads.taken()),
         ("viewers", "Viewers of rooms", admission.viewers.taken()),
     ] {
@@ -81,8 +93,31 @@ pub(super) fn render(metrics: &Metrics, admission: &Admission, engine: &Engine) 
     );
     let help = "From a step's last sample to its result";
     registry.register("step_delay_seconds", help, metrics.step_delay.clone());
+    register_keys(&mut registry, accounts);
 
     let mut text = String::new();
     encode(&mut text, &registry).expect("writing to a string succeeds");
     text
+}
+
+fn register_keys(registry: &mut Registry, accounts: &[Arc<Account>]) {
+    type ByKey<M> = Family<[(&'static str, String); 1], M>;
+    let (streams, uploads) = (ByKey::<Gauge>::default(), ByKey::<Gauge>::default());
+    let (requests, audio) =
+        (ByKey::<Counter>::default(), ByKey::<Counter<f64, AtomicU64>>::default());
+    for account in accounts {
+        let Some(label) = account.name.clone().map(|name| [("key", name)]) else { continue };
+        streams.get_or_create(&label).set(account.streams.taken() as i64);
+        uploads.get_or_create(&label).set(account.uploads.taken() as i64);
+        requests.get_or_create(&label).inc_by(account.requests.get());
+        audio.get_or_create(&label).inc_by(account.audio_seconds.get());
+    }
+    registry.register("key_streams", "A named key's open streams", streams);
+    registry.register("key_uploads", "A named key's uploads in progress", uploads);
+    registry.register(
+        "key_requests",
+        "Requests that a named key or its tokens have let in",
+        requests,
+    );
+    registry.register("key_audio_seconds", "Audio received with a named key", audio);
 }

@@ -5,6 +5,7 @@
 //! a thread while it waits for the engine or a client, so a slow one holds up only itself.
 
 mod access;
+mod accounts;
 mod adapters;
 mod admission;
 mod audio;
@@ -12,21 +13,26 @@ mod connection;
 mod http;
 mod messages;
 mod metrics;
+mod minting;
+mod models;
 mod native;
 mod page;
 mod ports;
 mod protocol;
 mod refusal;
 mod request;
-mod resources;
 mod rooms;
 mod routes;
 mod running;
+mod slots;
 mod snapshots;
 mod socket;
+mod spool;
 mod state;
 mod streams;
 mod tasks;
+mod tls;
+mod tokens;
 mod transport;
 mod viewer;
 

@@ -3,18 +3,27 @@
 use std::fmt::Display;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
 
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::time::sleep;
+use tokio_rustls::TlsAcceptor;
 use tracing::warn;
 
+use super::tls;
 use crate::config::ServeConfig;
 use crate::{Error, Result};
 
 /// The listen queue is long, because all the clients of a replica that stops may arrive at once.
 const BACKLOG: u32 = 4096;
 
+/// The pause after an error such as running out of files.
+const RETRY: Duration = Duration::from_secs(1);
+
 pub(crate) struct Ports {
     pub http: TcpListener,
+    /// With it, that port speaks HTTPS.
+    pub tls: Option<TlsAcceptor>,
     pub wyoming: Option<TcpListener>,
 }
 
@@ -25,15 +34,37 @@ impl Ports {
         if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
             warn!("the limit on open files cannot be raised ({error})");
         }
-        let http_remedy = (config.api_keys.is_empty() && !config.allow_unauthenticated)
+        let http_remedy = (!config.has_keys() && !config.allow_unauthenticated)
             .then_some("set SAYSO_API_KEY, or give --allow-unauthenticated");
         let wyoming_remedy = (!config.wyoming_allow_remote)
             .then_some("Wyoming has no keys, so give --wyoming-allow-remote if that is meant");
         let wyoming = |address| listen(address, "--wyoming-bind", wyoming_remedy);
+        let files = config.tls_certificate.as_ref().zip(config.tls_key.as_ref());
         Ok(Self {
+            tls: files.map(|(certificate, key)| tls::acceptor(certificate, key)).transpose()?,
             http: listen(&config.bind, "--bind", http_remedy)?,
             wyoming: config.wyoming_bind.as_deref().map(wyoming).transpose()?,
         })
+    }
+}
+
+/// Waits for the next connection, and logs whatever keeps it from being accepted.
+pub(super) async fn accept(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((connection, _)) => {
+                // A partial is a small packet, which must not wait for the next.
+                connection.set_nodelay(true).ok();
+                return connection;
+            }
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(error) => {
+                warn!(
+                    "connections cannot be accepted ({error}); raise `ulimit -n` if files have run out"
+                );
+                sleep(RETRY).await;
+            }
+        }
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use super::Server;
 use super::audio::Packet;
 use super::refusal::Refusal;
+use super::request::StreamPlan;
 use super::streams::LiveStreams;
 use super::transport::Transport;
-use crate::{Endpointing, Event, PhraseList, StreamOptions};
+use crate::{Endpointing, Event, PhraseList};
 
 pub(super) trait Protocol {
     type Transport: Transport;
@@ -24,8 +26,8 @@ pub(super) trait Protocol {
     /// After [`Input::Audio`], returns the next part of that audio, or `None` once it is used up.
     async fn next_packet(&mut self) -> Result<Option<Packet>, Refusal>;
 
-    /// The options for the streams that the next packet opens, if none are open.
-    fn stream_options(&self) -> &StreamOptions;
+    /// What the next packet opens, if no streams are open.
+    fn plan(&self) -> &StreamPlan;
 
     fn render(
         &mut self,
@@ -44,6 +46,17 @@ pub(super) trait Protocol {
     /// connection.
     fn is_in_request(&self) -> bool {
         true
+    }
+
+    /// Whether others read the results, so that audio is worth transcribing after its client has gone.
+    fn has_audience(&self) -> bool {
+        false
+    }
+
+    /// Whether a client that is told where transcription has stopped sends the rest again. Then it gets no
+    /// word that the stop may have cut.
+    fn resends_audio(&self) -> bool {
+        false
     }
 
     /// Saves the streams for another server to go on with, if it can. Returns whether it did.
@@ -67,6 +80,14 @@ pub(super) enum Input {
     Finish,
     /// Ends the streams, and after their last results the connection.
     End,
+}
+
+impl StreamPlan {
+    /// Returns the inputs that give open streams the phrases and the endpointing of this plan.
+    pub fn changes(&self, server: &Server) -> Vec<Input> {
+        let phrases = self.options.phrases.clone().map(Input::Phrases);
+        phrases.into_iter().chain([Input::Endpointing(self.endpointing(server))]).collect()
+    }
 }
 
 /// What a protocol may want to tell its client.

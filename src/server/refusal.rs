@@ -17,12 +17,16 @@ use crate::config::ServeConfig;
 pub(super) struct Refusal {
     pub code: Code,
     pub message: String,
+    /// When the server stops: the seconds of the stream's audio that its finals account for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transcribed_until: Option<f64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Code {
     Unauthorized,
+    Forbidden,
     ForbiddenOrigin,
     BadRequest,
     BadMessage,
@@ -32,6 +36,7 @@ pub(super) enum Code {
     SlowReader,
     RoomTaken,
     CannotResume,
+    KeyLimit,
     Overloaded,
     ShuttingDown,
     Suspended,
@@ -44,7 +49,7 @@ pub(super) fn json(message: &impl Serialize) -> Utf8Bytes {
 
 impl Code {
     pub fn because(self, message: impl Display) -> Refusal {
-        Refusal { code: self, message: message.to_string() }
+        Refusal { code: self, message: message.to_string(), transcribed_until: None }
     }
 
     pub fn name(self) -> String {
@@ -54,7 +59,8 @@ impl Code {
     pub fn status(self) -> StatusCode {
         match self {
             Self::Unauthorized => StatusCode::UNAUTHORIZED,
-            Self::ForbiddenOrigin => StatusCode::FORBIDDEN,
+            Self::Forbidden | Self::ForbiddenOrigin => StatusCode::FORBIDDEN,
+            Self::KeyLimit => StatusCode::TOO_MANY_REQUESTS,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Idle => StatusCode::REQUEST_TIMEOUT,
             Self::Overloaded | Self::ShuttingDown => StatusCode::SERVICE_UNAVAILABLE,
@@ -66,7 +72,7 @@ impl Code {
     pub fn close_code(self) -> u16 {
         match self {
             Self::TooLarge => close_code::SIZE,
-            Self::Overloaded => close_code::AGAIN,
+            Self::Overloaded | Self::KeyLimit => close_code::AGAIN,
             Self::ShuttingDown | Self::Suspended => close_code::RESTART,
             Self::Internal => close_code::ERROR,
             _ => close_code::POLICY,
@@ -81,6 +87,12 @@ impl Refusal {
             Error::Input { problem, .. } | Error::Config(problem) => code.because(problem),
             other => Code::Internal.because(other),
         }
+    }
+
+    /// Returns the message, with all that sayso's own protocol has further fields for.
+    pub fn explanation(&self) -> String {
+        let until = |time| format!(", and send the audio from {time:.2} s on");
+        self.message.clone() + &self.transcribed_until.map(until).unwrap_or_default()
     }
 
     pub fn too_large(most: usize) -> Self {

@@ -61,23 +61,27 @@ impl Rooms {
     }
 
     fn enter(&self, name: &str) -> Result<Arc<Room>, Refusal> {
-        let is_allowed = |character: char| character.is_alphanumeric() || "-_ ".contains(character);
-        if !(1..=LONGEST_NAME).contains(&name.trim().chars().count())
-            || !name.chars().all(is_allowed)
-        {
-            return Err(Code::BadRequest.because(format_args!(
-                "a room's name is 1 to {LONGEST_NAME} letters, digits, spaces, - or _"
-            )));
-        }
+        let name = checked_name(name)?;
         let mut rooms = self.0.lock().expect("no holder panics");
         if rooms.len() == rooms.capacity() {
             rooms.retain(|_, room| room.strong_count() > 0);
         }
-        let entry = rooms.entry(name.trim().to_lowercase()).or_default();
+        let entry = rooms.entry(name).or_default();
         let room = entry.upgrade().unwrap_or_else(Room::new);
         *entry = Arc::downgrade(&room);
         Ok(room)
     }
+}
+
+/// Returns the one form that all spellings of a name share.
+pub(super) fn checked_name(name: &str) -> Result<String, Refusal> {
+    let is_allowed = |character: char| character.is_alphanumeric() || "-_ ".contains(character);
+    if !(1..=LONGEST_NAME).contains(&name.trim().chars().count()) || !name.chars().all(is_allowed) {
+        return Err(Code::BadRequest.because(format_args!(
+            "a room's name is 1 to {LONGEST_NAME} letters, digits, spaces, - or _"
+        )));
+    }
+    Ok(name.trim().to_lowercase())
 }
 
 impl Room {

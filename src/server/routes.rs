@@ -2,26 +2,36 @@
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
-use axum::routing::get;
+use axum::routing::{get, post};
+use axum::{Json, Router};
 
+use super::access::Purpose;
 use super::refusal::Refusal;
 use super::state::ServerState;
-use super::{Server, access, adapters, metrics, native, page, viewer};
+use super::{Server, adapters, metrics, minting, native, page, viewer};
 
 pub(super) fn router(server: Arc<Server>) -> Router {
     page::router()
         .merge(native::router())
         .merge(adapters::router())
         .route("/v1/rooms/{name}", get(viewer::connect))
+        .route("/v1/tokens", post(minting::mint))
+        .route("/openapi.json", get(Json(description())))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(report))
         .with_state(server)
+}
+
+fn description() -> serde_json::Value {
+    let mut document: serde_json::Value = serde_yaml::from_str(include_str!("openapi.yaml"))
+        .expect("the built-in description is valid");
+    document["info"]["version"] = env!("CARGO_PKG_VERSION").into();
+    document
 }
 
 async fn readiness(State(server): ServerState) -> (StatusCode, &'static str) {
@@ -35,7 +45,12 @@ async fn report(
     State(server): ServerState,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Refusal> {
-    access::check_key(&server.config, &headers)?;
-    let text = metrics::render(&server.metrics, &server.admission, &server.engine);
+    server.access.check(&headers, Purpose::Operate)?;
+    let text = metrics::render(
+        &server.metrics,
+        &server.admission,
+        &server.models,
+        &server.access.accounts,
+    );
     Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text))
 }

@@ -6,18 +6,21 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
+use super::access::Access;
+use super::accounts::Account;
 use super::admission::Admission;
 use super::metrics::Metrics;
+use super::models::Models;
 use super::refusal::Refusal;
-use super::resources::NamedResources;
 use super::rooms::Rooms;
 use super::snapshots::SnapshotDir;
 use super::socket::Socket;
 use super::tasks::TaskGroup;
 use crate::config::ServeConfig;
-use crate::{Config, Diarisation, Engine, LayoutOptions, Result, TextOptions};
+use crate::{Config, Diarisation, Endpointing, Engine, LayoutOptions, Result, TextOptions};
 
 /// How many snapshots, phrase lists and subtitles are made at once. A snapshot takes up to 80 MB.
 const BLOCKING_TASKS: usize = 8;
@@ -27,15 +30,16 @@ pub(super) type ServerState = State<Arc<Server>>;
 
 pub(crate) struct Server {
     pub(super) config: ServeConfig,
-    /// The default endpoint silence, for streams that do not choose their own.
-    pub(super) endpoint_ms: u32,
+    /// For streams that do not choose their own.
+    pub(super) endpointing: Endpointing,
+    pub(super) nbest: usize,
     pub(super) extra_partials: bool,
     /// A request starts from these.
     pub(super) text: TextOptions,
     pub(super) diarisation: Diarisation,
     pub(super) layout: LayoutOptions,
-    pub(super) engine: Engine,
-    pub(super) resources: NamedResources,
+    pub(super) models: Models,
+    pub(super) access: Access,
     pub(super) admission: Admission,
     pub(super) snapshots: Option<SnapshotDir>,
     pub(super) rooms: Rooms,
@@ -44,38 +48,46 @@ pub(crate) struct Server {
     /// Viewers are stopped after streams, so that they get the last finals.
     pub(super) streams: TaskGroup,
     pub(super) viewers: TaskGroup,
+    /// It is cancelled when a server that is stopping can wait for no more results.
+    pub(super) out_of_time: CancellationToken,
 }
 
 impl Server {
-    /// Loads the model, and every grammar and language model that the settings name.
+    /// Loads every model, grammar and language model that the settings name.
     pub fn new(config: &Config) -> Result<Arc<Self>> {
         let serve = config.commands.serve.clone();
         let lifetime = Duration::from_millis(serve.resume_timeout_ms);
         let snapshots = serve.snapshot_dir.as_deref().map(|dir| SnapshotDir::open(dir, lifetime));
-        let (snapshots, engine) = (snapshots.transpose()?, Engine::new(config)?);
-        let resources = NamedResources::load(config, &engine)?;
-        engine.warm_up()?;
+        let (snapshots, models) = (snapshots.transpose()?, Models::load(config)?);
+        // The models share their devices' memory, so any mix of streams must fit.
+        let room = models.engines().map(Engine::max_streams).min().unwrap_or(0);
         Ok(Arc::new(Self {
-            endpoint_ms: config.endpoint_ms,
+            endpointing: config.endpointing(),
+            nbest: config.nbest,
             extra_partials: config.commands.extra_partials,
             text: config.text.clone(),
             diarisation: config.stream_diarisation(),
             layout: config.layout,
-            admission: Admission::new(&serve, engine.max_streams()),
+            admission: Admission::new(&serve, room),
+            access: Access::new(&serve),
+            out_of_time: CancellationToken::new(),
             rooms: Rooms::default(),
             metrics: Metrics::new(),
             blocking: Semaphore::new(BLOCKING_TASKS),
             streams: TaskGroup::default(),
             viewers: TaskGroup::default(),
             config: serve,
-            engine,
-            resources,
+            models,
             snapshots,
         }))
     }
 
     pub fn describe(&self) -> String {
-        format!("up to {} streams on {}", self.admission.streams.most, self.engine.device())
+        format!(
+            "up to {} streams on {}",
+            self.admission.streams.most,
+            self.models.default().engine.device()
+        )
     }
 
     pub(super) fn is_stopping(&self) -> bool {
@@ -102,6 +114,11 @@ impl Server {
     pub(super) async fn refuse(&self, socket: Socket, refusal: Refusal) {
         self.count(&refusal);
         socket.close(Err(refusal)).await;
+    }
+
+    pub(super) fn count_audio(&self, account: &Account, seconds: f64) {
+        self.metrics.audio_seconds.inc_by(seconds);
+        account.audio_seconds.inc_by(seconds);
     }
 
     /// Counts a refusal in the metrics. Only its code is logged, because its message may quote the

@@ -9,11 +9,13 @@ use tokio::time::Instant;
 use tracing::{Span, debug, info_span};
 
 use super::Server;
-use super::admission::Slot;
+use super::accounts::Account;
+use super::admission::{OfferedPermit, Permit};
 use super::audio::check_rate;
 use super::refusal::{Code, Refusal};
+use super::request::StreamPlan;
 use crate::stream::MultiStream;
-use crate::{AsyncStream, Endpointing, Error, Event, PhraseList, Stream, StreamOptions};
+use crate::{AsyncStream, Endpointing, Error, Event, PhraseList, Stream};
 
 /// There is a stream for each audio channel that is transcribed by itself, and none until the audio's
 /// format is known.
@@ -23,18 +25,25 @@ pub(super) struct LiveStreams {
     /// The span that identifies this connection in the log.
     span: Span,
     streams: MultiStream,
-    /// Each stream holds one slot. The first may be reserved before the streams open.
-    slots: Vec<Slot>,
-    /// How many slots the connection keeps while it has no streams.
+    /// Each stream holds one permit. The first may be reserved before the streams open.
+    permits: Vec<Permit>,
+    /// How many permits the connection keeps while it has no streams.
     reserved: usize,
+    account: Arc<Account>,
+    /// For each stream, the end of its last final, in seconds.
+    final_ends: Vec<f64>,
     /// For each stream, when to take its state off the GPU unless it has work before.
     park_at: Vec<Option<Instant>>,
     has_ended: bool,
 }
 
 impl LiveStreams {
-    /// A connection that has `reserved` a slot cannot be refused its first stream later.
-    pub fn new(server: &Arc<Server>, reserved: Option<Slot>) -> Self {
+    /// Reserves a permit, so that the first stream cannot be refused later.
+    pub fn admit(server: &Arc<Server>, account: &Arc<Account>) -> Result<Self, Refusal> {
+        Ok(Self::new(server, account, Some(server.admission.new_stream(account)?)))
+    }
+
+    pub fn new(server: &Arc<Server>, account: &Arc<Account>, reserved: Option<Permit>) -> Self {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let id = OPENED.fetch_add(1, Ordering::Relaxed);
         Self {
@@ -43,7 +52,9 @@ impl LiveStreams {
             span: info_span!("stream", id),
             streams: MultiStream::default(),
             reserved: usize::from(reserved.is_some()),
-            slots: Vec::from_iter(reserved),
+            permits: Vec::from_iter(reserved),
+            account: account.clone(),
+            final_ends: Vec::new(),
             park_at: Vec::new(),
             has_ended: false,
         }
@@ -51,43 +62,61 @@ impl LiveStreams {
 
     pub fn open(
         &mut self,
-        options: &StreamOptions,
+        plan: &StreamPlan,
         sample_rate: u32,
         channels: usize,
     ) -> Result<(), Refusal> {
         check_rate(sample_rate)?;
-        let server = self.server.clone();
-        while self.slots.len() < channels {
-            self.slots.push(server.admission.new_stream()?);
+        while self.permits.len() < channels {
+            self.permits.push(self.server.admission.new_stream(&self.account)?);
         }
-        self.open_with(channels, || {
-            server
+        self.open_with(channels, 0.0, || {
+            plan.choice
+                .model
                 .engine
-                .stream_with(options, sample_rate)
+                .stream_with(&plan.options, sample_rate)
                 .map_err(|error| Refusal::of(error, Code::BadRequest))
         })
     }
 
-    /// Calls `open` to get the stream of each channel. Their slots must have been taken already.
+    /// Calls `open` to get the stream of each channel. Their permits must have been taken already. Any earlier
+    /// finals last until `final_end`.
     pub fn open_with(
         &mut self,
         channels: usize,
+        final_end: f64,
         open: impl Fn() -> Result<Stream, Refusal>,
     ) -> Result<(), Refusal> {
         self.streams = MultiStream::open(channels, |_| open().map(Stream::into_async))?;
-        self.park_at = vec![None; channels];
+        (self.park_at, self.final_ends) = (vec![None; channels], vec![final_end; channels]);
         debug!(parent: &self.span, "opened at {} Hz", self.channels()[0].sample_rate());
         self.server.metrics.streams_opened.inc_by(channels as u64);
         Ok(())
     }
 
-    /// Frees the streams, and the slots that were not reserved.
+    /// Frees the streams, and the permits that were not reserved.
     pub fn close(&mut self) {
         if self.is_open() {
             debug!(parent: &self.span, "closed after {} s of audio", self.duration());
-            (self.streams, self.park_at) = Default::default();
-            self.slots.truncate(self.reserved);
+            (self.streams, self.park_at, self.final_ends) = Default::default();
+            self.permits.truncate(self.reserved);
         }
+    }
+
+    /// Lets a new stream take the permit of a connection that has one stream, until [`Self::reclaim`].
+    pub fn offer_permit(&mut self) -> Option<Arc<OfferedPermit>> {
+        self.permits.pop().map(|permit| self.server.admission.offer(permit))
+    }
+
+    /// Returns whether the permit was still there.
+    pub fn reclaim(&mut self, offer: &OfferedPermit) -> bool {
+        self.permits.extend(offer.withdraw());
+        !self.permits.is_empty()
+    }
+
+    /// The time before which no stream has words that are still to come.
+    pub fn last_final_end(&self) -> f64 {
+        self.final_ends.iter().copied().reduce(f64::min).unwrap_or(0.0)
     }
 
     pub fn id(&self) -> u64 {
@@ -133,7 +162,7 @@ impl LiveStreams {
         })?;
         let length =
             Duration::from_secs(channels[0].len() as u64) / self.channels()[0].sample_rate();
-        self.server.metrics.audio_seconds.inc_by(length.as_secs_f64() * channels.len() as f64);
+        self.server.count_audio(&self.account, length.as_secs_f64() * channels.len() as f64);
         Ok(length)
     }
 
@@ -192,8 +221,11 @@ impl LiveStreams {
                 stream.park();
             }
         }
-        match event {
-            Some((_, Event::Final(_))) => _ = metrics.finals.inc(),
+        match &event {
+            Some((channel, Event::Final(segment))) => {
+                self.final_ends[*channel] = segment.end;
+                metrics.finals.inc();
+            }
             Some((_, Event::Overload { .. })) => {
                 debug!(parent: &self.span, "behind its speaker, so taking larger steps");
                 metrics.overloads.inc();

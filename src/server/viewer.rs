@@ -1,7 +1,5 @@
 //! One connection of `/v1/rooms/NAME`.
 
-use std::time::Duration;
-
 use axum::extract::{Path, State, WebSocketUpgrade};
 use axum::http::HeaderMap;
 use axum::response::Response;
@@ -11,11 +9,8 @@ use tokio::time::{Instant, interval_at};
 use super::refusal::{Code, Refusal};
 use super::socket::{Socket, with_limits};
 use super::state::ServerState;
-use super::transport::{Incoming, Transport};
+use super::transport::{Incoming, PING_INTERVAL, Transport};
 use super::{Server, access};
-
-/// Pings keep proxies from closing a quiet connection, and show when a viewer has gone.
-const PING_INTERVAL: Duration = Duration::from_secs(20);
 
 pub(super) async fn connect(
     State(server): ServerState,
@@ -25,8 +20,11 @@ pub(super) async fn connect(
 ) -> Result<Response, Refusal> {
     server.pass_back_to_proxy(&headers)?;
     access::check_origin(&server.config, &headers)?;
-    let (key, task) = (access::check_key(&server.config, &headers), server.viewers.tasks.token());
-    Ok(with_limits(&server.config, upgrade).on_upgrade(async move |socket| {
+    let (key, task) = (
+        server.access.check(&headers, access::Purpose::Watch(&name)),
+        server.viewers.tasks.token(),
+    );
+    Ok(with_limits(&server.config, upgrade, &[]).on_upgrade(async move |socket| {
         let mut socket = Socket::new(socket, &server.config);
         let viewed = match key {
             Err(refusal) if !server.config.public_rooms => Err(refusal),
@@ -42,7 +40,9 @@ pub(super) async fn connect(
 async fn view(server: &Server, socket: &mut Socket, name: &str) -> Result<(), Refusal> {
     let (_slot, mut room) = (server.admission.viewers.take()?, server.rooms.subscribe(name)?);
     room.greeting.drain(..).try_for_each(|text| socket.send(text))?;
-    let mut pings = interval_at(Instant::now() + PING_INTERVAL, PING_INTERVAL);
+    let (idle, mut answered_at) = (server.config.idle_timeout(), Instant::now());
+    let interval = PING_INTERVAL.min(idle);
+    let mut pings = interval_at(Instant::now() + interval, interval);
     loop {
         tokio::select! {
             biased;
@@ -54,11 +54,14 @@ async fn view(server: &Server, socket: &mut Socket, name: &str) -> Result<(), Re
                 }
             },
             () = server.viewers.stopping.cancelled() => return Err(Refusal::shutting_down()),
-            _ = pings.tick() => socket.ping(Default::default())?,
             incoming = socket.receive() => match incoming {
                 Ok(Incoming::Gone) => return Ok(()),
-                Ok(Incoming::Pong(_)) => {}
+                Ok(Incoming::Pong(_)) => answered_at = Instant::now(),
                 _ => return Err(Code::BadMessage.because("a viewer sends nothing; speak at /v1/stream")),
+            },
+            _ = pings.tick() => match answered_at.elapsed() > interval + idle {
+                true => return Err(Refusal::idle(&server.config, "answer pings to stay")),
+                false => socket.ping(Default::default())?,
             },
         }
     }

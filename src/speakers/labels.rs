@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::VoiceSum;
 
-/// A speaker who is at least this similar to a known voice gets its name.
-const SAME_AS_KNOWN: f32 = 0.62;
+/// A speaker who is at least this similar to a known voice gets its name. One person has about 0.9 through the
+/// same microphone and 0.7 through another, and two people on one telephone line can have 0.6.
+const SAME_AS_KNOWN: f32 = 0.58;
 const MAX_NAME_CHARACTERS: usize = 64;
 
 /// A person's name, and how they sound to one model. [`Engine::learn_voice`](crate::Engine::learn_voice) makes it.

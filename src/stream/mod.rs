@@ -9,6 +9,7 @@
 mod asynchronous;
 mod blocking;
 mod endpointer;
+mod lead;
 mod machine;
 mod multichannel;
 mod options;

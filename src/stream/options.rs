@@ -47,6 +47,10 @@ pub struct StreamOptions {
     /// results are over a second late it reports [an overload](crate::Event::Overload), and takes
     /// larger steps until it has caught up. Only then can its finals depend on timing.
     pub real_time: bool,
+    /// Whether a real-time stream becomes [background work](Priority::Background) while its audio comes
+    /// faster than it could be spoken and piles up. It then reports no overload and no delays. A server
+    /// sets this, so that a client which sends a recording delays no speaker.
+    pub yields_when_ahead: bool,
     /// Whether a live real-time stream gets partials between its steps while the device has time to
     /// spare. That is the default.
     pub extra_partials: bool,
@@ -80,6 +84,7 @@ impl StreamOptions {
             voices: None,
             priority: Priority::Normal,
             real_time: false,
+            yields_when_ahead: false,
             extra_partials: true,
             partial_words: false,
             alignable: false,

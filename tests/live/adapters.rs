@@ -54,6 +54,9 @@ fn vosk_gets_one_reply_for_each_frame_with_and_without_a_configuration() {
     let mut asterisk = server.connect("/vosk", &[("Sec-WebSocket-Protocol", "ws")]).unwrap();
     assert_right(words(&speak_vosk(&mut asterisk, &pcm("8000"), 3200), "result"));
 
+    let mut freeswitch = server.connect("/vosk?sample_rate=16000", &[]).unwrap();
+    assert_right(words(&speak_vosk(&mut freeswitch, &pcm("16000"), 3200), "result"));
+
     let mut jigasi = server.connect("/vosk", &[]).unwrap();
     jigasi.send(r#"{"config" : {"sample_rate" : 48000.0, "phrase_list" : ["Kettle", "[unk]"]}}"#);
     let finals = speak_vosk(&mut jigasi, &pcm("48000"), 1920);

@@ -1,4 +1,4 @@
-//! Other services' own Python clients, unmodified. The scripts in `tests/clients` do the asserting.
+//! Other services' own clients, unmodified. The scripts in `tests/clients` do the asserting.
 
 use std::path::Path;
 use std::process::Command;
@@ -11,9 +11,10 @@ use crate::skip::skip;
 const KEY: &str = "a-key-for-tests";
 /// `scripts/test` installs the clients there.
 const PYTHON: &str = "target/clients/bin/python";
+const NODE_MODULES: &str = "target/clients/node_modules";
 
 fn run_client(name: &str) {
-    if !Path::new(PYTHON).exists() {
+    if !Path::new(if name == "deepgram_js" { NODE_MODULES } else { PYTHON }).exists() {
         return skip("TOOLS", "the clients are not installed; run scripts/test");
     }
     let (_turn, scratch) = (alone(), Scratch::new());
@@ -43,9 +44,13 @@ fn run_client(name: &str) {
     .success();
 
     let address = if name == "wyoming" { server.wyoming_address() } else { server.address.clone() };
-    let mut python = Command::new(PYTHON);
-    python.args(["-B", &format!("tests/clients/with_{name}.py"), &address, KEY, &scratch.path("")]);
-    Process::start(python.env("NO_PROXY", "*").env("no_proxy", "*")).wait().success();
+    let (mut client, script) = match name {
+        "deepgram_js" => (Command::new("node"), "deepgram.cjs".into()),
+        _ => (Command::new(PYTHON), format!("{name}.py")),
+    };
+    client.args([&format!("tests/clients/with_{script}"), &address, KEY, &scratch.path("")]);
+    client.envs([("NODE_PATH", NODE_MODULES), ("PYTHONDONTWRITEBYTECODE", "1")]);
+    Process::start(client.env("NO_PROXY", "*").env("no_proxy", "*")).wait().success();
     let log = server.process.stderr.text().to_lowercase();
     assert!(!log.contains(KEY) && !log.contains("kettle"), "{log}");
 }
@@ -68,4 +73,34 @@ fn livekit() {
 #[test]
 fn wyoming() {
     run_client("wyoming");
+}
+
+#[test]
+fn openai_realtime() {
+    run_client("openai_realtime");
+}
+
+#[test]
+fn deepgram_flux() {
+    run_client("deepgram_flux");
+}
+
+#[test]
+fn deepgram_js() {
+    run_client("deepgram_js");
+}
+
+#[test]
+fn livekit_turns() {
+    run_client("livekit_turns");
+}
+
+#[test]
+fn pipecat() {
+    run_client("pipecat");
+}
+
+#[test]
+fn openapi() {
+    run_client("openapi");
 }

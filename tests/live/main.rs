@@ -4,6 +4,7 @@
 mod access;
 mod adapters;
 mod browser;
+mod careless;
 mod clients;
 mod connections;
 #[cfg(target_os = "linux")]
@@ -12,9 +13,11 @@ mod failures;
 #[path = "../support/harness.rs"]
 mod harness;
 mod interrupts;
+mod keys;
 mod load;
 #[cfg(feature = "mic")]
 mod microphone;
+mod models;
 mod page;
 mod process;
 mod proxy;

@@ -123,6 +123,10 @@ impl CpuEncoder {
         }
     }
 
+    pub fn free_workspace(&mut self) {
+        (self.spare, self.buffers) = Default::default();
+    }
+
     /// Takes each window's features.
     pub fn encode(&mut self, batch: &Batch, features: &[Vec<f32>]) -> HostRows {
         let Self { isa, size, network, buffers, .. } = self;

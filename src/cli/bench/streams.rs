@@ -101,6 +101,7 @@ fn start_server(config: &Config) -> Result<String> {
     let mut config = config.clone();
     let serve = &mut config.commands.serve;
     (serve.bind, serve.wyoming_bind, serve.api_keys) = ("127.0.0.1:0".into(), None, Vec::new());
+    (serve.keys, serve.tls_certificate, serve.tls_key) = Default::default();
     let (ports, server) = (Ports::open(serve)?, Server::new(&config)?);
     let url = format!("ws://{}/v1/stream", ports.http.local_addr().map_err(cannot_start)?);
     tokio::spawn(server.run(ports, std::future::pending()));

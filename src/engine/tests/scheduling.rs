@@ -18,6 +18,8 @@ struct Turnstile {
     /// While it is locked for writing, the encoder stops at each channel's frame [`HELD_FRAME`].
     lock: Arc<RwLock<()>>,
     frames: Arc<AtomicUsize>,
+    /// How often it has reached that frame.
+    held: Arc<AtomicUsize>,
 }
 
 /// Only the windows of long utterances reach it.
@@ -26,13 +28,15 @@ const HELD_FRAME: usize = 100;
 impl Turnstile {
     fn new() -> Self {
         let (lock, frames) = (Arc::<RwLock<()>>::default(), Arc::<AtomicUsize>::default());
-        let (own_lock, own_frames) = (lock.clone(), frames.clone());
+        let held = Arc::<AtomicUsize>::default();
+        let (own_lock, own_frames, own_held) = (lock.clone(), frames.clone(), held.clone());
         let engine = engine_with("ctc", move |frame| {
             own_frames.fetch_add(1, Relaxed);
+            own_held.fetch_add(usize::from(frame == HELD_FRAME), Relaxed);
             let _passing = (frame == HELD_FRAME).then(|| own_lock.read());
             (frame == 0).then_some((0, 20.0))
         });
-        Self { engine, lock, frames }
+        Self { engine, lock, frames, held }
     }
 
     /// Opens a stream whose only window holds up its encoder, and waits until it does.
@@ -61,6 +65,43 @@ fn a_stream_does_not_wait_for_background_work() {
     assert_eq!(turnstile.text_of_a_clip(), "a");
     drop(closed);
     assert_eq!(upload.finish().unwrap().text(), "a");
+}
+
+#[test]
+fn a_short_clip_of_low_priority_does_not_wait_for_background_work() {
+    let turnstile = Turnstile::new();
+    let closed = turnstile.lock.write().unwrap();
+    let _upload = turnstile.hold_up(Priority::Background);
+    let options = StreamOptions { priority: Priority::Low, ..StreamOptions::new(Mode::File) };
+    let mut clip = turnstile.engine.stream_with(&options, SAMPLE_RATE).unwrap();
+    clip.push(&speech()).unwrap();
+    assert_eq!(clip.finish().unwrap().text(), "a");
+    drop(closed);
+}
+
+#[test]
+fn a_sender_that_is_ahead_holds_up_no_speaker_and_takes_its_state_along() {
+    let turnstile = Turnstile::new();
+    let closed = turnstile.lock.write().unwrap();
+    let options = StreamOptions {
+        real_time: true,
+        yields_when_ahead: true,
+        endpoint_ms: Some(10_000),
+        ..StreamOptions::new(Mode::Live)
+    };
+    let mut sender = turnstile.engine.stream_with(&options, SAMPLE_RATE).unwrap();
+    let sending = thread::spawn(move || {
+        sender.push(&speech().repeat(3)).unwrap();
+        sender.finish().unwrap().text()
+    });
+    while turnstile.held.load(Relaxed) == 0 {
+        thread::yield_now();
+    }
+    assert_eq!(turnstile.engine.resident_streams(), 0);
+    assert_eq!(turnstile.text_of_a_clip(), "a");
+    drop(closed);
+    // The encoder gives a word at a channel's first frame, so a state that was lost would give another.
+    assert_eq!(sending.join().unwrap(), "a");
 }
 
 #[test]

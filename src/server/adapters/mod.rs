@@ -6,7 +6,7 @@
 mod common;
 mod deepgram;
 mod openai;
-mod openai_speakers;
+mod turn;
 mod upload;
 mod vosk;
 mod wyoming;
@@ -26,6 +26,10 @@ pub(super) fn router() -> Router<Arc<Server>> {
         .route("/v1/models", get(openai::models))
         .route("/v1/models/{*name}", get(openai::model))
         .route("/v1/listen", get(deepgram::live).post(deepgram::file))
+        .route("/v2/listen", get(deepgram::flux))
+        .route("/v1/auth/grant", post(deepgram::grant))
+        .route("/v1/realtime", get(openai::realtime))
+        .route("/v1/realtime/client_secrets", post(openai::client_secret))
         .route("/vosk", get(vosk::connect))
         // Uploads have a limit of their own.
         .layer(DefaultBodyLimit::disable())

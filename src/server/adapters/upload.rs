@@ -1,5 +1,4 @@
-//! A file that a client sends whole. It is transcribed at background priority, so that it takes
-//! only the time that live streams leave.
+//! A file that a client sends whole. It takes only the time that live streams leave.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -7,6 +6,7 @@ use std::io::{self, Read, Seek};
 use std::pin::pin;
 use std::sync::Arc;
 use std::thread;
+use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::http::HeaderMap;
@@ -14,14 +14,18 @@ use axum::http::header::CONTENT_LENGTH;
 use futures_util::{Stream, StreamExt};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
+use tracing::warn;
 
 use crate::capture::{ReadOptions, RecordingBytes};
 use crate::server::Server;
-use crate::server::admission::Slot;
+use crate::server::accounts::Account;
+use crate::server::admission::Permit;
 use crate::server::audio::{self, Packet, RawDecoder};
 use crate::server::refusal::{Code, Refusal};
+use crate::server::request::StreamPlan;
 use crate::stream::MultiStream;
 use crate::support::threads::lower_priority;
 use crate::{AudioFile, Cancellation, Event, Priority, Segment, StreamOptions, Transcript};
@@ -32,11 +36,18 @@ pub(super) const FORM_BYTES: u64 = 1 << 20;
 const RAW_PACKET_BYTES: usize = 64 << 10;
 /// When the queue of finals is full, transcription waits for the client.
 const QUEUED_FINALS: usize = 64;
+/// A clip of up to so many seconds is no more work than two live steps. So it can go between those, and
+/// need not wait for a long step of another upload.
+const SHORT_SECONDS: usize = 5;
+/// A request may fall behind this pace, which is 8 kbit/s, by no more than the idle timeout.
+const MIN_BYTES_A_SECOND: u64 = 1000;
 
 pub(super) struct Upload {
     server: Arc<Server>,
     file: File,
-    _slot: Slot,
+    permit: Permit,
+    /// When the request has taken too long, unless more of it comes.
+    deadline: Instant,
     /// This makes a server that is stopping wait for the upload.
     _task: TaskTrackerToken,
 }
@@ -50,6 +61,7 @@ pub(super) enum UploadEvent {
 pub(super) struct UploadResults {
     events: mpsc::Receiver<Result<UploadEvent, Refusal>>,
     cancellation: Cancellation,
+    out_of_time: CancellationToken,
 }
 
 impl Drop for UploadResults {
@@ -59,11 +71,16 @@ impl Drop for UploadResults {
 }
 
 impl Upload {
-    pub fn begin(server: &Arc<Server>, headers: &HeaderMap) -> Result<Self, Refusal> {
+    pub fn begin(
+        server: &Arc<Server>,
+        account: &Arc<Account>,
+        headers: &HeaderMap,
+    ) -> Result<Self, Refusal> {
         let length = headers.get(CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
         check_size(server, length.unwrap_or(0_u64).saturating_sub(FORM_BYTES))?;
         Ok(Self {
-            _slot: server.admission.uploads.take()?,
+            permit: server.admission.upload(account)?,
+            deadline: Instant::now() + server.config.idle_timeout(),
             _task: server.streams.tasks.token(),
             file: tempfile::tempfile().map_err(unstored)?,
             server: server.clone(),
@@ -76,9 +93,7 @@ impl Upload {
     ) -> Result<(), Refusal> {
         let mut file = tokio::fs::File::from_std(self.file.try_clone().map_err(unstored)?);
         let (mut parts, mut size) = (pin!(parts), 0);
-        while let Some(part) =
-            with_idle_timeout(&self.server, async { parts.next().await.transpose() }).await?
-        {
+        while let Some(part) = self.next_bytes(async { parts.next().await.transpose() }).await? {
             size += part.len() as u64;
             check_size(&self.server, size)?;
             file.write_all(&part).await.map_err(unstored)?;
@@ -86,45 +101,72 @@ impl Upload {
         file.flush().await.and_then(|()| self.file.rewind()).map_err(unstored)
     }
 
+    /// Waits for a part of the request, unless that has stopped or only trickles.
+    pub async fn wait_for<T>(
+        &mut self,
+        part: impl Future<Output = Result<T, impl Display>>,
+    ) -> Result<T, Refusal> {
+        let part =
+            self.server.out_of_time.run_until_cancelled(timeout_at(self.deadline, part)).await;
+        let late = "the request has stopped, or comes at under 1 kB a second; send it again";
+        let part =
+            part.ok_or_else(Refusal::shutting_down)?.map_err(|_| Code::Idle.because(late))?;
+        part.map_err(|error| {
+            Code::BadRequest.because(format_args!("the request is broken ({error})"))
+        })
+    }
+
+    /// The same for its next bytes, which earn it more time, up to the idle timeout.
+    pub async fn next_bytes(
+        &mut self,
+        part: impl Future<Output = Result<Option<Bytes>, impl Display>>,
+    ) -> Result<Option<Bytes>, Refusal> {
+        let earned =
+            |bytes: &Bytes| Duration::from_millis(bytes.len() as u64 * 1000 / MIN_BYTES_A_SECOND);
+        let part = self.wait_for(part).await?;
+        let latest = Instant::now() + self.server.config.idle_timeout();
+        self.deadline = latest.min(self.deadline + part.as_ref().map(earned).unwrap_or_default());
+        Ok(part)
+    }
+
     /// Without a `raw` decoder, the content says what format it has. It mixes the audio channels
     /// unless it `splits` them.
     pub fn transcribe(
         self,
-        options: StreamOptions,
+        mut plan: StreamPlan,
         raw: Option<RawDecoder>,
         splits: bool,
     ) -> Result<UploadResults, Refusal> {
         let (cancellation, (sender, events)) =
             (Cancellation::default(), mpsc::channel(QUEUED_FINALS));
-        let options = StreamOptions {
+        let out_of_time = self.server.out_of_time.clone();
+        plan.options = StreamOptions {
             name: Some(NAME.into()),
-            priority: Priority::Background,
             real_time: false,
             cancellation: Some(cancellation.clone()),
-            ..options
+            ..plan.options
         };
         let work = move || {
-            lower_priority();
-            let last = pollster::block_on(self.run(&options, raw, splits, &sender));
+            let last = pollster::block_on(self.run(plan, raw, splits, &sender));
             drop(self);
             sender.blocking_send(last).ok();
         };
         let thread = thread::Builder::new().name("sayso-upload".into());
         thread.spawn(work).map_err(|error| Code::Overloaded.because(error))?;
-        Ok(UploadResults { events, cancellation })
+        Ok(UploadResults { events, cancellation, out_of_time })
     }
 
     /// Sends each final to `out`, and returns the last event. It blocks while it reads the file.
     async fn run(
         &self,
-        options: &StreamOptions,
+        StreamPlan { choice, mut options }: StreamPlan,
         raw: Option<RawDecoder>,
         splits: bool,
         out: &mpsc::Sender<Result<UploadEvent, Refusal>>,
     ) -> Result<UploadEvent, Refusal> {
         let bad = |error| Refusal::of(error, Code::BadAudio);
-        let Server { engine, admission, metrics, .. } = &*self.server;
-        let (mut streams, mut slots) = (MultiStream::default(), Vec::new());
+        let Server { admission, metrics, .. } = &*self.server;
+        let (mut streams, mut permits) = (MultiStream::default(), Vec::new());
         let send = async |(channel, event)| {
             if let Event::Final(segment) = event {
                 metrics.finals.inc();
@@ -132,14 +174,26 @@ impl Upload {
                 out.send(Ok(UploadEvent::Final { channel, segment: segment.into() })).await.ok();
             }
         };
-        for packet in self.packets(raw, splits)? {
+        let mut packets = self.packets(raw, splits)?.fuse();
+        let (first, is_short) = read_start(&mut packets);
+        options.priority = if is_short { Priority::Low } else { Priority::Background };
+        if !is_short {
+            lower_priority();
+        }
+        for packet in first.into_iter().chain(packets) {
             let Packet { sample_rate, channels } = packet?;
             if streams.channels().is_empty() {
                 streams = MultiStream::open(channels.len(), |channel| {
-                    // The upload's own slot is for the first channel.
-                    slots.extend((channel > 0).then(|| admission.uploads.take()).transpose()?);
-                    engine
-                        .stream_with(options, sample_rate)
+                    // The upload's own permit is for the first channel.
+                    permits.extend(
+                        (channel > 0)
+                            .then(|| admission.upload(&self.permit.account))
+                            .transpose()?,
+                    );
+                    choice
+                        .model
+                        .engine
+                        .stream_with(&options, sample_rate)
                         .map(crate::Stream::into_async)
                         .map_err(bad)
                 })?;
@@ -154,7 +208,7 @@ impl Upload {
             send(event).await;
         }
         let (channels, duration) = (streams.channels().len(), streams.duration());
-        metrics.audio_seconds.inc_by(duration * channels as f64);
+        self.server.count_audio(&self.permit.account, duration * channels as f64);
         Ok(UploadEvent::Done { channels: channels.max(1), duration })
     }
 
@@ -187,7 +241,8 @@ impl UploadResults {
     pub async fn next(&mut self) -> Result<UploadEvent, Refusal> {
         let crashed =
             || Err(Code::Internal.because("transcription has crashed; please report this"));
-        self.events.recv().await.unwrap_or_else(crashed)
+        let event = self.out_of_time.run_until_cancelled(self.events.recv()).await;
+        event.ok_or_else(Refusal::shutting_down)?.unwrap_or_else(crashed)
     }
 
     /// Returns a transcript for each audio channel.
@@ -208,14 +263,22 @@ impl UploadResults {
     }
 }
 
-/// Waits for a part of a request, for no longer than the idle timeout.
-pub(super) async fn with_idle_timeout<T>(
-    server: &Server,
-    part: impl Future<Output = Result<T, impl Display>>,
-) -> Result<T, Refusal> {
-    let part = timeout(server.config.idle_timeout(), part).await;
-    part.map_err(|_| Refusal::idle(&server.config, "send the request again"))?
-        .map_err(|error| Code::BadRequest.because(format_args!("the request is broken ({error})")))
+/// Reads as many packets as a short clip can have. Also returns whether that was all.
+fn read_start(
+    packets: impl Iterator<Item = Result<Packet, Refusal>>,
+) -> (Vec<Result<Packet, Refusal>>, bool) {
+    let (mut first, mut samples) = (Vec::new(), 0);
+    for packet in packets {
+        let is_short = packet.as_ref().is_ok_and(|Packet { sample_rate, channels }| {
+            samples += channels.iter().map(Vec::len).sum::<usize>();
+            samples <= SHORT_SECONDS * *sample_rate as usize
+        });
+        first.push(packet);
+        if !is_short {
+            return (first, false);
+        }
+    }
+    (first, true)
 }
 
 fn check_size(server: &Server, bytes: u64) -> Result<(), Refusal> {
@@ -228,5 +291,6 @@ fn check_size(server: &Server, bytes: u64) -> Result<(), Refusal> {
 }
 
 fn unstored(error: io::Error) -> Refusal {
+    warn!("an upload cannot be stored ({error}); check TMPDIR and `ulimit -n`");
     Code::Internal.because(format_args!("the server cannot store the upload ({error})"))
 }

@@ -12,30 +12,24 @@ use serde::{Deserialize, Serialize};
 use serde_json::ser::{Formatter, Serializer};
 use serde_json::{Value, json};
 
-use super::common::{phrases, rounded};
+use super::common::{QueryPairs, phrases, rounded};
 use crate::capture::{Encoding, RawFormat};
 use crate::hypothesis::joined;
+use crate::server::access::Purpose;
 use crate::server::audio::{Packet, RawDecoder};
 use crate::server::connection::{self, Ending};
 use crate::server::protocol::{Input, Output, Protocol, ProtocolRules};
 use crate::server::refusal::{Code, Refusal};
-use crate::server::request::RequestOptions;
+use crate::server::request::{RequestOptions, StreamPlan, number};
 use crate::server::socket::{Socket, SocketMessage, with_limits};
 use crate::server::state::ServerState;
 use crate::server::streams::LiveStreams;
 use crate::server::{Server, access};
-use crate::{Event, Mode, Segment, StreamOptions, Word};
+use crate::{Event, Mode, Segment, Word};
 
 const FORMAT: RawFormat = RawFormat { encoding: Encoding::S16le, sample_rate: 8000, channels: 1 };
 /// Asterisk connects only if the server accepts this subprotocol.
 const SUBPROTOCOL: &str = "ws";
-
-/// The API key is in the query, because Vosk's clients can be given nothing but a URL.
-#[derive(Deserialize)]
-pub(super) struct KeyQuery {
-    #[serde(default)]
-    key: String,
-}
 
 #[derive(Deserialize)]
 struct VoskCommand {
@@ -57,7 +51,7 @@ struct VoskSettings {
 struct VoskProtocol {
     server: Arc<Server>,
     request: RequestOptions,
-    stream_options: StreamOptions,
+    plan: StreamPlan,
     times_words: bool,
     decoder: RawDecoder,
     partial: String,
@@ -68,48 +62,43 @@ struct VoskProtocol {
     is_at_eof: bool,
 }
 
+/// The key and the options are in the query, because Vosk's clients can be given nothing but a URL.
 pub(super) async fn connect(
     State(server): ServerState,
     headers: HeaderMap,
-    Query(KeyQuery { key }): Query<KeyQuery>,
+    Query(pairs): QueryPairs,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Refusal> {
-    let admitted = match server.admit("vosk", &headers) {
-        Err(refusal) if refusal.code != Code::Unauthorized => Err(refusal),
-        Err(_) if !access::is_known(&server.config, key.as_bytes()) => {
-            Err(Code::Unauthorized.because("the API key is missing or wrong; add ?key=KEY"))
-        }
-        _ => server.admission.new_stream(),
+    let admitted = async {
+        server.admit_keyless("vosk", &headers)?;
+        let mut keys = access::offered_keys(&headers);
+        keys.extend(value_of("key", &pairs).map(Vec::from));
+        let caller = server.access.check_keys(&keys, Purpose::Transcribe, "add ?key=KEY")?;
+        Ok((
+            VoskProtocol::new(&server, &pairs).await?,
+            LiveStreams::admit(&server, &caller.account)?,
+        ))
     };
-    let slot = admitted.inspect_err(|refusal| server.count(refusal))?;
-    let (mut streams, request) = (LiveStreams::new(&server, Some(slot)), RequestOptions::default());
-    let mut protocol = VoskProtocol {
-        server: server.clone(),
-        stream_options: request.validate(&server, Mode::Live).await?,
-        request,
-        times_words: true,
-        decoder: RawDecoder::new(FORMAT, false)?,
-        partial: String::new(),
-        finals: VecDeque::new(),
-        is_resetting: false,
-        is_at_eof: false,
-    };
+    let (mut protocol, mut streams) =
+        admitted.await.inspect_err(|refusal| server.count(refusal))?;
     let task = server.streams.tasks.token();
-    Ok(with_limits(&server.config, upgrade).protocols([SUBPROTOCOL]).on_upgrade(
-        async move |socket| {
-            let mut socket = Socket::new(socket, &server.config);
-            let ending = connection::run(&server, &mut protocol, &mut socket, &mut streams).await;
-            drop(streams);
-            if let Ending::Refused(refusal) = ending {
-                server.count(&refusal);
-                let last = (!protocol.finals.is_empty()).then(|| protocol.drain_finals());
-                socket.close_with(last, refusal.code.close_code(), &refusal.message).await;
-            } else {
-                socket.close_with(Some(protocol.drain_finals()), close_code::NORMAL, "").await;
-            }
-            drop(task);
-        },
-    ))
+    Ok(with_limits(&server.config, upgrade, &[SUBPROTOCOL]).on_upgrade(async move |socket| {
+        let mut socket = Socket::new(socket, &server.config).pausing_after(&["eof"]);
+        let ending = connection::run(&server, &mut protocol, &mut socket, &mut streams).await;
+        drop(streams);
+        if let Ending::Refused(refusal) = ending {
+            server.count(&refusal);
+            let last = (!protocol.finals.is_empty()).then(|| protocol.drain_finals());
+            socket.close_with(last, refusal.code.close_code(), &refusal.explanation()).await;
+        } else {
+            socket.close_with(Some(protocol.drain_finals()), close_code::NORMAL, "").await;
+        }
+        drop(task);
+    }))
+}
+
+fn value_of<'a>(name: &str, pairs: &'a [(String, String)]) -> Option<&'a str> {
+    pairs.iter().find(|pair| pair.0.eq_ignore_ascii_case(name)).map(|pair| &pair.1[..])
 }
 
 impl Protocol for VoskProtocol {
@@ -155,8 +144,8 @@ impl Protocol for VoskProtocol {
         Ok(self.decoder.next_packet())
     }
 
-    fn stream_options(&self) -> &StreamOptions {
-        &self.stream_options
+    fn plan(&self) -> &StreamPlan {
+        &self.plan
     }
 
     fn render(&mut self, output: Output, _: &LiveStreams, socket: &Socket) -> Result<(), Refusal> {
@@ -179,6 +168,24 @@ impl Protocol for VoskProtocol {
 }
 
 impl VoskProtocol {
+    async fn new(server: &Arc<Server>, pairs: &[(String, String)]) -> Result<Self, Refusal> {
+        let request = RequestOptions::from_pairs(pairs)?;
+        let rate =
+            value_of("sample_rate", pairs).map(|rate| number("sample_rate", rate)).transpose()?;
+        let format = RawFormat { sample_rate: rate.unwrap_or(FORMAT.sample_rate), ..FORMAT };
+        Ok(Self {
+            server: server.clone(),
+            plan: request.validate(server, Mode::Live).await?,
+            request,
+            times_words: true,
+            decoder: RawDecoder::new(format, false)?,
+            partial: String::new(),
+            finals: VecDeque::new(),
+            is_resetting: false,
+            is_at_eof: false,
+        })
+    }
+
     async fn configure(&mut self, settings: VoskSettings) -> Result<(), Refusal> {
         let VoskSettings { sample_rate, words, max_alternatives, phrase_list, model } = settings;
         if let Some(rate) = sample_rate {
@@ -192,8 +199,8 @@ impl VoskProtocol {
             self.request.phrases = phrases(terms.iter().filter(|term| *term != "[unk]")).collect();
         }
         self.request.alternatives = max_alternatives.unwrap_or(self.request.alternatives);
-        self.request.model = model.unwrap_or(self.request.model.clone());
-        self.stream_options = self.request.validate(&self.server, Mode::Live).await?;
+        model.into_iter().for_each(|model| self.request.names.model = model);
+        self.plan = self.request.validate(&self.server, Mode::Live).await?;
         Ok(())
     }
 
@@ -220,6 +227,10 @@ impl VoskProtocol {
         }
         if self.request.alternatives > 0 {
             result = json!({"alternatives": alternatives(result, segments)});
+        }
+        result["model"] = self.plan.choice.model.name[..].into();
+        if let Some(speaker) = segments.first().and_then(|segment| segment.speaker.as_deref()) {
+            result["speaker"] = speaker.into();
         }
         // FreeSWITCH takes any message that has this word in quotes for a partial.
         spaced_json(&result).replace(r#""partial""#, r#""\u0070artial""#).into()

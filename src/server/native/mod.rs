@@ -2,6 +2,7 @@
 
 mod claims;
 mod protocol;
+mod query;
 mod record;
 mod resume;
 mod route;

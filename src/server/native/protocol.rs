@@ -12,10 +12,11 @@ use crate::server::audio::{Packet, next_part};
 use crate::server::messages::{Notice, StreamCommand, TimedPartial};
 use crate::server::protocol::{Input, Output, Protocol, ProtocolRules, StallRule};
 use crate::server::refusal::{Code, Refusal, json};
+use crate::server::request::StreamPlan;
 use crate::server::rooms::Speaker;
 use crate::server::socket::{Socket, SocketMessage};
 use crate::server::streams::LiveStreams;
-use crate::{Endpointing, Event, PhraseList, StreamOptions};
+use crate::{Endpointing, Event, Mode, PhraseList, StreamOptions};
 
 /// This is far more than can be under way to a client when its connection drops.
 const KEPT_FINALS: usize = 256;
@@ -25,7 +26,7 @@ const LONGEST_PACKET: Duration = Duration::from_secs(2);
 pub(super) struct NativeProtocol {
     server: Arc<Server>,
     record: SessionRecord,
-    options: StreamOptions,
+    plan: StreamPlan,
     sample_rate: u32,
     endpointing: Endpointing,
     /// Only a resumable session has one.
@@ -40,7 +41,7 @@ impl NativeProtocol {
     pub fn new(
         server: &Arc<Server>,
         record: SessionRecord,
-        options: StreamOptions,
+        plan: StreamPlan,
         token: Option<String>,
         streams: &LiveStreams,
     ) -> Result<Self, Refusal> {
@@ -53,7 +54,7 @@ impl NativeProtocol {
             endpointing: streams.channels()[0].endpointing(),
             unread: Bytes::new(),
             record,
-            options,
+            plan,
             token,
         })
     }
@@ -82,6 +83,7 @@ impl NativeProtocol {
         })?;
         self.speaker.as_ref().map_or(Ok(()), Speaker::attach)?;
         socket.send(json(&Notice::Ready {
+            model: &self.plan.choice.model.name,
             sample_rate: self.sample_rate,
             encoding: pcm.encoding,
             received_bytes: *received_bytes,
@@ -98,6 +100,9 @@ impl NativeProtocol {
         socket: Option<&Socket>,
     ) -> Result<(), Refusal> {
         if let Event::Partial(_) = event {
+            if self.plan.options.mode == Mode::File {
+                return Ok(());
+            }
             let text = json(&TimedPartial { event, heard: streams.channels()[0].progress().heard });
             self.speaker.iter().for_each(|speaker| speaker.publish(&text, false));
             socket.into_iter().for_each(|socket| socket.offer(text.clone()));
@@ -124,8 +129,7 @@ impl NativeProtocol {
         phrases: &[String],
         socket: &Socket,
     ) -> Result<PhraseList, Refusal> {
-        let resources = self.server.resources.find(&self.record.names)?;
-        let list = self.server.phrase_list(&resources, phrases).await?;
+        let list = self.server.phrase_list(&self.plan.choice.resources, phrases).await?;
         list.warnings()
             .iter()
             .try_for_each(|message| socket.send(json(&Notice::Warning { message })))?;
@@ -144,7 +148,7 @@ impl NativeProtocol {
                     endpoint_ms,
                     max_segment_ms,
                     turn_patience,
-                    ..self.options.clone()
+                    ..self.plan.options.clone()
                 };
                 let endpointing = changes.endpointing(self.endpointing);
                 endpointing.validate().map_err(|error| Refusal::of(error, Code::BadMessage))?;
@@ -207,8 +211,17 @@ impl Protocol for NativeProtocol {
         }))
     }
 
-    fn stream_options(&self) -> &StreamOptions {
-        &self.options
+    fn plan(&self) -> &StreamPlan {
+        &self.plan
+    }
+
+    fn has_audience(&self) -> bool {
+        // A resumable client sends its audio again, and must not have to wait for that.
+        self.speaker.is_some() && self.token.is_none()
+    }
+
+    fn resends_audio(&self) -> bool {
+        true
     }
 
     fn render(

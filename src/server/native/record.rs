@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use crate::capture::PcmDecoder;
-use crate::server::resources::ResourceNames;
+use crate::server::models::ResourceNames;
 use crate::support::mapped::FileFormat;
 use crate::support::sealed;
 
@@ -14,6 +14,9 @@ const FORMAT: FileFormat = FileFormat { magic: b"SAYSOSES", version: 1 };
 #[derive(Serialize, Deserialize)]
 pub(super) struct SessionRecord {
     pub names: ResourceNames,
+    /// A record without it has the server's number of alternatives.
+    #[serde(default)]
+    pub nbest: Option<usize>,
     pub room: Option<String>,
     pub pcm: PcmDecoder,
     pub received_bytes: u64,

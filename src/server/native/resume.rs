@@ -11,19 +11,21 @@ use tokio::time::{Instant, sleep_until};
 use super::claims::{Claim, next_claim};
 use super::session::{Session, Sessions};
 use crate::server::Server;
+use crate::server::accounts::Account;
 use crate::server::protocol::Protocol;
 use crate::server::refusal::{Code, Refusal};
 
 pub(super) async fn claim(
     server: &Arc<Server>,
     sessions: &Sessions,
+    account: &Arc<Account>,
     token: &str,
 ) -> Result<Session, Refusal> {
     // A session that is being suspended drops the claim once its file is there.
     let session = match (sessions.claim(token).await, &server.snapshots) {
         (None, Some(snapshots)) => {
-            let slot = server.admission.streams.take()?;
-            let restore = |bytes: &[u8]| Session::restore(server, sessions, token, bytes, slot);
+            let permit = server.admission.resumed_stream(account)?;
+            let restore = |bytes: &[u8]| Session::restore(server, sessions, token, bytes, permit);
             server.run_blocking(|| snapshots.take(token, restore)).await?
         }
         (session, _) => session,
@@ -40,25 +42,36 @@ pub(super) async fn hand_over(server: &Server, session: Session, claim: Claim<Se
     }
 }
 
-/// Keeps a session that has no connection, for as long as its client may come back.
+/// Keeps a session that has no connection, for as long as its client may come back and no other
+/// stream needs its place.
 pub(super) async fn wait_for_client(server: &Server, mut session: Session) {
     session.protocol.speaker().inspect(|speaker| speaker.detach());
     if session.protocol.suspend(&mut session.streams).await {
         return;
     }
     let expiry = Instant::now() + Duration::from_millis(server.config.resume_timeout_ms);
-    while session.claims.is_some() && Instant::now() < expiry && session.publish_events().is_ok() {
+    let mut offer = session.claims.is_some().then(|| session.streams.offer_permit()).flatten();
+    while let Some(own) = offer.clone()
+        && Instant::now() < expiry
+        && session.publish_events().is_ok()
+    {
         let wake_at = session.streams.park_deadline().map_or(expiry, |time| time.min(expiry));
         tokio::select! {
-            claim = next_claim(&mut session.claims) => match claim.send(session) {
-                Ok(()) => return,
-                Err(unclaimed) => session = unclaimed,
-            },
+            claim = next_claim(&mut session.claims) => {
+                if !session.streams.reclaim(&own) {
+                    break;
+                }
+                let Err(unclaimed) = claim.send(session) else { return };
+                session = unclaimed;
+                offer = session.streams.offer_permit();
+            }
+            () = own.taken.cancelled() => break,
             () = server.streams.stopping.cancelled() => break,
             () = session.streams.progress() => {}
             () = sleep_until(wake_at) => {}
         }
     }
+    session.claims = None;
     // The client is not coming back, so the last finals matter only to a room's viewers.
     if session.protocol.speaker().is_some() && session.streams.end().is_ok() {
         while session.publish_events().is_ok() && !session.streams.is_settled() {

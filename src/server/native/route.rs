@@ -11,10 +11,11 @@ use axum::{Extension, Router};
 use tracing::{Instrument, debug};
 
 use super::claims::{Registry, next_claim};
+use super::query::StreamQuery;
 use super::resume::{claim, hand_over, wait_for_client};
 use super::session::{Session, Sessions};
+use crate::server::access::{Caller, Purpose};
 use crate::server::connection::{self, Ending};
-use crate::server::messages::StreamQuery;
 use crate::server::refusal::{Code, Refusal};
 use crate::server::socket::{Socket, with_limits};
 use crate::server::state::ServerState;
@@ -33,12 +34,15 @@ async fn connect(
 ) -> Result<Response, Refusal> {
     server.pass_back_to_proxy(&headers)?;
     access::check_origin(&server.config, &headers)?;
-    let query = access::check_key(&server.config, &headers)
-        .and_then(|()| query.map_err(|rejection| Code::BadRequest.because(rejection.body_text())));
+    let admitted = server.access.check(&headers, Purpose::Transcribe).and_then(|caller| {
+        let Query(query) =
+            query.map_err(|rejection| Code::BadRequest.because(rejection.body_text()))?;
+        Ok((caller, query))
+    });
     let task = server.streams.tasks.token();
-    Ok(with_limits(&server.config, upgrade).on_upgrade(async move |socket| {
+    Ok(with_limits(&server.config, upgrade, &[]).on_upgrade(async move |socket| {
         let socket = Socket::new(socket, &server.config);
-        match async { find_session(&server, &sessions, query?.0).await }.await {
+        match async { find_session(&server, &sessions, admitted?).await }.await {
             Ok((session, finals)) => {
                 let span = session.streams.span().clone();
                 serve_session(&server, session, socket, finals).instrument(span).await;
@@ -53,13 +57,13 @@ async fn connect(
 async fn find_session(
     server: &Arc<Server>,
     sessions: &Sessions,
-    query: StreamQuery,
+    (Caller { account, .. }, query): (Caller, StreamQuery),
 ) -> Result<(Session, u64), Refusal> {
     match &query.resume {
         Some(_) if server.is_stopping() && server.snapshots.is_some() => Err(Refusal::suspended()),
         _ if server.is_stopping() => Err(Refusal::shutting_down()),
-        Some(token) => Ok((claim(server, sessions, token).await?, query.finals)),
-        None => Ok((Session::open(server, sessions, query)?, 0)),
+        Some(token) => Ok((claim(server, sessions, &account, token).await?, query.finals)),
+        None => Ok((Session::open(server, sessions, &account, query).await?, 0)),
     }
 }
 

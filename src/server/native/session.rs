@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use super::claims::{Claims, Registry};
 use super::protocol::NativeProtocol;
+use super::query::StreamQuery;
 use super::record::{SessionRecord, SuspendedSession};
 use crate::capture::PcmDecoder;
 use crate::server::Server;
-use crate::server::admission::Slot;
-use crate::server::messages::StreamQuery;
+use crate::server::accounts::Account;
+use crate::server::admission::Permit;
 use crate::server::refusal::{Code, Refusal};
-use crate::server::resources::ResourceNames;
 use crate::server::streams::LiveStreams;
 use crate::support::digest;
-use crate::{Mode, StreamOptions};
+use crate::{Mode, Segment};
 
 /// The resumable sessions of this process.
 pub(super) type Sessions = Arc<Registry<Session>>;
@@ -27,29 +27,25 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub fn open(
+    pub async fn open(
         server: &Arc<Server>,
         sessions: &Sessions,
+        account: &Arc<Account>,
         query: StreamQuery,
     ) -> Result<Self, Refusal> {
-        let text = Some(server.text_options(&query.text())?);
-        let diarisation = Some(server.diarisation_from(server.diarisation, &query.speakers())?);
-        let StreamQuery { sample_rate, encoding, grammar, lm, room, resumable, .. } = query;
-        let names = ResourceNames { grammar, lm };
-        let options = StreamOptions {
-            endpoint_ms: query.endpoint_ms,
-            max_segment_ms: query.max_segment_ms,
-            min_confidence: query.min_confidence,
-            turns: query.turns,
-            text,
-            diarisation,
-            turn_patience: query.turn_patience,
-            ..server.stream_options(Mode::Live, server.resources.find(&names)?)
-        };
-        let mut streams = LiveStreams::new(server, Some(server.admission.new_stream()?));
-        streams.open(&options, sample_rate, 1)?;
+        let mode = if query.partials == Some(false) { Mode::File } else { Mode::Live };
+        if mode == Mode::File && query.turns == Some(true) {
+            return Err(Code::BadRequest.because("turns need partials; give only one of the two"));
+        }
+        let request = query.request(server.nbest);
+        let mut plan = request.validate_from(server, mode, server.diarisation).await?;
+        plan.options.turns = query.turns;
+        let StreamQuery { sample_rate, encoding, room, resumable, .. } = query;
+        let mut streams = LiveStreams::admit(server, account)?;
+        streams.open(&plan, sample_rate, 1)?;
         let record = SessionRecord {
-            names,
+            names: request.names,
+            nbest: Some(request.alternatives),
             room,
             pcm: PcmDecoder::new(encoding),
             received_bytes: 0,
@@ -60,7 +56,7 @@ impl Session {
         let token = resumable.then(new_token).transpose()?;
         let claims = token.as_deref().map(|token| sessions.register(token));
         Ok(Self {
-            protocol: NativeProtocol::new(server, record, options, token, &streams)?,
+            protocol: NativeProtocol::new(server, record, plan, token, &streams)?,
             streams,
             claims,
         })
@@ -72,23 +68,26 @@ impl Session {
         sessions: &Sessions,
         token: &str,
         bytes: &[u8],
-        slot: Slot,
+        permit: Permit,
     ) -> Result<Self, Refusal> {
         let unusable = |problem| {
             Code::CannotResume.because(format_args!("the saved stream cannot be used: {problem}"))
         };
         let SuspendedSession { record, stream } =
             SuspendedSession::open(bytes).map_err(unusable)?;
-        let options = server.stream_options(Mode::Live, server.resources.find(&record.names)?);
-        let mut streams = LiveStreams::new(server, Some(slot));
-        streams.open_with(1, || {
-            let restored = server.engine.restore_with(&options, &stream);
+        let mut plan = server.plan(Mode::Live, server.models.choose(&record.names)?);
+        plan.options.nbest = record.nbest;
+        let last_final =
+            record.finals.back().and_then(|text| serde_json::from_str::<Segment>(text).ok());
+        let mut streams = LiveStreams::new(server, &permit.account.clone(), Some(permit));
+        streams.open_with(1, last_final.map_or(0.0, |segment| segment.end), || {
+            let restored = plan.choice.model.engine.restore_with(&plan.options, &stream);
             restored.map_err(|error| unusable(Refusal::of(error, Code::CannotResume).message))
         })?;
         if record.has_ended {
             streams.end()?;
         }
-        let protocol = NativeProtocol::new(server, record, options, Some(token.into()), &streams)?;
+        let protocol = NativeProtocol::new(server, record, plan, Some(token.into()), &streams)?;
         Ok(Self { streams, protocol, claims: Some(sessions.register(token)) })
     }
 

@@ -66,7 +66,7 @@ pub(super) fn router() -> Router<Arc<Server>> {
 /// The page has its cues divided here, so that they are the same as those of the command line.
 async fn subtitles(State(server): State<Arc<Server>>, request: Request) -> Result<String, Refusal> {
     access::check_origin(&server.config, request.headers())?;
-    access::check_key(&server.config, request.headers())?;
+    server.access.check(request.headers(), access::Purpose::Transcribe)?;
     let refuse = |rejection: JsonRejection| match rejection.status() {
         StatusCode::PAYLOAD_TOO_LARGE => {
             Code::TooLarge.because("the transcript is over 16 MiB; send a part")

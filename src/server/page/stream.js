@@ -13,7 +13,7 @@ const WORD_MARGIN_SECONDS = 0.3;
 /** After these, the server has nothing to resume. */
 const FORGOTTEN = ["cannot_resume", "shutting_down", "idle"];
 const PASSING = ["unreachable", "suspended", "overloaded", "slow_reader", "room_taken"];
-PASSING.push(...FORGOTTEN);
+PASSING.push("key_limit", ...FORGOTTEN);
 
 export class Stream {
   /** The finals, with times from the start of the recording. */
@@ -85,7 +85,7 @@ export class Stream {
       this.#socket = null;
       if (ending.type === "done") return;
       if (!PASSING.includes(ending.code) || Date.now() > deadline) throw new Error(ending.message);
-      if (FORGOTTEN.includes(ending.code)) this.#startAgain();
+      if (FORGOTTEN.includes(ending.code)) this.#startAgain(ending.transcribed_until);
       take({ type: "lost" });
       await pause();
     }
@@ -107,12 +107,15 @@ export class Stream {
     this.#nextStart = Infinity;
   }
 
-  /** The next connection opens a new stream, for the audio since the last final. */
-  #startAgain() {
+  /** The next connection opens a new stream, from where the server has stopped or the last final. */
+  #startAgain(transcribedUntil) {
     const end = this.segments.at(-1)?.end;
     // By itself, the tail of the last word would be heard as another.
     const quiet = Math.min(end + WORD_MARGIN_SECONDS, this.#nextStart - WORD_MARGIN_SECONDS);
-    const seconds = end === undefined ? 0 : Math.min(Math.max(end, quiet), this.duration);
+    let seconds = end === undefined ? 0 : Math.min(Math.max(end, quiet), this.duration);
+    if (transcribedUntil !== undefined) {
+      seconds = Math.min(this.#seconds(this.#remote.start) + transcribedUntil, this.duration);
+    }
     const samples = Math.round(seconds * this.query.sample_rate);
     const start = Math.max(samples * SAMPLE_BYTES, this.#packets[0]?.start ?? 0);
     this.#remote = { start, token: null, finals: 0 };

@@ -16,7 +16,7 @@ export async function follow(room) {
         captions.clearPartial();
       }
     });
-    if (ending.code === "bad_request" || ending.code === "unauthorized") {
+    if (["bad_request", "unauthorized", "forbidden"].includes(ending.code)) {
       setStatus("");
       setProblem(ending.message);
       return;

@@ -1,13 +1,13 @@
 //! A stream's input: taking audio and changes of settings, and saying when there is room for more.
 
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{InputState, StreamMachine};
 use crate::capture;
 use crate::stream::settings::StreamSettings;
-use crate::support::units::{SAMPLE_RATE, seconds};
-use crate::{Endpointing, Error, Event, PhraseList, Result};
+use crate::support::units::{SAMPLE_RATE, samples_in_frames, seconds};
+use crate::{Endpointing, Error, Event, PhraseList, Priority, Result};
 
 /// Enough short utterances for one long file to keep a GPU's batches full.
 const MAX_IN_FLIGHT: usize = 1024;
@@ -79,7 +79,8 @@ impl StreamMachine {
 
     /// Whether more audio can be taken without the stream's backlog growing past its limit.
     pub fn has_room(&self) -> bool {
-        self.has_own_room() && (self.pacer.is_some() || self.channel.has_room())
+        self.has_own_room()
+            && (self.pacer.is_some() || self.takes_turns() || self.channel.has_room())
     }
 
     pub fn poll_room(&mut self, context: &mut Context) -> Poll<Result<()>> {
@@ -91,7 +92,20 @@ impl StreamMachine {
     }
 
     fn has_own_room(&self) -> bool {
-        self.front_end.windower.backlog() < MAX_BACKLOG && self.in_flight.len() < MAX_IN_FLIGHT
+        let has_its_turn_queued = self.takes_turns() && {
+            let queued =
+                self.in_flight.iter().map(|sent| sent.step.span.end - sent.step.span.start);
+            queued.sum::<u64>() >= samples_in_frames(2 * self.channel.stages().batch_frames())
+        };
+        self.front_end.windower.backlog() < MAX_BACKLOG
+            && self.in_flight.len() < MAX_IN_FLIGHT
+            && !has_its_turn_queued
+    }
+
+    /// The queue for spare time chooses among its channels. So they do not wait in line to enter it, but
+    /// each keeps two batches' worth of windows there.
+    fn takes_turns(&self) -> bool {
+        self.channel.priority() != Priority::Normal && self.input == InputState::Open
     }
 
     fn require_open(&self) -> Result<()> {
@@ -104,6 +118,7 @@ impl StreamMachine {
     /// Moves the work on, after so much more audio has arrived.
     fn take_audio(&mut self, length: Duration) -> Result<()> {
         self.pacer.iter_mut().for_each(|pacer| pacer.hear(length));
+        self.lead.iter_mut().for_each(|lead| lead.hear(length, Instant::now()));
         let in_flight = self.in_flight.len();
         self.send_windows();
         // An outcome is larger than its text, so one that nobody waits for is written now.

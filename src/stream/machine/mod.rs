@@ -21,6 +21,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
 use super::endpointer::{Cut, Endpointer};
+use super::lead::Lead;
 use super::pacer::Pacer;
 use super::second_pass::SecondPass;
 use super::settings::{SettingsQueue, StreamSettings};
@@ -38,7 +39,8 @@ use crate::speakers::VoiceSum;
 use crate::support::units::seconds;
 use crate::text::OptionsStage;
 use crate::{
-    Diarisation, Endpointing, Error, Event, Mode, Resources, Result, TextOptions, WindowConfig,
+    Diarisation, Endpointing, Error, Event, Mode, Priority, Resources, Result, TextOptions,
+    WindowConfig,
 };
 
 /// How far the engine has answered a stream.
@@ -64,6 +66,8 @@ pub(crate) struct StreamMachine {
     endpointer: Option<Endpointer>,
     /// Only a real-time stream has one.
     pacer: Option<Pacer>,
+    /// Only a stream that yields while it is ahead of the clock has one.
+    lead: Option<Lead>,
     channel: Channel,
     in_flight: VecDeque<SentWindow>,
     second_pass: SecondPass,
@@ -181,7 +185,11 @@ impl StreamMachine {
             pacer: options
                 .real_time
                 .then(|| Pacer::new(front_end.position(), options.extra_partials && is_live)),
-            channel: model.open_channel(options.priority, channel)?,
+            lead: (options.real_time
+                && options.yields_when_ahead
+                && options.priority == Priority::Normal)
+                .then(Lead::default),
+            channel: Channel::open(model.route(options.priority)?, channel),
             in_flight: VecDeque::new(),
             second_pass: SecondPass::new(LanguageTracker::new(&resources)),
             writer: HypothesisWriter::new(name, resources.clone(), writing)

@@ -2,13 +2,19 @@
 
 use std::time::Instant;
 
+use tracing::debug;
+
 use super::{InputState, SentWindow, StreamMachine};
 use crate::features::{Utterance, Window};
 use crate::hypothesis::Step;
 use crate::stream::endpointer::{Cut, Endpointer};
 use crate::stream::second_pass::SecondPass;
 use crate::stream::settings::StreamSettings;
-use crate::support::units::samples_in_frames;
+use crate::support::units::{duration_of, samples_in_frames};
+use crate::{Mode, Priority};
+
+/// This is 10 s.
+const LONG_STEP: u64 = samples_in_frames(125);
 
 impl StreamMachine {
     /// Sends what can be sent, and writes the events that need no more outcomes.
@@ -16,6 +22,10 @@ impl StreamMachine {
         let sends_all = self.endpointer.is_none() && self.pacer.is_none();
         while !self.channel.is_leaving() && (sends_all || self.in_flight.is_empty()) {
             self.write_notices();
+            self.choose_priority();
+            if self.channel.is_leaving() {
+                break;
+            }
             let Some((window, cut)) = self.next_window() else { break };
             self.send(window, cut);
         }
@@ -23,6 +33,38 @@ impl StreamMachine {
             self.channel.send(Vec::new(), None, true);
         }
         self.write_notices();
+    }
+
+    /// Lets a stream that is ahead of the clock give way, and one that has caught up come back.
+    fn choose_priority(&mut self) {
+        if self.lead.is_none() || self.channel.is_closed() {
+            return;
+        }
+        let (has_work, present) = (self.has_window_due(), self.channel.priority());
+        let windower = &self.front_end.windower;
+        let waiting = has_work.then(|| duration_of(windower.backlog()));
+        // A long step would hold up every speaker, whatever the pace of its own audio.
+        let is_long_step = has_work
+            && self.mode == Mode::File
+            && windower.utterance().is_some_and(|utterance| {
+                self.front_end.position().saturating_sub(utterance.committed_until()) > LONG_STEP
+            });
+        let Some(lead) = &mut self.lead else { return };
+        let priority = match is_long_step {
+            true => Priority::Background,
+            false => lead.priority(present, waiting, Instant::now()),
+        };
+        // If the threads for background work cannot start, the stream goes on where it is.
+        if priority != present
+            && (has_work || self.input == InputState::Open)
+            && let Ok(route) = self.model.route(priority)
+        {
+            debug!("its priority is now {priority:?}");
+            self.channel.move_to(route);
+            self.pacer
+                .iter_mut()
+                .for_each(|pacer| pacer.set_yielding(priority == Priority::Background));
+        }
     }
 
     /// Whether the audio so far has a window that has not been sent.

@@ -1,31 +1,26 @@
 //! One websocket of `/v1/listen`.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::body::Bytes;
 use axum::extract::ws::close_code;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use sha2::Digest;
 
+use super::audio::DeepgramAudio;
 use super::options::{DeepgramOptions, ONLY_AT_START, UNSUPPORTED, unsupported};
 use super::results::RequestInfo;
 use super::turns::{ResultSender, TurnTracker};
-use crate::capture::RawFormat;
 use crate::server::Server;
-use crate::server::adapters::common::phrases;
-use crate::server::audio::{ContainerDecoder, Packet, RawDecoder};
+use crate::server::adapters::common::{agent_rules, phrases};
+use crate::server::audio::Packet;
 use crate::server::connection::{self, Ending};
-use crate::server::protocol::{Input, Output, Protocol, ProtocolRules, StallRule};
+use crate::server::protocol::{Input, Output, Protocol, ProtocolRules};
 use crate::server::refusal::{Code, Refusal, json};
+use crate::server::request::StreamPlan;
 use crate::server::socket::{Socket, SocketMessage};
 use crate::server::streams::LiveStreams;
-use crate::{Event, Mode, PhraseList, StreamOptions, StreamProgress};
-
-/// Audio that is this much overdue has stopped, which ends the speech as silence would.
-const OVERDUE: Duration = Duration::from_millis(1500);
-const LONGEST_PACKET: Duration = Duration::from_secs(30);
+use crate::{Event, Mode, PhraseList, StreamProgress};
 
 #[derive(Deserialize)]
 #[serde(tag = "type")]
@@ -43,19 +38,12 @@ enum DeepgramCommand {
     Unknown,
 }
 
-/// A request that has been admitted, and waits for its websocket.
-pub(super) struct DeepgramSession {
-    protocol: DeepgramProtocol,
-    streams: LiveStreams,
-}
-
-struct DeepgramProtocol {
+pub(super) struct DeepgramProtocol {
     server: Arc<Server>,
     options: DeepgramOptions,
     info: RequestInfo,
-    stream_options: StreamOptions,
-    raw: Option<RawDecoder>,
-    container: Option<ContainerDecoder>,
+    plan: StreamPlan,
+    audio: DeepgramAudio,
     /// There is one for each audio channel.
     turns: Vec<TurnTracker>,
     finalize: Option<PendingFinalize>,
@@ -69,52 +57,43 @@ struct PendingFinalize {
     events: Vec<(usize, Event, StreamProgress)>,
 }
 
-impl DeepgramSession {
-    pub async fn new(server: &Arc<Server>, options: DeepgramOptions) -> Result<Self, Refusal> {
-        let mut stream_options = options.stream_options(server, Mode::Live).await?;
-        (stream_options.partial_words, stream_options.turns) = (true, Some(true));
-        stream_options.extra_partials &= options.interim_results;
-        let raw = options.raw_decoder()?;
-        let mut streams = LiveStreams::new(server, Some(server.admission.new_stream()?));
-        // Raw audio takes all its slots now, while a refusal can still be sent as an HTTP status.
-        if let Some(RawFormat { sample_rate, channels, .. }) = raw.as_ref().map(|raw| raw.format) {
-            streams.open(
-                &stream_options,
-                sample_rate,
-                if options.multichannel { channels } else { 1 },
-            )?;
-        }
-        let protocol = DeepgramProtocol {
+impl DeepgramProtocol {
+    pub async fn new(
+        server: &Arc<Server>,
+        options: DeepgramOptions,
+        streams: &mut LiveStreams,
+    ) -> Result<Self, Refusal> {
+        let mut plan = options.plan(server, Mode::Live).await?;
+        (plan.options.partial_words, plan.options.turns) = (true, Some(true));
+        plan.options.extra_partials &= options.interim_results;
+        Ok(Self {
             server: server.clone(),
-            info: RequestInfo::new(server),
-            container: None,
+            info: RequestInfo::new(&plan.choice.model.name),
+            audio: DeepgramAudio::new(&options, &plan, streams)?,
             turns: vec![TurnTracker::new(0, 1)],
             finalize: None,
             is_closed: false,
             options,
-            stream_options,
-            raw,
-        };
-        Ok(Self { protocol, streams })
+            plan,
+        })
     }
 
     pub fn request_id(&self) -> &str {
-        &self.protocol.info.request_id
+        &self.info.request_id
     }
 
-    pub async fn serve(self, mut socket: Socket) {
-        let Self { mut protocol, mut streams } = self;
-        let server = protocol.server.clone();
-        let ending = connection::run(&server, &mut protocol, &mut socket, &mut streams).await;
-        let mut metadata = protocol.info.request_metadata(streams.duration(), protocol.turns.len());
+    pub async fn serve(mut self, socket: Socket, mut streams: LiveStreams) {
+        let (server, mut socket) = (self.server.clone(), socket.pausing_after(&["CloseStream"]));
+        let ending = connection::run(&server, &mut self, &mut socket, &mut streams).await;
+        let mut metadata = self.info.request_metadata(streams.duration(), self.turns.len());
         metadata["type"] = "Metadata".into();
-        drop((protocol, streams));
+        drop((self, streams));
         let Ending::Refused(refusal) = ending else {
             socket.close_with(Some(json(&metadata)), close_code::NORMAL, "").await;
             return;
         };
         server.count(&refusal);
-        let Refusal { code, message } = refusal;
+        let (code, message) = (refusal.code, refusal.explanation());
         let (close, reason) = match code {
             Code::Idle => (close_code::ERROR, "NET-0001"),
             Code::BadAudio => (close_code::POLICY, "DATA-0000"),
@@ -129,19 +108,13 @@ impl Protocol for DeepgramProtocol {
     type Transport = Socket;
 
     fn rules(&self) -> ProtocolRules {
-        let endpoint_ms = self.stream_options.endpoint_ms.unwrap_or(self.server.endpoint_ms);
-        let silence_ms = endpoint_ms.max(self.options.utterance_end_ms.unwrap_or(0));
-        let silence = Duration::from_millis(silence_ms.into()).max(OVERDUE);
+        let mut endpointing = self.plan.endpointing(&self.server);
+        endpointing.endpoint_ms =
+            endpointing.endpoint_ms.max(self.options.utterance_end_ms.unwrap_or(0));
         ProtocolRules {
             idle_remedy: "send KeepAlive to stay",
             pongs_keep_alive: false,
-            stall: Some(StallRule {
-                longest_packet: LONGEST_PACKET,
-                silence,
-                counts_any_message: false,
-            }),
-            is_resumable: false,
-            reads_after_end: false,
+            ..agent_rules(endpointing)
         }
     }
 
@@ -155,7 +128,8 @@ impl Protocol for DeepgramProtocol {
             // This is the older way to close.
             SocketMessage::Binary(bytes) if bytes.is_empty() => DeepgramCommand::CloseStream,
             SocketMessage::Binary(bytes) => {
-                return self.feed(bytes).await.map(|()| vec![Input::Audio]);
+                self.info.digest.update(&bytes);
+                return self.audio.feed(bytes).await.map(|()| vec![Input::Audio]);
             }
             SocketMessage::Text(text) => {
                 serde_json::from_str(&text).map_err(|error| Code::BadMessage.because(error))?
@@ -178,7 +152,7 @@ impl Protocol for DeepgramProtocol {
                     self.configure(keyterms.as_deref(), features.unwrap_or_default()).await;
                 let mut answer = match &configured {
                     Ok(_) => json!({"type": "ConfigureSuccess", "keyterms": keyterms}),
-                    Err(Refusal { code, message }) => {
+                    Err(Refusal { code, message, .. }) => {
                         json!({"type": "ConfigureFailure", "code": code, "description": message})
                     }
                 };
@@ -190,19 +164,15 @@ impl Protocol for DeepgramProtocol {
     }
 
     async fn next_packet(&mut self) -> Result<Option<Packet>, Refusal> {
-        match (&mut self.raw, &mut self.container) {
-            (Some(raw), _) => Ok(raw.next_packet()),
-            (None, Some(container)) => container.next().await,
-            (None, None) => Ok(None),
-        }
+        self.audio.next_packet().await
     }
 
-    fn stream_options(&self) -> &StreamOptions {
-        &self.stream_options
+    fn plan(&self) -> &StreamPlan {
+        &self.plan
     }
 
     fn end_audio(&mut self) -> bool {
-        self.container.as_mut().map(ContainerDecoder::end).is_some()
+        self.audio.end()
     }
 
     fn render(
@@ -249,18 +219,6 @@ impl Protocol for DeepgramProtocol {
 }
 
 impl DeepgramProtocol {
-    async fn feed(&mut self, bytes: Bytes) -> Result<(), Refusal> {
-        self.info.digest.update(&bytes);
-        match (&mut self.raw, &mut self.container) {
-            (Some(raw), _) => raw.feed(bytes),
-            (None, Some(container)) => container.feed(bytes).await?,
-            (None, None) => {
-                self.container = Some(ContainerDecoder::start(bytes, self.options.multichannel)?)
-            }
-        }
-        Ok(())
-    }
-
     /// Returns the new phrases, if the message has any.
     async fn configure(
         &mut self,
@@ -276,10 +234,10 @@ impl DeepgramProtocol {
                 .because(format_args!("{name} cannot change in a stream; put it in the query")));
         }
         let Some(keyterms) = keyterms else { return Ok(None) };
-        let resources = self.server.resources.of_model(&self.options.request.model);
         let all = Vec::from_iter(phrases(keyterms).chain(self.options.keywords.clone()));
-        self.stream_options.phrases = Some(self.server.phrase_list(&resources, &all).await?);
-        Ok(self.stream_options.phrases.clone())
+        self.plan.options.phrases =
+            Some(self.server.phrase_list(&self.plan.choice.resources, &all).await?);
+        Ok(self.plan.options.phrases.clone())
     }
 }
 

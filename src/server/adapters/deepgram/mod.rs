@@ -1,9 +1,13 @@
-//! Deepgram's `/v1/listen`: a file by POST, and live audio over a websocket.
+//! Deepgram's protocols: `/v1/listen` for a file or live audio, and `/v2/listen` for turns.
 
+mod audio;
+mod flux;
 mod live;
 mod options;
 mod results;
 mod routes;
+mod thresholds;
+mod turn_info;
 mod turns;
 
-pub(super) use routes::{file, live};
+pub(super) use routes::{file, flux, grant, live};

@@ -1,18 +1,13 @@
-//! The query of `/v1/listen`.
-
-use std::ops::RangeInclusive;
-use std::str::FromStr;
+//! The query of `/v1/listen`, most of which `/v2/listen` shares.
 
 use crate::capture::{Encoding, RawFormat};
 use crate::server::Server;
-use crate::server::adapters::common::{phrase, phrases};
+use crate::server::adapters::common::{ENDPOINTS_MS, phrase, phrases};
 use crate::server::audio::RawDecoder;
 use crate::server::refusal::{Code, Refusal};
-use crate::server::request::RequestOptions;
-use crate::{Mode, Redaction, StreamOptions, TextOptions};
+use crate::server::request::{RequestOptions, StreamPlan, number};
+use crate::{Mode, Redaction, TextOptions};
 
-/// The endpoints that a client may choose. A shorter silence is often within a word or a phrase.
-const ENDPOINTS_MS: RangeInclusive<u32> = 300..=10_000;
 /// If these were ignored, a client would trust a result that is not what it asked for.
 pub(super) const UNSUPPORTED: [&str; 9] = [
     "callback",
@@ -55,11 +50,11 @@ impl DeepgramOptions {
     pub fn parse(server: &Server, pairs: &[(String, String)]) -> Result<Self, Refusal> {
         let mut options = Self::default();
         for (name, value) in pairs {
-            options.set(server, &name.to_ascii_lowercase(), value.trim())?;
+            options.set(&name.to_ascii_lowercase(), value.trim())?;
         }
         // An `UtteranceEnd` must follow the final, so the endpoint is shortened to match it. The
         // turn is then ended by the `UtteranceEnd`, and not by that endpoint.
-        let endpoint_ms = options.request.endpoint_ms.unwrap_or(server.endpoint_ms);
+        let endpoint_ms = options.request.endpoint_ms.unwrap_or(server.endpointing.endpoint_ms);
         if let Some(ms) = options.utterance_end_ms.filter(|&ms| ms < endpoint_ms) {
             options.request.endpoint_ms = Some(ms.max(*ENDPOINTS_MS.start()));
             options.no_endpointing = true;
@@ -69,12 +64,10 @@ impl DeepgramOptions {
     }
 
     /// Deepgram's speakers are numbers, so the server's known voices play no part.
-    pub async fn stream_options(
-        &self,
-        server: &Server,
-        mode: Mode,
-    ) -> Result<StreamOptions, Refusal> {
-        Ok(StreamOptions { voices: Some(Vec::new()), ..self.request.validate(server, mode).await? })
+    pub async fn plan(&self, server: &Server, mode: Mode) -> Result<StreamPlan, Refusal> {
+        let mut plan = self.request.validate(server, mode).await?;
+        plan.options.voices = Some(Vec::new());
+        Ok(plan)
     }
 
     /// Returns `None` if the audio comes in a container.
@@ -86,12 +79,14 @@ impl DeepgramOptions {
         RawDecoder::new(format, self.multichannel).map(Some)
     }
 
-    fn set(&mut self, server: &Server, name: &str, value: &str) -> Result<(), Refusal> {
+    fn set(&mut self, name: &str, value: &str) -> Result<(), Refusal> {
         let lower = value.to_ascii_lowercase();
         let is_on = !matches!(&lower[..], "" | "false" | "0");
         match name {
-            "model" => self.request.model = value.into(),
-            "language" => _ = server.check_language(value)?,
+            "model" | "language" | "turn_patience" | "max_segment_ms" | "min_confidence" => {
+                self.request.set(name, value)?
+            }
+            "language_hint" => self.request.set("language", value)?,
             "keyterm" => self.request.phrases.extend(phrases([value])),
             "keywords" => self.keywords.extend(keyword_phrase(value)),
             "alternatives" => self.request.alternatives = number(name, value)?,
@@ -134,7 +129,6 @@ impl DeepgramOptions {
             "utterances" => self.utterances = is_on,
             "interim_results" => self.interim_results = is_on,
             "vad_events" => self.vad_events = is_on,
-            "turn_patience" => self.request.turn_patience = Some(number(name, value)?),
             "utterance_end_ms" => self.utterance_end_ms = Some(number(name, value)?),
             "endpointing" if lower == "false" || lower == "true" => self.no_endpointing = !is_on,
             "endpointing" => {
@@ -168,13 +162,6 @@ fn redaction(kind: &str) -> Result<&str, Refusal> {
             )));
         }
     })
-}
-
-fn number<T: FromStr>(name: &str, value: &str) -> Result<T, Refusal> {
-    let wrong = |_| {
-        Code::BadRequest.because(format_args!("{name} is {value}, which is not a valid number"))
-    };
-    value.parse().map_err(wrong)
 }
 
 /// Returns `None` for the encodings that come in a container.

@@ -8,7 +8,6 @@ use uuid::Uuid;
 
 use super::options::DeepgramOptions;
 use crate::hypothesis::joined;
-use crate::server::Server;
 use crate::server::adapters::common::rounded;
 use crate::speakers::number_of;
 use crate::support::digest;
@@ -25,12 +24,12 @@ pub(super) struct RequestInfo {
 }
 
 impl RequestInfo {
-    pub fn new(server: &Server) -> Self {
+    pub fn new(model: &str) -> Self {
         Self {
             request_id: Uuid::new_v4().to_string(),
             digest: Sha256::new(),
             created: format!("{:.3}", jiff::Timestamp::now()),
-            model: server.resources.model.clone(),
+            model: model.into(),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The two handlers of `/v1/listen`.
+//! The handlers of Deepgram's routes.
 
 use std::sync::Arc;
 
@@ -8,48 +8,99 @@ use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
+use serde::Deserialize;
 use serde_json::json;
 use sha2::Digest;
+use uuid::Uuid;
 
-use super::live::DeepgramSession;
+use super::flux::FluxProtocol;
+use super::live::DeepgramProtocol;
 use super::options::DeepgramOptions;
 use super::results::{self, RequestInfo};
 use crate::Mode;
-use crate::server::Server;
+use crate::server::adapters::common::QueryPairs;
 use crate::server::adapters::upload::Upload;
 use crate::server::refusal::{Code, Refusal};
 use crate::server::socket::{Socket, with_limits};
 use crate::server::state::ServerState;
+use crate::server::streams::LiveStreams;
+use crate::server::tokens::Grant;
+use crate::server::{Server, minting};
 
 const PROTOCOL: &str = "deepgram";
 
-type Pairs = Query<Vec<(String, String)>>;
+const TOKEN_SECONDS: u32 = 30;
+
+#[derive(Default, Deserialize)]
+struct GrantRequest {
+    ttl_seconds: Option<f64>,
+}
 
 pub(in crate::server::adapters) async fn live(
     State(server): ServerState,
     headers: HeaderMap,
-    Query(pairs): Pairs,
+    Query(pairs): QueryPairs,
     upgrade: WebSocketUpgrade,
 ) -> Response {
-    let session = async {
-        server.admit(PROTOCOL, &headers)?;
-        DeepgramSession::new(&server, DeepgramOptions::parse(&server, &pairs)?).await
+    let admitted = async {
+        let account = server.admit(PROTOCOL, &headers)?.account;
+        let (options, mut streams) =
+            (DeepgramOptions::parse(&server, &pairs)?, LiveStreams::admit(&server, &account)?);
+        let protocol = DeepgramProtocol::new(&server, options, &mut streams).await?;
+        let id = protocol.request_id().into();
+        Ok(accept(&server, upgrade, id, |socket| protocol.serve(socket, streams)))
     };
-    let (session, task) = match session.await {
-        Ok(session) => (session, server.streams.tasks.token()),
-        Err(refusal) => return refuse(&server, &refusal),
+    admitted.await.unwrap_or_else(|refusal| refuse(&server, &refusal))
+}
+
+pub(in crate::server::adapters) async fn flux(
+    State(server): ServerState,
+    headers: HeaderMap,
+    Query(pairs): QueryPairs,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    let admitted = async {
+        let mut streams =
+            LiveStreams::admit(&server, &server.admit("deepgram_flux", &headers)?.account)?;
+        let id = Uuid::new_v4().to_string();
+        let protocol = FluxProtocol::new(&server, &pairs, id.clone(), &mut streams).await?;
+        Ok(accept(&server, upgrade, id, |socket| protocol.serve(socket, streams)))
     };
-    let id = [("dg-request-id", session.request_id().to_owned())];
-    let upgraded = with_limits(&server.config, upgrade).on_upgrade(async move |socket| {
-        session.serve(Socket::new(socket, &server.config)).await;
+    admitted.await.unwrap_or_else(|refusal| refuse(&server, &refusal))
+}
+
+pub(in crate::server::adapters) async fn grant(
+    State(server): ServerState,
+    request: Request,
+) -> Response {
+    let minted = async {
+        let (caller, GrantRequest { ttl_seconds }) =
+            minting::read_request(&server, request).await?;
+        let seconds = ttl_seconds.map_or(TOKEN_SECONDS, |seconds| seconds.ceil() as u32);
+        let token = Grant::lasting(seconds)?.sign(&caller.account.key)?;
+        Ok(Json(json!({"access_token": token, "expires_in": seconds})).into_response())
+    };
+    minted.await.unwrap_or_else(|refusal| refuse(&server, &refusal))
+}
+
+/// Upgrades a request that has been admitted, and lets `serve` have the websocket.
+fn accept<F: Future<Output = ()> + Send>(
+    server: &Arc<Server>,
+    upgrade: WebSocketUpgrade,
+    request_id: String,
+    serve: impl FnOnce(Socket) -> F + Send + 'static,
+) -> Response {
+    let (server, task) = (server.clone(), server.streams.tasks.token());
+    let upgraded = with_limits(&server.config, upgrade, &[]).on_upgrade(async move |socket| {
+        serve(Socket::new(socket, &server.config)).await;
         drop(task);
     });
-    (id, upgraded).into_response()
+    ([("dg-request-id", request_id)], upgraded).into_response()
 }
 
 pub(in crate::server::adapters) async fn file(
     State(server): ServerState,
-    Query(pairs): Pairs,
+    Query(pairs): QueryPairs,
     request: Request,
 ) -> Response {
     answer(&server, &pairs, request).await.unwrap_or_else(|refusal| refuse(&server, &refusal))
@@ -60,19 +111,18 @@ async fn answer(
     pairs: &[(String, String)],
     request: Request,
 ) -> Result<Response, Refusal> {
-    server.admit(PROTOCOL, request.headers())?;
+    let caller = server.admit(PROTOCOL, request.headers())?;
     let kind = request.headers().get(CONTENT_TYPE);
     if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/json")) {
         return Err(Code::BadRequest.because("this server fetches no URL; send the file itself"));
     }
-    let (options, mut info) = (DeepgramOptions::parse(server, pairs)?, RequestInfo::new(server));
-    let (stream_options, raw) =
-        (options.stream_options(server, Mode::File).await?, options.raw_decoder()?);
-    let mut upload = Upload::begin(server, request.headers())?;
+    let options = DeepgramOptions::parse(server, pairs)?;
+    let (plan, raw) = (options.plan(server, Mode::File).await?, options.raw_decoder()?);
+    let mut info = RequestInfo::new(&plan.choice.model.name);
+    let mut upload = Upload::begin(server, &caller.account, request.headers())?;
     let body = request.into_body().into_data_stream();
     upload.receive(body.inspect_ok(|part| info.digest.update(part))).await?;
-    let channels =
-        upload.transcribe(stream_options, raw, options.multichannel)?.transcripts().await?;
+    let channels = upload.transcribe(plan, raw, options.multichannel)?.transcripts().await?;
     Ok(server
         .run_blocking(|| Json(results::of_file(&options, &info, &channels)).into_response())
         .await)
@@ -80,7 +130,7 @@ async fn answer(
 
 fn refuse(server: &Server, refusal: &Refusal) -> Response {
     server.count(refusal);
-    let (code, id) = (refusal.code.name().to_uppercase(), RequestInfo::new(server).request_id);
+    let (code, id) = (refusal.code.name().to_uppercase(), Uuid::new_v4().to_string());
     let body = json!({"err_code": code, "err_msg": refusal.message, "request_id": id});
     // Clients of the websocket see only the headers.
     let headers =

@@ -1,29 +1,25 @@
 //! Wyoming's events. A connection carries one request after another, each up to its `audio-stop`.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::time::sleep;
-use tracing::warn;
 
 use super::link::{WyomingEvent, WyomingLink};
 use crate::capture::{Encoding, RawFormat};
-use crate::server::Server;
+use crate::server::accounts::Account;
 use crate::server::adapters::common::phrases;
 use crate::server::audio::{Packet, RawDecoder};
 use crate::server::connection::{self, Ending};
+use crate::server::models::{ResourceNames, ServedModel};
 use crate::server::protocol::{Input, Output, Protocol, ProtocolRules};
 use crate::server::refusal::{Code, Refusal};
-use crate::server::request::RequestOptions;
+use crate::server::request::{RequestOptions, StreamPlan};
 use crate::server::streams::LiveStreams;
-use crate::{Event, Mode, StreamOptions};
-
-/// The pause after an error such as running out of files.
-const RETRY: Duration = Duration::from_secs(1);
+use crate::server::{Server, ports};
+use crate::{Event, Mode};
 
 #[derive(Deserialize)]
 struct TranscribeEvent {
@@ -42,7 +38,8 @@ struct AudioChunk {
 
 struct WyomingProtocol {
     server: Arc<Server>,
-    stream_options: StreamOptions,
+    /// That of the latest request that has had audio.
+    plan: Option<StreamPlan>,
     request: WyomingRequest,
     /// The request's finals so far, each with a space after it.
     text: String,
@@ -59,30 +56,24 @@ struct WyomingRequest {
 }
 
 pub(in crate::server) async fn accept(server: Arc<Server>, listener: TcpListener) {
-    while let Some(accepted) = server.streams.stopping.run_until_cancelled(listener.accept()).await
+    let account = Account::anonymous();
+    while let Some(connection) =
+        server.streams.stopping.run_until_cancelled(ports::accept(&listener)).await
     {
-        match accepted {
-            Ok((connection, _)) => {
-                _ = server.streams.tasks.spawn(serve(server.clone(), connection))
-            }
-            Err(error) => {
-                warn!("a Wyoming connection cannot be accepted ({error})");
-                sleep(RETRY).await;
-            }
-        }
+        let streams = LiveStreams::new(&server, &account, None);
+        server.streams.tasks.spawn(serve(server.clone(), connection, streams));
     }
 }
 
-async fn serve(server: Arc<Server>, connection: TcpStream) {
+async fn serve(server: Arc<Server>, connection: TcpStream, mut streams: LiveStreams) {
     let mut link = WyomingLink::new(connection, server.config.max_message_bytes);
     let mut protocol = WyomingProtocol {
         server: server.clone(),
-        stream_options: StreamOptions::new(Mode::File),
+        plan: None,
         request: WyomingRequest::default(),
         text: String::new(),
         is_stopping: false,
     };
-    let mut streams = LiveStreams::new(&server, None);
     let ending = connection::run(&server, &mut protocol, &mut link, &mut streams).await;
     drop(streams);
     if let Ending::Refused(refusal) = ending {
@@ -117,7 +108,8 @@ impl Protocol for WyomingProtocol {
             "ping" => link.send("pong", &json!({"text": data["text"]}))?,
             "audio-start" => self.request.has_begun = true,
             "transcribe" => {
-                let options = self.read_options(parse(&kind, data)?)?;
+                let options = self.read_options(parse(&kind, data)?);
+                self.server.choose_model(&options.names).await?;
                 self.request = WyomingRequest { has_begun: true, options, decoder: None };
                 // Any audio before it belongs to a request that the client has given up.
                 return Ok(vec![Input::Finish]);
@@ -139,8 +131,8 @@ impl Protocol for WyomingProtocol {
         Ok(self.request.decoder.as_mut().and_then(RawDecoder::next_packet))
     }
 
-    fn stream_options(&self) -> &StreamOptions {
-        &self.stream_options
+    fn plan(&self) -> &StreamPlan {
+        self.plan.as_ref().expect("a request's first audio makes its plan")
     }
 
     fn is_in_request(&self) -> bool {
@@ -165,7 +157,14 @@ impl Protocol for WyomingProtocol {
             Output::Flushed => {
                 let text = std::mem::take(&mut self.text);
                 if std::mem::take(&mut self.is_stopping) {
-                    link.send("transcript", &json!({"text": text.trim_end()}))?;
+                    let model = self
+                        .plan
+                        .as_ref()
+                        .map_or(self.server.models.default(), |plan| &plan.choice.model);
+                    link.send(
+                        "transcript",
+                        &json!({"text": text.trim_end(), "model": model.name}),
+                    )?;
                 }
             }
             _ => {}
@@ -175,13 +174,14 @@ impl Protocol for WyomingProtocol {
 }
 
 impl WyomingProtocol {
-    fn read_options(&self, event: TranscribeEvent) -> Result<RequestOptions, Refusal> {
+    fn read_options(&self, event: TranscribeEvent) -> RequestOptions {
         let TranscribeEvent { name, language, transcript_names, transcript_terms } = event;
-        self.server.check_language(&language.unwrap_or_default())?;
+        let (model, languages) = (name.unwrap_or_default(), Vec::from_iter(language));
+        let names = ResourceNames { model, languages, ..ResourceNames::default() };
         let terms = [transcript_names, transcript_terms].into_iter().flatten().flatten();
         // The terms are only hints, and the most important come first, so any excess is dropped.
         let phrases = phrases(terms).take(self.server.config.max_phrases).collect();
-        Ok(RequestOptions { model: name.unwrap_or_default(), phrases, ..RequestOptions::default() })
+        RequestOptions { names, phrases, ..RequestOptions::default() }
     }
 
     /// The first chunk of a request fixes its format and its options.
@@ -198,7 +198,7 @@ impl WyomingProtocol {
             none => {
                 self.server.count_request("wyoming");
                 // Nobody reads a partial, and a file's windows are a quarter of the work.
-                self.stream_options = options.validate(&self.server, Mode::File).await?;
+                self.plan = Some(options.validate(&self.server, Mode::File).await?);
                 Ok(none.insert(RawDecoder::new(format, false)?))
             }
         }
@@ -212,13 +212,13 @@ fn info(server: &Server) -> Value {
             "installed": true, "attribution": {"name": "sayso", "url": ""},
         })
     };
-    let model = |name: &String| {
+    let model = |(name, served): (&str, &ServedModel)| {
         let mut model = artifact(name, name);
-        model["languages"] = server.languages().into();
+        model["languages"] = served.languages().into();
         model
     };
     let mut program = artifact("sayso", env!("CARGO_PKG_DESCRIPTION"));
-    program["models"] = server.resources.models().map(model).collect();
+    program["models"] = server.models.names().map(model).collect();
     json!({"asr": [program]})
 }
 

@@ -4,7 +4,11 @@
 //! audio to the streams as they have room, keeps reading their results, and decides when a client is
 //! idle, when its audio has stalled, and how it ends when the server stops.
 
+mod deadlines;
+mod last_finals;
+
 use std::collections::VecDeque;
+use std::future::pending;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -17,12 +21,6 @@ use super::protocol::{Input, Output, Protocol, ProtocolRules};
 use super::refusal::{Code, Refusal};
 use super::streams::LiveStreams;
 use super::transport::{Incoming, Transport};
-
-/// A resumable stream that has not answered a ping for this long has lost its connection.
-const PONG_TIMEOUT: Duration = Duration::from_secs(10);
-/// A server that is stopping keeps reading for at most this long, to get the audio that the client
-/// had sent already.
-const STOP_READ_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How a connection's loop ends.
 pub(super) enum Ending {
@@ -97,16 +95,32 @@ pub(super) async fn run<P: Protocol>(
         is_idle: false,
         stopping_since: None,
     };
-    match connection.run_until_ended().await {
-        Ok(ending) => ending,
-        Err(refusal) => {
-            if refusal.code != Code::SlowReader {
-                // The client still gets the words that were spoken before the error.
-                connection.finish_after_fault().await.ok();
-            }
-            Ending::Refused(refusal)
+    let work = async {
+        match connection.run_until_ended().await {
+            Ok(ending) => ending,
+            Err(refusal) if refusal.code == Code::SlowReader => Ending::Refused(refusal),
+            Err(refusal) => Ending::Refused(connection.finish_after(refusal).await),
         }
+    };
+    let ending = server.out_of_time.run_until_cancelled(work).await;
+    ending.unwrap_or_else(|| {
+        let transcribed_until = Some(streams.last_final_end());
+        Ending::Refused(Refusal { transcribed_until, ..Refusal::shutting_down() })
+    })
+}
+
+/// Returns the next message if the loop `is_reading`, and otherwise only that the client has gone. If it
+/// `reads_after_gone`, that too waits for the messages before it.
+async fn next_incoming<T: Transport>(
+    transport: &mut T,
+    is_reading: bool,
+    reads_after_gone: bool,
+) -> Result<Incoming<T::Message>, Refusal> {
+    if is_reading {
+        return transport.receive().await;
     }
+    transport.read_ahead().await;
+    if reads_after_gone { pending().await } else { Ok(Incoming::Gone) }
 }
 
 impl<P: Protocol> Connection<'_, P> {
@@ -123,12 +137,12 @@ impl<P: Protocol> Connection<'_, P> {
                 return Ok(Ending::Done);
             }
             timer.as_mut().reset(self.next_deadline());
-            let is_reading = self.is_reading();
+            let (is_reading, reads_after_gone) = (self.is_reading(), self.protocol.has_audience());
             let ending = tokio::select! {
                 biased;
                 () = &mut stopping, if self.stopping_since.is_none() => self.begin_to_stop().await?,
                 () = self.streams.progress() => None,
-                incoming = self.transport.receive(), if is_reading => self.receive(incoming?).await?,
+                incoming = next_incoming(self.transport, is_reading, reads_after_gone) => self.receive(incoming?).await?,
                 () = &mut timer => self.check_time()?,
             };
             if let Some(ending) = ending {
@@ -233,7 +247,7 @@ impl<P: Protocol> Connection<'_, P> {
         Packet { sample_rate, channels }: Packet,
     ) -> Result<Duration, Refusal> {
         if !self.streams.is_open() {
-            self.streams.open(self.protocol.stream_options(), sample_rate, channels.len())?;
+            self.streams.open(self.protocol.plan(), sample_rate, channels.len())?;
         }
         self.streams.push(&channels).await
     }
@@ -254,113 +268,5 @@ impl<P: Protocol> Connection<'_, P> {
             self.streams.close();
         }
         Ok(true)
-    }
-
-    async fn finish_after_fault(&mut self) -> Result<(), Refusal> {
-        if self.protocol.end_audio() {
-            // A second error in this audio is ignored, so that the client still gets the earlier
-            // finals.
-            while let Ok(Some(packet)) = self.protocol.next_packet().await
-                && self.push(packet).await.is_ok()
-            {}
-        }
-        self.streams.end()?;
-        loop {
-            self.render_events()?;
-            if self.streams.is_settled() {
-                return self.finish_waiting().map(drop);
-            }
-            self.streams.progress().await;
-        }
-    }
-}
-
-/// Idling, stalled audio and stopping.
-impl<P: Protocol> Connection<'_, P> {
-    async fn begin_to_stop(&mut self) -> Result<Option<Ending>, Refusal> {
-        if !self.streams.has_ended() && self.protocol.suspend(self.streams).await {
-            return Ok(Some(Ending::Suspended));
-        }
-        self.stopping_since = Some(Instant::now());
-        self.ping().map(|()| None)
-    }
-
-    fn ping(&mut self) -> Result<(), Refusal> {
-        self.pings += 1;
-        self.transport.ping(self.pings.to_le_bytes().to_vec().into())
-    }
-
-    /// The client has answered the latest ping, so all that it sent before that has been read.
-    fn handle_pong(&mut self) -> Result<(), Refusal> {
-        if self.streams.has_ended() {
-            return Ok(());
-        }
-        if self.stopping_since.is_some() {
-            return Err(Refusal::shutting_down());
-        }
-        if self.is_idle {
-            self.note_activity();
-        }
-        if let Probe::Sent(_) = self.probe {
-            self.streams.flush_speech()?;
-            (self.probe, self.awaited) = (Probe::Answered, Some(Awaited::Stall));
-        }
-        Ok(())
-    }
-
-    /// Returns when the client will have been silent for too long. There is no deadline while the
-    /// server itself is not reading.
-    fn idle_deadline(&self) -> Option<Instant> {
-        let is_clients_turn = self.is_reading() && !self.streams.has_ended();
-        is_clients_turn.then(|| self.last_activity + self.server.config.idle_timeout())
-    }
-
-    /// Returns when the audio counts as stalled or, once a ping has been sent, when its pong is
-    /// overdue.
-    fn probe_deadline(&self) -> Option<Instant> {
-        self.idle_deadline().filter(|_| self.stopping_since.is_none())?;
-        let (stall, (time, length)) = (self.rules.stall?, self.last_audio);
-        match self.probe {
-            Probe::Due => Some(time + length.min(stall.longest_packet) + stall.silence),
-            Probe::Sent(time) => self.rules.is_resumable.then(|| time + PONG_TIMEOUT),
-            Probe::Answered => None,
-        }
-    }
-
-    fn stop_deadline(&self) -> Option<Instant> {
-        let is_waiting = P::Transport::HAS_PINGS && !self.streams.has_ended();
-        self.stopping_since.filter(|_| is_waiting).map(|time| time + STOP_READ_TIMEOUT)
-    }
-
-    fn next_deadline(&self) -> Instant {
-        let times = [
-            self.idle_deadline(),
-            self.probe_deadline(),
-            self.stop_deadline(),
-            self.streams.park_deadline(),
-        ];
-        times.into_iter().flatten().min().unwrap_or_else(|| Instant::now() + PONG_TIMEOUT)
-    }
-
-    fn check_time(&mut self) -> Result<Option<Ending>, Refusal> {
-        let has_passed = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
-        if has_passed(self.stop_deadline()) {
-            return Err(Refusal::shutting_down());
-        }
-        if has_passed(self.idle_deadline()) {
-            if self.is_idle || !self.rules.pongs_keep_alive {
-                return Err(Refusal::idle(&self.server.config, self.rules.idle_remedy));
-            }
-            (self.last_activity, self.is_idle) = (Instant::now(), true);
-            self.ping()?;
-        }
-        if has_passed(self.probe_deadline()) {
-            if self.probe != Probe::Due {
-                return Ok(Some(Ending::Lost));
-            }
-            self.probe = Probe::Sent(Instant::now());
-            self.ping()?;
-        }
-        Ok(None)
     }
 }

@@ -1,23 +1,24 @@
-//! OpenAI's `/v1/audio/transcriptions` and `/v1/models`.
+//! OpenAI's `/v1/audio/transcriptions`.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::multipart::Field;
-use axum::extract::{FromRequest, Multipart, Path, Request, State};
-use axum::http::HeaderMap;
+use axum::extract::{FromRequest, Multipart, Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::common::{phrases, rounded};
-use super::openai_speakers::{KnownSpeakers, MAX_REFERENCE_BYTES, diarised_segment};
-use super::upload::{FORM_BYTES, Upload, UploadEvent, UploadResults, with_idle_timeout};
+use super::errors::{error, refuse};
+use super::speakers::{KnownSpeakers, MAX_REFERENCE_BYTES, diarised_segment};
 use crate::config::Format;
 use crate::server::Server;
+use crate::server::adapters::common::{MODEL_HEADER, phrases, rounded};
+use crate::server::adapters::upload::{FORM_BYTES, Upload, UploadEvent, UploadResults};
+use crate::server::models::ModelChoice;
 use crate::server::refusal::{Code, Refusal};
 use crate::server::request::RequestOptions;
 use crate::server::state::ServerState;
@@ -29,7 +30,6 @@ const PROTOCOL: &str = "openai";
 #[derive(Default)]
 struct OpenAiForm {
     request: RequestOptions,
-    language: Option<&'static str>,
     response_format: ResponseFormat,
     times_words: bool,
     streams: bool,
@@ -46,53 +46,33 @@ enum ResponseFormat {
     Plain(Format),
 }
 
-pub(super) async fn transcribe(State(server): ServerState, request: Request) -> Response {
+pub(in crate::server::adapters) async fn transcribe(
+    State(server): ServerState,
+    request: Request,
+) -> Response {
     answer(&server, request).await.unwrap_or_else(|refusal| refuse(&server, &refusal))
 }
 
-pub(super) async fn models(State(server): ServerState, headers: HeaderMap) -> Response {
-    let data: Value = server.resources.models().map(|name| describe(name)).collect();
-    reply(&server, &headers, json!({"object": "list", "data": data}))
-}
-
-/// Answers for any name, since an unknown one selects the default model.
-pub(super) async fn model(
-    State(server): ServerState,
-    headers: HeaderMap,
-    Path(name): Path<String>,
-) -> Response {
-    reply(&server, &headers, describe(&name))
-}
-
-fn describe(model: &str) -> Value {
-    json!({"id": model, "object": "model", "created": 0, "owned_by": "sayso"})
-}
-
-fn reply(server: &Server, headers: &HeaderMap, body: Value) -> Response {
-    match server.admit(PROTOCOL, headers) {
-        Ok(()) => Json(body).into_response(),
-        Err(refusal) => refuse(server, &refusal),
-    }
-}
-
 async fn answer(server: &Arc<Server>, request: Request) -> Result<Response, Refusal> {
-    server.admit(PROTOCOL, request.headers())?;
-    let mut upload = Upload::begin(server, request.headers())?;
+    let caller = server.admit(PROTOCOL, request.headers())?;
+    let mut upload = Upload::begin(server, &caller.account, request.headers())?;
     let parts = Multipart::from_request(request, &()).await.map_err(|_| {
         Code::BadRequest.because("the request is no form; send it as multipart/form-data")
     })?;
     let form = OpenAiForm::read(server, parts, &mut upload).await?;
-    let mut options = form.request.validate(server, Mode::File).await?;
-    options.voices = form.known_speakers.learn(server).await?;
-    let mut results = upload.transcribe(options, None, false)?;
+    let mut plan = form.request.validate(server, Mode::File).await?;
+    plan.options.voices = form.known_speakers.learn(server, &plan.choice.model.engine).await?;
+    let choice = plan.choice.clone();
+    let header = [(MODEL_HEADER, choice.model.name.escape_default().to_string())];
+    let mut results = upload.transcribe(plan, None, false)?;
     if form.streams {
         // Bad audio should be a status, so the first result comes before the headers.
         let first = results.next().await?;
         let is_diarised = matches!(form.response_format, ResponseFormat::Diarised);
-        return Ok(events(server.clone(), first, results, is_diarised).into_response());
+        return Ok((header, events(server.clone(), first, results, is_diarised)).into_response());
     }
     let transcript = results.transcripts().await?.swap_remove(0);
-    Ok(server.run_blocking(|| form.render(server, &transcript)).await)
+    Ok((header, server.run_blocking(|| form.render(&choice, &transcript)).await).into_response())
 }
 
 impl OpenAiForm {
@@ -103,7 +83,7 @@ impl OpenAiForm {
     ) -> Result<Self, Refusal> {
         let (mut form, mut files, mut bytes) =
             (Self { layout: server.layout, ..Self::default() }, 0, 0);
-        while let Some(field) = with_idle_timeout(server, parts.next_field()).await? {
+        while let Some(field) = upload.wait_for(parts.next_field()).await? {
             let name = field.name().unwrap_or_default().trim_end_matches("[]").to_ascii_lowercase();
             if name == "file" {
                 files += 1;
@@ -114,16 +94,16 @@ impl OpenAiForm {
                 continue;
             }
             if name == "known_speaker_references" {
-                let address = read_up_to(server, field, MAX_REFERENCE_BYTES).await?;
+                let address = read_up_to(upload, field, MAX_REFERENCE_BYTES).await?;
                 form.known_speakers.add_reference(&address)?;
                 continue;
             }
-            let value = read_up_to(server, field, FORM_BYTES as usize - bytes).await?;
+            let value = read_up_to(upload, field, FORM_BYTES as usize - bytes).await?;
             bytes += name.len() + 1 + value.len();
             if bytes as u64 > FORM_BYTES {
                 return Err(Code::TooLarge.because("the form is over 1 MiB, without its `file`"));
             }
-            form.set(server, &name, String::from_utf8_lossy(&value).trim())?;
+            form.set(&name, String::from_utf8_lossy(&value).trim())?;
         }
         if files != 1 {
             return Err(Code::BadRequest.because("the form must have one `file`"));
@@ -147,13 +127,11 @@ impl OpenAiForm {
         Ok(form)
     }
 
-    fn set(&mut self, server: &Server, name: &str, value: &str) -> Result<(), Refusal> {
+    fn set(&mut self, name: &str, value: &str) -> Result<(), Refusal> {
         match (name, &value.to_ascii_lowercase()[..]) {
             (_, "") => {}
-            ("model", _) => self.request.model = value.into(),
             ("keywords", _) => self.request.phrases.extend(phrases([value])),
-            ("language", _) => self.language = server.check_language(value)?,
-            ("languages", _) => _ = server.check_language(value)?,
+            ("languages", _) => self.request.set("language", value)?,
             ("timestamp_granularities", "word") => self.times_words = true,
             ("stream", value) => self.streams = matches!(value, "true" | "1"),
             ("response_format", "json") => self.response_format = ResponseFormat::Json,
@@ -174,15 +152,16 @@ impl OpenAiForm {
                 self.layout
                     .set(name, value)
                     .map_err(|error| Refusal::of(error, Code::BadRequest))?;
-                self.request.add_option(name, value);
+                self.request.set(name, value)?;
             }
         }
         Ok(())
     }
 
-    fn render(&self, server: &Server, transcript: &Transcript) -> Response {
+    fn render(&self, choice: &ModelChoice, transcript: &Transcript) -> Response {
         let usage = json!({"type": "duration", "seconds": transcript.duration.ceil() as u64});
-        let mut body = json!({"text": transcript.text(), "usage": usage});
+        let mut body =
+            json!({"text": transcript.text(), "usage": usage, "model": choice.model.name});
         match self.response_format {
             ResponseFormat::Json => {}
             ResponseFormat::Diarised => {
@@ -192,12 +171,11 @@ impl OpenAiForm {
                 body["segments"] = segments.map(diarised_segment).collect();
             }
             ResponseFormat::Verbose => {
-                let only = <[&str; 1]>::try_from(server.languages()).map(|[only]| only);
                 let segments = transcript.segments.iter().filter(|it| !it.no_match).enumerate();
                 let longest = transcript.segments.iter().max_by_key(|segment| segment.words.len());
                 let found = longest.and_then(|segment| segment.language.as_deref());
                 body["task"] = "transcribe".into();
-                body["language"] = self.language.or(only.ok()).or(found).unwrap_or("").into();
+                body["language"] = choice.language.or(found).unwrap_or("").into();
                 body["duration"] = transcript.duration.into();
                 body["segments"] = segments.map(segment).collect();
                 if self.times_words {
@@ -221,13 +199,13 @@ impl OpenAiForm {
 
 /// Stops reading as soon as the field has more than so many bytes.
 async fn read_up_to(
-    server: &Server,
+    upload: &mut Upload,
     mut field: Field<'_>,
     most: usize,
 ) -> Result<Vec<u8>, Refusal> {
     let mut value = Vec::new();
     while value.len() <= most
-        && let Some(part) = with_idle_timeout(server, field.chunk()).await?
+        && let Some(part) = upload.next_bytes(field.chunk()).await?
     {
         value.extend(part);
     }
@@ -279,15 +257,4 @@ fn events(
     });
     let event = |data: Value| Ok::<_, Infallible>(sse::Event::default().data(data.to_string()));
     Sse::new(groups.flatten().map(event)).keep_alive(KeepAlive::default())
-}
-
-fn refuse(server: &Server, refusal: &Refusal) -> Response {
-    (refusal.code.status(), Json(error(server, refusal))).into_response()
-}
-
-fn error(server: &Server, refusal: &Refusal) -> Value {
-    server.count(refusal);
-    let is_ours = refusal.code.status().is_server_error();
-    let kind = if is_ours { "server_error" } else { "invalid_request_error" };
-    json!({"error": {"message": refusal.message, "type": kind, "param": null, "code": refusal.code}})
 }

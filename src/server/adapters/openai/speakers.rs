@@ -9,7 +9,7 @@ use crate::config::MAX_SPEAKERS;
 use crate::server::Server;
 use crate::server::refusal::{Code, Refusal};
 use crate::speakers::number_of;
-use crate::{AudioFile, Priority, Segment, Voice};
+use crate::{AudioFile, Engine, Priority, Segment, Voice};
 
 /// This holds 10 s of stereo WAV at 48 kHz, in base64.
 pub(super) const MAX_REFERENCE_BYTES: usize = 3 << 20;
@@ -45,7 +45,11 @@ impl KnownSpeakers {
     }
 
     /// Returns `None` if the request has none, so that those of the server apply.
-    pub async fn learn(&self, server: &Server) -> Result<Option<Vec<Voice>>, Refusal> {
+    pub async fn learn(
+        &self,
+        server: &Server,
+        engine: &Engine,
+    ) -> Result<Option<Vec<Voice>>, Refusal> {
         if self.names.len() != self.references.len() {
             return Err(Code::BadRequest
                 .because("known_speaker_names and known_speaker_references must be equally many"));
@@ -55,7 +59,7 @@ impl KnownSpeakers {
             let learn = || {
                 let audio =
                     AudioFile::from_reader("a known speaker's clip", Cursor::new(audio.clone()))?;
-                server.engine.learn_voice_with(name, audio, Priority::Background)
+                engine.learn_voice_with(name, audio, Priority::Background)
             };
             voices.push(
                 server

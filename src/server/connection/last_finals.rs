@@ -1,0 +1,112 @@
+//! The words that a client still gets when its stream ends with an error.
+
+use super::Connection;
+use crate::server::protocol::{Output, Protocol};
+use crate::server::refusal::{Code, Refusal};
+use crate::{AsyncStream, Event, Segment};
+
+/// A word that ends within so many seconds of the audio's end may have been cut there.
+const MAY_BE_CUT: f64 = 0.3;
+/// A word's sound may begin so long before its time, and last so long after it.
+const WORD_MARGIN: f64 = 0.12;
+/// A word may have begun so long before the audio's end without having been recognised.
+const MAY_BE_UNHEARD: f64 = 0.5;
+
+/// Two words with so long between them can be parted without harm to either.
+const CLEAR_GAP: f64 = 0.2;
+/// How far back from the audio's end such a gap is looked for. A client that can resume is sure to have kept its
+/// audio, while another might lose those words.
+const LOOK_BACK: f64 = 0.7;
+const LOOK_BACK_IF_RESUMABLE: f64 = 3.0;
+
+/// Where the server has stopped in the middle of speech that its client will send again.
+struct SpeechCut {
+    duration: f64,
+    look_back: f64,
+    /// The end of the last word that the client gets, and the start of the first that it does not.
+    kept_until: f64,
+    withheld_from: Option<f64>,
+}
+
+impl<P: Protocol> Connection<'_, P> {
+    /// Gives the client the words that were spoken before the `refusal`, and returns that.
+    pub(super) async fn finish_after(&mut self, refusal: Refusal) -> Refusal {
+        let is_stop = refusal.code == Code::ShuttingDown;
+        let is_in_speech = self.streams.channels().iter().any(AsyncStream::is_in_utterance);
+        let mut cut =
+            (is_stop && is_in_speech && self.protocol.resends_audio()).then(|| SpeechCut {
+                duration: self.streams.duration(),
+                look_back: if self.rules.is_resumable { LOOK_BACK_IF_RESUMABLE } else { LOOK_BACK },
+                kept_until: self.streams.last_final_end(),
+                withheld_from: None,
+            });
+        let until = match self.render_last_events(&mut cut).await {
+            Ok(()) => cut.map_or(self.streams.duration(), |cut| cut.resume_at()),
+            Err(_) => self.streams.last_final_end(),
+        };
+        Refusal { transcribed_until: is_stop.then(|| (until * 1000.0).floor() / 1000.0), ..refusal }
+    }
+
+    async fn render_last_events(&mut self, cut: &mut Option<SpeechCut>) -> Result<(), Refusal> {
+        if self.protocol.end_audio() {
+            // A second error in this audio is ignored, so that the client still gets the earlier
+            // finals.
+            while let Ok(Some(packet)) = self.protocol.next_packet().await
+                && self.push(packet).await.is_ok()
+            {}
+        }
+        self.streams.end()?;
+        loop {
+            while let Some((channel, event)) = self.streams.next_event()? {
+                let event = match (event, &mut *cut) {
+                    (Event::Final(segment), Some(cut)) => {
+                        cut.whole_words(segment).map(Event::Final)
+                    }
+                    (event, _) => Some(event),
+                };
+                event
+                    .into_iter()
+                    .try_for_each(|event| self.render(Output::Event { channel, event }))?;
+            }
+            self.render(Output::CaughtUp)?;
+            if self.streams.is_settled() {
+                return self.finish_waiting().map(drop);
+            }
+            self.streams.progress().await;
+        }
+    }
+}
+
+impl SpeechCut {
+    /// Returns the `segment` up to the latest clear gap before any word that may have been cut, or else the widest.
+    fn whole_words(&mut self, mut segment: Segment) -> Option<Segment> {
+        let is_whole = |end: f64| end <= self.duration - MAY_BE_CUT;
+        if !is_whole(segment.end) {
+            let words = &segment.words;
+            let whole = words
+                .iter()
+                .take_while(|word| is_whole(word.end))
+                .count()
+                .min(words.len().saturating_sub(1));
+            let gap_before = |&at: &usize| {
+                at.checked_sub(1)
+                    .map_or(CLEAR_GAP, |last| CLEAR_GAP.min(words[at].start - words[last].end))
+            };
+            let places = (0..=whole)
+                .filter(|&at| at == whole || words[at].start >= self.duration - self.look_back);
+            let kept = places.max_by(|a, b| gap_before(a).total_cmp(&gap_before(b))).unwrap_or(0);
+            self.withheld_from
+                .get_or_insert(segment.words.get(kept).map_or(segment.start, |word| word.start));
+            segment.words.truncate(kept);
+            segment = Segment { language: segment.language, ..Segment::of(segment.words)? };
+        }
+        self.kept_until = segment.end;
+        Some(segment)
+    }
+
+    fn resume_at(&self) -> f64 {
+        let after_kept = (self.kept_until + WORD_MARGIN).max(self.duration - MAY_BE_UNHEARD);
+        let before_withheld = self.withheld_from.map_or(self.duration, |start| start - WORD_MARGIN);
+        after_kept.min(before_withheld).max(self.kept_until).min(self.duration)
+    }
+}
