@@ -4,7 +4,7 @@ use crate::config::WindowConfig;
 
 /// A table with one row for each distance that attention can meet. The row of a query at frame `i`
 /// and a key at frame `j` is `zero_row + j - i`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Positions {
     pub zero_row: usize,
     pub rows: usize,

@@ -5,7 +5,8 @@
 //! its own, and the oldest is offered first.
 //!
 //! Jobs that only use spare time wait in a [`FairQueue`] instead. They are chosen at the last moment,
-//! and make a batch when there is no other. If there always is one, they join every second batch.
+//! and make a batch when there is no other. If there always is one, they join every second batch, or have
+//! that to themselves if it is for another model.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -93,8 +94,13 @@ impl Batcher<'_> {
     /// There must be a job.
     fn next_batch(&mut self) -> JobBatch {
         let takes_spare = self.drafts.is_empty() || !self.has_served_spare;
-        let first_spare = || self.spare.first().map(|(stages, _)| Draft::new(stages.clone()));
-        let mut draft = self.drafts.pop_front().or_else(first_spare).expect("there is a job");
+        let spare_stages = self.spare.first().filter(|_| takes_spare).map(|(stages, _)| stages);
+        let is_next =
+            |stages| self.drafts.front().is_some_and(|draft| Arc::ptr_eq(&draft.stages, stages));
+        let mut draft = match spare_stages.filter(|stages| !is_next(stages)) {
+            Some(stages) => Draft::new(stages.clone()),
+            None => self.drafts.pop_front().expect("there is a job"),
+        };
         let (most, mut frames) = (self.spare_frames.min(draft.stages.batch_frames()), 0);
         while takes_spare
             && let Some((_, job)) = self.spare.pop_if(|(stages, job)| {
@@ -105,7 +111,7 @@ impl Batcher<'_> {
             frames += job.frames();
             draft.add(job);
         }
-        self.has_served_spare = frames > 0;
+        self.has_served_spare = takes_spare;
         // A dropped channel is closed without waiting for its turn, and its other jobs are forgotten.
         let is_dropped = |job: &Job| job.closes && job.link.is_abandoned.load(Relaxed);
         for (stages, last) in self.spare.extract(|(_, job)| is_dropped(job)) {

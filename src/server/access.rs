@@ -86,6 +86,9 @@ fn check_rights(account: &Account, grant: Option<&Grant>, purpose: Purpose) -> R
         (Purpose::Watch(room), Some(own)) if rooms::checked_name(room)? != *own => {
             "this token is for another room"
         }
+        (Purpose::Watch(_), None) if grant.is_some() => {
+            "this token is for speaking; mint one with `watch`"
+        }
         (Purpose::Watch(_), _) => return Ok(()),
         (_, room) if room.is_some() || !account.may_speak => "this key or token may only watch",
         (Purpose::Operate, _) if grant.is_some() => "this needs an API key, and not a token",
@@ -94,11 +97,19 @@ fn check_rights(account: &Account, grant: Option<&Grant>, purpose: Purpose) -> R
     Err(Code::Forbidden.because(problem))
 }
 
+pub(super) fn offered_protocols(headers: &HeaderMap) -> impl Iterator<Item = &str> + Clone {
+    let lines = Vec::from_iter(headers.get_all(SEC_WEBSOCKET_PROTOCOL));
+    lines
+        .into_iter()
+        .filter_map(|line| line.to_str().ok())
+        .flat_map(|line| line.split(','))
+        .map(str::trim)
+}
+
 /// Returns whatever a request has where a key may be.
 pub(super) fn offered_keys(headers: &HeaderMap) -> Vec<Vec<u8>> {
     let bearer = text(headers, AUTHORIZATION).and_then(|value| value.split_once(' '));
-    let protocols =
-        text(headers, SEC_WEBSOCKET_PROTOCOL).unwrap_or_default().split(',').map(str::trim);
+    let protocols = offered_protocols(headers);
     let after_name = protocols.clone().skip_while(|name| !KEY_PROTOCOLS.contains(name)).nth(1);
     let after_prefix = protocols.clone().find_map(|name| name.strip_prefix(OPENAI_KEY_PREFIX));
     let offered =

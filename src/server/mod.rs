@@ -34,6 +34,7 @@ mod tasks;
 mod tls;
 mod tokens;
 mod transport;
+mod upgrade;
 mod viewer;
 
 pub(crate) use ports::Ports;

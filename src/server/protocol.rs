@@ -76,7 +76,8 @@ pub(super) enum Input {
     Flush {
         channel: Option<usize>,
     },
-    /// Ends the streams, and frees them after [`Output::Flushed`]. Later audio opens new ones.
+    /// Ends the streams, and frees them after [`Output::Flushed`]. Later audio opens new ones. The
+    /// rules are read again after it too.
     Finish,
     /// Ends the streams, and after their last results the connection.
     End,

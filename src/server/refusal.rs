@@ -3,10 +3,11 @@
 use std::fmt::Display;
 
 use axum::Json;
-use axum::extract::ws::{Utf8Bytes, close_code};
+use axum::extract::ws::close_code;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
+use tokio_tungstenite::tungstenite::Utf8Bytes;
 
 use crate::Error;
 use crate::config::ServeConfig;

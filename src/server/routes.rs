@@ -45,12 +45,9 @@ async fn report(
     State(server): ServerState,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Refusal> {
-    server.access.check(&headers, Purpose::Operate)?;
-    let text = metrics::render(
-        &server.metrics,
-        &server.admission,
-        &server.models,
-        &server.access.accounts,
-    );
+    let own = [server.access.check(&headers, Purpose::Operate)?.account];
+    // A named key may be a customer's, who has no business with the others.
+    let accounts = if own[0].name.is_some() { &own[..] } else { &server.access.accounts };
+    let text = metrics::render(&server.metrics, &server.admission, &server.models, accounts);
     Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text))
 }

@@ -1,25 +1,30 @@
-//! A websocket whose sending side never waits.
+//! A websocket whose sending side never waits, and whose receiving side can read ahead.
+//!
+//! The library refuses to send once it has read a close frame. But a client may close straight after its
+//! last message, and still expect its results. So each direction has an instance of its own, and pings and
+//! close frames are answered here.
 
-use std::error::Error;
 use std::future::pending;
 use std::time::Duration;
 
 use axum::body::Bytes;
-use axum::extract::WebSocketUpgrade;
-use axum::extract::ws::{CloseFrame, Message, Utf8Bytes, WebSocket, close_code};
-use futures_util::stream::SplitStream;
+use axum::extract::ws::close_code;
 use futures_util::{SinkExt, StreamExt};
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use sync_wrapper::SyncWrapper;
+use tokio::io::{self, Join, ReadHalf, Sink};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
-use tokio_tungstenite::tungstenite;
+use tokio::time::{sleep, timeout};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
+use tokio_tungstenite::tungstenite::{self, Message, Utf8Bytes};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::access::KEY_PROTOCOLS;
 use super::messages::Notice;
 use super::refusal::{Code, Refusal, json};
 use super::spool::Spool;
 use super::transport::{Incoming, Transport};
-use crate::config::ServeConfig;
 
 /// The messages that may wait to be sent, beyond what the network holds. That is about an hour of
 /// finals, which allows for a client that sends a whole recording before it reads.
@@ -32,26 +37,28 @@ const QUEUED_WITH_PARTIALS: usize = 16;
 const CLOSING_TIME: Duration = Duration::from_secs(10);
 /// A close frame has room for 123 bytes, and a character takes up to four.
 const LONGEST_REASON: usize = 120;
-/// Nothing can be sent once a client's close frame has been read. So after a message that a client may send just before
-/// it closes, nothing is read ahead for this long.
-const TIME_FOR_LAST_RESULTS: Duration = Duration::from_secs(5);
 const LINGER: Duration = Duration::from_secs(1);
 /// The default buffer of 128 KB is too costly, since every connection has one and every read clears
 /// it.
 const READ_BUFFER_BYTES: usize = 8 << 10;
 
 pub(super) struct Socket {
-    incoming: SplitStream<WebSocket>,
+    incoming: SyncWrapper<WebSocketStream<Join<ReadHalf<TokioIo<Upgraded>>, Sink>>>,
+    /// The writer closes it after a close frame or an error.
     queue: mpsc::Sender<Message>,
-    writer: AbortOnDropHandle<()>,
-    has_failed: bool,
+    _writer: AbortOnDropHandle<()>,
     max_message_bytes: usize,
     spool: Spool<MessageKind>,
-    /// What has ended the connection, if that has been read ahead. It comes after the spool's messages.
-    ending: Option<Result<(), Refusal>>,
-    /// See [`Self::pausing_after`].
-    last_commands: &'static [&'static str],
-    reads_ahead_from: Instant,
+    /// It comes after the spool's messages.
+    ending: Option<SocketEnding>,
+    /// Whether reading ahead has found the connection's end.
+    is_gone: bool,
+}
+
+enum SocketEnding {
+    Closed(Option<CloseFrame>),
+    Broken,
+    TooLarge,
 }
 
 #[derive(Clone, Copy)]
@@ -66,17 +73,6 @@ pub(super) enum SocketMessage {
     Text(Utf8Bytes),
 }
 
-/// Gives an upgrade the server's limits, the subprotocols that carry a browser's key, and `more`.
-pub(super) fn with_limits(
-    config: &ServeConfig,
-    upgrade: WebSocketUpgrade,
-    more: &[&'static str],
-) -> WebSocketUpgrade {
-    let upgrade =
-        upgrade.protocols([more, &KEY_PROTOCOLS].concat()).read_buffer_size(READ_BUFFER_BYTES);
-    upgrade.max_message_size(config.max_message_bytes).max_frame_size(config.max_message_bytes)
-}
-
 impl Transport for Socket {
     type Message = SocketMessage;
     const HAS_PINGS: bool = true;
@@ -85,10 +81,7 @@ impl Transport for Socket {
         let unreadable =
             |error| Code::Internal.because(format_args!("audio is lost in TMPDIR ({error})"));
         let message = match self.spool.pop().map_err(unreadable)? {
-            None if self.ending.is_some() => {
-                self.ending.replace(Ok(())).transpose().map(|_| None)?
-            }
-            None => self.read().await?,
+            None => self.read().await,
             spooled => spooled,
         };
         Ok(match message {
@@ -97,23 +90,36 @@ impl Transport for Socket {
                 bytes.try_into().map_err(|error| Code::Internal.because(error))?,
             )),
             Some((MessageKind::Pong, bytes)) => Incoming::Pong(bytes),
-            None => Incoming::Gone,
+            None => match &self.ending {
+                Some(SocketEnding::TooLarge) => {
+                    return Err(Refusal::too_large(self.max_message_bytes));
+                }
+                Some(SocketEnding::Closed(frame)) => {
+                    self.queue.try_send(Message::Close(frame.clone())).ok();
+                    timeout(LINGER, self.queue.closed()).await.ok();
+                    Incoming::Gone
+                }
+                Some(SocketEnding::Broken) | None => Incoming::Gone,
+            },
         })
     }
 
     async fn read_ahead(&mut self) {
-        while self.ending.is_none() && !self.spool.is_full() {
-            if self.reads_ahead_from > Instant::now() {
-                sleep_until(self.reads_ahead_from).await;
-            }
-            match self.read().await {
-                // The library's buffer holds more than the message, and would stay as long as that does.
-                Ok(Some((kind, bytes))) => self.spool.push(kind, Bytes::copy_from_slice(&bytes)),
-                Ok(None) => return self.ending = Some(Ok(())),
-                Err(refusal) => self.ending = Some(Err(refusal)),
-            }
+        while !self.spool.is_full()
+            && let Some((kind, bytes)) = self.read().await
+        {
+            // The library's buffer holds more than the message, and would stay as long as that does.
+            self.spool.push(kind, Bytes::copy_from_slice(&bytes));
         }
-        pending().await
+        match self.ending {
+            Some(SocketEnding::Broken) if !self.is_gone => {}
+            // Such a client waits for an answer, until it gives up and drops the connection.
+            Some(SocketEnding::Closed(_)) if !self.is_gone => {
+                io::copy(self.incoming.get_mut().get_mut(), &mut io::sink()).await.ok();
+            }
+            _ => pending().await,
+        }
+        self.is_gone = true;
     }
 
     fn ping(&self, payload: Bytes) -> Result<(), Refusal> {
@@ -122,31 +128,44 @@ impl Transport for Socket {
 }
 
 impl Socket {
-    pub fn new(socket: WebSocket, config: &ServeConfig) -> Self {
-        let ((mut sink, incoming), (queue, mut queued)) =
-            (socket.split(), mpsc::channel(QUEUED_MESSAGES));
+    /// Up to `max_waiting_bytes` of messages may be read ahead.
+    pub async fn new(
+        connection: TokioIo<Upgraded>,
+        max_message_bytes: usize,
+        max_waiting_bytes: u64,
+    ) -> Self {
+        let ((reading, writing), (queue, mut queued)) =
+            (io::split(connection), mpsc::channel(QUEUED_MESSAGES));
+        let config = WebSocketConfig::default()
+            .max_message_size(Some(max_message_bytes))
+            .max_frame_size(Some(max_message_bytes));
+        let incoming = io::join(reading, io::sink());
+        let incoming = WebSocketStream::from_raw_socket(
+            incoming,
+            Role::Server,
+            Some(config.read_buffer_size(READ_BUFFER_BYTES)),
+        );
         let writer = tokio::spawn(async move {
-            while let Some(message) = queued.recv().await
-                && sink.send(message).await.is_ok()
-            {}
+            let (outgoing, config) =
+                (io::join(io::empty(), writing), Some(config.read_buffer_size(0)));
+            let mut outgoing =
+                WebSocketStream::from_raw_socket(outgoing, Role::Server, config).await;
+            while let Some(message) = queued.recv().await {
+                let is_last = matches!(message, Message::Close(_));
+                if outgoing.send(message).await.is_err() || is_last {
+                    break;
+                }
+            }
         });
         Self {
-            incoming,
+            _writer: AbortOnDropHandle::new(writer),
+            incoming: SyncWrapper::new(incoming.await),
             queue,
-            writer: AbortOnDropHandle::new(writer),
-            has_failed: false,
-            max_message_bytes: config.max_message_bytes,
-            spool: Spool::new(config.max_upload_bytes),
+            max_message_bytes,
+            spool: Spool::new(max_waiting_bytes),
             ending: None,
-            last_commands: &[],
-            reads_ahead_from: Instant::now(),
+            is_gone: false,
         }
-    }
-
-    /// A client may close straight after a text with one of these `commands` or an empty message, and
-    /// still expect its results.
-    pub fn pausing_after(self, commands: &'static [&'static str]) -> Self {
-        Self { last_commands: commands, ..self }
     }
 
     /// Whether the client has so much to read that a partial would be outdated.
@@ -181,61 +200,43 @@ impl Socket {
     pub async fn close_with(mut self, last: Option<Utf8Bytes>, code: u16, reason: &str) -> bool {
         let reason = reason.char_indices().take_while(|&(at, _)| at < LONGEST_REASON);
         let reason = reason.map(|(_, character)| character).collect::<String>().into();
-        let close = Message::Close(Some(CloseFrame { code, reason }));
+        let close = Message::Close(Some(CloseFrame { code: code.into(), reason }));
         for message in last.map(Message::Text).into_iter().chain([close]) {
             self.queue.try_send(message).ok();
         }
-        if self.has_failed {
+        if let Some(SocketEnding::Broken | SocketEnding::TooLarge) = self.ending {
             // Closing a connection with unread data resets it, which can lose what was just sent.
             sleep(LINGER).await;
             return false;
         }
-        // Nothing more can be sent once the client's own close frame has been read, so the writer
-        // goes first.
-        drop(self.queue);
-        timeout(LINGER, &mut self.writer).await.ok();
-        let mut is_answered = false;
-        // If the client closed first, the library sends the answer during this read.
-        let read_to_end = async {
-            while let Some(Ok(message)) = self.incoming.next().await {
-                is_answered |= matches!(message, Message::Close(_));
-            }
+        let finish = async {
+            while self.read().await.is_some() {}
+            self.queue.closed().await;
+            matches!(self.ending, Some(SocketEnding::Closed(_)))
         };
-        timeout(CLOSING_TIME, read_to_end).await.ok();
-        is_answered
+        timeout(CLOSING_TIME, finish).await.unwrap_or(false)
     }
 
-    /// Returns the next message from the network, or `None` if the client has gone.
-    async fn read(&mut self) -> Result<Option<(MessageKind, Bytes)>, Refusal> {
-        loop {
-            let (kind, is_last, bytes) = match self.incoming.next().await {
-                Some(Ok(Message::Binary(bytes))) => {
-                    (MessageKind::Binary, bytes.is_empty() && !self.last_commands.is_empty(), bytes)
+    /// Returns the next message from the network, or `None` once there is an ending.
+    async fn read(&mut self) -> Option<(MessageKind, Bytes)> {
+        while self.ending.is_none() {
+            match self.incoming.get_mut().next().await {
+                Some(Ok(Message::Binary(bytes))) => return Some((MessageKind::Binary, bytes)),
+                Some(Ok(Message::Text(text))) => return Some((MessageKind::Text, text.into())),
+                Some(Ok(Message::Pong(bytes))) => return Some((MessageKind::Pong, bytes)),
+                // A client that is so far behind with reading would not see the answer either.
+                Some(Ok(Message::Ping(_))) if self.queue.capacity() < QUEUED_MESSAGES / 2 => {}
+                Some(Ok(Message::Ping(bytes))) => _ = self.enqueue(Message::Pong(bytes)),
+                Some(Ok(Message::Close(frame))) => self.ending = Some(SocketEnding::Closed(frame)),
+                Some(Err(tungstenite::Error::Capacity(_))) => {
+                    self.ending = Some(SocketEnding::TooLarge)
                 }
-                Some(Ok(Message::Text(text))) => (
-                    MessageKind::Text,
-                    self.last_commands.iter().any(|it| text.contains(it)),
-                    text.into(),
-                ),
-                Some(Ok(Message::Pong(bytes))) => (MessageKind::Pong, false, bytes),
-                // The library answers a ping or a close frame during the next read.
-                Some(Ok(Message::Ping(_) | Message::Close(_))) => continue,
-                Some(Err(error)) => {
-                    self.has_failed = true;
-                    return match error.source().and_then(|cause| cause.downcast_ref()) {
-                        Some(tungstenite::Error::Capacity(_)) => {
-                            Err(Refusal::too_large(self.max_message_bytes))
-                        }
-                        _ => Ok(None),
-                    };
+                Some(Ok(Message::Frame(_)) | Err(_)) | None => {
+                    self.ending = Some(SocketEnding::Broken)
                 }
-                None => return Ok(None),
-            };
-            if is_last {
-                self.reads_ahead_from = Instant::now() + TIME_FOR_LAST_RESULTS;
             }
-            return Ok(Some((kind, bytes)));
         }
+        None
     }
 
     fn enqueue(&self, message: Message) -> Result<(), Refusal> {

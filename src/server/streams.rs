@@ -38,9 +38,9 @@ pub(super) struct LiveStreams {
 }
 
 impl LiveStreams {
-    /// Reserves a permit, so that the first stream cannot be refused later.
     pub fn admit(server: &Arc<Server>, account: &Arc<Account>) -> Result<Self, Refusal> {
-        Ok(Self::new(server, account, Some(server.admission.new_stream(account)?)))
+        let mut streams = Self::new(server, account, None);
+        streams.reserve().map(|()| streams)
     }
 
     pub fn new(server: &Arc<Server>, account: &Arc<Account>, reserved: Option<Permit>) -> Self {
@@ -58,6 +58,14 @@ impl LiveStreams {
             park_at: Vec::new(),
             has_ended: false,
         }
+    }
+
+    /// Takes a permit, so that the first stream cannot be refused later. That may end a stream which waits to
+    /// be resumed, so the request must have been checked.
+    pub fn reserve(&mut self) -> Result<(), Refusal> {
+        self.permits.push(self.server.admission.new_stream(&self.account)?);
+        self.reserved = 1;
+        Ok(())
     }
 
     pub fn open(

@@ -1,31 +1,29 @@
 //! One connection of `/v1/rooms/NAME`.
 
-use axum::extract::{Path, State, WebSocketUpgrade};
+use axum::extract::{Path, State};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::{Instant, interval_at};
 
 use super::refusal::{Code, Refusal};
-use super::socket::{Socket, with_limits};
+use super::socket::Socket;
 use super::state::ServerState;
 use super::transport::{Incoming, PING_INTERVAL, Transport};
+use super::upgrade::SocketUpgrade;
 use super::{Server, access};
 
 pub(super) async fn connect(
     State(server): ServerState,
     headers: HeaderMap,
     Path(name): Path<String>,
-    upgrade: WebSocketUpgrade,
+    upgrade: SocketUpgrade,
 ) -> Result<Response, Refusal> {
     server.pass_back_to_proxy(&headers)?;
     access::check_origin(&server.config, &headers)?;
-    let (key, task) = (
-        server.access.check(&headers, access::Purpose::Watch(&name)),
-        server.viewers.tasks.token(),
-    );
-    Ok(with_limits(&server.config, upgrade, &[]).on_upgrade(async move |socket| {
-        let mut socket = Socket::new(socket, &server.config);
+    let (key, shared) =
+        (server.access.check(&headers, access::Purpose::Watch(&name)), server.clone());
+    Ok(upgrade.accept(&shared.config, &shared.viewers, &[], async move |mut socket| {
         let viewed = match key {
             Err(refusal) if !server.config.public_rooms => Err(refusal),
             _ => view(&server, &mut socket, &name).await,
@@ -33,7 +31,6 @@ pub(super) async fn connect(
         if let Err(refusal) = viewed {
             server.refuse(socket, refusal).await;
         }
-        drop(task);
     }))
 }
 

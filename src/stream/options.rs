@@ -48,7 +48,7 @@ pub struct StreamOptions {
     /// larger steps until it has caught up. Only then can its finals depend on timing.
     pub real_time: bool,
     /// Whether a real-time stream becomes [background work](Priority::Background) while its audio comes
-    /// faster than it could be spoken and piles up. It then reports no overload and no delays. A server
+    /// faster than it could be spoken and piles up. It then reports no delays. A server
     /// sets this, so that a client which sends a recording delays no speaker.
     pub yields_when_ahead: bool,
     /// Whether a live real-time stream gets partials between its steps while the device has time to

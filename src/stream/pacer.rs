@@ -20,8 +20,6 @@ pub(super) struct Pacer {
     /// future, so that its backlog is not taken for overload.
     due: Instant,
     extra_partials: bool,
-    /// A stream that gives way to others is not late, however long it waits.
-    is_yielding: bool,
     /// The sample at which the last window ended.
     sent_to: u64,
     last_behind: Option<Instant>,
@@ -35,7 +33,6 @@ impl Pacer {
         Self {
             due: Instant::now(),
             extra_partials,
-            is_yielding: false,
             sent_to: position,
             last_behind: None,
             overload: None,
@@ -45,17 +42,6 @@ impl Pacer {
     /// Takes the length of the audio that has just arrived.
     pub fn hear(&mut self, length: Duration) {
         self.due = Instant::now().max(self.due + length);
-    }
-
-    pub fn is_yielding(&self) -> bool {
-        self.is_yielding
-    }
-
-    pub fn set_yielding(&mut self, is_yielding: bool) {
-        // The clock starts again for a stream that has caught up.
-        if std::mem::replace(&mut self.is_yielding, is_yielding) {
-            self.due = Instant::now();
-        }
     }
 
     /// When the audio that lies so many samples before the latest was spoken.
@@ -75,11 +61,10 @@ impl Pacer {
     /// it is so late that the stream should take a larger step.
     pub fn is_behind(&mut self, end: u64, now: u64) -> bool {
         let delay = self.due_before(now.saturating_sub(end)).elapsed();
-        let is_behind = delay > BEHIND && !self.is_yielding;
-        if is_behind {
+        if delay > BEHIND {
             self.report_overload(end, delay);
         }
-        is_behind
+        delay > BEHIND
     }
 
     pub fn note_sent(&mut self, end: u64) {
@@ -101,7 +86,7 @@ impl Pacer {
             |parts: &usize| round <= duration_of(samples_in_frames(chunk_frames / parts));
         let every_frame = awaits_turn && 2 * round <= duration_of(samples_in_frames(1));
         let parts = every_frame.then_some(chunk_frames).or([3, 2].into_iter().find(has_time));
-        let parts = parts.filter(|_| self.extra_partials && !self.is_yielding)?;
+        let parts = parts.filter(|_| self.extra_partials)?;
         let before_step =
             |part| utterance.next_end().checked_sub(samples_in_frames(chunk_frames * part / parts));
         let is_new = |&end: &u64| {

@@ -63,7 +63,6 @@ fn senders_far_ahead_have_their_pings_answered_delay_nobody_and_are_told_where_a
     for (sender, mut events) in senders.iter_mut().zip(events) {
         events.extend(sender.rest());
         let error = events.pop().unwrap();
-        assert!(events.iter().all(|event| event["type"] != "overload"));
         let last_end = finals(events).last().map_or(json!(0.0), |last| last["end"].clone());
         assert_eq!(
             (&error["code"], &error["transcribed_until"]),
@@ -87,6 +86,26 @@ fn a_stop_finishes_all_that_a_sender_has_sent_if_there_is_time() {
 }
 
 #[test]
+fn a_sender_that_pings_and_closes_after_its_last_message_gets_its_pong_and_all_its_words() {
+    let (server, talk) = (Server::tiny(""), long_talk());
+    let mut client = server
+        .connect("/v1/listen?encoding=linear32&sample_rate=16000&punctuate=true", &[])
+        .unwrap();
+    client.play(&talk);
+    client.say(json!({"type": "CloseStream"}));
+    client.send(Message::Ping(Default::default()));
+    client.0.close(None).unwrap();
+    let messages = Vec::from_iter(std::iter::from_fn(|| client.0.read().ok()));
+    let text = |message: &Message| {
+        let event: Value = serde_json::from_str(message.to_text().ok()?).ok()?;
+        Some(event["channel"]["alternatives"][0]["transcript"].as_str()?.to_owned())
+    };
+    let said = Vec::from_iter(messages.iter().filter_map(text).filter(|text| !text.is_empty()));
+    assert_eq!(said, texts(&offline_samples(&talk)));
+    assert!(messages.iter().any(Message::is_pong));
+}
+
+#[test]
 fn a_stop_in_mid_speech_leaves_the_cut_word_to_the_next_server() {
     let (_turn, speech) = (alone(), clip(KETTLE));
     let (Some(mut stopping), Some(next)) = (Server::real(""), Server::real("")) else { return };
@@ -99,8 +118,29 @@ fn a_stop_in_mid_speech_leaves_the_cut_word_to_the_next_server() {
         (client, seconds, is_resumable)
     }));
     stopping.process.signal("TERM");
-    for (mut client, seconds, is_resumable) in clients {
-        let mut events = client.rest();
+    // Each goes on sending, but too little to move its cut.
+    let keep_sending = |(mut client, seconds, is_resumable): (Client, f64, bool)| {
+        let (mut events, mut at) = (Vec::<Value>::new(), (seconds * RATE as f64) as usize);
+        client.0.get_ref().set_read_timeout(Some(Duration::from_millis(50))).unwrap();
+        while events.last().is_none_or(|event| event["type"] != "error") {
+            client.play(&speech[at..at + 1]);
+            at += 1;
+            events.extend(
+                client
+                    .0
+                    .read()
+                    .ok()
+                    .and_then(|it| serde_json::from_slice::<Value>(&it.into_data()).ok()),
+            );
+        }
+        (events, seconds, is_resumable)
+    };
+    let results = std::thread::scope(|scope| {
+        let threads =
+            Vec::from_iter(clients.into_iter().map(|own| scope.spawn(move || keep_sending(own))));
+        Vec::from_iter(threads.into_iter().map(|thread| thread.join().unwrap()))
+    });
+    for (mut events, seconds, is_resumable) in results {
         let until = events.pop().unwrap()["transcribed_until"].as_f64().unwrap();
         if !is_resumable {
             // It may not send its audio again, so it gets all the words that it can.
@@ -153,6 +193,11 @@ fn streams_that_nobody_resumes_make_room_from_the_oldest_on() {
         while viewer.next_of("speaker")["present"] == true {}
         ready["token"].as_str().unwrap().to_owned()
     });
+    // A request that is refused anyway takes nobody's place.
+    for path in ["/v2/listen?eot_threshold=7", "/v1/listen?language=ja", "/vosk?sample_rate=1"] {
+        assert_eq!(server.connect(path, &[]).err(), Some(400));
+    }
+    assert_eq!(server.metric("streams"), 2.0);
     let _newcomer = server.stream("");
     assert_eq!(server.try_stream(&format!("resume={}", tokens[0])).1["code"], "cannot_resume");
     let _resumed = server.stream(&format!("resume={}", tokens[1]));

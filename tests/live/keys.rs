@@ -15,7 +15,7 @@ use crate::harness::*;
 use crate::process::{Process, eventually};
 use crate::server::*;
 
-const KEYS: &str = "keys: {shop: {key: the-shop-key, max_streams: 1, max_uploads: 0}, \
+const KEYS: &str = "api_keys: [the-owner-key], keys: {shop: {key: the-shop-key, max_streams: 1, max_uploads: 0}, \
                     staff: {key: the-staff-key}, screen: {key: the-screen-key, watch_only: true}}";
 const STREAMS: [&str; 5] = ["/v1/stream", "/v1/listen", "/v2/listen", "/v1/realtime", "/vosk"];
 const UPLOADS: [&str; 2] = ["POST /v1/listen", "POST /v1/audio/transcriptions"];
@@ -87,6 +87,7 @@ fn a_room_can_be_watched_without_the_right_to_speak() {
         assert_status(&server, &[&STREAMS[..], &UPLOADS, &OPERATIONS].concat(), key, 403);
     }
     assert_status(&server, &["/v1/rooms/office"], &token, 403);
+    assert_status(&server, &["/v1/rooms/hall"], &mint(&server, "the-staff-key", json!({})), 403);
 }
 
 #[test]
@@ -101,7 +102,7 @@ fn a_key_and_its_tokens_share_their_limits_and_their_usage() {
     client.play(&[0.0; 2 * RATE]);
     client.end();
     let (_, report) =
-        server.request("GET /metrics", &[("Authorization", "Bearer the-staff-key")], "");
+        server.request("GET /metrics", &[("Authorization", "Bearer the-owner-key")], "");
     for line in [
         r#"sayso_key_audio_seconds_total{key="shop"} 2.0"#,
         r#"sayso_key_audio_seconds_total{key="staff"} 0.0"#,
@@ -110,6 +111,8 @@ fn a_key_and_its_tokens_share_their_limits_and_their_usage() {
     ] {
         assert!(report.lines().any(|own| own == line), "{line} is not in {report}");
     }
+    let (_, own) = server.request("GET /metrics", &[("Authorization", "Bearer the-staff-key")], "");
+    assert!(own.contains("staff") && !own.contains("shop"), "{own}");
 }
 
 #[test]

@@ -14,7 +14,7 @@ mod subsampling;
 mod transducer;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 use half::bf16;
 use rayon::ThreadPool;
@@ -23,7 +23,9 @@ use rayon::prelude::*;
 use super::{Context, Layout, Positions};
 use crate::Result;
 use crate::batch::Batch;
-use crate::model::{Attention, Dimensions, Loader, ModelFile, Network, Tensor, VoiceProjection};
+use crate::model::{
+    Attention, Dimensions, FileIdentity, Loader, ModelFile, Network, Tensor, VoiceProjection,
+};
 use crate::support::units::ChannelId;
 use attention::HeadPositions;
 pub(crate) use isa::Isa;
@@ -36,6 +38,13 @@ pub(crate) use transducer::CpuPredictor;
 /// from the system.
 const SPARE_CHANNELS: usize = 2;
 
+/// For each layer and head.
+type ProjectedPositions = Vec<Vec<HeadPositions>>;
+type PositionsKey = (FileIdentity, Positions, &'static str);
+
+/// They take 100 MB, so the encoders of one model share them.
+static PROJECTED: Mutex<Vec<(PositionsKey, Weak<ProjectedPositions>)>> = Mutex::new(Vec::new());
+
 pub(crate) struct CpuEncoder {
     isa: Isa,
     pool: Arc<ThreadPool>,
@@ -43,8 +52,7 @@ pub(crate) struct CpuEncoder {
     network: Network<Linear, Tensor<f32>>,
     /// The number of layers before the voice projection, and that projection.
     voices: Option<(usize, Linear)>,
-    /// The projected positions, for each layer and head.
-    positions: Vec<Vec<HeadPositions>>,
+    positions: Arc<ProjectedPositions>,
     /// The saved frames, for each channel and layer.
     channels: HashMap<ChannelId, Vec<LayerRings>>,
     spare: Vec<Vec<LayerRings>>,
@@ -85,12 +93,20 @@ impl CpuEncoder {
     ) -> Result<Self> {
         let size = model.dimensions();
         let network = Network::load(&size, &MappedWeights(model))?;
-        let sinusoids = positions.sinusoids(size.width);
-        let positions = pool.install(|| {
+        let key = (model.identity().clone(), positions, isa.name());
+        let lock = || PROJECTED.lock().expect("no holder panics");
+        let shared = lock().iter().filter(|own| own.0 == key).find_map(|own| own.1.upgrade());
+        let positions = shared.unwrap_or_else(|| {
+            let sinusoids = positions.sinusoids(size.width);
             let project = |attention| {
                 project_positions(isa, &size, attention, &sinusoids, positions.zero_row)
             };
-            network.layers.par_iter().map(|layer| project(&layer.attention)).collect()
+            let layers = network.layers.par_iter();
+            let projected =
+                Arc::new(pool.install(|| layers.map(|layer| project(&layer.attention)).collect()));
+            lock().retain(|own| own.1.strong_count() > 0);
+            lock().push((key, Arc::downgrade(&projected)));
+            projected
         });
         Ok(Self {
             isa,
@@ -156,7 +172,7 @@ impl CpuEncoder {
                 &mut buffers.quantised,
             );
             for (index, (layer, positions)) in
-                network.layers.iter().zip(&self.positions).enumerate()
+                network.layers.iter().zip(&*self.positions).enumerate()
             {
                 let saved = lanes.iter_mut().map(|lane| &mut lane[index]).collect();
                 CpuPass { isa, size, layout: &layout, buffers, positions, saved }.run(layer);

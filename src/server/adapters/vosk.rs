@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use axum::extract::ws::{Utf8Bytes, close_code};
-use axum::extract::{Query, State, WebSocketUpgrade};
+use axum::extract::ws::close_code;
+use axum::extract::{Query, State};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use serde_json::ser::{Formatter, Serializer};
 use serde_json::{Value, json};
+use tokio_tungstenite::tungstenite::Utf8Bytes;
 
 use super::common::{QueryPairs, phrases, rounded};
 use crate::capture::{Encoding, RawFormat};
@@ -21,9 +22,10 @@ use crate::server::connection::{self, Ending};
 use crate::server::protocol::{Input, Output, Protocol, ProtocolRules};
 use crate::server::refusal::{Code, Refusal};
 use crate::server::request::{RequestOptions, StreamPlan, number};
-use crate::server::socket::{Socket, SocketMessage, with_limits};
+use crate::server::socket::{Socket, SocketMessage};
 use crate::server::state::ServerState;
 use crate::server::streams::LiveStreams;
+use crate::server::upgrade::SocketUpgrade;
 use crate::server::{Server, access};
 use crate::{Event, Mode, Segment, Word};
 
@@ -67,7 +69,7 @@ pub(super) async fn connect(
     State(server): ServerState,
     headers: HeaderMap,
     Query(pairs): QueryPairs,
-    upgrade: WebSocketUpgrade,
+    upgrade: SocketUpgrade,
 ) -> Result<Response, Refusal> {
     let admitted = async {
         server.admit_keyless("vosk", &headers)?;
@@ -81,9 +83,8 @@ pub(super) async fn connect(
     };
     let (mut protocol, mut streams) =
         admitted.await.inspect_err(|refusal| server.count(refusal))?;
-    let task = server.streams.tasks.token();
-    Ok(with_limits(&server.config, upgrade, &[SUBPROTOCOL]).on_upgrade(async move |socket| {
-        let mut socket = Socket::new(socket, &server.config).pausing_after(&["eof"]);
+    let shared = server.clone();
+    Ok(upgrade.accept(&shared.config, &shared.streams, &[SUBPROTOCOL], async move |mut socket| {
         let ending = connection::run(&server, &mut protocol, &mut socket, &mut streams).await;
         drop(streams);
         if let Ending::Refused(refusal) = ending {
@@ -93,7 +94,6 @@ pub(super) async fn connect(
         } else {
             socket.close_with(Some(protocol.drain_finals()), close_code::NORMAL, "").await;
         }
-        drop(task);
     }))
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{Awaited, Connection, Ending, Probe};
+use crate::AsyncStream;
 use crate::server::protocol::Protocol;
 use crate::server::refusal::Refusal;
 use crate::server::transport::{PING_INTERVAL, Transport};
@@ -14,14 +15,26 @@ const PONG_TIMEOUT: Duration = Duration::from_secs(10);
 /// A server that is stopping waits for at most this long for more of the audio that the client had
 /// sent already.
 const STOP_READ_TIMEOUT: Duration = Duration::from_secs(5);
+/// It then waits this long to see whether more audio comes. If none does, the speech is over, and has not been cut.
+const STILL_SENDING: Duration = Duration::from_secs(1);
 
 impl<P: Protocol> Connection<'_, P> {
     pub(super) async fn begin_to_stop(&mut self) -> Result<Option<Ending>, Refusal> {
         if !self.streams.has_ended() && self.protocol.suspend(self.streams).await {
             return Ok(Some(Ending::Suspended));
         }
-        self.stopping_since = Some(Instant::now());
+        self.stops_reading_at = Some(Instant::now() + STOP_READ_TIMEOUT);
         self.ping().map(|()| None)
+    }
+
+    /// Whether a stop now could cut a word that the client would send again.
+    pub(super) fn may_cut_a_word(&self) -> bool {
+        self.protocol.resends_audio()
+            && self.streams.channels().iter().any(AsyncStream::is_in_utterance)
+    }
+
+    pub(super) fn is_still_sending(&self) -> bool {
+        self.last_audio.0.elapsed() < STILL_SENDING
     }
 
     fn ping(&mut self) -> Result<(), Refusal> {
@@ -34,8 +47,9 @@ impl<P: Protocol> Connection<'_, P> {
         if self.streams.has_ended() {
             return Ok(());
         }
-        if self.stopping_since.is_some() {
-            return Err(Refusal::shutting_down());
+        if self.stops_reading_at.is_some() {
+            self.stops_reading_at = Some(Instant::now() + STILL_SENDING);
+            return if self.may_cut_a_word() { Ok(()) } else { Err(Refusal::shutting_down()) };
         }
         if self.is_idle {
             self.note_activity();
@@ -61,7 +75,7 @@ impl<P: Protocol> Connection<'_, P> {
     /// Returns when the audio counts as stalled or, once a ping has been sent, when its pong is
     /// overdue.
     fn probe_deadline(&self) -> Option<Instant> {
-        self.idle_deadline().filter(|_| self.stopping_since.is_none())?;
+        self.idle_deadline().filter(|_| self.stops_reading_at.is_none())?;
         let (stall, (time, length)) = (self.rules.stall?, self.last_audio);
         match self.probe {
             Probe::Due => Some(time + length.min(stall.longest_packet) + stall.silence),
@@ -72,7 +86,7 @@ impl<P: Protocol> Connection<'_, P> {
 
     fn stop_deadline(&self) -> Option<Instant> {
         let is_waiting = P::Transport::HAS_PINGS && self.is_reading() && !self.streams.has_ended();
-        self.stopping_since.filter(|_| is_waiting).map(|time| time + STOP_READ_TIMEOUT)
+        self.stops_reading_at.filter(|_| is_waiting)
     }
 
     pub(super) fn next_deadline(&self) -> Instant {

@@ -3,7 +3,7 @@
 use super::Connection;
 use crate::server::protocol::{Output, Protocol};
 use crate::server::refusal::{Code, Refusal};
-use crate::{AsyncStream, Event, Segment};
+use crate::{Event, Segment};
 
 /// A word that ends within so many seconds of the audio's end may have been cut there.
 const MAY_BE_CUT: f64 = 0.3;
@@ -12,12 +12,12 @@ const WORD_MARGIN: f64 = 0.12;
 /// A word may have begun so long before the audio's end without having been recognised.
 const MAY_BE_UNHEARD: f64 = 0.5;
 
-/// Two words with so long between them can be parted without harm to either.
-const CLEAR_GAP: f64 = 0.2;
-/// How far back from the audio's end such a gap is looked for. A client that can resume is sure to have kept its
-/// audio, while another might lose those words.
+/// Two words with so long between them can be parted without harm to either. A shorter gap may be the rest of a long
+/// word that is one piece.
+const CLEAR_GAP: f64 = 0.4;
+/// How far back from the audio's end such a gap is looked for, since a client might lose those words. One that can
+/// resume is sure to have kept its audio, and has no such limit.
 const LOOK_BACK: f64 = 0.7;
-const LOOK_BACK_IF_RESUMABLE: f64 = 3.0;
 
 /// Where the server has stopped in the middle of speech that its client will send again.
 struct SpeechCut {
@@ -32,17 +32,16 @@ impl<P: Protocol> Connection<'_, P> {
     /// Gives the client the words that were spoken before the `refusal`, and returns that.
     pub(super) async fn finish_after(&mut self, refusal: Refusal) -> Refusal {
         let is_stop = refusal.code == Code::ShuttingDown;
-        let is_in_speech = self.streams.channels().iter().any(AsyncStream::is_in_utterance);
         let mut cut =
-            (is_stop && is_in_speech && self.protocol.resends_audio()).then(|| SpeechCut {
+            (is_stop && self.may_cut_a_word() && self.is_still_sending()).then(|| SpeechCut {
                 duration: self.streams.duration(),
-                look_back: if self.rules.is_resumable { LOOK_BACK_IF_RESUMABLE } else { LOOK_BACK },
+                look_back: if self.rules.is_resumable { f64::INFINITY } else { LOOK_BACK },
                 kept_until: self.streams.last_final_end(),
                 withheld_from: None,
             });
         let until = match self.render_last_events(&mut cut).await {
             Ok(()) => cut.map_or(self.streams.duration(), |cut| cut.resume_at()),
-            Err(_) => self.streams.last_final_end(),
+            Err(_) => cut.map_or(self.streams.last_final_end(), |cut| cut.kept_until),
         };
         Refusal { transcribed_until: is_stop.then(|| (until * 1000.0).floor() / 1000.0), ..refusal }
     }

@@ -53,8 +53,8 @@ struct Connection<'a, P: Protocol> {
     probe: Probe,
     /// Whether a ping has asked an idle client if it is still there.
     is_idle: bool,
-    /// When the server began to stop.
-    stopping_since: Option<Instant>,
+    /// Once the server is stopping, when it gives up waiting for more audio.
+    stops_reading_at: Option<Instant>,
 }
 
 #[derive(Clone, Copy)]
@@ -93,7 +93,7 @@ pub(super) async fn run<P: Protocol>(
         pings: 0,
         probe: Probe::Due,
         is_idle: false,
-        stopping_since: None,
+        stops_reading_at: None,
     };
     let work = async {
         match connection.run_until_ended().await {
@@ -140,7 +140,7 @@ impl<P: Protocol> Connection<'_, P> {
             let (is_reading, reads_after_gone) = (self.is_reading(), self.protocol.has_audience());
             let ending = tokio::select! {
                 biased;
-                () = &mut stopping, if self.stopping_since.is_none() => self.begin_to_stop().await?,
+                () = &mut stopping, if self.stops_reading_at.is_none() => self.begin_to_stop().await?,
                 () = self.streams.progress() => None,
                 incoming = next_incoming(self.transport, is_reading, reads_after_gone) => self.receive(incoming?).await?,
                 () = &mut timer => self.check_time()?,
@@ -170,7 +170,7 @@ impl<P: Protocol> Connection<'_, P> {
     fn is_done(&self) -> bool {
         // Without pings the server cannot tell when it has read all that the client sent, so it
         // lets a request in progress finish.
-        let may_close = self.stopping_since.is_some()
+        let may_close = self.stops_reading_at.is_some()
             && !P::Transport::HAS_PINGS
             && !self.protocol.is_in_request();
         (self.streams.has_ended() && self.streams.is_settled()) || (may_close && self.is_reading())
@@ -233,6 +233,7 @@ impl<P: Protocol> Connection<'_, P> {
             }
             Input::Finish => {
                 self.streams.end_request()?;
+                self.rules = self.protocol.rules();
                 self.awaited = Some(Awaited::Finish);
             }
             Input::End => self.streams.end()?,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State, WebSocketUpgrade};
+use axum::extract::{Query, State};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use axum::routing::get;
@@ -17,8 +17,9 @@ use super::session::{Session, Sessions};
 use crate::server::access::{Caller, Purpose};
 use crate::server::connection::{self, Ending};
 use crate::server::refusal::{Code, Refusal};
-use crate::server::socket::{Socket, with_limits};
+use crate::server::socket::Socket;
 use crate::server::state::ServerState;
+use crate::server::upgrade::SocketUpgrade;
 use crate::server::{Server, access};
 
 pub(in crate::server) fn router() -> Router<Arc<Server>> {
@@ -30,7 +31,7 @@ async fn connect(
     Extension(sessions): Extension<Sessions>,
     headers: HeaderMap,
     query: Result<Query<StreamQuery>, QueryRejection>,
-    upgrade: WebSocketUpgrade,
+    upgrade: SocketUpgrade,
 ) -> Result<Response, Refusal> {
     server.pass_back_to_proxy(&headers)?;
     access::check_origin(&server.config, &headers)?;
@@ -39,9 +40,8 @@ async fn connect(
             query.map_err(|rejection| Code::BadRequest.because(rejection.body_text()))?;
         Ok((caller, query))
     });
-    let task = server.streams.tasks.token();
-    Ok(with_limits(&server.config, upgrade, &[]).on_upgrade(async move |socket| {
-        let socket = Socket::new(socket, &server.config);
+    let shared = server.clone();
+    Ok(upgrade.accept(&shared.config, &shared.streams, &[], async move |socket| {
         match async { find_session(&server, &sessions, admitted?).await }.await {
             Ok((session, finals)) => {
                 let span = session.streams.span().clone();
@@ -49,7 +49,6 @@ async fn connect(
             }
             Err(refusal) => server.refuse(socket, refusal).await,
         }
-        drop(task);
     }))
 }
 

@@ -11,6 +11,7 @@ use crate::capture::PcmDecoder;
 use crate::server::Server;
 use crate::server::accounts::Account;
 use crate::server::admission::Permit;
+use crate::server::audio::check_rate;
 use crate::server::refusal::{Code, Refusal};
 use crate::server::streams::LiveStreams;
 use crate::support::digest;
@@ -41,6 +42,7 @@ impl Session {
         let mut plan = request.validate_from(server, mode, server.diarisation).await?;
         plan.options.turns = query.turns;
         let StreamQuery { sample_rate, encoding, room, resumable, .. } = query;
+        check_rate(sample_rate)?;
         let mut streams = LiveStreams::admit(server, account)?;
         streams.open(&plan, sample_rate, 1)?;
         let record = SessionRecord {

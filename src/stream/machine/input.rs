@@ -103,9 +103,11 @@ impl StreamMachine {
     }
 
     /// The queue for spare time chooses among its channels. So they do not wait in line to enter it, but
-    /// each keeps two batches' worth of windows there.
+    /// each keeps two batches' worth of windows there. A real-time stream has only one window anyway.
     fn takes_turns(&self) -> bool {
-        self.channel.priority() != Priority::Normal && self.input == InputState::Open
+        self.channel.priority() != Priority::Normal
+            && self.pacer.is_none()
+            && self.input == InputState::Open
     }
 
     fn require_open(&self) -> Result<()> {

@@ -96,7 +96,7 @@ impl StreamMachine {
     fn write(&mut self, outcome: Outcome, ready_at: Instant) {
         let SentWindow { mut step, cut, audio, due, sent } =
             self.in_flight.pop_front().expect("each outcome answers a window");
-        if self.pacer.as_ref().is_some_and(|pacer| !pacer.is_yielding()) {
+        if self.pacer.is_some() && !self.has_yielded() {
             // These count up to when the outcome was ready, so a late reader is not taken for a
             // slow engine.
             self.channel.pipeline().note_turnaround(ready_at - sent);

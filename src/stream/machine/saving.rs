@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::Instant;
 
 use super::{InputState, StreamMachine};
 use crate::acoustic::Fill;
@@ -11,6 +12,7 @@ use crate::hypothesis::SavedPhraseLists;
 use crate::pipeline::{StateBounds, StateFault};
 use crate::stream::StreamOptions;
 use crate::stream::endpointer::Endpointer;
+use crate::stream::lead::Lead;
 use crate::stream::settings::{SettingsQueue, StreamSettings};
 use crate::stream::snapshot::Snapshot;
 use crate::support::sealed::DAMAGED;
@@ -85,6 +87,7 @@ impl StreamMachine {
             SettingsQueue::new(StreamSettings { phrases: lists.get(saved.phrases), endpointing });
         machine.endpointer = machine.endpointer.map(|fresh| saved.endpointer.unwrap_or(fresh));
         machine.second_pass.language.resume(saved.language.as_deref());
+        machine.lead = machine.lead.map(|_| Lead::after_a_stall(Instant::now()));
         machine.second_pass.audio = saved.tail_buffer;
         let Some(state) = saved.channel else {
             require(!machine.front_end.has_sound(), DAMAGED)?;

@@ -8,6 +8,7 @@ use super::{InputState, SentWindow, StreamMachine};
 use crate::features::{Utterance, Window};
 use crate::hypothesis::Step;
 use crate::stream::endpointer::{Cut, Endpointer};
+use crate::stream::lead::{Lead, NextStep};
 use crate::stream::second_pass::SecondPass;
 use crate::stream::settings::StreamSettings;
 use crate::support::units::{duration_of, samples_in_frames};
@@ -42,18 +43,17 @@ impl StreamMachine {
         }
         let (has_work, present) = (self.has_window_due(), self.channel.priority());
         let windower = &self.front_end.windower;
-        let waiting = has_work.then(|| duration_of(windower.backlog()));
-        // A long step would hold up every speaker, whatever the pace of its own audio.
-        let is_long_step = has_work
-            && self.mode == Mode::File
-            && windower.utterance().is_some_and(|utterance| {
-                self.front_end.position().saturating_sub(utterance.committed_until()) > LONG_STEP
-            });
-        let Some(lead) = &mut self.lead else { return };
-        let priority = match is_long_step {
-            true => Priority::Background,
-            false => lead.priority(present, waiting, Instant::now()),
+        let is_long = |utterance: &Utterance| {
+            let samples = self.front_end.position().saturating_sub(utterance.committed_until());
+            self.mode == Mode::File && samples > LONG_STEP
         };
+        let next = match windower.utterance().filter(|_| has_work) {
+            Some(utterance) if is_long(utterance) => NextStep::Long,
+            Some(_) => NextStep::Short { waiting: duration_of(windower.backlog()) },
+            None => NextStep::None,
+        };
+        let Some(lead) = &mut self.lead else { return };
+        let priority = lead.priority(present, next, Instant::now());
         // If the threads for background work cannot start, the stream goes on where it is.
         if priority != present
             && (has_work || self.input == InputState::Open)
@@ -61,10 +61,11 @@ impl StreamMachine {
         {
             debug!("its priority is now {priority:?}");
             self.channel.move_to(route);
-            self.pacer
-                .iter_mut()
-                .for_each(|pacer| pacer.set_yielding(priority == Priority::Background));
         }
+    }
+
+    pub(super) fn has_yielded(&self) -> bool {
+        self.lead.as_ref().is_some_and(Lead::has_yielded)
     }
 
     /// Whether the audio so far has a window that has not been sent.
@@ -133,7 +134,10 @@ impl StreamMachine {
     /// Returns where a step that is due at `end` should end, which is later if the stream is behind.
     fn catch_up(&mut self, end: u64) -> u64 {
         let (now, max_frames) = (self.front_end.position(), self.max_frames());
-        let is_behind = self.pacer.as_mut().is_some_and(|pacer| pacer.is_behind(end, now));
+        // A long step between those of speakers would delay them.
+        let may_be_long = self.channel.priority() != Priority::Low;
+        let is_behind =
+            may_be_long && self.pacer.as_mut().is_some_and(|pacer| pacer.is_behind(end, now));
         let Some(utterance) = self.front_end.windower.utterance().filter(|_| is_behind) else {
             return end;
         };
@@ -156,7 +160,7 @@ impl StreamMachine {
         if self.endpointer.as_ref()?.is_in_pause() || self.channel.parked_state().is_some() {
             return None;
         }
-        let utterance = self.front_end.windower.utterance()?;
+        let utterance = self.front_end.windower.utterance().filter(|_| !self.has_yielded())?;
         let windows_per_step = self.model.runtime.backend().traits().windows_per_step;
         let round = self.channel.pipeline().time_for_all_channels(windows_per_step);
         let end = self.pacer.as_ref()?.extra_partial(

@@ -18,14 +18,15 @@ pub(super) enum DeepgramAudio {
 }
 
 impl DeepgramAudio {
-    /// Raw audio opens its `streams` now, while a refusal can still be sent as an HTTP status.
+    /// It admits the `streams`, and opens those of raw audio, while a refusal can still be sent as an HTTP status.
     pub fn new(
         options: &DeepgramOptions,
         plan: &StreamPlan,
         streams: &mut LiveStreams,
     ) -> Result<Self, Refusal> {
-        let splits = options.multichannel;
-        let Some(raw) = options.raw_decoder()? else { return Ok(Self::Awaited { splits }) };
+        let (splits, raw) = (options.multichannel, options.raw_decoder()?);
+        streams.reserve()?;
+        let Some(raw) = raw else { return Ok(Self::Awaited { splits }) };
         streams.open(plan, raw.format.sample_rate, if splits { raw.format.channels } else { 1 })?;
         Ok(Self::Raw(raw))
     }

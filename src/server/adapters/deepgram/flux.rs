@@ -64,6 +64,10 @@ impl FluxProtocol {
     ) -> Result<Self, Refusal> {
         let (mut options, thresholds) =
             (DeepgramOptions::parse(server, pairs)?, TurnThresholds::from_pairs(pairs)?);
+        if options.request.turn_patience.is_some() {
+            return Err(Code::BadRequest
+                .because("this protocol has eot_threshold in place of turn_patience"));
+        }
         options.multichannel = false;
         thresholds.apply(&mut options.request, server.endpointing.endpoint_ms);
         let plan = plan_of(server, &options.request).await?;
@@ -79,8 +83,8 @@ impl FluxProtocol {
         })
     }
 
-    pub async fn serve(mut self, socket: Socket, mut streams: LiveStreams) {
-        let (server, mut socket) = (self.server.clone(), socket.pausing_after(&["CloseStream"]));
+    pub async fn serve(mut self, mut socket: Socket, mut streams: LiveStreams) {
+        let server = self.server.clone();
         let connected = json!({"model": self.plan.choice.model.name});
         socket.send(json(&self.reporter.numbered("Connected", connected))).ok();
         let ending = connection::run(&server, &mut self, &mut socket, &mut streams).await;

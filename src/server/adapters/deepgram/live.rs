@@ -82,8 +82,8 @@ impl DeepgramProtocol {
         &self.info.request_id
     }
 
-    pub async fn serve(mut self, socket: Socket, mut streams: LiveStreams) {
-        let (server, mut socket) = (self.server.clone(), socket.pausing_after(&["CloseStream"]));
+    pub async fn serve(mut self, mut socket: Socket, mut streams: LiveStreams) {
+        let server = self.server.clone();
         let ending = connection::run(&server, &mut self, &mut socket, &mut streams).await;
         let mut metadata = self.info.request_metadata(streams.duration(), self.turns.len());
         metadata["type"] = "Metadata".into();

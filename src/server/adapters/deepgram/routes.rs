@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{Query, Request, State, WebSocketUpgrade};
+use axum::extract::{Query, Request, State};
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
@@ -21,14 +21,15 @@ use crate::Mode;
 use crate::server::adapters::common::QueryPairs;
 use crate::server::adapters::upload::Upload;
 use crate::server::refusal::{Code, Refusal};
-use crate::server::socket::{Socket, with_limits};
 use crate::server::state::ServerState;
 use crate::server::streams::LiveStreams;
 use crate::server::tokens::Grant;
+use crate::server::upgrade::SocketUpgrade;
 use crate::server::{Server, minting};
 
 const PROTOCOL: &str = "deepgram";
 
+const REQUEST_ID: &str = "dg-request-id";
 const TOKEN_SECONDS: u32 = 30;
 
 #[derive(Default, Deserialize)]
@@ -40,15 +41,16 @@ pub(in crate::server::adapters) async fn live(
     State(server): ServerState,
     headers: HeaderMap,
     Query(pairs): QueryPairs,
-    upgrade: WebSocketUpgrade,
+    upgrade: SocketUpgrade,
 ) -> Response {
     let admitted = async {
         let account = server.admit(PROTOCOL, &headers)?.account;
         let (options, mut streams) =
-            (DeepgramOptions::parse(&server, &pairs)?, LiveStreams::admit(&server, &account)?);
+            (DeepgramOptions::parse(&server, &pairs)?, LiveStreams::new(&server, &account, None));
         let protocol = DeepgramProtocol::new(&server, options, &mut streams).await?;
-        let id = protocol.request_id().into();
-        Ok(accept(&server, upgrade, id, |socket| protocol.serve(socket, streams)))
+        let header = [(REQUEST_ID, protocol.request_id().to_owned())];
+        let serve = |socket| protocol.serve(socket, streams);
+        Ok((header, upgrade.accept(&server.config, &server.streams, &[], serve)).into_response())
     };
     admitted.await.unwrap_or_else(|refusal| refuse(&server, &refusal))
 }
@@ -57,14 +59,16 @@ pub(in crate::server::adapters) async fn flux(
     State(server): ServerState,
     headers: HeaderMap,
     Query(pairs): QueryPairs,
-    upgrade: WebSocketUpgrade,
+    upgrade: SocketUpgrade,
 ) -> Response {
     let admitted = async {
-        let mut streams =
-            LiveStreams::admit(&server, &server.admit("deepgram_flux", &headers)?.account)?;
-        let id = Uuid::new_v4().to_string();
+        let account = server.admit("deepgram_flux", &headers)?.account;
+        let (id, mut streams) =
+            (Uuid::new_v4().to_string(), LiveStreams::new(&server, &account, None));
         let protocol = FluxProtocol::new(&server, &pairs, id.clone(), &mut streams).await?;
-        Ok(accept(&server, upgrade, id, |socket| protocol.serve(socket, streams)))
+        let serve = |socket| protocol.serve(socket, streams);
+        Ok(([(REQUEST_ID, id)], upgrade.accept(&server.config, &server.streams, &[], serve))
+            .into_response())
     };
     admitted.await.unwrap_or_else(|refusal| refuse(&server, &refusal))
 }
@@ -81,21 +85,6 @@ pub(in crate::server::adapters) async fn grant(
         Ok(Json(json!({"access_token": token, "expires_in": seconds})).into_response())
     };
     minted.await.unwrap_or_else(|refusal| refuse(&server, &refusal))
-}
-
-/// Upgrades a request that has been admitted, and lets `serve` have the websocket.
-fn accept<F: Future<Output = ()> + Send>(
-    server: &Arc<Server>,
-    upgrade: WebSocketUpgrade,
-    request_id: String,
-    serve: impl FnOnce(Socket) -> F + Send + 'static,
-) -> Response {
-    let (server, task) = (server.clone(), server.streams.tasks.token());
-    let upgraded = with_limits(&server.config, upgrade, &[]).on_upgrade(async move |socket| {
-        serve(Socket::new(socket, &server.config)).await;
-        drop(task);
-    });
-    ([("dg-request-id", request_id)], upgraded).into_response()
 }
 
 pub(in crate::server::adapters) async fn file(
@@ -133,7 +122,6 @@ fn refuse(server: &Server, refusal: &Refusal) -> Response {
     let (code, id) = (refusal.code.name().to_uppercase(), Uuid::new_v4().to_string());
     let body = json!({"err_code": code, "err_msg": refusal.message, "request_id": id});
     // Clients of the websocket see only the headers.
-    let headers =
-        [("dg-error", refusal.message.escape_default().to_string()), ("dg-request-id", id)];
+    let headers = [("dg-error", refusal.message.escape_default().to_string()), (REQUEST_ID, id)];
     (refusal.code.status(), headers, Json(body)).into_response()
 }

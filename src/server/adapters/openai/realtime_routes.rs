@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{Query, Request, State, WebSocketUpgrade};
+use axum::extract::{Query, Request, State};
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
@@ -15,10 +15,10 @@ use super::session::RealtimeSettings;
 use crate::server::adapters::common::QueryPairs;
 use crate::server::refusal::Refusal;
 use crate::server::request::RequestOptions;
-use crate::server::socket::{Socket, with_limits};
 use crate::server::state::ServerState;
 use crate::server::streams::LiveStreams;
 use crate::server::tokens::Grant;
+use crate::server::upgrade::SocketUpgrade;
 use crate::server::{Server, minting};
 
 const PROTOCOL: &str = "openai_realtime";
@@ -41,23 +41,18 @@ pub(in crate::server::adapters) async fn realtime(
     State(server): ServerState,
     headers: HeaderMap,
     Query(pairs): QueryPairs,
-    upgrade: WebSocketUpgrade,
+    upgrade: SocketUpgrade,
 ) -> Response {
     let admitted = async {
         let caller = server.admit(PROTOCOL, &headers)?;
         let protocol =
             begin(&server, RequestOptions::from_pairs(&pairs)?, caller.session.as_ref()).await?;
-        Ok((protocol, LiveStreams::admit(&server, &caller.account)?))
+        let streams = LiveStreams::admit(&server, &caller.account)?;
+        Ok(upgrade.accept(&server.config, &server.streams, &[SUBPROTOCOL], |socket| {
+            protocol.serve(socket, streams)
+        }))
     };
-    let ((protocol, streams), task) = match admitted.await {
-        Ok(admitted) => (admitted, server.streams.tasks.token()),
-        Err(refusal) => return refuse(&server, &refusal),
-    };
-    let upgrade = with_limits(&server.config, upgrade, &[SUBPROTOCOL]);
-    upgrade.on_upgrade(async move |socket| {
-        protocol.serve(Socket::new(socket, &server.config), streams).await;
-        drop(task);
-    })
+    admitted.await.unwrap_or_else(|refusal| refuse(&server, &refusal))
 }
 
 pub(in crate::server::adapters) async fn client_secret(
