@@ -206,7 +206,7 @@ serve:
   max_message_bytes: 1048576
   # Files that are being received or transcribed at once, and the size of each. They wait in TMPDIR,
   # as does up to that much of a stream that is sent faster than it is transcribed.
-  max_uploads: 64
+  max_uploads: 32
   max_upload_bytes: 500000000
   # For each stream, up to 20000.
   max_phrases: 2000

@@ -84,7 +84,7 @@ impl Default for ServeConfig {
             max_streams: 0,
             max_viewers: 10_000,
             max_message_bytes: 1 << 20,
-            max_uploads: 64,
+            max_uploads: 32,
             max_upload_bytes: 500_000_000,
             max_phrases: 2000,
             max_delay_ms: 3000,

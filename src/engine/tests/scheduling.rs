@@ -89,11 +89,14 @@ fn a_sender_that_is_ahead_holds_up_no_speaker_and_takes_its_state_along() {
         endpoint_ms: Some(10_000),
         ..StreamOptions::new(Mode::Live)
     };
-    let mut sender = turnstile.engine.stream_with(&options, SAMPLE_RATE).unwrap();
-    let sending = thread::spawn(move || {
-        sender.push(&speech().repeat(3)).unwrap();
-        sender.finish().unwrap().text()
-    });
+    let send = |options: &StreamOptions| {
+        let mut sender = turnstile.engine.stream_with(options, SAMPLE_RATE).unwrap();
+        thread::spawn(move || {
+            sender.push(&speech().repeat(3)).unwrap();
+            sender.finish().unwrap()
+        })
+    };
+    let sending = send(&options);
     while turnstile.held.load(Relaxed) == 0 {
         thread::yield_now();
     }
@@ -101,7 +104,8 @@ fn a_sender_that_is_ahead_holds_up_no_speaker_and_takes_its_state_along() {
     assert_eq!(turnstile.text_of_a_clip(), "a");
     drop(closed);
     // The encoder gives a word at a channel's first frame, so a state that was lost would give another.
-    assert_eq!(sending.join().unwrap(), "a");
+    let (moved, plain) = (sending.join().unwrap(), StreamOptions { real_time: false, ..options });
+    assert_eq!(moved, send(&plain).join().unwrap());
 }
 
 #[test]

@@ -228,7 +228,9 @@ impl VoskProtocol {
         if self.request.alternatives > 0 {
             result = json!({"alternatives": alternatives(result, segments)});
         }
-        result["model"] = self.plan.choice.model.name[..].into();
+        if !self.request.names.model.is_empty() {
+            result["model"] = self.plan.choice.model.name[..].into();
+        }
         if let Some(speaker) = segments.first().and_then(|segment| segment.speaker.as_deref()) {
             result["speaker"] = speaker.into();
         }

@@ -5,13 +5,11 @@ use crate::server::protocol::{Output, Protocol};
 use crate::server::refusal::{Code, Refusal};
 use crate::{Event, Segment};
 
-/// A word that ends within so many seconds of the audio's end may have been cut there.
-const MAY_BE_CUT: f64 = 0.3;
+/// A word that ends within so many seconds of the audio's end may have been cut there, since times are early near a
+/// window's edge. One that has begun in that time may not have been recognised yet.
+const MAY_BE_CUT: f64 = 0.5;
 /// A word's sound may begin so long before its time, and last so long after it.
 const WORD_MARGIN: f64 = 0.12;
-/// A word may have begun so long before the audio's end without having been recognised.
-const MAY_BE_UNHEARD: f64 = 0.5;
-
 /// Two words with so long between them can be parted without harm to either. A shorter gap may be the rest of a long
 /// word that is one piece.
 const CLEAR_GAP: f64 = 0.4;
@@ -104,7 +102,7 @@ impl SpeechCut {
     }
 
     fn resume_at(&self) -> f64 {
-        let after_kept = (self.kept_until + WORD_MARGIN).max(self.duration - MAY_BE_UNHEARD);
+        let after_kept = (self.kept_until + WORD_MARGIN).max(self.duration - MAY_BE_CUT);
         let before_withheld = self.withheld_from.map_or(self.duration, |start| start - WORD_MARGIN);
         after_kept.min(before_withheld).max(self.kept_until).min(self.duration)
     }

@@ -104,6 +104,10 @@ impl OpenAiForm {
                 return Err(Code::TooLarge.because("the form is over 1 MiB, without its `file`"));
             }
             form.set(&name, String::from_utf8_lossy(&value).trim())?;
+            if name.starts_with("language") {
+                // This is checked again with the whole form, but may spare the client sending its file.
+                server.choose_model(&form.request.names).await?;
+            }
         }
         if files != 1 {
             return Err(Code::BadRequest.because("the form must have one `file`"));
