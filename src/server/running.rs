@@ -40,7 +40,10 @@ impl Server {
             Some(never) = sweeping => match never {},
             never = self.keep_returning_memory() => match never {},
         }
-        info!("stopping, with {} to end", self.describe_work());
+        // Whoever reads this line must find the server no longer ready.
+        let work = self.describe_work();
+        self.streams.stopping.cancel();
+        info!("stopping, with {work} to end");
         let timeout = Duration::from_millis(self.config.shutdown_timeout_ms);
         let stopped = tokio::time::timeout(timeout, async {
             let mut streams = pin!(self.streams.stop());

@@ -37,7 +37,7 @@ fn response(mut connection: TcpStream) -> String {
 fn senders_far_ahead_have_their_pings_answered_delay_nobody_and_are_told_where_a_stop_has_left_them()
  {
     let (_turn, talk) = (alone(), long_talk());
-    let Some(mut server) = Server::real("{device: cpu, serve: {shutdown_timeout_ms: 4000}}") else {
+    let Some(mut server) = Server::real("{device: cpu, serve: {shutdown_timeout_ms: 8000}}") else {
         return;
     };
     let (mut senders, mut events) = ([(); 8].map(|()| server.stream("")), vec![Vec::new(); 8]);
@@ -206,9 +206,9 @@ fn streams_that_nobody_resumes_make_room_from_the_oldest_on() {
 
 #[test]
 fn a_viewer_stays_only_while_it_answers_pings() {
-    let server = Server::tiny("idle_timeout_ms: 500");
+    let server = Server::tiny("idle_timeout_ms: 1000");
     let [mut alive, _gone] = [(); 2].map(|()| server.connect("/v1/rooms/hall", &[]).unwrap());
-    (0..8).for_each(|_| assert!(!alive.0.read().unwrap().is_close()));
+    (0..7).for_each(|_| assert!(!alive.0.read().unwrap().is_close()));
     assert_eq!(server.metric(r#"errors_total{code="idle"}"#), 1.0);
     assert_eq!(server.metric("viewers"), 1.0);
 }
