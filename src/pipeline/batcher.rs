@@ -31,7 +31,7 @@ struct Batcher<'a> {
     spare: FairQueue<StagedJob>,
     /// The most frames of spare jobs in a batch. One job may be longer.
     spare_frames: usize,
-    /// Whether the last batch had any.
+    /// Whether they had their turn in the last batch.
     has_served_spare: bool,
 }
 

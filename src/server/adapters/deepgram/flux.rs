@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::audio::DeepgramAudio;
-use super::options::DeepgramOptions;
+use super::options::{DeepgramOptions, plan_of};
 use super::thresholds::TurnThresholds;
 use super::turn_info::TurnReporter;
+use crate::Mode;
 use crate::server::Server;
 use crate::server::adapters::common::{agent_rules, phrases};
 use crate::server::audio::Packet;
@@ -70,7 +71,7 @@ impl FluxProtocol {
         }
         options.multichannel = false;
         thresholds.apply(&mut options.request, server.endpointing.endpoint_ms);
-        let plan = plan_of(server, &options.request).await?;
+        let plan = plan_of(server, &options.request, Mode::Live).await?;
         let keyterms = pairs.iter().filter(|pair| pair.0.eq_ignore_ascii_case("keyterm"));
         Ok(Self {
             server: server.clone(),
@@ -113,7 +114,7 @@ impl FluxProtocol {
         changes.language_hints.into_iter().for_each(|hints| request.names.languages = hints);
         changes.numerals.map_or(Ok(()), |is_on| request.set("numerals", &is_on.to_string()))?;
         thresholds.apply(&mut request, self.server.endpointing.endpoint_ms);
-        let plan = plan_of(&self.server, &request).await?;
+        let plan = plan_of(&self.server, &request, Mode::Live).await?;
         if !Arc::ptr_eq(&plan.choice.resources, &self.plan.choice.resources)
             || plan.options.text != self.plan.options.text
         {
@@ -199,13 +200,6 @@ impl Protocol for FluxProtocol {
             _ => Ok(()),
         }
     }
-}
-
-/// Deepgram's speakers are numbers, so the server's known voices play no part.
-async fn plan_of(server: &Server, request: &RequestOptions) -> Result<StreamPlan, Refusal> {
-    let mut plan = request.for_turns(server).await?;
-    plan.options.voices = Some(Vec::new());
-    Ok(plan)
 }
 
 fn describe(server: &Server, refusal: &Refusal) -> Value {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use sha2::Digest;
 
 use super::audio::DeepgramAudio;
-use super::options::{DeepgramOptions, ONLY_AT_START, UNSUPPORTED, unsupported};
+use super::options::{DeepgramOptions, ONLY_AT_START, UNSUPPORTED, plan_of, unsupported};
 use super::results::RequestInfo;
 use super::turns::{ResultSender, TurnTracker};
 use crate::server::Server;
@@ -63,8 +63,7 @@ impl DeepgramProtocol {
         options: DeepgramOptions,
         streams: &mut LiveStreams,
     ) -> Result<Self, Refusal> {
-        let mut plan = options.plan(server, Mode::Live).await?;
-        (plan.options.partial_words, plan.options.turns) = (true, Some(true));
+        let mut plan = plan_of(server, &options.request, Mode::Live).await?;
         plan.options.extra_partials &= options.interim_results;
         Ok(Self {
             server: server.clone(),

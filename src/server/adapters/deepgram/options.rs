@@ -63,13 +63,6 @@ impl DeepgramOptions {
         Ok(options)
     }
 
-    /// Deepgram's speakers are numbers, so the server's known voices play no part.
-    pub async fn plan(&self, server: &Server, mode: Mode) -> Result<StreamPlan, Refusal> {
-        let mut plan = self.request.validate(server, mode).await?;
-        plan.options.voices = Some(Vec::new());
-        Ok(plan)
-    }
-
     /// Returns `None` if the audio comes in a container.
     pub fn raw_decoder(&self) -> Result<Option<RawDecoder>, Refusal> {
         let Some(encoding) = self.encoding else { return Ok(None) };
@@ -141,6 +134,20 @@ impl DeepgramOptions {
         }
         Ok(())
     }
+}
+
+/// Deepgram's speakers are numbers, so the server's known voices play no part. Live, both protocols report turns.
+pub(super) async fn plan_of(
+    server: &Server,
+    request: &RequestOptions,
+    mode: Mode,
+) -> Result<StreamPlan, Refusal> {
+    let mut plan = match mode {
+        Mode::Live => request.for_turns(server).await?,
+        Mode::File => request.validate(server, mode).await?,
+    };
+    plan.options.voices = Some(Vec::new());
+    Ok(plan)
 }
 
 pub(super) fn unsupported(name: &str) -> Refusal {

@@ -131,7 +131,7 @@ fn index_of(speaker: &Option<String>) -> Option<usize> {
     Some(number_of(speaker.as_ref()?)? - 1)
 }
 
-fn with_speaker(mut object: Value, speaker: &Option<String>) -> Value {
+pub(super) fn with_speaker(mut object: Value, speaker: &Option<String>) -> Value {
     if let Some(index) = index_of(speaker) {
         object["speaker"] = index.into();
     }

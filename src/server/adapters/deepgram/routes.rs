@@ -15,7 +15,7 @@ use uuid::Uuid;
 
 use super::flux::FluxProtocol;
 use super::live::DeepgramProtocol;
-use super::options::DeepgramOptions;
+use super::options::{DeepgramOptions, plan_of};
 use super::results::{self, RequestInfo};
 use crate::Mode;
 use crate::server::adapters::common::QueryPairs;
@@ -106,7 +106,8 @@ async fn answer(
         return Err(Code::BadRequest.because("this server fetches no URL; send the file itself"));
     }
     let options = DeepgramOptions::parse(server, pairs)?;
-    let (plan, raw) = (options.plan(server, Mode::File).await?, options.raw_decoder()?);
+    let (plan, raw) =
+        (plan_of(server, &options.request, Mode::File).await?, options.raw_decoder()?);
     let mut info = RequestInfo::new(&plan.choice.model.name);
     let mut upload = Upload::begin(server, &caller.account, request.headers())?;
     let body = request.into_body().into_data_stream();

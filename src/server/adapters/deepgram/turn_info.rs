@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::results::with_speaker;
 use super::thresholds::TurnThresholds;
 use crate::server::adapters::common::rounded;
 use crate::server::adapters::turn::{OpenTurn, ends_with_audio};
 use crate::server::refusal::{Refusal, json};
 use crate::server::socket::Socket;
-use crate::speakers::number_of;
 use crate::{AsyncStream, Event, Word};
 
 pub(super) struct TurnReporter {
@@ -112,13 +112,8 @@ impl TurnReporter {
     fn describe(&mut self, event: &str, heard: f64, confidence: f64) -> Value {
         let words = Vec::from_iter(self.turn.words());
         let word = |&Word { word, start, end, confidence, speaker, .. }: &&Word| {
-            let mut shown = json!({"word": word, "start": start, "end": end, "confidence": rounded(*confidence)});
-            speaker
-                .as_deref()
-                .and_then(number_of)
-                .into_iter()
-                .for_each(|it| shown["speaker"] = (it - 1).into());
-            shown
+            let shown = json!({"word": word, "start": start, "end": end, "confidence": rounded(*confidence)});
+            with_speaker(shown, speaker)
         };
         let mut message = json!({
             "event": event, "turn_index": self.turn_index, "end_of_turn_confidence": confidence,
