@@ -75,7 +75,8 @@ fn senders_far_ahead_have_their_pings_answered_delay_nobody_and_are_told_where_a
 
 #[test]
 fn a_stop_finishes_all_that_a_sender_has_sent_if_there_is_time() {
-    let (server, talk) = (Server::tiny(""), long_talk());
+    // A sender gets only the time that other programs leave, so the timeout is one that cannot run out.
+    let (server, talk) = (Server::tiny("shutdown_timeout_ms: 86400000"), long_talk());
     let mut client = server.stream("");
     client.play(&talk);
     server.process.signal("TERM");
