@@ -195,10 +195,15 @@ serve:
   grammars: {}
   lms: {}
 
-  # Where resumable streams wait for their clients. Replicas that share it take up each other's.
+  # Where resumable streams wait for their clients, and rooms keep their talks. Replicas that share
+  # it take up each other's.
   snapshot_dir:
   # How long a stream waits for its client to resume, in memory or in that folder.
   resume_timeout_ms: 60000
+  # How long a room keeps its talk after the speaker has left, from 2000 on. This is six hours.
+  room_lifetime_ms: 21600000
+  # How much of a talk a room keeps. Beyond it the oldest finals go. This is about 20 hours.
+  max_room_bytes: 16000000
 
   # 0 takes what a GPU has memory for, or 32 for each thread of a CPU.
   max_streams: 0

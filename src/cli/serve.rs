@@ -69,9 +69,8 @@ pub(super) fn run(mut config: Config, arguments: ServeArguments) -> Result<Statu
         if let Some(wyoming) = &ports.wyoming {
             info!("speaking Wyoming on tcp://{}", wyoming.local_addr().map_err(cannot_start)?);
         }
-        let address = ports.http.local_addr().map_err(cannot_start)?;
         let scheme = if ports.tls.is_some() { "https" } else { "http" };
-        info!("listening on {scheme}://{address}, for {}", server.describe());
+        info!("listening on {scheme}://{}, for {}", ports.address, server.describe());
         server.run(ports, async { _ = stop.await }).await
     });
     runtime.shutdown_background();

@@ -31,6 +31,8 @@ pub(crate) struct ServeConfig {
     pub grammars: BTreeMap<String, PathBuf>,
     pub lms: BTreeMap<String, PathBuf>,
     pub snapshot_dir: Option<PathBuf>,
+    pub room_lifetime_ms: u64,
+    pub max_room_bytes: usize,
     pub max_streams: usize,
     pub max_viewers: usize,
     pub max_message_bytes: usize,
@@ -81,6 +83,8 @@ impl Default for ServeConfig {
             grammars: BTreeMap::new(),
             lms: BTreeMap::new(),
             snapshot_dir: None,
+            room_lifetime_ms: 21_600_000,
+            max_room_bytes: 16_000_000,
             max_streams: 0,
             max_viewers: 10_000,
             max_message_bytes: 1 << 20,
@@ -129,6 +133,8 @@ impl ServeConfig {
         within("serve.max_message_bytes", self.max_message_bytes, 1024..=64 << 20)?;
         within("serve.max_uploads", self.max_uploads, 0..=1024)?;
         within("serve.max_upload_bytes", self.max_upload_bytes, 1024..=1 << 40)?;
+        within("serve.max_room_bytes", self.max_room_bytes, 1024..=1 << 30)?;
+        within("serve.room_lifetime_ms", self.room_lifetime_ms, 2000..=365 * DAY_MS)?;
         within("serve.max_phrases", self.max_phrases, 0..=MAX_PHRASES)?;
         within("serve.max_delay_ms", self.max_delay_ms, 100..=DAY_MS)?;
         within("serve.idle_timeout_ms", self.idle_timeout_ms, 100..=DAY_MS)?;

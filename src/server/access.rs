@@ -23,6 +23,7 @@ const OPENAI_KEY_PREFIX: &str = "openai-insecure-api-key.";
 pub(super) struct Access {
     pub accounts: Vec<Arc<Account>>,
     has_keys: bool,
+    has_public_rooms: bool,
 }
 
 /// Somebody who has been let in.
@@ -37,17 +38,28 @@ pub(super) enum Purpose<'a> {
     Transcribe,
     /// To follow the room of this name.
     Watch(&'a str),
-    /// To mint tokens or read the metrics, which a token may not.
+    /// To mint tokens, read the metrics or delete a talk, which a token may not.
     Operate,
 }
 
 impl Access {
     pub fn new(config: &ServeConfig) -> Self {
-        Self { accounts: Account::all_of(config), has_keys: config.has_keys() }
+        Self {
+            accounts: Account::all_of(config),
+            has_keys: config.has_keys(),
+            has_public_rooms: config.public_rooms,
+        }
     }
 
     pub fn check(&self, headers: &HeaderMap, purpose: Purpose) -> Result<Caller, Refusal> {
         self.check_keys(&offered_keys(headers), purpose, "send `Authorization: Bearer KEY`")
+    }
+
+    pub fn check_viewer(&self, headers: &HeaderMap, room: &str) -> Result<(), Refusal> {
+        match self.check(headers, Purpose::Watch(room)) {
+            Err(refusal) if !self.has_public_rooms => Err(refusal),
+            _ => Ok(()),
+        }
     }
 
     /// Lets in a caller who has `given` a key or a token, or else tells them the `remedy`.

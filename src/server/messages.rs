@@ -30,6 +30,8 @@ pub(super) enum Notice<'a> {
         received_bytes: u64,
         #[serde(skip_serializing_if = "Option::is_none")]
         token: Option<&'a str>,
+        /// The time in its recording at which the stream's audio begins.
+        offset: f64,
     },
     #[serde(rename = "ready")]
     ReadyToView,
@@ -37,6 +39,9 @@ pub(super) enum Notice<'a> {
     Speaker {
         present: bool,
     },
+    /// A room's talk has been deleted, or has expired.
+    Cleared,
+    Heartbeat,
     Warning {
         message: &'a str,
     },

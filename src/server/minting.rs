@@ -1,18 +1,16 @@
 //! `POST /v1/tokens`, and what the other services' routes for tokens share with it.
 
 use axum::Json;
-use axum::body::to_bytes;
 use axum::extract::{Request, State};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
 use super::access::{Caller, Purpose};
 use super::refusal::{Code, Refusal};
 use super::state::ServerState;
 use super::tokens::Grant;
-use super::{Server, access, rooms};
+use super::{Server, body, rooms};
 
 const DEFAULT_SECONDS: u32 = 60;
 const MAX_BODY_BYTES: usize = 64 << 10;
@@ -42,11 +40,8 @@ pub(super) async fn read_request<T: DeserializeOwned + Default>(
     server: &Server,
     request: Request,
 ) -> Result<(Caller, T), Refusal> {
-    access::check_origin(&server.config, request.headers())?;
-    let caller = server.access.check(request.headers(), Purpose::Operate)?;
-    let body = timeout(server.config.idle_timeout(), to_bytes(request.into_body(), MAX_BODY_BYTES));
-    let body = body.await.map_err(|_| Refusal::idle(&server.config, "send the request again"))?;
-    let body = body.map_err(|_| Code::TooLarge.because("the request is broken or over 64 KiB"))?;
+    let caller = server.authorise(request.headers(), Purpose::Operate)?;
+    let body = body::read(server, request, MAX_BODY_BYTES).await?;
     if body.trim_ascii().is_empty() {
         return Ok((caller, T::default()));
     }

@@ -198,6 +198,9 @@ paths:
         - {name: encoding, in: query, schema: {enum: [s16le, f32le, mulaw, alaw]}}
         - {name: partials, in: query, schema: {type: boolean, default: true}}
         - {name: room, in: query, schema: {type: string}}
+        - {name: recording, in: query, schema: {type: string}}
+        - {name: offset, in: query, schema: {type: number, minimum: 0, default: 0}}
+        - &heartbeat {name: heartbeat, in: query, schema: {type: boolean, default: false}}
       responses:
         "101": *websocket
         default: *error
@@ -206,9 +209,61 @@ paths:
     get:
       summary: Follows a room's speaker
       description: A key is refused in the websocket's first message. With public_rooms, none is needed.
-      parameters: [*name]
+      parameters:
+        - *name
+        - {name: talk, in: query, schema: {type: string}}
+        - {name: after, in: query, schema: {type: integer, minimum: 0, default: 0}}
+        - {name: history, in: query, schema: {type: boolean, default: true}}
+        - *heartbeat
       responses:
         "101": *websocket
+        default: *error
+
+  /v1/rooms/{name}/transcript:
+    parameters: [*name]
+    get:
+      summary: Gives a room's talk so far
+      description: With public_rooms, no key is needed.
+      parameters:
+        - {name: format, in: query, schema: {enum: [text, json, srt, vtt, ctm, markdown, tsv, rttm], default: text}}
+      responses:
+        "200":
+          description: The file that the command line would write
+          content:
+            text/plain: *text
+            text/vtt: *text
+            application/json: {schema: {type: object, required: [audio, duration, text, segments]}}
+        default: *error
+    delete:
+      summary: Deletes a room's talk, also from its viewers' screens
+      responses:
+        "204": {description: The room is empty}
+        default: *error
+
+  /v1/rooms/{name}/corrections:
+    post:
+      summary: Replaces the words of a final, or names a speaker
+      parameters: [*name]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [recording]
+              oneOf: [{required: [start, words]}, {required: [speaker, name]}]
+              properties:
+                recording: {type: string, description: What the speaker's streams were opened with}
+                start: {type: number, description: The start of the final}
+                words: {type: array, items: {allOf: [{$ref: "#/components/schemas/Word"}, {required: [confidence]}]}}
+                speaker: {type: string, description: A label such as S1}
+                name: {type: string, maxLength: 64}
+      responses:
+        "200":
+          description: Whether the room holds that final or recording
+          content:
+            application/json:
+              schema: {type: object, required: [found], properties: {found: {type: boolean}}}
         default: *error
 
   /v1/subtitles:
@@ -222,7 +277,7 @@ paths:
               type: object
               required: [format, duration, segments]
               properties:
-                format: {enum: [srt, vtt]}
+                format: {enum: [srt, vtt, text]}
                 duration: {type: number}
                 segments: {type: array, items: {type: object, description: A final as it came}}
       responses:

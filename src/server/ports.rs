@@ -22,6 +22,8 @@ const RETRY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Ports {
     pub http: TcpListener,
+    /// Where that listens.
+    pub address: SocketAddr,
     /// With it, that port speaks HTTPS.
     pub tls: Option<TlsAcceptor>,
     pub wyoming: Option<TcpListener>,
@@ -40,9 +42,14 @@ impl Ports {
             .then_some("Wyoming has no keys, so give --wyoming-allow-remote if that is meant");
         let wyoming = |address| listen(address, "--wyoming-bind", wyoming_remedy);
         let files = config.tls_certificate.as_ref().zip(config.tls_key.as_ref());
+        let tls = files.map(|(certificate, key)| tls::acceptor(certificate, key)).transpose()?;
+        let http = listen(&config.bind, "--bind", http_remedy)?;
         Ok(Self {
-            tls: files.map(|(certificate, key)| tls::acceptor(certificate, key)).transpose()?,
-            http: listen(&config.bind, "--bind", http_remedy)?,
+            address: http
+                .local_addr()
+                .map_err(|error| Error::Config(format!("{}: {error}", config.bind)))?,
+            tls,
+            http,
             wyoming: config.wyoming_bind.as_deref().map(wyoming).transpose()?,
         })
     }

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use axum::Json;
+use axum::extract::rejection::QueryRejection;
 use axum::extract::ws::close_code;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -116,6 +117,12 @@ impl Refusal {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         Code::Internal.because(error)
+    }
+}
+
+impl From<QueryRejection> for Refusal {
+    fn from(rejection: QueryRejection) -> Self {
+        Code::BadRequest.because(rejection.body_text())
     }
 }
 

@@ -1,8 +1,9 @@
 //! The HTTP routes, and those that report on the server itself.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::extract::State;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
@@ -12,13 +13,15 @@ use axum::{Json, Router};
 use super::access::Purpose;
 use super::refusal::Refusal;
 use super::state::ServerState;
-use super::{Server, adapters, metrics, minting, native, page, viewer};
+use super::{Server, adapters, metrics, minting, native, page, rooms, subtitles};
 
-pub(super) fn router(server: Arc<Server>) -> Router {
-    page::router()
+pub(super) fn router(server: Arc<Server>, address: SocketAddr) -> Router {
+    let transcript_limit = DefaultBodyLimit::max(subtitles::LARGEST_TRANSCRIPT_BYTES);
+    page::router(address)
         .merge(native::router())
         .merge(adapters::router())
-        .route("/v1/rooms/{name}", get(viewer::connect))
+        .merge(rooms::router())
+        .route("/v1/subtitles", post(subtitles::render).layer(transcript_limit))
         .route("/v1/tokens", post(minting::mint))
         .route("/openapi.json", get(Json(description())))
         .route("/healthz", get("ok\n"))

@@ -21,7 +21,8 @@ const MEMORY_CHECKS: Duration = Duration::from_secs(2);
 impl Server {
     /// Serves until `stop` or a device's failure, and then lets the streams end.
     pub async fn run(self: Arc<Self>, ports: Ports, stop: impl Future<Output = ()>) -> Result<()> {
-        let (requests, router) = (TaskGroup::default(), routes::router(self.clone()));
+        let (requests, router) =
+            (TaskGroup::default(), routes::router(self.clone(), ports.address));
         requests.tasks.spawn(http::accept(
             ports.http,
             ports.tls,
@@ -38,6 +39,7 @@ impl Server {
             () = stop => {}
             (failure, ..) = self.failure() => warn!("the server is no longer ready, as {failure}"),
             Some(never) = sweeping => match never {},
+            never = self.rooms.keep_maintaining() => match never {},
             never = self.keep_returning_memory() => match never {},
         }
         // Whoever reads this line must find the server no longer ready.

@@ -1,4 +1,4 @@
-//! The folder of suspended streams, which replicas may share.
+//! The folder of suspended streams and rooms' talks, which replicas may share.
 
 use std::convert::Infallible;
 use std::fs::{self, DirEntry};
@@ -14,19 +14,19 @@ use super::refusal::{Code, Refusal};
 use crate::support::{digest, whole_file};
 use crate::{Error, Result};
 
-/// All our files have this prefix, including those being written or read. Files without it are
-/// never removed.
-const PREFIX: &str = "sayso-stream-";
 const LONGEST_BETWEEN_SWEEPS: Duration = Duration::from_secs(30);
 
+/// The files of one kind in that folder.
 pub(super) struct SnapshotDir {
     folder: PathBuf,
+    /// They all have this prefix, including those being written or read. Files without it are never removed.
+    prefix: &'static str,
     lifetime: Duration,
 }
 
 impl SnapshotDir {
-    pub fn open(folder: &Path, lifetime: Duration) -> Result<Self> {
-        let dir = Self { folder: folder.into(), lifetime };
+    pub fn open(folder: &Path, prefix: &'static str, lifetime: Duration) -> Result<Self> {
+        let dir = Self { folder: folder.into(), prefix, lifetime };
         fs::create_dir_all(folder)
             .and_then(|()| dir.begin())
             .map_err(|error| dir.unwritable(error))?;
@@ -74,7 +74,8 @@ impl SnapshotDir {
     }
 
     fn sweep(&self) -> io::Result<()> {
-        let is_ours = |entry: &DirEntry| entry.file_name().to_string_lossy().starts_with(PREFIX);
+        let is_ours =
+            |entry: &DirEntry| entry.file_name().to_string_lossy().starts_with(self.prefix);
         for entry in fs::read_dir(&self.folder)?.flatten().filter(is_ours) {
             if self.has_expired(&entry.path()) {
                 // Another replica may have removed it already.
@@ -84,19 +85,19 @@ impl SnapshotDir {
         Ok(())
     }
 
-    fn has_expired(&self, path: &Path) -> bool {
+    pub fn has_expired(&self, path: &Path) -> bool {
         let written = fs::metadata(path).and_then(|metadata| metadata.modified());
         written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > self.lifetime))
     }
 
-    /// A file is named by the hash of its token, so that listing the folder does not reveal tokens.
-    fn path(&self, token: &str) -> PathBuf {
-        self.folder.join(PREFIX.to_owned() + &digest::hex(&Sha256::digest(token)))
+    /// A file is named by the hash of its token or room, so that listing the folder does not reveal tokens.
+    pub fn path(&self, key: &str) -> PathBuf {
+        self.folder.join(self.prefix.to_owned() + &digest::hex(&Sha256::digest(key)))
     }
 
     /// Creates a temporary file in the folder, which only its owner can read.
-    fn begin(&self) -> io::Result<NamedTempFile> {
-        NamedTempFile::with_prefix_in(PREFIX, &self.folder)
+    pub fn begin(&self) -> io::Result<NamedTempFile> {
+        NamedTempFile::with_prefix_in(self.prefix, &self.folder)
     }
 
     fn unwritable(&self, error: io::Error) -> Error {

@@ -37,6 +37,8 @@ const QUEUED_WITH_PARTIALS: usize = 16;
 const CLOSING_TIME: Duration = Duration::from_secs(10);
 /// A close frame has room for 123 bytes, and a character takes up to four.
 const LONGEST_REASON: usize = 120;
+/// A browser's script sees no pings, so it needs these to tell a quiet server from a lost one.
+pub(super) const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 const LINGER: Duration = Duration::from_secs(1);
 /// The default buffer of 128 KB is too costly, since every connection has one and every read clears
 /// it.
@@ -47,6 +49,7 @@ pub(super) struct Socket {
     /// The writer closes it after a close frame or an error.
     queue: mpsc::Sender<Message>,
     _writer: AbortOnDropHandle<()>,
+    heartbeats: Option<AbortOnDropHandle<()>>,
     max_message_bytes: usize,
     spool: Spool<MessageKind>,
     /// It comes after the spool's messages.
@@ -159,6 +162,7 @@ impl Socket {
         });
         Self {
             _writer: AbortOnDropHandle::new(writer),
+            heartbeats: None,
             incoming: SyncWrapper::new(incoming.await),
             queue,
             max_message_bytes,
@@ -171,6 +175,29 @@ impl Socket {
     /// Whether the client has so much to read that a partial would be outdated.
     pub fn is_behind(&self) -> bool {
         QUEUED_MESSAGES - self.queue.capacity() >= QUEUED_WITH_PARTIALS
+    }
+
+    /// Waits until all that is queued has been given to the network. It never returns if the connection breaks.
+    pub fn drained(&self) -> impl Future<Output = ()> + use<> {
+        let queue = self.queue.clone();
+        async move {
+            if queue.reserve_many(QUEUED_MESSAGES).await.is_err() {
+                pending().await
+            }
+        }
+    }
+
+    /// Sends them until the socket is closed, except while other messages are waiting.
+    pub fn send_heartbeats(&mut self) {
+        let queue = self.queue.clone();
+        self.heartbeats = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+            loop {
+                sleep(HEARTBEAT_INTERVAL).await;
+                if queue.capacity() == QUEUED_MESSAGES {
+                    queue.try_send(Message::Text(json(&Notice::Heartbeat))).ok();
+                }
+            }
+        })));
     }
 
     /// Fails if the queue is full.
@@ -198,6 +225,7 @@ impl Socket {
     /// Sends any `last` message, and closes. Returns whether the client answered the close. A long
     /// `reason` is truncated.
     pub async fn close_with(mut self, last: Option<Utf8Bytes>, code: u16, reason: &str) -> bool {
+        self.heartbeats = None;
         let reason = reason.char_indices().take_while(|&(at, _)| at < LONGEST_REASON);
         let reason = reason.map(|(_, character)| character).collect::<String>().into();
         let close = Message::Close(Some(CloseFrame { code: code.into(), reason }));

@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
-use super::access::Access;
+use super::access::{self, Access, Caller, Purpose};
 use super::accounts::Account;
 use super::admission::Admission;
 use super::metrics::Metrics;
@@ -24,6 +24,7 @@ use crate::{Config, Diarisation, Endpointing, Engine, LayoutOptions, Result, Tex
 
 /// How many snapshots, phrase lists and subtitles are made at once. A snapshot takes up to 80 MB.
 const BLOCKING_TASKS: usize = 8;
+const STREAM_FILE_PREFIX: &str = "sayso-stream-";
 
 /// The extractor through which a request handler gets the server.
 pub(super) type ServerState = State<Arc<Server>>;
@@ -42,7 +43,7 @@ pub(crate) struct Server {
     pub(super) access: Access,
     pub(super) admission: Admission,
     pub(super) snapshots: Option<SnapshotDir>,
-    pub(super) rooms: Rooms,
+    pub(super) rooms: Arc<Rooms>,
     pub(super) metrics: Metrics,
     blocking: Semaphore,
     /// Viewers are stopped after streams, so that they get the last finals.
@@ -57,7 +58,11 @@ impl Server {
     pub fn new(config: &Config) -> Result<Arc<Self>> {
         let serve = config.commands.serve.clone();
         let lifetime = Duration::from_millis(serve.resume_timeout_ms);
-        let snapshots = serve.snapshot_dir.as_deref().map(|dir| SnapshotDir::open(dir, lifetime));
+        let snapshots = serve
+            .snapshot_dir
+            .as_deref()
+            .map(|dir| SnapshotDir::open(dir, STREAM_FILE_PREFIX, lifetime));
+        let rooms = Arc::new(Rooms::new(&serve)?);
         let (snapshots, models) = (snapshots.transpose()?, Models::load(config)?);
         // The models share their devices' memory, so any mix of streams must fit.
         let room = models.engines().map(Engine::max_streams).min().unwrap_or(0);
@@ -71,7 +76,7 @@ impl Server {
             admission: Admission::new(&serve, room),
             access: Access::new(&serve),
             out_of_time: CancellationToken::new(),
-            rooms: Rooms::default(),
+            rooms,
             metrics: Metrics::new(),
             blocking: Semaphore::new(BLOCKING_TASKS),
             streams: TaskGroup::default(),
@@ -92,6 +97,16 @@ impl Server {
 
     pub(super) fn is_stopping(&self) -> bool {
         self.streams.stopping.is_cancelled()
+    }
+
+    /// Checks the origin and the key of a plain HTTP request.
+    pub(super) fn authorise(
+        &self,
+        headers: &HeaderMap,
+        purpose: Purpose,
+    ) -> Result<Caller, Refusal> {
+        access::check_origin(&self.config, headers)?;
+        self.access.check(headers, purpose)
     }
 
     /// Runs work that takes too long for an async task.

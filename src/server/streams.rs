@@ -21,7 +21,6 @@ use crate::{AsyncStream, Endpointing, Error, Event, PhraseList, Stream};
 /// format is known.
 pub(super) struct LiveStreams {
     server: Arc<Server>,
-    id: u64,
     /// The span that identifies this connection in the log.
     span: Span,
     streams: MultiStream,
@@ -48,7 +47,6 @@ impl LiveStreams {
         let id = OPENED.fetch_add(1, Ordering::Relaxed);
         Self {
             server: server.clone(),
-            id,
             span: info_span!("stream", id),
             streams: MultiStream::default(),
             reserved: usize::from(reserved.is_some()),
@@ -125,10 +123,6 @@ impl LiveStreams {
     /// The time before which no stream has words that are still to come.
     pub fn last_final_end(&self) -> f64 {
         self.final_ends.iter().copied().reduce(f64::min).unwrap_or(0.0)
-    }
-
-    pub fn id(&self) -> u64 {
-        self.id
     }
 
     pub fn span(&self) -> &Span {

@@ -32,6 +32,9 @@ BODIES = {
         form(file=AUDIO, stream=b"true"),
     ],
     "/v1/listen": [("audio/webm", AUDIO)],
+    "/v1/rooms/{name}/corrections": [
+        ("application/json", b'{"recording": "a", "speaker": "S1", "name": "Ana"}')
+    ],
     "/v1/subtitles": [("application/json", b'{"format": "srt", "duration": 1, "segments": []}')],
 }
 
@@ -49,7 +52,7 @@ def check(operation: dict, status: int, headers: object, body: bytes) -> None:
     if "$ref" in response:
         response = description["components"]["responses"][response["$ref"].rsplit("/")[-1]]
     assert all(name in headers for name in response.get("headers", [])), headers
-    if status != 101:
+    if status not in (101, 204):
         kind = headers.get_content_type()
         value = json.loads(body) if kind == "application/json" else body.decode()
         validate(
@@ -61,10 +64,12 @@ description = json.loads(request("GET", "/openapi.json", {})[2])
 validate_description(description)
 source = "".join(path.read_text() for path in Path("src/server").rglob("*.rs"))
 routes = {path.replace("*", "") for path in re.findall(r'\.route\(\s*"([^"]+)"', source)}
+# The caption page's own routes are not for other programs.
+routes = {path for path in routes if not path.startswith("/page/")}
 assert routes | {"/"} == set(description["paths"]), routes ^ set(description["paths"])
 
 for path, operations in description["paths"].items():
-    for method in ("get", "post"):
+    for method in ("get", "post", "delete"):
         if not (operation := operations.get(method)):
             assert request(method.upper(), path, {})[0] == 405, (method, path)
             continue
@@ -72,7 +77,7 @@ for path, operations in description["paths"].items():
         for kind, body in BODIES.get(path if method == "post" else "", [("text/plain", b"")]):
             headers = upgrade | {"Authorization": f"Bearer {KEY}", "Content-Type": kind}
             answer = request(method.upper(), path, headers, body)
-            assert answer[0] == (101 if upgrade else 200), (method, path, answer)
+            assert answer[0] == (101 if upgrade else 204 if method == "delete" else 200), (method, path, answer)
             check(operation, *answer)
         answer = request(method.upper(), path, upgrade)
         is_open = operation.get("security") == [] or "first message" in operation.get(

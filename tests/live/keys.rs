@@ -11,6 +11,7 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use tokio_tungstenite::tungstenite;
 
+use crate::certificates::certificate;
 use crate::harness::*;
 use crate::process::{Process, eventually};
 use crate::server::*;
@@ -130,19 +131,12 @@ fn keys_that_cannot_be_told_apart_or_written_in_the_metrics_are_refused() {
 
 #[test]
 fn with_a_certificate_pages_and_streams_come_over_tls() {
-    let (scratch, Some(_)) = (Scratch::new(), tool("openssl")) else { return };
-    let make = |name: &str| {
-        let files = ["crt", "key"].map(|kind| scratch.path(&format!("{name}.{kind}")));
-        let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=sayso \
-                       -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-        let mut openssl = tool("openssl").unwrap();
-        run(openssl
-            .args(request.split_whitespace())
-            .args(["-out", &files[0], "-keyout", &files[1]]))
-        .success();
-        files
+    let scratch = Scratch::new();
+    let [Some([certificate, key]), Some([_, other_key])] =
+        ["own", "other"].map(|name| certificate(&scratch, name))
+    else {
+        return;
     };
-    let ([certificate, key], [_, other_key]) = (make("own"), make("other"));
     let serve = |certificate: &str, key: &str| {
         tiny(&["serve", "--port", "0", "--tls-certificate", certificate, "--tls-key", key])
     };

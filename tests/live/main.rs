@@ -3,8 +3,8 @@
 
 mod access;
 mod adapters;
-mod browser;
 mod careless;
+mod certificates;
 mod clients;
 mod connections;
 #[cfg(target_os = "linux")]
@@ -30,4 +30,7 @@ mod server;
 mod skip;
 mod sources;
 mod streams;
+mod studio;
+mod subtitles;
+mod talks;
 mod text;

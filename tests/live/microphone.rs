@@ -9,45 +9,9 @@ use serde_json::Value;
 use crate::harness::*;
 use crate::process::{Process, alone, eventually};
 use crate::server::{finals, texts};
-
-/// An audio server of the test's own. What is played on it is what its microphone hears.
-struct Studio {
-    daemon: Option<Process>,
-    folder: Scratch,
-}
+use crate::studio::Studio;
 
 impl Studio {
-    fn open() -> Option<Self> {
-        let mut studio = Self { daemon: None, folder: Scratch::new() };
-        studio.plug_in()?;
-        Some(studio)
-    }
-
-    fn plug_in(&mut self) -> Option<()> {
-        let socket = format!("socket={} auth-anonymous=1", self.folder.path("socket"));
-        let mut daemon = tool("pulseaudio")?;
-        self.enter(&mut daemon).args([
-            "-n",
-            "--exit-idle-time=-1",
-            "--use-pid-file=no",
-            "--disable-shm",
-        ]);
-        daemon.args(["-L", "module-null-sink norewinds=1", "-L"]);
-        self.daemon =
-            Some(Process::start(daemon.arg(format!("module-native-protocol-unix {socket}"))));
-        eventually(|| {
-            (run(self.enter(Command::new("pactl").arg("info"))).code == Some(0)).then_some(())
-        });
-        Some(())
-    }
-
-    fn enter<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        let folder = self.folder.path("");
-        let folders = ["XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"].map(|name| (name, &folder));
-        command.env("PULSE_COOKIE", self.folder.write("cookie", [1; 256]));
-        command.envs(folders).env("PULSE_SERVER", format!("unix:{folder}/socket"))
-    }
-
     /// `device` is the ALSA definition of the default input.
     fn listen(&self, mut command: Command, device: &str) -> Process {
         let hint = "hint.description \"Studio microphone\"";
@@ -56,10 +20,6 @@ impl Studio {
         let listener = Process::start(self.enter(&mut command));
         listener.stderr.after("listening to");
         listener
-    }
-
-    fn play(&self, path: &str) {
-        run(self.enter(Command::new("paplay").arg(path))).success();
     }
 
     /// Makes `command` use a C `function` in place of ALSA's own, which is `REAL(name)` there.

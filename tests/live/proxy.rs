@@ -89,11 +89,12 @@ fn streams_of_a_replica_that_stops_in_mid_speech_go_on_at_the_other() {
 fn a_room_s_viewers_meet_its_speaker_and_the_page_may_connect() {
     let Some(Site { nginx, replicas, .. }) = &Site::start() else { return };
     let own_page = format!("http://{}", nginx.address);
-    for room in 0..20 {
-        let mut viewer =
-            nginx.connect(&format!("/v1/rooms/hall-{room}"), &[("Origin", &own_page)]).unwrap();
+    for room in (0..20).map(|number| format!("st%20mary%27s%20caf%C3%A9%20{number}")) {
+        let mut viewer = nginx
+            .connect(&format!("/v1/rooms/{room}?heartbeat=false"), &[("Origin", &own_page)])
+            .unwrap();
         assert_eq!(viewer.next_of("speaker")["present"], false);
-        let _speaker = nginx.stream(&format!("room=hall-{room}"));
+        let _speaker = nginx.stream(&format!("room={room}"));
         assert_eq!(viewer.next_of("speaker")["present"], true);
     }
     assert!(replicas.iter().all(|replica| replica.metric("streams_opened_total") > 0.0));

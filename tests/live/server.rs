@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
+use std::time::Instant;
 
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
@@ -39,7 +40,7 @@ impl Server {
         command.args(["--config", &config]);
         let process = Process::start(command.env("SAYSO_LOG", "sayso=trace"));
         let address =
-            process.stderr.after("listening on http://").split(',').next().unwrap().into();
+            process.stderr.after("listening on ").split(['/', ',']).nth(2).unwrap().into();
         Self { process, address }
     }
 
@@ -126,7 +127,10 @@ impl Client {
 
     /// `None` once the server has closed.
     pub fn next(&mut self) -> Option<Value> {
+        let start = Instant::now();
         loop {
+            // Pings would otherwise keep a test that has failed waiting for ever.
+            assert!(start.elapsed() < PATIENCE, "no message came");
             match self.0.read().unwrap() {
                 Message::Text(text) => return Some(serde_json::from_str(&text).unwrap()),
                 Message::Close(_) => {

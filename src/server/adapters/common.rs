@@ -23,10 +23,10 @@ const MAX_WEIGHT: f32 = 2.0;
 const OVERDUE: Duration = Duration::from_millis(1500);
 const LONGEST_PACKET: Duration = Duration::from_secs(30);
 
-pub(super) type QueryPairs = Query<Vec<(String, String)>>;
+pub(in crate::server) type QueryPairs = Query<Vec<(String, String)>>;
 
 impl Server {
-    pub(super) fn admit(
+    pub(in crate::server) fn admit(
         &self,
         protocol: &'static str,
         headers: &HeaderMap,

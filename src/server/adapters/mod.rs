@@ -1,13 +1,12 @@
 //! Other services' protocols, over the server's own streams.
 //!
 //! Each adapter only translates. A live one is a [`Protocol`](super::protocol::Protocol), which the
-//! connection loop runs, and a file goes to an [`upload::Upload`].
+//! connection loop runs, and a file goes to an [`Upload`](super::upload::Upload).
 
 mod common;
 mod deepgram;
 mod openai;
 mod turn;
-mod upload;
 mod vosk;
 mod wyoming;
 
@@ -18,6 +17,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
 
 use super::Server;
+pub(super) use common::QueryPairs;
 pub(super) use wyoming::accept as accept_wyoming;
 
 pub(super) fn router() -> Router<Arc<Server>> {

@@ -7,6 +7,7 @@ use axum::body::Bytes;
 use tracing::{debug, error};
 
 use super::record::{SessionRecord, SuspendedSession};
+use crate::hypothesis::delayed;
 use crate::server::Server;
 use crate::server::audio::{Packet, next_part};
 use crate::server::messages::{Notice, StreamCommand, TimedPartial};
@@ -19,7 +20,7 @@ use crate::server::streams::LiveStreams;
 use crate::{Endpointing, Event, Mode, PhraseList, StreamOptions};
 
 /// This is far more than can be under way to a client when its connection drops.
-const KEPT_FINALS: usize = 256;
+pub(super) const KEPT_FINALS: usize = 256;
 const LONGEST_PACKET: Duration = Duration::from_secs(2);
 
 /// The protocol's state, which lasts as long as its session, through any number of connections.
@@ -43,20 +44,23 @@ impl NativeProtocol {
         record: SessionRecord,
         plan: StreamPlan,
         token: Option<String>,
+        speaker: Option<Speaker>,
         streams: &LiveStreams,
-    ) -> Result<Self, Refusal> {
-        let speaker =
-            record.room.as_deref().map(|name| server.rooms.join_as_speaker(name, streams.id()));
-        Ok(Self {
+    ) -> Self {
+        Self {
             server: server.clone(),
-            speaker: speaker.transpose()?,
+            speaker,
             sample_rate: streams.channels()[0].sample_rate(),
             endpointing: streams.channels()[0].endpointing(),
             unread: Bytes::new(),
             record,
             plan,
             token,
-        })
+        }
+    }
+
+    pub fn record(&self) -> &SessionRecord {
+        &self.record
     }
 
     pub fn speaker(&self) -> Option<&Speaker> {
@@ -88,6 +92,7 @@ impl NativeProtocol {
             encoding: pcm.encoding,
             received_bytes: *received_bytes,
             token: self.token.as_deref(),
+            offset: self.record.offset,
         }))?;
         kept.range(kept.len() - missing as usize..).try_for_each(|text| socket.send(text.into()))
     }
@@ -95,33 +100,33 @@ impl NativeProtocol {
     /// Gives an event to the room and to the `socket`, and keeps a final for a client that resumes.
     pub fn publish(
         &mut self,
-        event: &Event,
+        mut event: Event,
         streams: &LiveStreams,
         socket: Option<&Socket>,
     ) -> Result<(), Refusal> {
+        event.delay(self.record.offset);
         if let Event::Partial(_) = event {
             if self.plan.options.mode == Mode::File {
                 return Ok(());
             }
-            let text = json(&TimedPartial { event, heard: streams.channels()[0].progress().heard });
-            self.speaker.iter().for_each(|speaker| speaker.publish(&text, false));
+            let heard = delayed(streams.channels()[0].progress().heard, self.record.offset);
+            let text = json(&TimedPartial { event: &event, heard });
+            self.speaker.iter().for_each(|speaker| speaker.publish_partial(&text));
             socket.into_iter().for_each(|socket| socket.offer(text.clone()));
             return Ok(());
         }
-        let text = json(event);
+        let numbered = match (&event, &self.speaker) {
+            (Event::Final(segment), Some(speaker)) => speaker.publish_final(segment),
+            _ => None,
+        };
+        let text = numbered.unwrap_or_else(|| json(&event));
         if let Event::Final(_) = event {
-            self.speaker.iter().for_each(|speaker| speaker.publish(&text, true));
             let SessionRecord { finals, finals_made, .. } = &mut self.record;
             *finals_made += 1;
             finals.extend(self.token.is_some().then(|| text.to_string()));
             finals.drain(..finals.len().saturating_sub(KEPT_FINALS));
         }
         socket.map_or(Ok(()), |socket| socket.send(text))
-    }
-
-    /// Whether the client has sent `end`.
-    pub fn has_had_end(&self) -> bool {
-        self.record.has_ended
     }
 
     async fn phrase_list(
@@ -231,7 +236,7 @@ impl Protocol for NativeProtocol {
         socket: &Socket,
     ) -> Result<(), Refusal> {
         let Output::Event { event, .. } = output else { return Ok(()) };
-        self.publish(&event, streams, Some(socket))
+        self.publish(event, streams, Some(socket))
     }
 
     async fn suspend(&mut self, streams: &mut LiveStreams) -> bool {

@@ -42,6 +42,13 @@ pub(super) struct StreamQuery {
     max_speakers: Option<String>,
     main_speaker: Option<String>,
     pub room: Option<String>,
+    /// A secret that all the streams of one recording share.
+    pub recording: Option<String>,
+    /// The time in that recording from which the client would send its audio.
+    #[serde(default)]
+    pub offset: f64,
+    #[serde(default)]
+    pub heartbeat: bool,
     #[serde(default)]
     pub resumable: bool,
     /// The token of a stream to resume. That stream keeps the options that it was opened with.

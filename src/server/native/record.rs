@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::capture::PcmDecoder;
 use crate::server::models::ResourceNames;
+use crate::server::rooms::RecordingId;
 use crate::support::mapped::FileFormat;
 use crate::support::sealed;
 
@@ -18,6 +19,12 @@ pub(super) struct SessionRecord {
     #[serde(default)]
     pub nbest: Option<usize>,
     pub room: Option<String>,
+    /// Only a client that has named its recording has one. It may continue that with another stream.
+    #[serde(default)]
+    pub recording: Option<RecordingId>,
+    /// It is added to all the stream's times.
+    #[serde(default)]
+    pub offset: f64,
     pub pcm: PcmDecoder,
     pub received_bytes: u64,
     /// The last finals, as they were sent.

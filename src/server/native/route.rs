@@ -14,6 +14,7 @@ use super::claims::{Registry, next_claim};
 use super::query::StreamQuery;
 use super::resume::{claim, hand_over, wait_for_client};
 use super::session::{Session, Sessions};
+use crate::hypothesis::delayed;
 use crate::server::access::{Caller, Purpose};
 use crate::server::connection::{self, Ending};
 use crate::server::refusal::{Code, Refusal};
@@ -35,20 +36,25 @@ async fn connect(
 ) -> Result<Response, Refusal> {
     server.pass_back_to_proxy(&headers)?;
     access::check_origin(&server.config, &headers)?;
-    let admitted = server.access.check(&headers, Purpose::Transcribe).and_then(|caller| {
-        let Query(query) =
-            query.map_err(|rejection| Code::BadRequest.because(rejection.body_text()))?;
-        Ok((caller, query))
-    });
+    let admitted = server
+        .access
+        .check(&headers, Purpose::Transcribe)
+        .and_then(|caller| Ok((caller, query?.0)));
+    let has_heartbeats = admitted.as_ref().is_ok_and(|(_, query)| query.heartbeat);
     let shared = server.clone();
-    Ok(upgrade.accept(&shared.config, &shared.streams, &[], async move |socket| {
-        match async { find_session(&server, &sessions, admitted?).await }.await {
-            Ok((session, finals)) => {
-                let span = session.streams.span().clone();
-                serve_session(&server, session, socket, finals).instrument(span).await;
+    Ok(upgrade.accept(&shared.config, &shared.streams, &[], async move |mut socket| match async {
+        find_session(&server, &sessions, admitted?).await
+    }
+    .await
+    {
+        Ok((session, finals)) => {
+            if has_heartbeats {
+                socket.send_heartbeats();
             }
-            Err(refusal) => server.refuse(socket, refusal).await,
+            let span = session.streams.span().clone();
+            serve_session(&server, session, socket, finals).instrument(span).await;
         }
+        Err(refusal) => server.refuse(socket, refusal).await,
     }))
 }
 
@@ -77,7 +83,7 @@ async fn serve_session(server: &Server, mut session: Session, mut socket: Socket
         claim = next_claim(claims) => {
             drop(socket);
             // Streams that a fault has ended cannot be resumed.
-            if !session.streams.has_ended() || session.protocol.has_had_end() {
+            if !session.streams.has_ended() || session.protocol.record().has_ended {
                 hand_over(server, session, claim).await;
             }
             return;
@@ -89,7 +95,9 @@ async fn serve_session(server: &Server, mut session: Session, mut socket: Socket
         Ending::Refused(refusal) if refusal.code == Code::SlowReader => {
             tokio::join!(server.refuse(socket, refusal), wait_for_client(server, session));
         }
-        Ending::Refused(refusal) => {
+        Ending::Refused(mut refusal) => {
+            let offset = session.protocol.record().offset;
+            refusal.transcribed_until = refusal.transcribed_until.map(|time| delayed(time, offset));
             drop(session);
             server.refuse(socket, refusal).await;
         }

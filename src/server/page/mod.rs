@@ -1,92 +1,84 @@
-//! The caption page, and the subtitles that it offers.
+//! The caption page. The routes under `/page/` are its own, and may change in any release.
 
+mod file;
+mod setup;
+
+use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::extract::rejection::JsonRejection;
-use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
-use axum::http::StatusCode;
+use axum::extract::DefaultBodyLimit;
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
 use axum::routing::{get, post};
-use axum::{Json, Router};
-use serde::Deserialize;
-use tokio::time::timeout;
+use axum::{Extension, Router};
 
-use super::refusal::{Code, Refusal};
-use super::{Server, access};
-use crate::config::Format;
-use crate::{Segment, Transcript, output};
+use super::Server;
 
-const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 13] = [
-    ("/", "text/html; charset=utf-8", include_str!("index.html")),
-    ("/page/style.css", "text/css; charset=utf-8", include_str!("style.css")),
-    ("/page/icon.svg", "image/svg+xml", include_str!("icon.svg")),
-    ("/page/audio.js", SCRIPT, include_str!("audio.js")),
-    ("/page/captions.js", SCRIPT, include_str!("captions.js")),
-    ("/page/connection.js", SCRIPT, include_str!("connection.js")),
-    ("/page/main.js", SCRIPT, include_str!("main.js")),
-    ("/page/speaker.js", SCRIPT, include_str!("speaker.js")),
-    ("/page/stream.js", SCRIPT, include_str!("stream.js")),
-    ("/page/takes.js", SCRIPT, include_str!("takes.js")),
-    ("/page/ui.js", SCRIPT, include_str!("ui.js")),
-    ("/page/viewer.js", SCRIPT, include_str!("viewer.js")),
-    ("/page/worklet.js", SCRIPT, include_str!("worklet.js")),
-];
-const POLICY: &str = "default-src 'self'; base-uri 'none'; frame-ancestors 'none'";
-/// This is enough for about 24 hours of finals.
-const LARGEST_TRANSCRIPT_BYTES: usize = 16 << 20;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Subtitles {
-    format: Format,
-    duration: f64,
-    segments: Vec<Segment>,
-}
-
-pub(super) fn router() -> Router<Arc<Server>> {
-    let subtitles = post(subtitles).layer(DefaultBodyLimit::max(LARGEST_TRANSCRIPT_BYTES));
-    FILES.into_iter().fold(
-        Router::new().route("/v1/subtitles", subtitles),
-        |router, (path, kind, content)| {
-            let headers = [
-                (CONTENT_TYPE, kind),
-                (CONTENT_SECURITY_POLICY, POLICY),
-                (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-                (REFERRER_POLICY, "same-origin"),
-                (CACHE_CONTROL, "no-cache"),
-            ];
-            router.route(path, get((headers, content)))
-        },
-    )
-}
-
-/// The page has its cues divided here, so that they are the same as those of the command line.
-async fn subtitles(State(server): State<Arc<Server>>, request: Request) -> Result<String, Refusal> {
-    access::check_origin(&server.config, request.headers())?;
-    server.access.check(request.headers(), access::Purpose::Transcribe)?;
-    let refuse = |rejection: JsonRejection| match rejection.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => {
-            Code::TooLarge.because("the transcript is over 16 MiB; send a part")
-        }
-        _ => Code::BadRequest.because(rejection.body_text()),
+macro_rules! scripts {
+    ($($name:literal),*) => {
+        &[$((
+            concat!("/page/", $name, ".js"),
+            "text/javascript; charset=utf-8",
+            include_str!(concat!("web/", $name, ".js")),
+        )),*]
     };
-    let body = timeout(server.config.idle_timeout(), Json::from_request(request, &())).await;
-    let body = body.map_err(|_| Refusal::idle(&server.config, "send the request again"))?;
-    let Json(Subtitles { format, duration, segments }) = body.map_err(refuse)?;
-    let transcript = Transcript { duration, segments };
-    if !matches!(format, Format::Srt | Format::Vtt) {
-        return Err(Code::BadRequest.because("format must be srt or vtt"));
-    }
-    if transcript
-        .words()
-        .any(|word| word.word.is_empty() || word.word.contains(char::is_whitespace))
-    {
-        return Err(
-            Code::BadRequest.because("a word is empty or has a space; send finals as they came")
-        );
-    }
-    Ok(server.run_blocking(|| output::render(format, "", &transcript, &server.layout)).await)
+}
+
+/// Each has its path, its type and its content.
+type Assets = &'static [(&'static str, &'static str, &'static str)];
+
+const DOCUMENTS: Assets = &[
+    ("/", "text/html; charset=utf-8", include_str!("web/index.html")),
+    ("/page/style.css", "text/css; charset=utf-8", include_str!("web/style.css")),
+    ("/page/icon.svg", "image/svg+xml", include_str!("web/icon.svg")),
+];
+const SCRIPTS: Assets = scripts![
+    "kept-audio",
+    "captions",
+    "connection",
+    "downloads",
+    "editor",
+    "file",
+    "live",
+    "main",
+    "microphone",
+    "overlay",
+    "scroll",
+    "offer",
+    "phrases",
+    "settings",
+    "sharing",
+    "speaker",
+    "store",
+    "stream",
+    "take",
+    "takes",
+    "ui",
+    "view",
+    "viewer",
+    "worklet"
+];
+/// The QR code and an opened file's sound are blobs.
+const POLICY: &str = "default-src 'self'; img-src 'self' blob:; media-src blob:; base-uri 'none'; \
+    frame-ancestors 'none'";
+
+/// The server listens at that `address`.
+pub(super) fn router(address: SocketAddr) -> Router<Arc<Server>> {
+    let router = Router::new()
+        .route("/page/server", get(setup::describe_server).layer(Extension(address)))
+        .route("/page/room", get(setup::describe_room))
+        .route("/page/phrases", post(setup::check_phrases))
+        .route("/page/qr", post(setup::qr_code))
+        .route("/page/file", post(file::transcribe).layer(DefaultBodyLimit::disable()));
+    DOCUMENTS.iter().chain(SCRIPTS).fold(router, |router, &(path, kind, content)| {
+        let headers = [
+            (CONTENT_TYPE, kind),
+            (CONTENT_SECURITY_POLICY, POLICY),
+            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            (REFERRER_POLICY, "same-origin"),
+            (CACHE_CONTROL, "no-cache"),
+        ];
+        router.route(path, get((headers, content)))
+    })
 }

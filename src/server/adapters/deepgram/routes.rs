@@ -19,12 +19,12 @@ use super::options::{DeepgramOptions, plan_of};
 use super::results::{self, RequestInfo};
 use crate::Mode;
 use crate::server::adapters::common::QueryPairs;
-use crate::server::adapters::upload::Upload;
 use crate::server::refusal::{Code, Refusal};
 use crate::server::state::ServerState;
 use crate::server::streams::LiveStreams;
 use crate::server::tokens::Grant;
 use crate::server::upgrade::SocketUpgrade;
+use crate::server::upload::Upload;
 use crate::server::{Server, minting};
 
 const PROTOCOL: &str = "deepgram";

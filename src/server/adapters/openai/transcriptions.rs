@@ -17,11 +17,11 @@ use super::speakers::{KnownSpeakers, MAX_REFERENCE_BYTES, diarised_segment};
 use crate::config::Format;
 use crate::server::Server;
 use crate::server::adapters::common::{MODEL_HEADER, phrases, rounded};
-use crate::server::adapters::upload::{FORM_BYTES, Upload, UploadEvent, UploadResults};
 use crate::server::models::ModelChoice;
 use crate::server::refusal::{Code, Refusal};
 use crate::server::request::RequestOptions;
 use crate::server::state::ServerState;
+use crate::server::upload::{FORM_BYTES, Upload, UploadEvent, UploadResults};
 use crate::{LayoutOptions, Mode, Segment, Transcript, Word, output};
 
 const PROTOCOL: &str = "openai";
@@ -238,6 +238,7 @@ fn events(
         let (server, mut first, mut results, mut text, index) = state?;
         let (events, goes_on) = loop {
             match if let Some(first) = first.take() { Ok(first) } else { results.next().await } {
+                Ok(UploadEvent::Measured { .. } | UploadEvent::Progress { .. }) => {}
                 Ok(UploadEvent::Final { segment, .. }) if segment.no_match => {}
                 Ok(UploadEvent::Final { segment, .. }) => {
                     let separator =
