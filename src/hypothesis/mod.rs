@@ -2,8 +2,8 @@
 
 mod boundary;
 mod confidence;
+mod continuation;
 mod cuts;
-mod delay;
 mod dialogue;
 mod endings;
 mod evidence;
@@ -40,7 +40,7 @@ use crate::search::{Counts, Kind, Lattice, Link, Outcome, ROOT};
 use crate::support::units::{SAMPLES_PER_FRAME, sample_at, seconds};
 use crate::{Config, Endpointing, Mode};
 pub(crate) use boundary::is_never_last;
-pub(crate) use delay::delayed;
+pub(crate) use continuation::delayed;
 pub use dialogue::TalkTime;
 pub(crate) use endings::EndRate;
 pub(crate) use evidence::Evidence;

@@ -33,7 +33,9 @@ pub(super) async fn read_json<T: DeserializeOwned>(
 
 /// A client's word with a line break in it could pass for a cue or a row of its own.
 pub(super) fn check_words<'a>(words: impl IntoIterator<Item = &'a Word>) -> Result<(), Refusal> {
-    let is_broken = |word: &Word| word.word.is_empty() || word.word.contains(char::is_whitespace);
+    // A space that does not break is part of a word, as in the French "25 000".
+    let is_break = |sign: char| sign.is_control() || " \u{2028}\u{2029}".contains(sign);
+    let is_broken = |word: &Word| word.word.is_empty() || word.word.contains(is_break);
     if words.into_iter().any(is_broken) {
         return Err(Code::BadRequest.because("a word is empty or has a space; send each by itself"));
     }

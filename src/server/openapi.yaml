@@ -200,6 +200,7 @@ paths:
         - {name: room, in: query, schema: {type: string}}
         - {name: recording, in: query, schema: {type: string}}
         - {name: offset, in: query, schema: {type: number, minimum: 0, default: 0}}
+        - {name: speaker_offset, in: query, schema: {type: integer, minimum: 0, default: 0}}
         - &heartbeat {name: heartbeat, in: query, schema: {type: boolean, default: false}}
       responses:
         "101": *websocket

@@ -240,6 +240,7 @@ fn only_the_speaker_corrects_and_late_viewers_never_see_the_mistake() {
     assert_eq!(texts(&late), [&sentence(1), "<b>&", "<b>&"]);
     let cues = transcript(&server, "hall", "vtt");
     assert!(cues.contains("00:06.000 --> ") && cues.contains("&lt;b&gt;&amp;"), "{cues}");
+    assert_eq!(correct(&server, one_word(RECORDING, 6.0, "25\u{202f}000")), found(true));
 }
 
 #[test]
@@ -290,6 +291,33 @@ fn a_recording_goes_on_in_another_stream_after_the_finals_that_only_the_room_has
     assert_eq!(server.try_stream("room=hall&recording=other").1["code"], "room_taken");
     server.stream("room=hall&recording=secret&offset=20");
     assert_eq!(server.try_stream("offset=-1").1["code"], "bad_request");
+}
+
+#[test]
+fn a_stream_that_is_saved_and_resumed_stays_one_recording() {
+    let (folder, samples) = (Scratch::new(), two_sentences());
+    let server = Server::tiny(&format!("snapshot_dir: {}", folder.path("")));
+    let (mut lost, ready) = server.try_stream("room=hall&resumable=true");
+    lost.play(&samples[..6 * RATE]);
+    lost.next_of("final");
+    drop(lost);
+    server.wait_for_metric("suspensions_total", 1.0);
+    let token = ready["token"].as_str().unwrap();
+    let (mut resumed, ready) = server.try_stream(&format!("resume={token}&finals=1"));
+    resumed.play(&samples[ready["received_bytes"].as_u64().unwrap() as usize / 4..]);
+    assert_eq!(resumed.end()[0]["end"], segments(&server, "hall")[1]["end"]);
+}
+
+#[test]
+fn a_replica_that_keeps_a_room_s_lock_does_not_stop_its_captions() {
+    let folder = Scratch::new();
+    let server = Server::tiny(&store_talk(&folder, 2));
+    let mut viewer = view(&server, "hall");
+    read_until(&mut viewer, 2);
+    let frozen = fs::File::open(folder.path(&format!("snapshots/{HALL_FILE}"))).unwrap();
+    frozen.lock().unwrap();
+    assert_eq!(speak(&server, "room=hall", &clip(KETTLE)), read_until(&mut viewer, 3));
+    server.process.stderr.after("only in memory");
 }
 
 /// All connect at once to a server that has just started, and each lacks up to `most` finals.

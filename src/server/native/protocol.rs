@@ -105,6 +105,9 @@ impl NativeProtocol {
         socket: Option<&Socket>,
     ) -> Result<(), Refusal> {
         event.delay(self.record.offset);
+        if let Event::Final(segment) = &mut event {
+            segment.renumber_speaker(self.record.speaker_offset);
+        }
         if let Event::Partial(_) = event {
             if self.plan.options.mode == Mode::File {
                 return Ok(());

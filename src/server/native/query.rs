@@ -47,6 +47,9 @@ pub(super) struct StreamQuery {
     /// The time in that recording from which the client would send its audio.
     #[serde(default)]
     pub offset: f64,
+    /// How many labels earlier streams of the recording have given to speakers.
+    #[serde(default)]
+    pub speaker_offset: u32,
     #[serde(default)]
     pub heartbeat: bool,
     #[serde(default)]

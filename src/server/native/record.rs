@@ -19,12 +19,18 @@ pub(super) struct SessionRecord {
     #[serde(default)]
     pub nbest: Option<usize>,
     pub room: Option<String>,
-    /// Only a client that has named its recording has one. It may continue that with another stream.
+    /// A record of the first release has none.
     #[serde(default)]
     pub recording: Option<RecordingId>,
+    /// Whether the client has named its recording, and so can continue it with another stream.
+    #[serde(default)]
+    pub may_continue: bool,
     /// It is added to all the stream's times.
     #[serde(default)]
     pub offset: f64,
+    /// It is added to the number in each speaker's label.
+    #[serde(default)]
+    pub speaker_offset: u32,
     pub pcm: PcmDecoder,
     pub received_bytes: u64,
     /// The last finals, as they were sent.

@@ -74,8 +74,7 @@ pub(super) async fn wait_for_client(server: &Server, mut session: Session) {
     session.claims = None;
     // The last words matter only to a room's viewers. A client that can continue its recording will send
     // them again, and then without a cut in the middle of a word.
-    let may_continue =
-        session.protocol.record().recording.is_some() && !session.streams.has_ended();
+    let may_continue = session.protocol.record().may_continue && !session.streams.has_ended();
     if session.protocol.speaker().is_some() && !may_continue && session.streams.end().is_ok() {
         while session.publish_events().is_ok() && !session.streams.is_settled() {
             session.streams.progress().await;

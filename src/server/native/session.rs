@@ -48,7 +48,16 @@ impl Session {
         let request = query.request(server.nbest);
         let mut plan = request.validate_from(server, mode, server.diarisation).await?;
         plan.options.turns = query.turns;
-        let StreamQuery { sample_rate, encoding, room, recording, offset, resumable, .. } = query;
+        let StreamQuery {
+            sample_rate,
+            encoding,
+            room,
+            recording,
+            offset,
+            speaker_offset,
+            resumable,
+            ..
+        } = query;
         check_rate(sample_rate)?;
         if !(0.0..=MAX_OFFSET_SECONDS).contains(&offset) {
             return Err(Code::BadRequest.because("offset must be from 0 to a year, in seconds"));
@@ -57,8 +66,10 @@ impl Session {
             names: request.names,
             nbest: Some(request.alternatives),
             room,
-            recording: recording.as_deref().map(RecordingId::of),
+            may_continue: recording.is_some(),
+            recording: Some(recording.as_deref().map_or_else(RecordingId::random, RecordingId::of)),
             offset,
+            speaker_offset,
             pcm: PcmDecoder::new(encoding),
             received_bytes: 0,
             finals: VecDeque::new(),
@@ -134,10 +145,12 @@ fn speaker_of(server: &Server, record: &SessionRecord) -> Result<Option<Speaker>
 /// the first finals of this stream, which begins after them, so that nobody gets those words twice.
 fn continue_after_room(record: &mut SessionRecord, speaker: &Speaker) {
     let missed = speaker.finals_after(record.offset);
-    for (end, text) in &missed[missed.len().saturating_sub(KEPT_FINALS)..] {
+    for text in &missed[missed.len().saturating_sub(KEPT_FINALS)..] {
+        let Ok(segment) = serde_json::from_str::<Segment>(text) else { continue };
         record.finals.push_back(text.to_string());
         record.finals_made += 1;
-        record.offset = delayed(*end, WORD_TAIL_SECONDS);
+        record.offset = delayed(segment.end, WORD_TAIL_SECONDS);
+        record.speaker_offset = record.speaker_offset.max(segment.speaker_number().unwrap_or(0));
     }
 }
 

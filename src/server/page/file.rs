@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{FromRequest, Multipart, Query, Request, State};
+use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::IntoResponse;
 use futures_util::stream;
@@ -45,19 +46,36 @@ pub(super) async fn transcribe(
     Ok((headers, Body::from_stream(lines)))
 }
 
+/// Says whether a file would be taken. A browser hides a refusal that comes while it is still sending.
+pub(super) async fn check(
+    State(server): ServerState,
+    Query(pairs): QueryPairs,
+    headers: HeaderMap,
+) -> Result<(), Refusal> {
+    admit(&server, &pairs, &headers).map(drop).inspect_err(|refusal| server.count(refusal))
+}
+
+fn admit(
+    server: &Arc<Server>,
+    pairs: &[(String, String)],
+    headers: &HeaderMap,
+) -> Result<(Upload, Option<Speaker>), Refusal> {
+    let caller = server.admit("page", headers)?;
+    let given = |name: &str| pairs.iter().find(|pair| pair.0 == name).map(|pair| &pair.1[..]);
+    let recording = given("recording").map_or_else(RecordingId::random, RecordingId::of);
+    let room = given("room").map(|name| server.rooms.enter(name)).transpose()?;
+    let speaker = room.map(|room| Speaker::new(room, recording));
+    speaker.iter().try_for_each(Speaker::check_room)?;
+    Ok((Upload::begin(server, &caller.account, headers)?, speaker))
+}
+
 async fn begin(
     server: &Arc<Server>,
     pairs: &[(String, String)],
     request: Request,
 ) -> Result<FileReply, Refusal> {
-    let caller = server.admit("page", request.headers())?;
-    let given = |name: &str| pairs.iter().find(|pair| pair.0 == name).map(|pair| &pair.1[..]);
-    let recording = given("recording").map_or_else(RecordingId::random, RecordingId::of);
-    let room = given("room").map(|name| server.rooms.enter(name)).transpose()?;
-    let speaker = room.map(|room| Speaker::new(room, recording));
+    let (mut upload, speaker) = admit(server, pairs, request.headers())?;
     let mut options = RequestOptions::from_pairs(pairs)?;
-    let mut upload = Upload::begin(server, &caller.account, request.headers())?;
-
     let mut form = upload.wait_for(Multipart::from_request(request, &())).await?;
     let missing = || Code::BadRequest.because("the form must have the phrases, and then the file");
     let (mut field, mut phrases) =

@@ -70,7 +70,10 @@ pub(super) fn router(address: SocketAddr) -> Router<Arc<Server>> {
         .route("/page/room", get(setup::describe_room))
         .route("/page/phrases", post(setup::check_phrases))
         .route("/page/qr", post(setup::qr_code))
-        .route("/page/file", post(file::transcribe).layer(DefaultBodyLimit::disable()));
+        .route(
+            "/page/file",
+            get(file::check).post(file::transcribe).layer(DefaultBodyLimit::disable()),
+        );
     DOCUMENTS.iter().chain(SCRIPTS).fold(router, |router, &(path, kind, content)| {
         let headers = [
             (CONTENT_TYPE, kind),

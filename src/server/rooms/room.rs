@@ -19,7 +19,7 @@ const HEARD_ELSEWHERE: Duration = Duration::from_secs(4);
 pub(in crate::server) struct Room {
     /// Each viewer has a receiver.
     pub(super) state: watch::Sender<RoomState>,
-    /// Whoever changes the talk holds this, also where there is no file. Viewers never wait for it.
+    /// Whoever changes the talk holds this, also where there is no file. A viewer needs it only on arrival.
     file: Mutex<Option<TalkFile>>,
     is_failing: AtomicBool,
     max_bytes: usize,
@@ -77,7 +77,8 @@ impl Room {
         recording: &RecordingId,
         make: impl FnOnce(&RoomState) -> Option<TalkChange>,
     ) -> Option<Utf8Bytes> {
-        self.with_file(true, |mut file| {
+        let has_had_speaker = self.state.borrow().speaker.is_some();
+        self.with_file(has_had_speaker, |mut file| {
             let state = self.state.borrow();
             let message = state.talk.numbered(recording, make(&state)?);
             drop(state);

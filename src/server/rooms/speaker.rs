@@ -48,12 +48,12 @@ impl Speaker {
         });
     }
 
-    /// Returns the room's finals of this recording after the `time`, in order, each with its end.
-    pub fn finals_after(&self, time: f64) -> Vec<(f64, Utf8Bytes)> {
+    /// Returns the room's finals of this recording after the `time`, in order.
+    pub fn finals_after(&self, time: f64) -> Vec<Utf8Bytes> {
         self.room.refresh();
         let state = self.room.state.borrow();
         let finals = state.talk.finals_after(&self.recording, time);
-        let mut finals = Vec::from_iter(finals.map(|(end, text)| (end, text.clone())));
+        let mut finals = Vec::from_iter(finals.map(|(_, text)| text.clone()));
         finals.reverse();
         finals
     }

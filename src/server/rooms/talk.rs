@@ -235,8 +235,7 @@ pub(super) fn transcript(texts: &[Utf8Bytes]) -> Transcript {
         }
         if let Some(name) = segment.speaker.clone().and_then(|label| names.get(&(recording, label)))
         {
-            segment.speaker = Some(name.clone());
-            segment.words.iter_mut().for_each(|word| word.speaker = Some(name.clone()));
+            segment.set_speaker(name);
         }
         segment.delay(delay);
         transcript.duration = segment.end;

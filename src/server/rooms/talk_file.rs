@@ -3,11 +3,12 @@
 //! The first line is `sayso-room VERSION ID`, and each further line is a message. Whoever reads or writes holds the
 //! file's lock. A file that has grown too long is replaced, by one with another id.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::thread::sleep;
+use std::time::{Duration, Instant, SystemTime};
 
 use same_file::Handle;
 use tempfile::NamedTempFile;
@@ -18,12 +19,17 @@ use crate::server::snapshots::SnapshotDir;
 use crate::support::whole_file;
 
 const FORMAT: &str = "sayso-room 1 ";
+/// A replica that is frozen keeps its lock, and must not stop the captions on this one.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
+const LOCK_RETRY: Duration = Duration::from_millis(2);
 
 pub(super) struct TalkFile {
     dir: Arc<SnapshotDir>,
     path: PathBuf,
     /// The file as this replica last saw it, if there was one.
     seen: Option<SeenFile>,
+    /// Since when the lock has been tried in vain.
+    waiting_since: Option<Instant>,
 }
 
 struct SeenFile {
@@ -52,7 +58,7 @@ pub(super) struct LockedTalk<'a> {
 
 impl TalkFile {
     pub fn new(dir: &Arc<SnapshotDir>, room: &str) -> Self {
-        Self { path: dir.path(room), dir: dir.clone(), seen: None }
+        Self { path: dir.path(room), dir: dir.clone(), seen: None, waiting_since: None }
     }
 
     /// Waits for the lock, and reads what is new. If it `creates` a missing file, that has no messages.
@@ -78,13 +84,23 @@ impl TalkFile {
         Ok((LockedTalk { owner: self, file }, news))
     }
 
-    fn open(&self) -> io::Result<Option<File>> {
+    fn open(&mut self) -> io::Result<Option<File>> {
         loop {
             let file = match File::options().read(true).write(true).open(&self.path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
                 opened => opened?,
             };
-            file.lock()?;
+            match file.try_lock() {
+                Ok(()) => self.waiting_since = None,
+                Err(TryLockError::WouldBlock)
+                    if self.waiting_since.get_or_insert_with(Instant::now).elapsed()
+                        < LONGEST_WAIT =>
+                {
+                    sleep(LOCK_RETRY);
+                    continue;
+                }
+                Err(error) => return Err(error.into()),
+            }
             // The lock's last holder may have replaced or removed the file.
             if Handle::from_path(&self.path).ok() != Some(Handle::from_file(file.try_clone()?)?) {
                 continue;

@@ -18,6 +18,7 @@ const CHROMIUM_FLAGS: &str = "--headless --disable-gpu --disable-quic --disable-
 const FIREFOX_SETTINGS: &str = r#"
     user_pref("media.navigator.permission.disabled", true);
     user_pref("media.cubeb.sandbox", false);
+    user_pref("browser.download.alwaysOpenPanel", false);
     user_pref("network.proxy.type", 0);
     user_pref("network.captive-portal-service.enabled", false);
     user_pref("network.connectivity-service.enabled", false);
@@ -118,6 +119,7 @@ impl Browser {
     }
 
     /// Waits for a download, and removes it so that the next can have its name.
+    #[track_caller]
     pub fn downloaded(&self, name: &str) -> Vec<u8> {
         let path = self.folder.path(name);
         let content = eventually(|| fs::read(&path).ok().filter(|bytes| !bytes.is_empty()));
@@ -136,7 +138,7 @@ impl Drop for Browser {
         };
         let exceptions = Vec::from_iter(events.iter().filter(is_exception));
         if std::thread::panicking() {
-            eprintln!("{events:#?}");
+            eprintln!("{exceptions:#?}");
         } else {
             assert!(exceptions.is_empty(), "{exceptions:#?}");
         }

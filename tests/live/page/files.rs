@@ -9,6 +9,7 @@ use crate::process::alone;
 
 #[test]
 fn a_file_reads_as_on_the_command_line_and_its_words_can_be_heard() {
+    let _turn = alone();
     let (Some(browser), Some(mut ffmpeg)) = (Browser::chromium(""), tool("ffmpeg")) else { return };
     let (server, scratch) = (Server::tiny("max_upload_bytes: 2000000"), Scratch::new());
     let tab = Tab::open(&browser, &page_of(&server, ""));
@@ -46,6 +47,10 @@ fn a_file_reads_as_on_the_command_line_and_its_words_can_be_heard() {
         tab.wait_for_text(id, expected);
         assert_eq!(tab.text("problem").lines().count(), 1);
     }
+
+    let _server = tiny_at(&stop(server, "KILL"), "max_uploads: 0");
+    tab.open_file(&scratch.write("long.wav", vec![0; 50_000_000]));
+    tab.wait_for_text("problem", "The server is full.");
 }
 
 #[test]
@@ -68,8 +73,7 @@ fn a_dropped_file_shows_its_progress_stop_stops_it_and_silence_is_named() {
             document.body.dispatchEvent(new DragEvent('drop', {dataTransfer, bubbles: true}));
         }, 0",
     );
-    let mut hour = two_sentences().repeat(360);
-    hour.truncate(3600 * RATE);
+    let hour = Vec::from_iter(two_sentences().into_iter().cycle().take(3600 * RATE));
     tab.open_file(&scratch.write("hour.wav", wav(&hour, 1, RATE as u32)));
     tab.wait_for_text("finals", "kettle");
     tab.wait_until("$('#progress').value > 0 && $('#progress').value < 0.5");

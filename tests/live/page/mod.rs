@@ -1,4 +1,4 @@
-//! The caption page in real browsers.
+//! The caption page in real browsers. A browser takes much of the cores, so each test runs alone.
 
 mod browser;
 mod files;

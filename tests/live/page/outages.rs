@@ -7,7 +7,7 @@ use super::browser::Browser;
 use super::relay::{Network, Relay};
 use super::tab::Tab;
 use super::*;
-use crate::process::alone;
+use crate::process::{alone, eventually};
 
 /// One sentence of ten seconds.
 const MEETING: &str = "tests/fixtures/meeting.flac";
@@ -74,19 +74,23 @@ fn no_word_is_lost_when_a_server_that_saves_its_streams_is_stopped_or_killed() {
 fn viewers_get_no_sentence_twice_after_an_outage_that_the_speaker_s_stream_does_not_survive() {
     let (_turn, scratch) = (alone(), Scratch::new());
     let Some(browser) = Browser::chromium(&microphone(&scratch, &two_sentences())) else { return };
-    let Some(server) = Server::real("serve: {resume_timeout_ms: 100}") else { return };
+    let Some(server) = Server::real("serve: {max_streams: 1}") else { return };
     let relay = Relay::to(&server.address);
     let speaker = Tab::open(&browser, &format!("http://{}/", relay.address));
     let viewer = Tab::open(&browser, &page_of(&server, "?room=hall"));
     speaker.press("summary");
     speaker.type_in("#room", "hall");
     speaker.start_or_stop();
-    speaker.wait_for_text("status", "Listening");
+    speaker.wait_for_text("captions", "please");
     // The room gets a final that the speaker does not, and half of the next sentence.
     relay.set(Network::OneWay);
     viewer.wait_for_text("captions", "morning");
     relay.set(Network::Cut);
-    server.wait_for_metric("streams", 0.0);
+    // A newcomer ends the stream that waits to be resumed, as a minute without its client would.
+    eventually(|| {
+        let (mut newcomer, first) = server.try_stream("");
+        (first["type"] == "ready").then(|| newcomer.end())
+    });
     relay.set(Network::Up);
     for tab in [speaker, viewer] {
         tab.wait_for_text("finals", "delay");
@@ -133,7 +137,36 @@ fn after_two_minutes_without_a_server_the_words_are_there_and_the_audio_can_be_s
 }
 
 #[test]
+fn leaving_during_an_outage_keeps_the_audio_and_a_new_stream_gives_nobody_another_s_name() {
+    let (_turn, scratch) = (alone(), Scratch::new());
+    let speech =
+        [clip(KETTLE), vec![0.0; 4 * RATE], clip("tests/fixtures/john/garden.flac")].concat();
+    let Some(browser) = Browser::chromium(&microphone(&scratch, &speech)) else { return };
+    let Some(server) = Server::real("speakers: true") else { return };
+    let tab = Tab::open(&browser, &page_of(&server, ""));
+    tab.press("summary");
+    tab.type_in("#room", "hall");
+    tab.start_or_stop();
+    tab.wait_for_text("finals", "S1: ");
+    let address = stop(server, "KILL");
+    tab.click("#finals b", 1);
+    tab.keys("Linda\n");
+    tab.wait_for_text("problem", "Viewers will get the correction later");
+    tab.wait_until("/0:[1-5]/.test($('#leftover-length').textContent)");
+    tab.leave();
+
+    let server = Server::start(real(&["serve", "--bind", &address]).unwrap(), "");
+    let tab = Tab::open(&browser, &page_of(&server, ""));
+    tab.wait_for_text("problem", "the room no longer holds that line");
+    tab.press("#transcribe-rest");
+    tab.wait_for_text("status", "Done");
+    let garden = "S2: i will do that when i have finished working in the garden";
+    assert_eq!(tab.finals(), [&format!("Linda: {KETTLE_TEXT}"), garden]);
+}
+
+#[test]
 fn a_frozen_server_and_a_silent_network_are_noticed() {
+    let _turn = alone();
     let Some(browser) = Browser::chromium("") else { return };
     let server = Server::tiny("");
     let relay = Relay::to(&server.address);

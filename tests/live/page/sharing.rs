@@ -5,11 +5,13 @@ use std::process::Command;
 use super::browser::Browser;
 use super::tab::Tab;
 use super::*;
+use crate::process::alone;
 use crate::skip::skip;
 use crate::talks::*;
 
 #[test]
 fn the_qr_code_and_the_copied_link_bring_a_phone_in_without_the_speaker_s_key() {
+    let _turn = alone();
     let (Some(browser), Some(_)) = (Browser::chromium(""), tool("zbarimg")) else { return };
     let folder = Scratch::new();
     let server = tiny_at("0.0.0.0:0", &(store_talk(&folder, 2) + ", api_keys: [operator]"));
@@ -44,6 +46,7 @@ fn the_qr_code_and_the_copied_link_bring_a_phone_in_without_the_speaker_s_key() 
 
 #[test]
 fn a_room_s_name_is_checked_as_it_is_typed_in_any_script() {
+    let _turn = alone();
     let Some(browser) = Browser::chromium("") else { return };
     let server = Server::tiny("");
     let speaker = Tab::open(&browser, &page_of(&server, ""));

@@ -80,6 +80,7 @@ fn names_apply_as_they_are_typed_and_a_bad_line_ends_no_recording() {
 
 #[test]
 fn a_start_that_fails_says_why_and_leaves_the_microphone_closed() {
+    let _turn = alone();
     let Some(browser) = Browser::chromium("") else { return };
     let server = Server::tiny("max_streams: 1");
     let tab = Tab::open(&browser, &page_of(&server, ""));
@@ -110,6 +111,7 @@ fn a_start_that_fails_says_why_and_leaves_the_microphone_closed() {
 
 #[test]
 fn a_wrong_or_missing_key_is_explained_and_can_be_given_later() {
+    let _turn = alone();
     let Some(browser) = Browser::chromium("") else { return };
     let server = Server::tiny("api_keys: ['fifty:50%']");
     let asked = |tab: &Tab, text| tab.wait_for_text("key-label", text);
@@ -181,9 +183,9 @@ fn the_model_language_and_speakers_are_chosen_and_names_reach_viewers_and_downlo
     viewer.wait_for_text("finals", "Linda: Please");
     assert_eq!(seen_by_viewer(), speaker.evaluate(labels));
     speaker.audit("speaker-named");
-    for theme in ["Light", "High contrast", "Dark"] {
+    for theme in ["Light", "Contrast", "Dark"] {
         viewer.choose("#theme", theme);
-        viewer.audit(&format!("viewer-{}", theme.to_lowercase().replace(' ', "-")));
+        viewer.audit(&format!("viewer-{}", theme.to_lowercase()));
     }
     for cues in [speaker.download("Microphone", "vtt"), viewer.download("hall", "vtt")] {
         assert!(cues.contains("<v Linda>") && cues.contains("<v John &lt;i&gt;>"), "{cues}");
@@ -194,6 +196,7 @@ fn the_model_language_and_speakers_are_chosen_and_names_reach_viewers_and_downlo
 
 #[test]
 fn another_microphone_can_be_chosen() {
+    let _turn = alone();
     let Some(browser) = Browser::chromium("") else { return };
     let server = Server::tiny("");
     let tab = Tab::open(&browser, &page_of(&server, ""));

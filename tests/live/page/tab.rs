@@ -44,6 +44,10 @@ impl<'a> Tab<'a> {
         tab
     }
 
+    pub fn leave(self) {
+        self.call("browsingContext.navigate", json!({"url": "about:blank", "wait": "complete"}));
+    }
+
     pub fn reload(&self) {
         self.call("browsingContext.reload", json!({"wait": "complete"}));
         self.wait_until("!document.body.hidden");
@@ -115,6 +119,7 @@ impl<'a> Tab<'a> {
 
     /// Presses a key for each character.
     pub fn keys(&self, text: &str) {
+        self.call("browsingContext.activate", json!({}));
         let strokes = text
             .replace('\n', ENTER)
             .chars()
@@ -205,6 +210,7 @@ impl<'a> Tab<'a> {
         json!({"sharedId": self.run(&format!("document.querySelector('{selector}')"))["sharedId"]})
     }
 
+    #[track_caller]
     pub fn download(&self, name: &str, extension: &str) -> String {
         self.press(&format!("[value={extension}]"));
         String::from_utf8(self.browser.downloaded(&format!("{name}.{extension}"))).unwrap()

@@ -24,6 +24,7 @@ fn speak(server: &Server) -> String {
 
 #[test]
 fn the_text_stays_through_a_cut_the_talk_s_end_and_a_restart_and_nothing_comes_twice() {
+    let _turn = alone();
     let (Some(browser), folder) = (Browser::chromium(""), Scratch::new()) else { return };
     let setting = store_talk(&folder, 31);
     let mut server = Server::tiny(&setting);
@@ -45,6 +46,8 @@ fn the_text_stays_through_a_cut_the_talk_s_end_and_a_restart_and_nothing_comes_t
         viewer.wait_for_text("status", "Waiting for the speaker");
         assert_eq!(viewer.finals(), expected);
     }
+    viewer.download("hall", "srt");
+    viewer.wait_for_text("problem", "The server has lost part of this talk");
     drop(server);
     assert_eq!(viewer.download("hall", "txt"), expected.join("\n") + "\n");
     viewer.press("[value=srt]");
@@ -54,6 +57,7 @@ fn the_text_stays_through_a_cut_the_talk_s_end_and_a_restart_and_nothing_comes_t
 
 #[test]
 fn a_reader_keeps_their_sentence_at_any_size_and_can_go_back_to_the_live_end() {
+    let _turn = alone();
     let (Some(browser), folder) = (Browser::chromium(""), Scratch::new()) else { return };
     let server = Server::tiny(&store_talk(&folder, THREE_HOURS));
     let viewer = Tab::open(&browser, &page_of(&server, "?room=hall"));
@@ -93,6 +97,7 @@ fn a_reader_keeps_their_sentence_at_any_size_and_can_go_back_to_the_live_end() {
 
 #[test]
 fn a_phone_shows_whole_why_there_are_no_captions_and_keeps_its_colours() {
+    let _turn = alone();
     let Some(browser) = Browser::chromium("") else { return };
     let server = Server::tiny("max_viewers: 1");
     let page = page_of(&server, "?room=The Main Hall of the Old Town Library");
@@ -101,7 +106,7 @@ fn a_phone_shows_whole_why_there_are_no_captions_and_keeps_its_colours() {
     first.wait_for_text("hint", "The captions will appear here.");
     first.audit("viewer-waiting");
     let paper = "getComputedStyle(document.documentElement).backgroundColor";
-    first.choose("#theme", "High contrast");
+    first.choose("#theme", "Contrast");
     let second = Tab::open(&browser, &page);
     second.wait_for_text("status", "all the viewers it can take");
     assert_eq!(second.evaluate(paper), "rgb(0, 0, 0)");
@@ -110,6 +115,7 @@ fn a_phone_shows_whole_why_there_are_no_captions_and_keeps_its_colours() {
 
 #[test]
 fn the_overlay_takes_its_look_from_its_address_and_never_brings_words_back() {
+    let _turn = alone();
     let (Some(browser), folder) = (Browser::chromium(""), Scratch::new()) else { return };
     let server = Server::tiny(&store_talk(&folder, 3));
     let query = "?room=hall&overlay&size=40&Lines=3&colour=ffcc00&background=navy";

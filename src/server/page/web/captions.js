@@ -96,7 +96,7 @@ export function wordElement(line, word) {
  * @param {string} text
  */
 function wordsOf(text) {
-  return [...text.matchAll(/(\S+)(\s*)/g)].map(([, word, space]) => {
+  return [...text.matchAll(/([^ \n]+)([ \n]*)/g)].map(([, word, space]) => {
     const endsSentence = /[.?!…]["”»)]?$/.test(word) && !ABBREVIATION.test(word);
     return { text: word, after: space === " " && endsSentence ? "\n" : space };
   });

@@ -83,14 +83,14 @@ export function address(path, query = {}) {
 }
 
 /**
- * Opens a websocket, and gives each event to `take`. Resolves with what has ended it.
+ * Opens a websocket, and gives each event to `onEvent`. Resolves with what has ended it.
  * @param {string} path
  * @param {Query} query
- * @param {(event: ServerEvent, socket: WebSocket) => void} take
+ * @param {(event: ServerEvent, socket: WebSocket) => void} onEvent
  * @param {AbortSignal} [signal]
  * @returns {Promise<Ending>}
  */
-export function converse(path, query, take, signal) {
+export function converse(path, query, onEvent, signal) {
   if (signal?.aborted) return Promise.resolve(STOPPED);
   const url = address(path, { ...query, heartbeat: true });
   url.protocol = url.protocol.replace("http", "ws");
@@ -117,7 +117,7 @@ export function converse(path, query, take, signal) {
       watch();
       const event = JSON.parse(data);
       if (event.type === "done" || event.type === "error") end(event);
-      else take(event, socket);
+      else onEvent(event, socket);
     };
   });
 }

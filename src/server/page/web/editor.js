@@ -5,7 +5,7 @@
 import * as captions from "./captions.js";
 import { element, part, setProblem, setText } from "./ui.js";
 
-/** A word sounds about this long before and after the times that it is given. */
+/** Playing begins this long before a word, and ends this long after its line. */
 const MARGIN_SECONDS = 0.2;
 
 const [view, form] = [part("captions"), element("editor", HTMLFormElement)];
@@ -31,7 +31,9 @@ export function editTake(shown, onCorrected) {
 
   view.onclick = onClick;
   view.onkeydown = onKey;
-  form.onkeydown = ({ key }) => key === "Escape" && leave();
+  form.onkeydown = ({ key }) => {
+    if (key === "Escape") leave();
+  };
   form.onsubmit = (event) => {
     event.preventDefault();
     apply();

@@ -3,7 +3,15 @@
 /** @import { Take } from "./take.js" */
 /** @import { Ending, ServerEvent } from "./types.js" */
 
-import { address, authorization, Refused, SILENCE_MS, STOPPED, UNREACHABLE } from "./connection.js";
+import {
+  address,
+  authorization,
+  Refused,
+  request,
+  SILENCE_MS,
+  STOPPED,
+  UNREACHABLE,
+} from "./connection.js";
 import { loadOffer } from "./offer.js";
 import { phrases } from "./phrases.js";
 import * as takes from "./takes.js";
@@ -30,6 +38,7 @@ export async function transcribeFile(take, file, maxBytes, stopped) {
   form.append("phrases", phrases.join("\n"));
   form.append("file", file);
   const url = address("page/file", { ...take.record.options, recording: take.record.id });
+  await request("GET", url);
   setStatus(`Sending ${file.name}`, "live");
   showProgress(0, "");
   bar.hidden = false;
@@ -73,55 +82,57 @@ function showProgress(share, text) {
 }
 
 /**
- * Gives each line of the reply to `take`, and resolves with what has ended it. It does not use `fetch`,
+ * Gives each line of the reply to `onEvent`, and resolves with what has ended it. It does not use `fetch`,
  * which cannot tell how much has been sent.
  * @param {URL} url
  * @param {FormData} form
  * @param {(share: number) => void} onSent
- * @param {(event: ServerEvent) => void} take
+ * @param {(event: ServerEvent) => void} onEvent
  * @param {AbortSignal} stopped
  * @returns {Promise<Ending>}
  */
-function upload(url, form, onSent, take, stopped) {
+function upload(url, form, onSent, onEvent, stopped) {
   if (stopped.aborted) return Promise.resolve(STOPPED);
-  const request = new XMLHttpRequest();
+  const sender = new XMLHttpRequest();
   /** @type {Ending} */
   let ending = UNREACHABLE;
-  let read = 0;
+  let [sent, read] = [0, 0];
   // Only the reply has heartbeats. A slow line can show no progress for long while a file is sent.
-  const watch = afterPause(() => request.abort(), SILENCE_MS);
+  const watch = afterPause(() => sender.abort(), SILENCE_MS);
   const watchSending = afterPause(() => {
-    if (request.readyState === request.OPENED)
-      loadOffer().then(watchSending, () => request.abort());
+    const before = sent;
+    const giveUp = () => sent === before && sender.readyState === sender.OPENED && sender.abort();
+    if (sender.readyState === sender.OPENED) loadOffer().then(watchSending, giveUp);
   }, SENDING_CHECK_MS);
   const readLines = (/** @type {number} */ end) => {
-    const lines = request.responseText.slice(read, end).split("\n");
+    const lines = sender.responseText.slice(read, end).split("\n");
     read = end;
     for (const event of lines.filter(Boolean).map((line) => JSON.parse(line))) {
       if (event.type === "done" || event.type === "error") ending = event;
-      else take(event);
+      else onEvent(event);
     }
   };
-  request.upload.onprogress = ({ loaded, total }) => {
+  sender.upload.onprogress = ({ loaded, total }) => {
+    sent = loaded;
     watchSending();
     onSent(loaded / total);
   };
-  request.onprogress = () => {
+  sender.onprogress = () => {
     watch();
-    if (request.status === 200) readLines(request.responseText.lastIndexOf("\n") + 1);
+    if (sender.status === 200) readLines(sender.responseText.lastIndexOf("\n") + 1);
   };
   // A refusal is one line without an end. A proxy's own error is no JSON.
-  request.onload = () => {
-    const isJson = request.getResponseHeader("Content-Type")?.includes("json");
-    if (isJson) readLines(request.responseText.length);
+  sender.onload = () => {
+    const isJson = sender.getResponseHeader("Content-Type")?.includes("json");
+    if (isJson) readLines(sender.responseText.length);
   };
   stopped.addEventListener("abort", () => {
     ending = STOPPED;
-    request.abort();
+    sender.abort();
   });
-  request.open("POST", url);
-  request.setRequestHeader("Authorization", authorization());
-  request.send(form);
+  sender.open("POST", url);
+  sender.setRequestHeader("Authorization", authorization());
+  sender.send(form);
   watchSending();
-  return new Promise((resolve) => request.addEventListener("loadend", () => resolve(ending)));
+  return new Promise((resolve) => sender.addEventListener("loadend", () => resolve(ending)));
 }

@@ -15,6 +15,11 @@ import { afterPause, element, setProblem, setStatus } from "./ui.js";
 const SUSPECT_ZEROS_SECONDS = 3;
 /** An hour of audio takes about 350 MB of the browser's memory. */
 const LONGEST_OUTAGE_SECONDS = 3600;
+/**
+ * During an outage the audio is stored, in case the page is closed. All of it is written each time, so
+ * that waits for so many seconds, or for this share of its length.
+ */
+const [STORE_SECONDS, STORE_SHARE] = [3, 0.05];
 /** After Stop, a server that is away has this long to come back for the last words. */
 const LAST_CHANCE_MS = 4000;
 const OVERLOAD_NOTICE_MS = 8000;
@@ -30,7 +35,7 @@ const endOverloadNotice = afterPause(() => setProblem("overload"), OVERLOAD_NOTI
 export async function listen(take, source, stopped) {
   const microphone = await Microphone.open(source, stopped);
   const audio = new KeptAudio(microphone.context.sampleRate);
-  const stream = new Stream(audio, { ...take.record.options, recording: take.record.id });
+  const stream = new Stream(audio, { ...take.record.options, recording: take.record.id }, []);
   const ended = new AbortController();
   const end = async (problem = "") => {
     if (problem) setProblem("source", problem);
@@ -40,16 +45,28 @@ export async function listen(take, source, stopped) {
     stream.end();
     ended.abort();
   };
-  let lastSound = 0;
+  let [lastSound, storeAt] = [0, 0];
+  const watchPackets = afterPause(() => {
+    if (!level.hidden) setProblem("silence", "The browser has interrupted the sound.");
+  }, SUSPECT_ZEROS_SECONDS * 1000);
   microphone.onpacket = (samples) => {
     stream.push(samples.buffer);
+    watchPackets();
     take.record.duration = audio.secondsAt(audio.end);
+    const keptSeconds = audio.secondsAt(audio.end - audio.start);
+    if (stream.isConnected) {
+      if (take.leftover) take.setLeftover(null).then(takes.showControls);
+      storeAt = take.record.duration + STORE_SECONDS;
+    } else if (takes.shownTake() === take && take.record.duration > storeAt) {
+      keepLeftover(take, stream).then(takes.showControls);
+      storeAt = take.record.duration + Math.max(STORE_SECONDS, STORE_SHARE * keptSeconds);
+    }
     const peak = samples.reduce((most, sample) => Math.max(most, Math.abs(sample)), 0);
     level.value = Math.max(20 * Math.log10(peak / 32768), level.value - 2);
     if (peak > 0) lastSound = take.record.duration;
     const isMute = source !== TAB && take.record.duration - lastSound > SUSPECT_ZEROS_SECONDS;
     setProblem("silence", isMute ? "The microphone is silent. Is it muted, or not allowed?" : "");
-    if (audio.secondsAt(audio.end - audio.start) > LONGEST_OUTAGE_SECONDS) {
+    if (keptSeconds > LONGEST_OUTAGE_SECONDS) {
       end("The recording has stopped, since the server was away for an hour.");
     }
   };
@@ -76,13 +93,24 @@ export async function listen(take, source, stopped) {
  * @param {AbortSignal} stopped
  */
 export async function transcribeLeftover(take, stopped) {
-  const { leftover, options, id } = take.record;
+  const [{ options, id }, leftover] = [take.record, take.leftover];
   if (!leftover) return;
   const audio = new KeptAudio(leftover.sampleRate, leftover.start);
-  const stream = new Stream(audio, { ...options, recording: id });
-  stream.push(await leftover.samples.arrayBuffer());
+  audio.push(await leftover.samples.arrayBuffer());
+  const stream = new Stream(audio, { ...options, recording: id }, take.segments);
   stream.end();
   await transcribe(take, stream, "Transcribing", stopped, stopped);
+}
+
+/**
+ * @param {Take} take
+ * @param {Stream} stream
+ */
+async function keepLeftover(take, stream) {
+  await Promise.all([
+    take.store(),
+    take.setLeftover(stream.audio.leftoverFrom(stream.untranscribedFrom)),
+  ]);
 }
 
 /**
@@ -126,9 +154,10 @@ async function transcribe(take, stream, activity, ended, cancelled) {
       onLost,
       AbortSignal.any([givenUp.signal, cancelled ?? givenUp.signal]),
     );
-    take.record.leftover = take.record.unfinished = null;
+    take.record.unfinished = null;
+    if (take.leftover) await take.setLeftover(null);
   } catch (error) {
-    take.record.leftover = stream.audio.leftoverFrom(stream.untranscribedFrom);
+    if (takes.shownTake() === take) await keepLeftover(take, stream);
     throw error;
   } finally {
     phraseEvents.removeEventListener("change", usePhrases);

@@ -78,6 +78,8 @@ export class Microphone {
     if (!track) {
       throw new Error("That has no sound. In Chrome or Edge, choose a tab and share its audio.");
     }
+    // A phone suspends it for a call.
+    this.context.onstatechange = () => this.context.resume().catch(() => {});
     track.onended = () => this.onended();
     await this.context.audioWorklet.addModule("page/worklet.js");
     const packer = new AudioWorkletNode(this.context, "packer", {
@@ -91,6 +93,7 @@ export class Microphone {
 
   /** Resolves after the last packet. */
   async close() {
+    this.context.onstatechange = null;
     for (const track of this.media.getTracks()) track.stop();
     // It fails if it has been closed before.
     await this.context.close().catch(() => {});

@@ -13,6 +13,8 @@ const ONLY_HERE =
   "Phones cannot reach this server, since it listens only on this computer. Start it with " +
   "--bind 0.0.0.0:PORT and a key in SAYSO_API_KEY. These links work on this computer.";
 const NO_TOKEN = "Viewers will be asked for a key, since yours cannot make one for them.";
+const FOR_A_DAY = "These links work for a day.";
+const NOT_SECURE = "Without HTTPS, the page cannot keep a phone's screen on.";
 
 const [field, link] = ["room", "link"].map((id) => element(id, HTMLInputElement));
 const [hosts, code] = [element("host", HTMLSelectElement), element("qr", HTMLImageElement)];
@@ -65,7 +67,7 @@ export async function checkRoom() {
     setText("viewers", `${name}: ${viewers} ${viewers === 1 ? "viewer" : "viewers"}`);
     await showLinks(name);
   } catch {
-    setText("viewers", "");
+    for (const id of ["viewers", "room-notes"]) setText(id, "");
   }
 }
 
@@ -96,7 +98,12 @@ async function showLinks(name) {
   if (picture) code.src = URL.createObjectURL(new Blob([picture], { type: "image/svg+xml" }));
   code.hidden = !picture;
   part("host-field").hidden = !isLocal || hosts.length < 2;
-  setText("share-notes", isReachable ? (token === null ? NO_TOKEN : "") : ONLY_HERE);
+  const notes = [
+    !isReachable && ONLY_HERE,
+    token === null ? NO_TOKEN : token && FOR_A_DAY,
+    isReachable && viewer.protocol === "http:" && NOT_SECURE,
+  ];
+  setText("share-notes", notes.filter(Boolean).join(" "));
   part("share").hidden = false;
 }
 

@@ -24,10 +24,10 @@ const picker = element("file", HTMLInputElement);
 let current = null;
 
 export async function setUpSpeaker() {
-  setText("hint", "Start the microphone, or drop a recording here.");
   setUpPhrases();
   setUpSharing();
   setUpSettings(showState);
+  showState();
   await takes.setUpTakes();
 
   let pressedAt = -Infinity;
@@ -135,6 +135,7 @@ async function record(chooseTake, transcribe) {
 
 function showState() {
   const start = chosenSource() === TAB ? "Start with a tab" : "Start microphone";
+  setText("hint", current ? "The words will appear here." : `${start}, or drop a recording here.`);
   setText("listen", current ? "Stop" : start);
   for (const control of document.querySelectorAll("[data-while-idle]")) {
     control.toggleAttribute("disabled", current !== null);

@@ -1,10 +1,11 @@
 // What the browser keeps from one visit to the next. Nothing here is sent to the server.
 
-/** @import { Segment, TakeRecord } from "./types.js" */
+/** @import { Leftover, Segment, TakeRecord } from "./types.js" */
 
 import { messageOf, setProblem } from "./ui.js";
 
 const PREFIX = "sayso.";
+const STORES = ["takes", "segments", "leftovers"];
 
 /**
  * A browser that blocks a site's storage throws when that is so much as named. The page then works
@@ -60,6 +61,7 @@ async function openDatabase() {
     request.result.createObjectStore("takes", { keyPath: "id" });
     // A segment is stored by itself, so that a final costs as little in the third hour as in the first.
     request.result.createObjectStore("segments");
+    request.result.createObjectStore("leftovers");
   };
   return resultOf(request);
 }
@@ -67,14 +69,14 @@ async function openDatabase() {
 /**
  * Resolves when the `work` is stored. If it cannot be, the user is told, and the result is undefined.
  * @template T
- * @param {(takes: IDBObjectStore, segments: IDBObjectStore) => IDBRequest<T>} work
+ * @param {(...stores: IDBObjectStore[]) => IDBRequest<T>} work It gets the `STORES`.
  * @returns {Promise<T | undefined>}
  */
 async function transact(work) {
   try {
     database ??= openDatabase();
-    const transaction = (await database).transaction(["takes", "segments"], "readwrite");
-    const request = work(transaction.objectStore("takes"), transaction.objectStore("segments"));
+    const transaction = (await database).transaction(STORES, "readwrite");
+    const request = work(...STORES.map((name) => transaction.objectStore(name)));
     await new Promise((resolve, reject) => {
       transaction.oncomplete = resolve;
       transaction.onabort = () => reject(transaction.error);
@@ -116,16 +118,34 @@ export async function writeTake(record, changed) {
   });
 }
 
+/**
+ * @param {string} id
+ * @returns {Promise<Leftover | null>}
+ */
+export async function readLeftover(id) {
+  return (await transact((_, __, leftovers) => leftovers.get(id))) ?? null;
+}
+
+/**
+ * @param {string} id
+ * @param {Leftover | null} leftover
+ */
+export async function writeLeftover(id, leftover) {
+  await transact((_, __, leftovers) => leftovers.put(leftover, id));
+}
+
 /** @param {string} id */
 export async function deleteTake(id) {
-  await transact((takes, segments) => {
+  await transact((takes, segments, leftovers) => {
+    leftovers.delete(id);
     segments.delete(segmentsOf(id));
     return takes.delete(id);
   });
 }
 
 export async function deleteTakes() {
-  await transact((takes, segments) => {
+  await transact((takes, segments, leftovers) => {
+    leftovers.clear();
     segments.clear();
     return takes.clear();
   });

@@ -2,7 +2,7 @@
 // forgotten it, by sending its audio again.
 
 /** @import { KeptAudio } from "./kept-audio.js" */
-/** @import { Query, ServerEvent } from "./types.js" */
+/** @import { Query, Segment, ServerEvent } from "./types.js" */
 
 import { askForNewKey, converse, pause, Refused, STOPPED } from "./connection.js";
 
@@ -30,6 +30,7 @@ export class Stream {
   #isEndSent = false;
   #timer = 0;
   #lastTextAt = 0;
+  #speakerLabels = 0;
   /** All speech before the first time has had its final, and none begins before the second. */
   #finalEnd = -Infinity;
   #nextStart = Infinity;
@@ -39,10 +40,12 @@ export class Stream {
   /**
    * @param {KeptAudio} audio
    * @param {Query} options
+   * @param {Segment[]} finals Those that the recording has already.
    */
-  constructor(audio, options) {
+  constructor(audio, options, finals) {
     this.audio = audio;
     this.options = { ...options, sample_rate: audio.sampleRate, resumable: true };
+    for (const segment of finals) this.#pass(segment);
   }
 
   get isConnected() {
@@ -79,20 +82,21 @@ export class Stream {
 
   /**
    * Resolves after the last final. Once it has connected, it tries again for as long as it takes.
-   * @param {(event: ServerEvent) => void} take
+   * @param {(event: ServerEvent) => void} onEvent
    * @param {(cause: Refused) => void} onLost
    * @param {AbortSignal} signal
    */
-  async run(take, onLost, signal) {
+  async run(onEvent, onLost, signal) {
     let hasConnected = false;
     const receive = (/** @type {ServerEvent} */ event, /** @type {WebSocket} */ socket) => {
       hasConnected = true;
       this.#follow(event, socket);
-      take(event);
+      onEvent(event);
     };
     for (;;) {
       // A proxy needs the room to choose a replica, also when resuming.
-      const query = { ...this.options, offset: this.untranscribedFrom, ...this.#remote };
+      const offsets = { offset: this.untranscribedFrom, speaker_offset: this.#speakerLabels };
+      const query = { ...this.options, ...offsets, ...this.#remote };
       const ending = await converse("v1/stream", query, receive, signal);
       this.#socket = null;
       if (ending.type === "done") return;
@@ -122,15 +126,23 @@ export class Stream {
       this.#send();
     } else if (event.type === "final" && this.#remote) {
       this.#remote.finals += 1;
-      [this.#finalEnd, this.#nextStart, this.#transcribedUntil] = [event.end, Infinity, undefined];
-      this.audio.dropBefore(event.end);
+      this.#pass(event);
     } else if (event.type === "partial" && event.text) {
       this.#nextStart = event.start;
     }
     if (event.type !== "heartbeat") this.#lastTextAt = Date.now();
-    else if (Date.now() - this.#lastTextAt > 2000 * QUIET_SECONDS) {
+    else if (Date.now() - this.#lastTextAt > 2 * QUIET_SECONDS * 1000) {
       this.audio.dropBefore(this.audio.secondsAt(this.#sent) - QUIET_SECONDS);
     }
+  }
+
+  /** @param {Segment} segment A final, whose audio is not needed again. */
+  #pass({ end, speaker }) {
+    const label = Number(speaker?.match(/^S(\d+)$/)?.[1] ?? 0);
+    this.#speakerLabels = Math.max(this.#speakerLabels, label);
+    if (this.audio.positionAt(end) <= this.audio.start) return;
+    [this.#finalEnd, this.#nextStart, this.#transcribedUntil] = [end, Infinity, undefined];
+    this.audio.dropBefore(end);
   }
 
   #send() {

@@ -1,20 +1,23 @@
 // The transcript of one recording. Each change is stored at once, and sent on to its room.
 
-/** @import { Correction, PartialText, Query, Segment, TakeRecord, Word } from "./types.js" */
+/** @import { Correction, Leftover, PartialText, Query, Segment, TakeRecord, Word } from "./types.js" */
 
 import { address, escaped, Refused, request } from "./connection.js";
-import { readSegments, writeTake } from "./store.js";
+import { deleteTake, readLeftover, readSegments, writeLeftover, writeTake } from "./store.js";
 
 /** Partials come many times a second, and are stored at most this often. */
 const PARTIAL_STORE_MS = 1000;
 const SEPARATORS = { line: "\n", paragraph: "\n\n" };
 
 export class Take {
-  /** @type {Segment[]} They are there after `load`. */
+  /** @type {Segment[]} They are there after `load`, as is the leftover. */
   segments = [];
+  /** @type {Leftover | null} */
+  leftover = null;
   /** @type {File | undefined} An opened file's sound, which a reload does not keep. */
   file;
   #isLoaded = false;
+  #isDeleted = false;
   #isSending = false;
   #storedAt = 0;
 
@@ -36,7 +39,6 @@ export class Take {
       options,
       names: {},
       unfinished: null,
-      leftover: null,
       unsent: [],
     });
     take.#isLoaded = true;
@@ -44,8 +46,21 @@ export class Take {
   }
 
   async load() {
-    const segments = this.#isLoaded ? null : await readSegments(this.record.id);
-    if (segments && !this.#isLoaded) [this.segments, this.#isLoaded] = [segments, true];
+    if (this.#isLoaded) return;
+    const stored = await Promise.all([readSegments(this.record.id), readLeftover(this.record.id)]);
+    if (!this.#isLoaded) [this.segments, this.leftover] = stored;
+    this.#isLoaded = true;
+  }
+
+  delete() {
+    this.#isDeleted = true;
+    return deleteTake(this.record.id);
+  }
+
+  /** @param {Leftover | null} leftover */
+  async setLeftover(leftover) {
+    this.leftover = leftover;
+    await writeLeftover(this.record.id, leftover);
   }
 
   get hasWords() {
@@ -53,10 +68,12 @@ export class Take {
   }
 
   /** @param {number} [index] That of a segment which is new or has changed. */
-  store(index) {
+  async store(index) {
+    // A correction that was being sent must not bring a deleted take back.
+    if (this.#isDeleted) return;
     this.#storedAt = Date.now();
     const changed = index === undefined ? undefined : { index, segment: this.segments[index] };
-    return writeTake(this.record, changed);
+    await writeTake(this.record, changed);
   }
 
   /** @param {Segment} segment */
@@ -125,20 +142,17 @@ export class Take {
     return segments;
   }
 
-  /** Sends the corrections that the room lacks, in order. It fails if one has to wait. */
-  async sendCorrections() {
+  /**
+   * Sends the corrections that the room lacks, in order. It fails if one has to wait.
+   * @param {() => void} onDropped Is called for one that the room will never take.
+   */
+  async sendCorrections(onDropped) {
     const { id, options, unsent } = this.record;
     if (this.#isSending) return;
     this.#isSending = true;
     try {
       while (unsent.length > 0) {
-        const url = address(`v1/rooms/${escaped(String(options.room))}/corrections`);
-        await request("POST", url, { recording: id, ...unsent[0] }).catch((error) => {
-          // One that the server will never take must not hold up the others.
-          if (!(error instanceof Refused && ["bad_request", "too_large"].includes(error.code))) {
-            throw error;
-          }
-        });
+        if (!(await isTakenByRoom(String(options.room), id, unsent[0]))) onDropped();
         unsent.shift();
         this.store();
       }
@@ -158,6 +172,22 @@ export class Take {
 }
 
 /**
+ * @param {string} room
+ * @param {string} recording
+ * @param {Correction} correction
+ * @returns {Promise<boolean>}
+ */
+async function isTakenByRoom(room, recording, correction) {
+  const url = address(`v1/rooms/${escaped(room)}/corrections`);
+  try {
+    return (await (await request("POST", url, { recording, ...correction })).json()).found;
+  } catch (error) {
+    if (error instanceof Refused && ["bad_request", "too_large"].includes(error.code)) return false;
+    throw error;
+  }
+}
+
+/**
  * Returns the words of a `text`, each with an equal share of the time.
  * @param {string} text
  * @param {number} start
@@ -166,7 +196,7 @@ export class Take {
  * @returns {Word[]}
  */
 function spread(text, start, end, confidence) {
-  const words = text.match(/[^\s\p{Cc}]+/gu) ?? [];
+  const words = text.match(/[^ \p{Cc}\p{Zl}\p{Zp}]+/gu) ?? [];
   const time = (/** @type {number} */ at) =>
     Math.round(1000 * (start + ((end - start) * at) / words.length)) / 1000;
   return words.map((word, at) => ({ word, start: time(at), end: time(at + 1), confidence }));

@@ -8,7 +8,7 @@ import { save, setUpDownloads, textOnScreen } from "./downloads.js";
 import { closeEditor, editTake } from "./editor.js";
 import { secondsOf, wavFile } from "./kept-audio.js";
 import { followEnd } from "./scroll.js";
-import { deleteSettings, deleteTake, deleteTakes, readTakes } from "./store.js";
+import { deleteSettings, deleteTakes, readTakes } from "./store.js";
 import { Take } from "./take.js";
 import { clock, element, messageOf, part, setProblem, setStatus, setText } from "./ui.js";
 
@@ -33,7 +33,7 @@ export async function setUpTakes() {
   };
   setUpDownloads(fileName, render);
   part("save-audio").onclick = () => {
-    if (shown?.record.leftover) save(`${fileName()}.wav`, wavFile(shown.record.leftover));
+    if (shown?.leftover) save(`${fileName()}.wav`, wavFile(shown.leftover));
   };
   part("delete").onclick = () => {
     if (!shown || !confirm(`Delete “${shown.record.name}” from this browser?`)) return;
@@ -83,7 +83,7 @@ export function receive(take, event) {
  */
 export async function finish(take) {
   if (!takes.includes(take)) return;
-  if (!take.hasWords && !take.record.leftover) return remove(take);
+  if (!take.hasWords && !take.leftover) return remove(take);
   captions.showPartial(take.record.unfinished);
   showControls();
   await take.store();
@@ -91,8 +91,10 @@ export async function finish(take) {
 
 /** Sends the corrections that any room lacks. */
 export async function sendCorrections() {
+  const onDropped = () =>
+    setProblem("dropped", "The change is saved here, but the room no longer holds that line.");
   try {
-    for (const take of [...takes]) await take.sendCorrections();
+    for (const take of [...takes]) await take.sendCorrections(onDropped);
     setProblem("corrections");
   } catch (error) {
     setProblem("corrections", `${messageOf(error)} Viewers will get the correction later.`);
@@ -112,9 +114,7 @@ async function remove(take) {
   const index = takes.indexOf(take);
   takes.splice(index, 1);
   list.remove(index);
-  // A correction that is still being sent would store the take again.
-  take.store = async () => {};
-  await deleteTake(take.record.id);
+  await take.delete();
   await show(takes.at(-1));
 }
 
@@ -149,8 +149,8 @@ function appendLine(take, { text, speaker }) {
   captions.append({ text, voice: speaker, name: take.nameOf(speaker) });
 }
 
-function showControls() {
-  const leftover = shown?.record.leftover;
+export function showControls() {
+  const leftover = shown?.leftover;
   part("transcripts").hidden = takes.length === 0;
   part("downloads").hidden = part("how-to-correct").hidden = !shown?.hasWords;
   part("leftover").hidden = !leftover;

@@ -66,7 +66,7 @@
  */
 
 /**
- * All that is stored of one recording, but for its segments.
+ * All that is stored of one recording, but for its segments and its leftover audio.
  * @typedef {object} TakeRecord
  * @property {string} id It is also the secret with which the recording is continued and corrected.
  * @property {string} name
@@ -75,7 +75,6 @@
  * @property {Query} options Those that it was transcribed with, and its `room`.
  * @property {Record<string, string>} names The speakers' names, by their labels.
  * @property {PartialText | null} unfinished The words that have had no final.
- * @property {Leftover | null} leftover
  * @property {Correction[]} unsent The corrections that its room has not had yet.
  */
 

@@ -40,7 +40,13 @@ export function setUpViewer(room) {
     () => room,
     async (format) => {
       if (format === "txt") return textOnScreen();
-      return (await request("GET", address(`${pathOf(room)}/transcript`, { format }))).text();
+      const response = await request("GET", address(`${pathOf(room)}/transcript`, { format }));
+      const cues = await response.text();
+      const talks = new Set([...lines.keys()].map((line) => line.split(" ")[0]));
+      if (talks.size > 1 || !cues.includes("-->")) {
+        setProblem("download", "The server has lost part of this talk. Only the text has it all.");
+      }
+      return cues;
     },
   );
   const start = () => follow(room, true, () => {});
@@ -106,6 +112,8 @@ function show(event) {
       captions.showPartial(event);
       break;
     case "final": {
+      // Replicas that share no folder have different talks, and each starts again from its first final.
+      if (lines.has(`${event.talk} ${event.number}`)) break;
       const voice = event.speaker && `${event.recording} ${event.speaker}`;
       const name = names.get(voice ?? "") || event.speaker;
       lines.set(

@@ -1,4 +1,4 @@
-//! Moves results to a later time, for audio that is part of a longer recording.
+//! Fits a stream's results into a recording that other streams have begun.
 
 use super::{Event, Segment, Word};
 
@@ -23,6 +23,30 @@ impl Segment {
         delay_all([&mut self.start, &mut self.end], seconds);
         delay_words(&mut self.words, seconds);
         delay_words(&mut self.omitted, seconds);
+    }
+
+    /// Returns the number in a label such as `S2`. A known voice has none.
+    pub(crate) fn speaker_number(&self) -> Option<u32> {
+        self.speaker.as_deref()?.strip_prefix('S')?.parse().ok()
+    }
+
+    /// A new stream does not know the earlier voices, so its labels must not be theirs.
+    pub(crate) fn renumber_speaker(&mut self, earlier_labels: u32) {
+        if let Some(number) = self.speaker_number().filter(|_| earlier_labels > 0) {
+            self.set_speaker(&format!("S{}", number.saturating_add(earlier_labels)));
+        }
+    }
+
+    pub(crate) fn set_speaker(&mut self, name: &str) {
+        fn label(words: &mut [Word], name: &str) {
+            for word in words {
+                word.speaker = word.speaker.take().map(|_| name.into());
+                label(word.spoken.as_deref_mut().unwrap_or_default(), name);
+            }
+        }
+        self.speaker = Some(name.into());
+        label(&mut self.words, name);
+        label(&mut self.omitted, name);
     }
 }
 
