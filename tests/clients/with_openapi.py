@@ -77,7 +77,8 @@ for path, operations in description["paths"].items():
         for kind, body in BODIES.get(path if method == "post" else "", [("text/plain", b"")]):
             headers = upgrade | {"Authorization": f"Bearer {KEY}", "Content-Type": kind}
             answer = request(method.upper(), path, headers, body)
-            assert answer[0] == (101 if upgrade else 204 if method == "delete" else 200), (method, path, answer)
+            expected = 101 if upgrade else 204 if method == "delete" else 200
+            assert answer[0] == expected, (method, path, answer)
             check(operation, *answer)
         answer = request(method.upper(), path, upgrade)
         is_open = operation.get("security") == [] or "first message" in operation.get(

@@ -31,8 +31,9 @@ CLIPS = {
         "The children finished breakfast quickly, although the kitchen was almost dark."
     ),
     "tests/fixtures/meeting.flac": (
-        "When the committee finally opened the old wooden box in the library, everybody expected to "
-        "find letters from the founder, but it held only a broken watch and seven silver buttons."
+        "When the committee finally opened the old wooden box in the library, everybody expected "
+        "to find letters from the founder, but it held only a broken watch and seven silver "
+        "buttons."
     ),
     "tests/fixtures/payment.flac": (
         "Um, Doctor Patel paid one hundred and thirty five dollars at nine thirty on Monday."
