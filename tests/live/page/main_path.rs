@@ -59,7 +59,7 @@ fn hold_an_event(start: impl Fn(&Studio) -> Option<Browser>) {
     let first = KETTLE_TEXT.replace("kettle", "<b>Kettle</b>");
     for tab in [&overlay, &speaker, &viewer] {
         tab.wait_for_text("finals", "arrive");
-        assert_eq!(tab.finals(), [first.clone()]);
+        assert_eq!(tab.finals(), [first.as_str()]);
     }
     let address = stop(server, "TERM");
     speaker.wait_for_text("status", "The audio is kept");
