@@ -27,12 +27,12 @@ pub(super) struct TalkFile {
     dir: Arc<SnapshotDir>,
     path: PathBuf,
     /// The file as this replica last saw it, if there was one.
-    seen: Option<SeenFile>,
+    seen: Option<SeenTalkFile>,
     /// Since when the lock has been tried in vain.
     waiting_since: Option<Instant>,
 }
 
-struct SeenFile {
+struct SeenTalkFile {
     header: String,
     length: u64,
     modified: SystemTime,
@@ -120,7 +120,7 @@ impl TalkFile {
             return Err(io::Error::other("its file is damaged, or from a later version of sayso"));
         }
         let metadata = file.metadata()?;
-        let now = SeenFile { header, length: metadata.len(), modified: metadata.modified()? };
+        let now = SeenTalkFile { header, length: metadata.len(), modified: metadata.modified()? };
         if let Some(seen) = self.seen.as_ref().filter(|seen| seen.header == now.header) {
             news.is_in_use = seen.modified != now.modified;
             reader.seek(SeekFrom::Start(seen.length))?;
