@@ -21,7 +21,7 @@ fn finals_are_those_of_the_command_line_however_the_bytes_are_cut() {
     assert_eq!(expected.len(), 2);
     for len in [7, 320, 4097, pcm.len()] {
         let mut client = server.connect("/v1/stream", &[]).unwrap();
-        let ready = json!({"type": "ready", "model": "tiny", "sample_rate": 16000, "encoding": "s16le", "received_bytes": 0});
+        let ready = json!({"type": "ready", "model": "tiny", "sample_rate": 16000, "encoding": "s16le", "received_bytes": 0, "offset": 0.0});
         assert_eq!(client.next(), Some(ready));
         pcm.chunks(len).for_each(|packet| client.send(packet));
         assert_eq!(client.end(), expected);

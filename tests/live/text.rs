@@ -15,7 +15,12 @@ fn a_stream_chooses_its_style_and_cannot_undo_the_server_s_redaction() {
     speaker.play(&card_number());
     speaker.say(json!({"type": "end"}));
     let events = speaker.rest();
-    assert!(!has_spoken_digits(&json!(events).to_string()), "{events:?}");
+    // A room's ids are random hexadecimal digits.
+    let mut without_ids = events.clone();
+    for event in &mut without_ids {
+        event.as_object_mut().unwrap().retain(|key, _| key != "talk" && key != "recording");
+    }
+    assert!(!has_spoken_digits(&json!(without_ids).to_string()), "{events:?}");
     let finals = finals(events);
     assert_eq!(
         texts(&finals),

@@ -10,6 +10,9 @@ use crate::{Event, Segment};
 const MAY_BE_CUT: f64 = 0.5;
 /// A word's sound may begin so long before its time, and last so long after it.
 const WORD_MARGIN: f64 = 0.12;
+/// The last word before a pause may sound for so long after its time. A stream that begins in that tail has nothing
+/// else to hear, and a transducer then makes up words such as "Thank you".
+const LONGEST_TAIL: f64 = 0.4;
 /// Two words with so long between them can be parted without harm to either. A shorter gap may be the rest of a long
 /// word that is one piece.
 const CLEAR_GAP: f64 = 0.4;
@@ -21,6 +24,8 @@ const LOOK_BACK: f64 = 0.7;
 struct SpeechCut {
     duration: f64,
     look_back: f64,
+    /// How long after a segment's end the next stream begins at the earliest, if no word follows.
+    tail: f64,
     /// The end of the last word that the client gets, and the start of the first that it does not.
     kept_until: f64,
     withheld_from: Option<f64>,
@@ -34,6 +39,7 @@ impl<P: Protocol> Connection<'_, P> {
             (is_stop && self.may_cut_a_word() && self.is_still_sending()).then(|| SpeechCut {
                 duration: self.streams.duration(),
                 look_back: if self.rules.is_resumable { f64::INFINITY } else { LOOK_BACK },
+                tail: if self.rules.is_resumable { LONGEST_TAIL } else { WORD_MARGIN },
                 kept_until: self.streams.last_final_end(),
                 withheld_from: None,
             });
@@ -78,7 +84,8 @@ impl SpeechCut {
     /// Returns the `segment` up to the latest clear gap before any word that may have been cut, or else the widest.
     fn whole_words(&mut self, mut segment: Segment) -> Option<Segment> {
         let is_whole = |end: f64| end <= self.duration - MAY_BE_CUT;
-        if !is_whole(segment.end) {
+        // Its tail must end before any word that may have begun unrecognised.
+        if !is_whole(segment.end + self.tail - WORD_MARGIN) {
             let words = &segment.words;
             let whole = words
                 .iter()
@@ -102,8 +109,30 @@ impl SpeechCut {
     }
 
     fn resume_at(&self) -> f64 {
-        let after_kept = (self.kept_until + WORD_MARGIN).max(self.duration - MAY_BE_CUT);
+        let after_kept = (self.kept_until + self.tail).max(self.duration - MAY_BE_CUT);
         let before_withheld = self.withheld_from.map_or(self.duration, |start| start - WORD_MARGIN);
         after_kept.min(before_withheld).max(self.kept_until).min(self.duration)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Word;
+
+    #[test]
+    fn a_resumable_stream_never_goes_on_in_the_tail_of_its_last_word() {
+        let words =
+            [(1.0, 1.5), (1.5, 2.0)].map(|(start, end)| Word::new("a".into(), start, end, 1.0));
+        for step in 0..100 {
+            let (duration, look_back, tail) =
+                (2.0 + f64::from(step) / 50.0, f64::INFINITY, LONGEST_TAIL);
+            let mut cut =
+                SpeechCut { duration, look_back, tail, kept_until: 0.0, withheld_from: None };
+            match cut.whole_words(Segment::of(words.to_vec()).unwrap()) {
+                Some(kept) => assert!(kept.words == words && cut.resume_at() >= 2.4, "{duration}"),
+                None => assert!(cut.resume_at() < 1.0 && duration < 2.8, "{duration}"),
+            }
+        }
     }
 }

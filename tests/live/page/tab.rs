@@ -192,6 +192,12 @@ impl<'a> Tab<'a> {
     }
 
     pub fn click(&self, selector: &str, times: usize) {
+        // The page first settles from whatever has come before, and then the user scrolls to the place.
+        let frames =
+            "await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))";
+        self.evaluate(&format!(
+            "({frames}, $('{selector}').scrollIntoView({{block: 'center'}}), {frames})"
+        ));
         let origin = json!({"type": "element", "element": self.element(selector)});
         let mut actions = vec![json!({"type": "pointerMove", "x": 0, "y": 0, "origin": origin})];
         let click = ["pointerDown", "pointerUp"].map(|kind| json!({"type": kind, "button": 0}));

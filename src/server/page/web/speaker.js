@@ -54,7 +54,12 @@ export async function setUpSpeaker() {
   for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
     addEventListener(type, onDrag);
   }
-  addEventListener("beforeunload", (event) => current && event.preventDefault());
+  addEventListener("beforeunload", (event) => {
+    if (!current) return;
+    // The latest partial may not have been stored yet.
+    takes.shownTake()?.store();
+    event.preventDefault();
+  });
   keepUpdating();
 }
 

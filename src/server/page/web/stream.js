@@ -9,7 +9,7 @@ import { askForNewKey, converse, pause, Refused, STOPPED } from "./connection.js
 const MOST_BUFFERED_BYTES = 1 << 20;
 const SEND_AGAIN_MS = 50;
 /** A word sounds about this long before and after the times that it is given. */
-const WORD_MARGIN_SECONDS = 0.3;
+const WORD_MARGIN_SECONDS = 0.4;
 /** After twice this long without any text, the audio from before this long ago was not speech. */
 const QUIET_SECONDS = 60;
 /** After these, the server still has the stream, or has not been asked for it. */
