@@ -34,15 +34,15 @@ const DOCUMENTS: Assets = &[
     ("/page/icon.svg", "image/svg+xml", include_str!("web/icon.svg")),
 ];
 const SCRIPTS: Assets = scripts![
-    "kept-audio",
+    "audio",
     "captions",
     "connection",
     "downloads",
     "editor",
     "file",
+    "kept-audio",
     "live",
     "main",
-    "microphone",
     "overlay",
     "scroll",
     "offer",

@@ -4,8 +4,8 @@
 /** @import { Take } from "./take.js" */
 /** @import { ServerEvent } from "./types.js" */
 
+import { Microphone, TAB } from "./audio.js";
 import { KeptAudio } from "./kept-audio.js";
-import { Microphone, TAB } from "./microphone.js";
 import { phraseEvents, phrases } from "./phrases.js";
 import { showSources } from "./settings.js";
 import { Stream } from "./stream.js";

@@ -2,7 +2,7 @@
 
 /** @import { Query } from "./types.js" */
 
-import { listSources } from "./microphone.js";
+import { listSources } from "./audio.js";
 import { offer, offerEvents } from "./offer.js";
 import { readSetting, writeSetting } from "./store.js";
 import { element, part } from "./ui.js";

@@ -2,9 +2,9 @@
 
 /** @import { ServerOffer } from "./types.js" */
 
+import { TAB } from "./audio.js";
 import { transcribeFile } from "./file.js";
 import { listen, transcribeLeftover } from "./live.js";
-import { TAB } from "./microphone.js";
 import { loadOffer, offer, requireOffer } from "./offer.js";
 import { checkPhrases, setUpPhrases } from "./phrases.js";
 import { chosenSource, setUpSettings, streamOptions } from "./settings.js";
