@@ -46,6 +46,7 @@
 //! | Time the words of a known text | [`Engine::align`] |
 //! | Write numerals, sentences and paragraphs, or hide card numbers | [`TextOptions`], [`Transcript::rewritten`] |
 //! | Write subtitles | [`Transcript::to_srt`], [`Transcript::to_vtt`], [`LayoutOptions`] |
+//! | Decode the scores of another CTC model | [`CtcDecoder`] |
 //! | Stop work from another thread | [`Cancellation`] |
 //! | Move a stream to another process | [`Stream::snapshot`] |
 //!
@@ -92,7 +93,7 @@ mod testing;
 mod text;
 
 pub use align::{Alignment, ExtraSpeech};
-pub use capture::AudioFile;
+pub use capture::{AudioFile, Encoding, PcmDecoder, RawFormat, ReadOptions};
 pub use config::{
     Config, Device, Diarisation, Endpointing, LayoutOptions, Mode, Priority, Redaction,
     Replacements, SearchConfig, TextOptions, WindowConfig,
@@ -103,4 +104,5 @@ pub use hypothesis::{Alternative, Event, Partial, Segment, TalkTime, TextBreak, 
 pub use model::Profile;
 pub use resources::{PhraseList, Resources};
 pub use speakers::Voice;
+pub use stored::{CtcDecoder, Labels};
 pub use stream::{AsyncStream, Cancellation, Stream, StreamOptions, StreamProgress};

@@ -2,35 +2,60 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Error, Result};
+
+/// How raw samples are stored.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Encoding {
+#[non_exhaustive]
+pub enum Encoding {
+    /// Integers of 16 bits, little-endian
     #[default]
     S16le,
+    /// Floats of 32 bits, little-endian
     F32le,
+    /// G.711, as in American and Japanese telephony
     Mulaw,
+    /// G.711, as in all other telephony
     Alaw,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct RawFormat {
-    pub encoding: Encoding,
-    pub sample_rate: u32,
-    pub channels: usize,
+/// The format of samples that have no header. Their channels are interleaved.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct RawFormat {
+    pub(crate) encoding: Encoding,
+    pub(crate) sample_rate: u32,
+    pub(crate) channels: usize,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct PcmDecoder {
-    pub encoding: Encoding,
+impl RawFormat {
+    /// # Errors
+    /// [`Error::Input`] unless the rate is from 4,000 to 768,000 Hz, and there are 1 to 64 channels.
+    pub fn new(encoding: Encoding, sample_rate: u32, channels: usize) -> Result<Self> {
+        if !(4_000..=768_000).contains(&sample_rate) || !(1..=64).contains(&channels) {
+            let found = format!("they have {channels} channels at {sample_rate} Hz");
+            let problem = format!("{found}, but need 1 to 64 at 4000 to 768000 Hz");
+            return Err(Error::input("the samples", problem));
+        }
+        Ok(Self { encoding, sample_rate, channels })
+    }
+}
+
+/// Turns packets of bytes, such as those of a telephone call, into samples for a [`Stream`](crate::Stream).
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PcmDecoder {
+    pub(crate) encoding: Encoding,
     /// Bytes that do not make a sample yet.
     remainder: Vec<u8>,
 }
 
 impl PcmDecoder {
+    /// Makes a decoder for one stream.
     pub fn new(encoding: Encoding) -> Self {
         Self { encoding, remainder: Vec::new() }
     }
 
+    /// A packet may end within a sample, which then comes with the next one.
     pub fn decode(&mut self, packet: &[u8]) -> Vec<f32> {
         let bytes = [&self.remainder, packet].concat();
         let scaled = |sample: i16| f32::from(sample) / 32768.0;

@@ -3,12 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::hypothesis::WriterOptions;
 use crate::model::{Source, Vocabulary};
 use crate::resources::Resources;
 use crate::stored::{self, StoredDecoder, StoredScores};
-use crate::support::units::SAMPLE_RATE;
-use crate::{Config, Error, Mode, Result};
+use crate::{Config, Labels, Mode, Result};
 
 // This must come last among a command's arguments, because clap applies its heading to all that
 // follow.
@@ -28,21 +26,15 @@ pub(super) struct LabelOptions {
 
 impl LabelOptions {
     pub fn decoder(&self, config: &Config, mode: Mode) -> Result<(StoredDecoder, Arc<Resources>)> {
-        if config.stream_diarisation().needs_voices() {
-            return Err(Error::Config(
-                "stored scores hold no voices, so speakers cannot be told apart".into(),
-            ));
-        }
-        let resources = Arc::new(Resources::for_ctc(config, self.vocabulary(config)?)?);
-        let samples_per_frame = u64::from(self.frame_ms) * u64::from(SAMPLE_RATE / 1000);
-        let options =
-            WriterOptions { samples_per_frame, cuts: false, ..WriterOptions::new(config, mode) };
-        Ok((StoredDecoder::new(config, resources.clone(), options)?, resources))
+        let decoder =
+            StoredDecoder::for_labels(config, self.vocabulary(config)?, self.frame_ms, mode)?;
+        let resources = decoder.resources().clone();
+        Ok((decoder, resources))
     }
 
     fn vocabulary(&self, config: &Config) -> Result<Vocabulary> {
         match &self.tokens {
-            Some(path) => stored::read_vocabulary(path, self.blank),
+            Some(path) => Ok(Labels::from_file(path, self.blank)?.0),
             None => {
                 let (vocabulary, profile) = Source::find(&config.model)?.describe()?;
                 profile.require_frame_scores("stored scores").map(|()| vocabulary)

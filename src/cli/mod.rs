@@ -1,4 +1,4 @@
-//! The command line. It is public only so that the binary can call it.
+//! The command line. It is public only so that the binary and the Python package can call it.
 
 mod align;
 mod batch;
@@ -26,6 +26,8 @@ mod text_options;
 mod transcribe;
 mod watcher;
 
+use std::env;
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -123,14 +125,19 @@ impl Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    exit_status(env::args_os()).into()
+}
+
+/// Runs the command that the `arguments` name, of which the first is the program. A process can do so once.
+pub fn exit_status(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = Arguments::parse_from(arguments);
     log::start();
     match run(arguments) {
-        Ok(Status::Success) => ExitCode::SUCCESS,
-        Ok(Status::Failure) => ExitCode::FAILURE,
+        Ok(Status::Success) => 0,
+        Ok(Status::Failure) => 1,
         Err(error) => {
             error!("{error}");
-            if matches!(error, Error::Input { .. }) { ExitCode::FAILURE } else { ExitCode::from(2) }
+            if matches!(error, Error::Input { .. }) { 1 } else { 2 }
         }
     }
 }

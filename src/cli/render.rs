@@ -81,7 +81,7 @@ fn renaming(text: &str) -> Result<(String, String), String> {
 /// Fails if a speaker who is to be renamed is in none of the `records`.
 fn check_speakers(rename: &[(String, String)], records: &[Record]) -> Result<()> {
     let segments = records.iter().flat_map(|record| &record.segments);
-    let known = BTreeSet::from_iter(segments.filter_map(|it| it.segment.speaker.as_deref()));
+    let known = BTreeSet::from_iter(segments.filter_map(|it| it.speaker.as_deref()));
     let is_unknown =
         |it: &&(String, String)| !known.iter().any(|own| own.eq_ignore_ascii_case(&it.0));
     let Some((speaker, _)) = rename.iter().find(is_unknown) else { return Ok(()) };

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_yaml::{Location, Mapping};
 
@@ -21,6 +22,48 @@ impl Config {
         config.validate().map_err(|error| in_file(path, error))?;
         config.resolve_paths(path, |_| true);
         config.with_replacements()
+    }
+
+    /// Returns it with other `settings`, which have the names and the values of a YAML file's top-level keys.
+    /// Their paths are relative to the current folder, and `search` changes only the keys that it has. As on the command line, one of `lm`, `grammar` and `graph`
+    /// replaces the others, and the model suits the settings unless one has been named.
+    ///
+    /// ```
+    /// let settings = serde_json::json!({"readable": true, "redact": ["card"], "search": {"beam": 20}});
+    /// let config = sayso::Config::default().with_settings(settings)?;
+    /// assert_eq!((config.model, config.search.beam), (sayso::Config::readable().model, Some(20.0)));
+    /// # Ok::<(), sayso::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Config`] for an unknown key, or a value out of range.
+    pub fn with_settings(&self, settings: impl Serialize) -> Result<Self> {
+        let wrong = |error: &dyn Display| Error::Config(error.to_string());
+        let mut settings = serde_yaml::to_value(settings).map_err(|error| wrong(&error))?;
+        if let Some(search) = settings.get_mut("search").and_then(|it| it.as_mapping_mut()) {
+            let own = serde_yaml::to_value(self.search).map_err(|error| wrong(&error))?;
+            for (key, value) in own.as_mapping().into_iter().flatten() {
+                search.entry(key.clone()).or_insert_with(|| value.clone());
+            }
+        }
+        let mut given: Self =
+            serde_path_to_error::deserialize(&settings).map_err(|error| wrong(&error))?;
+        given.resolve_paths(Path::new(""), |_| true);
+        let (given, mut config, mut chosen) =
+            (given.with_replacements()?, self.clone(), self.clone());
+        // A program names its model by setting the field.
+        chosen.choose_model(false);
+        config.commands.names_model.0 |= chosen.model != self.model;
+        if given.lm.is_some() || given.grammar.is_some() || given.graph.is_some() {
+            config = config.with_open_vocabulary();
+        }
+        if settings.get("device").is_some() {
+            config.devices.clear();
+        }
+        let keys = settings.as_mapping().into_iter().flat_map(Mapping::keys);
+        keys.filter_map(|key| key.as_str()).for_each(|key| config.copy_key(key, &given));
+        config.choose_model(false);
+        config.validate().map(|()| config)
     }
 
     /// Each top-level key of the file `over` replaces that of the file `under`.

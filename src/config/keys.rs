@@ -52,6 +52,20 @@ macro_rules! keys {
                 Ok(config)
             }
         }
+
+        impl Config {
+            /// Copies what a top-level `key` stands for from the configuration `from`.
+            pub(super) fn copy_key(&mut self, key: &str, from: &Self) {
+                match key {
+                    $(stringify!($key) => self.$($place).+.clone_from(&from.$($place).+),)*
+                    "phrases" => (self.phrases, self.inline_phrases) = (from.phrases.clone(), from.inline_phrases.clone()),
+                    "replace" => self.text.replace.clone_from(&from.text.replace),
+                    "model" => (self.model, self.commands.names_model) = (from.model.clone(), IsNamed(true)),
+                    "normalize" => self.copy_key("normalise", from),
+                    _ => unreachable!("{key} was accepted as a key"),
+                }
+            }
+        }
     };
 }
 

@@ -1,18 +1,17 @@
 //! Compiles the kernels for the card and the model at hand, and caches the result on disk.
 
-use std::ffi::{CString, c_char};
-use std::fmt::Display;
+use std::fs;
 use std::io::Write;
 use std::sync::Arc;
-use std::{fs, ptr};
 
 use cudarc::driver::CudaModule;
-use cudarc::nvrtc::{Ptx, result, sys};
+use cudarc::nvrtc::Ptx;
 use tracing::{debug, info};
 
 use super::Gpu;
 use super::error::OrDevice;
 use super::launch::{Kernel, KernelArguments};
+use super::nvrtc::Nvrtc;
 use crate::support::{cache, digest, whole_file};
 use crate::{Error, Result};
 
@@ -92,47 +91,14 @@ impl Program {
 
     /// Returns the cubin. The caller must have checked that NVRTC is present.
     pub fn compile(&self, architecture: &str) -> Result<Vec<u8>> {
-        let failed = |why: &dyn Display| {
+        let options =
+            [&format!("--gpu-architecture={architecture}"), "--std=c++17", "--generate-line-info"];
+        let nvrtc = Nvrtc::find().expect("NVRTC is present");
+        nvrtc.compile(&self.source, SOURCES, &options).map_err(|why| {
             let remedy = "install a CUDA version that knows this card, or use --device cpu";
             Error::Device(format!(
                 "the kernels do not compile for {architecture} ({why}); {remedy}"
             ))
-        };
-        let c_string = |text: &str| CString::new(text).expect("the sources hold no NUL");
-        let (names, texts): (Vec<_>, Vec<_>) =
-            SOURCES.iter().map(|(name, text)| (c_string(name), c_string(text))).unzip();
-        let pointers = |strings: &[CString]| -> Vec<*const c_char> {
-            strings.iter().map(|s| s.as_ptr()).collect()
-        };
-        let source = c_string(&self.source);
-        let options =
-            [&format!("--gpu-architecture={architecture}"), "--std=c++17", "--generate-line-info"];
-
-        // SAFETY: the strings and the arrays of pointers outlive the calls that take them, the
-        // buffer has the size that NVRTC asked for, and the program is destroyed once, at the end.
-        unsafe {
-            let mut program = ptr::null_mut();
-            let (texts, names) = (pointers(&texts), pointers(&names));
-            sys::nvrtcCreateProgram(
-                &mut program,
-                source.as_ptr(),
-                ptr::null(),
-                names.len() as i32,
-                texts.as_ptr(),
-                names.as_ptr(),
-            )
-            .result()
-            .map_err(|error| failed(&error))?;
-            let cubin = result::compile_program(program, &options).and_then(|()| {
-                let mut len = 0;
-                sys::nvrtcGetCUBINSize(program, &mut len).result()?;
-                let mut cubin = vec![0_u8; len];
-                sys::nvrtcGetCUBIN(program, cubin.as_mut_ptr().cast()).result().map(|()| cubin)
-            });
-            let log = result::get_program_log(program).unwrap_or_default();
-            result::destroy_program(program).map_err(|error| failed(&error))?;
-            let log = String::from_utf8_lossy(bytemuck::cast_slice(&log));
-            cubin.map_err(|_| failed(&log.trim_matches(['\0', '\n'])))
-        }
+        })
     }
 }

@@ -94,6 +94,17 @@ impl Gpu {
         Self { priority, ..self.clone() }
     }
 
+    /// Makes this card's context the thread's for the `work`, and then gives the thread back the one that it had.
+    /// Another library may have left it with none, or with that of another card.
+    pub fn in_context(&self, work: impl FnOnce()) {
+        // SAFETY: the context is live, and is taken off the thread's stack only if it was put there.
+        unsafe {
+            let pushed = sys::cuCtxPushCurrent_v2(self.context.cu_ctx()).result();
+            work();
+            pushed.and_then(|()| sys::cuCtxPopCurrent_v2(&mut std::ptr::null_mut()).result()).ok();
+        }
+    }
+
     pub fn ordinal(&self) -> usize {
         self.context.ordinal()
     }

@@ -53,6 +53,12 @@ pub(crate) struct Kernel<A> {
     arguments: PhantomData<fn(A)>,
 }
 
+impl<A> Clone for Kernel<A> {
+    fn clone(&self) -> Self {
+        Self::new(self.function.clone())
+    }
+}
+
 impl<A> Kernel<A> {
     pub(super) fn new(function: CudaFunction) -> Self {
         Self { function, arguments: PhantomData }

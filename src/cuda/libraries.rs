@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use cudarc::{cublaslt, driver, nvrtc};
+use cudarc::{cublaslt, driver};
+
+use super::nvrtc::Nvrtc;
 
 /// A library that the back end needs.
 pub(crate) struct Library {
@@ -10,6 +12,9 @@ pub(crate) struct Library {
     pub remedy: &'static str,
     is_present: unsafe fn() -> bool,
 }
+
+const INSTALL_CUDA: &str = "install CUDA 12 or 13, or add its lib folder to LD_LIBRARY_PATH, \
+                            or give the Python package its `cuda` extra";
 
 pub(crate) const LIBRARIES: [Library; 3] = [
     Library {
@@ -19,12 +24,12 @@ pub(crate) const LIBRARIES: [Library; 3] = [
     },
     Library {
         name: "NVRTC (libnvrtc)",
-        remedy: "install CUDA 12 or 13, or add its lib folder to LD_LIBRARY_PATH",
-        is_present: nvrtc::sys::is_culib_present,
+        remedy: INSTALL_CUDA,
+        is_present: || Nvrtc::find().is_some(),
     },
     Library {
         name: "cuBLASLt (libcublasLt)",
-        remedy: "install CUDA 12 or 13, or add its lib folder to LD_LIBRARY_PATH",
+        remedy: INSTALL_CUDA,
         is_present: cublaslt::sys::is_culib_present,
     },
 ];
@@ -77,12 +82,9 @@ pub(super) fn driver_version() -> (i32, i32) {
 impl LibraryVersions {
     /// The caller must have checked that all the libraries are present.
     pub fn find() -> Self {
-        let mut nvrtc = (0, 0);
-        // SAFETY: the first call writes two integers, and the second has no arguments.
-        let cublas = unsafe {
-            nvrtc::sys::nvrtcVersion(&mut nvrtc.0, &mut nvrtc.1);
-            cublaslt::sys::cublasLtGetVersion()
-        };
+        let nvrtc = Nvrtc::find().map_or((0, 0), Nvrtc::version);
+        // SAFETY: the call has no arguments.
+        let cublas = unsafe { cublaslt::sys::cublasLtGetVersion() };
         Self { driver: driver_version(), nvrtc, cublas }
     }
 

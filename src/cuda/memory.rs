@@ -43,6 +43,10 @@ unsafe impl<T: 'static> Pod for Ptr<T> {}
 impl<T> Ptr<T> {
     pub const NULL: Self = Self(0, PhantomData);
 
+    pub fn at(address: u64) -> Self {
+        Self(address, PhantomData)
+    }
+
     /// Points `count` values further on.
     pub fn offset(self, count: usize) -> Self {
         Self(self.0 + (count * size_of::<T>()) as u64, PhantomData)
@@ -54,7 +58,7 @@ impl<T> Ptr<T> {
     }
 
     /// Returns the raw address, which NVIDIA's libraries take.
-    pub(super) fn address(self) -> u64 {
+    pub fn address(self) -> u64 {
         self.0
     }
 }

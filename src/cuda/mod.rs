@@ -18,6 +18,7 @@ mod launch;
 mod libraries;
 mod logits;
 mod memory;
+mod nvrtc;
 pub(crate) mod operations;
 mod queue;
 mod scores;

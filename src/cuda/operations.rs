@@ -92,6 +92,7 @@ kernel_arguments! {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Operations {
     pub gpu: Gpu,
     pub queue: Queue,

@@ -1,6 +1,7 @@
 //! A CUDA stream, with its allocations, copies and launches. It is called a queue here, because a
 //! stream elsewhere in the crate is a stream of audio.
 
+use std::ffi::c_void;
 use std::sync::Arc;
 
 use bytemuck::{NoUninit, Pod, cast_slice};
@@ -10,7 +11,7 @@ use cudarc::driver::{
 
 use super::error::OrDevice;
 use super::launch::{Kernel, KernelArguments};
-use super::{Buffer, Geometry, Gpu};
+use super::{Buffer, Geometry, Gpu, Ptr};
 use crate::{Priority, Result};
 
 /// Work on one queue runs in order, so a buffer may be dropped as soon as its last use is queued.
@@ -40,6 +41,13 @@ impl Queue {
     fn with_priority(gpu: &Gpu, priority: i32) -> Result<Self> {
         let priority = if gpu.priority == Priority::Background { priority } else { priority - 2 };
         Ok(Self { stream: gpu.context.new_stream_with_priority(priority).or_device()? })
+    }
+
+    /// # Safety
+    /// The `stream` must be one of this card's primary context, and must outlive the queue and its buffers.
+    pub unsafe fn borrowed(gpu: &Gpu, stream: *mut c_void) -> Self {
+        // SAFETY: the caller guarantees that.
+        Self { stream: unsafe { gpu.context.wrap_borrowed_stream(stream.cast()) } }
     }
 
     pub fn raw(&self) -> sys::CUstream {
@@ -97,6 +105,19 @@ impl Queue {
     /// Waits for the queue, and returns the first `len` values of the buffer.
     pub fn download<T: Pod>(&self, buffer: &Buffer<T>, len: usize) -> Result<Vec<T>> {
         self.copy_out(&buffer.bytes, 0, len)
+    }
+
+    /// Like [`Self::download`], for memory that another library has allocated.
+    ///
+    /// # Safety
+    /// The `source` must point to `len` values on this card.
+    pub unsafe fn download_from<T: Pod>(&self, source: Ptr<T>, len: usize) -> Result<Vec<T>> {
+        let mut values = vec![T::zeroed(); len];
+        self.stream.context().bind_to_thread().or_device()?;
+        // SAFETY: the caller guarantees the source, and the target is not used before the copy has ended.
+        unsafe { result::memcpy_dtoh_async(&mut values, source.address(), self.raw()) }
+            .or_device()?;
+        self.synchronize().map(|()| values)
     }
 
     /// Like [`Self::download`], but reads a buffer of mixed content, from the byte `start` on.

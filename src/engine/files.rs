@@ -45,6 +45,26 @@ impl Engine {
         Ok(stream)
     }
 
+    /// The same with a stream for each audio channel, as for the two sides of a call. [`Transcript::of_channels`]
+    /// puts their results together.
+    ///
+    /// # Errors
+    /// Those of [`Self::submit`].
+    pub fn submit_channels(
+        &self,
+        mut audio: AudioFile,
+        options: &StreamOptions,
+    ) -> Result<Vec<Stream>> {
+        let name = options.name.clone().or_else(|| Some(audio.name().into()));
+        let options = StreamOptions { name, ..options.clone() };
+        let open = |_| self.stream_with(&options, audio.sample_rate());
+        let mut streams: Vec<_> = (0..audio.channels()).map(open).collect::<Result<_>>()?;
+        while let Some(channels) = audio.read_channels(false)? {
+            streams.iter_mut().zip(channels).try_for_each(|(stream, own)| stream.push(own))?;
+        }
+        streams.iter_mut().try_for_each(Stream::end).map(|()| streams)
+    }
+
     /// Transcribes many inputs at once, which is far faster on a GPU than one after another.
     ///
     /// `submit` is called on several threads, and returns an input's stream with all its audio pushed.

@@ -78,7 +78,7 @@ impl HypothesisWriter {
             if self.other_talkers().is_some_and(|talkers| talkers.has_words()) {
                 segment.alternatives.truncate(1);
             }
-            segment.lattice = self.options.keeps_lattices.then_some(words);
+            segment.lattice = self.options.keeps_lattices.then(|| Box::new(words));
         }
         Some(segment)
     }

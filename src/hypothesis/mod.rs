@@ -1,6 +1,7 @@
 //! From the lattices that the search settles to partials and finals.
 
 mod boundary;
+mod channels;
 mod confidence;
 mod continuation;
 mod cuts;

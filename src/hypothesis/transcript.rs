@@ -22,6 +22,9 @@ pub struct Transcript {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Segment {
+    /// If the recording's audio channels were [transcribed separately](Transcript::of_channels), the label of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub channel: Option<String>,
     /// When its first word begins, in seconds from the start of the audio.
     pub start: f64,
     /// When its last word ends.
@@ -49,7 +52,7 @@ pub struct Segment {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub omitted: Vec<Word>,
     #[serde(skip)]
-    pub(crate) lattice: Option<WordLattice>,
+    pub(crate) lattice: Option<Box<WordLattice>>,
     #[serde(skip)]
     pub(crate) voices: SegmentVoices,
 }
@@ -235,6 +238,7 @@ impl Segment {
     pub(crate) fn no_match(start: f64, end: f64) -> Self {
         let (words, alternatives) = (Vec::new(), Vec::new());
         Self {
+            channel: None,
             start,
             end,
             text: String::new(),
@@ -256,6 +260,7 @@ impl Segment {
         let mean = words.iter().map(|word| word.confidence).sum::<f32>() / words.len() as f32;
         words.iter_mut().for_each(|word| word.confidence = rounded(word.confidence));
         Some(Self {
+            channel: None,
             start: words.first()?.start,
             end: words.last()?.end,
             text: Word::text_of(&words),

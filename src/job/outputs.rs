@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use super::record::{Record, Spoken};
-use crate::Config;
+use super::record::Record;
 use crate::config::{Format, OutputFormat};
 use crate::corpus::Item;
 use crate::output::{self, LatticeSpool};
+use crate::{Config, Segment};
 
 pub(crate) struct OutputFile {
     /// The part of the file's name that follows the item's name.
@@ -72,16 +72,16 @@ impl OutputFile {
         config: &Config,
         lattices: &mut [LatticeSpool],
     ) -> io::Result<()> {
-        let (layout, segments) = (&config.layout, || Vec::from_iter(record.labelled()));
+        let (layout, segments) = (&config.layout, &record.segments);
         let has_paragraphs =
             || layout.timestamps || config.text.has_paragraphs() || record.text.contains("\n\n");
         let text = match self.content {
-            Content::Text if has_paragraphs() => output::text(&segments(), layout),
-            Content::Text if !record.speakers.is_empty() => output::text(&segments(), layout),
-            Content::Rttm => output::rttm(&item.recording_id(), item.offset(), &segments()),
+            Content::Text if has_paragraphs() => output::text(segments, layout),
+            Content::Text if !record.speakers.is_empty() => output::text(segments, layout),
+            Content::Rttm => output::rttm(&item.recording_id(), item.offset(), segments),
             Content::Text if record.channels.is_empty() => format!("{}\n", record.text),
-            Content::Markdown => output::markdown(&segments(), layout),
-            Content::Tsv => output::tsv(&segments()),
+            Content::Markdown => output::markdown(segments, layout),
+            Content::Tsv => output::tsv(segments),
             Content::Text => record.segments.iter().filter_map(labelled_line).collect(),
             Content::Json => output::json_line(record),
             Content::Ctm => ctm(item, record),
@@ -112,8 +112,8 @@ fn contents(format: OutputFormat) -> &'static [(&'static str, Content)] {
     }
 }
 
-fn labelled_line(Spoken { channel, segment }: &Spoken) -> Option<String> {
-    let label = channel.as_ref().filter(|_| !segment.text.is_empty())?;
+fn labelled_line(segment: &Segment) -> Option<String> {
+    let label = segment.channel.as_ref().filter(|_| !segment.text.is_empty())?;
     Some(format!("{label}: {}\n", segment.text))
 }
 

@@ -3,8 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use crate::corpus::{Excerpt, Item, ItemResult};
-use crate::output::LabelledSegment;
-use crate::speakers::{label_for, number_of};
 use crate::text::rewrite_segments;
 use crate::{Config, Redaction, Segment, TalkTime, Transcript, Word};
 
@@ -22,7 +20,7 @@ pub(crate) struct Record {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub speakers: Vec<TalkTime>,
     /// The segments of all audio channels, in order of time.
-    pub segments: Vec<Spoken>,
+    pub segments: Vec<Segment>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
 }
@@ -55,32 +53,11 @@ pub(super) struct Subject {
     offset: Option<f64>,
 }
 
-/// A segment, with the label of its audio channel if the channels were transcribed separately.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Spoken {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub channel: Option<String>,
-    #[serde(flatten)]
-    pub segment: Segment,
-}
-
 impl Record {
     pub fn new(item: &Item, result: ItemResult) -> Self {
         let channels = result.channels.iter().filter_map(|channel| channel.label.clone()).collect();
-        let (mut segments, mut numbered) = (Vec::new(), 0);
-        for mut channel in result.channels {
-            // Each channel has numbered its own speakers from 1.
-            let earlier = numbered;
-            for segment in &mut channel.segments {
-                segment.rename_speaker(|label| {
-                    let number = earlier + number_of(label)?;
-                    numbered = number.max(numbered);
-                    (earlier > 0).then(|| label_for(number))
-                });
-            }
-            let spoken = |segment| Spoken { channel: channel.label.clone(), segment };
-            segments.extend(channel.segments.into_iter().map(spoken));
-        }
+        let segments =
+            Segment::merge(result.channels.into_iter().map(|it| (it.label, it.segments)));
         let ItemResult { duration, warnings, fit, .. } = result;
         Self {
             subject: Subject::of(item),
@@ -92,26 +69,13 @@ impl Record {
             segments,
             warnings,
         }
-        .in_order()
+        .summarised()
     }
 
     /// Returns it with what `rewrite` makes of each audio channel's segments.
     pub fn rewritten(mut self, rewrite: impl Fn(Vec<Segment>) -> Vec<Segment>) -> Self {
-        let mut rest = std::mem::take(&mut self.segments);
-        let labels = self.channels.iter().cloned().map(Some);
-        for channel in
-            Vec::from_iter(labels.chain(rest.iter().map(|spoken| spoken.channel.clone())))
-        {
-            let own = rest
-                .extract_if(.., |spoken| spoken.channel == channel)
-                .map(|spoken| spoken.segment);
-            let spoken = |segment| Spoken { channel: channel.clone(), segment };
-            self.segments.extend(rewrite(own.collect()).into_iter().map(spoken));
-            if rest.is_empty() {
-                break;
-            }
-        }
-        self.in_order()
+        self.segments = Segment::rewrite_channels(self.segments, rewrite);
+        self.summarised()
     }
 
     /// Returns the item that it is about, as far as it tells.
@@ -121,14 +85,9 @@ impl Record {
         Item { excerpt, ..Item::named(&self.subject.audio) }
     }
 
-    pub fn labelled(&self) -> impl Iterator<Item = LabelledSegment<'_>> {
-        self.segments.iter().map(|spoken| (spoken.channel.as_deref(), &spoken.segment))
-    }
-
-    fn in_order(mut self) -> Self {
-        self.segments.sort_by(|a, b| a.segment.start.total_cmp(&b.segment.start));
-        self.text = Word::text_of(self.segments.iter().flat_map(|spoken| &spoken.segment.words));
-        self.speakers = TalkTime::of(self.segments.iter().map(|spoken| &spoken.segment));
+    fn summarised(mut self) -> Self {
+        self.text = Word::text_of(self.segments.iter().flat_map(|segment| &segment.words));
+        self.speakers = TalkTime::of(&self.segments);
         self
     }
 
@@ -136,8 +95,8 @@ impl Record {
     /// the whole recording.
     pub fn in_recording(&self, channel: Option<&str>) -> Transcript {
         let offset = self.subject.offset.unwrap_or(0.0);
-        let own = self.segments.iter().filter(|spoken| spoken.channel.as_deref() == channel);
-        let mut segments: Vec<_> = own.map(|spoken| spoken.segment.clone()).collect();
+        let own = self.segments.iter().filter(|segment| segment.channel.as_deref() == channel);
+        let mut segments: Vec<_> = own.cloned().collect();
         for segment in &mut segments {
             let words = segment.words.iter_mut().flat_map(|word| [&mut word.start, &mut word.end]);
             words.chain([&mut segment.start, &mut segment.end]).for_each(|time| *time += offset);

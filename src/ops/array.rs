@@ -2,12 +2,16 @@
 
 use std::fmt::{self, Debug};
 use std::sync::Arc;
+use std::{mem, ptr, slice};
 
 use half::f16;
 
 use super::{MAX_LEN, Ops, Ragged, require};
 use crate::cuda::{Buffer, Operations, Ptr};
 use crate::{Error, Result};
+
+/// The kernels load this many bytes at a time.
+const GPU_ALIGNMENT: usize = 16;
 
 mod sealed {
     pub trait Element: bytemuck::Pod + Send + Sync {}
@@ -45,7 +49,17 @@ pub struct Array<T>(Storage<T>);
 
 enum Storage<T> {
     Host(Vec<T>),
-    Cuda { buffer: Buffer<T>, len: usize, owner: Arc<Operations> },
+    Cuda {
+        buffer: Buffer<T>,
+        len: usize,
+        owner: Arc<Operations>,
+    },
+    /// Another library's memory, which is on the host if there is no `owner`. It is only read.
+    Borrowed {
+        address: usize,
+        len: usize,
+        owner: Option<Arc<Operations>>,
+    },
 }
 
 impl Ops {
@@ -53,10 +67,27 @@ impl Ops {
     pub fn upload<T: Element>(&self, values: &[T]) -> Result<Array<T>> {
         let mut array = self.allocate("the array", values.len())?;
         match &mut array.0 {
-            Storage::Host(own) => own.copy_from_slice(values),
             Storage::Cuda { buffer, owner, .. } => owner.queue.write(buffer, values)?,
+            _ => array.host_mut().copy_from_slice(values),
         }
         Ok(array)
+    }
+
+    /// Uses `len` values that are on the device already, without a copy. On a GPU, they must begin at a
+    /// multiple of 16 bytes.
+    ///
+    /// # Safety
+    /// The values must be in this device's memory. They must stay there unchanged while the array lives, and
+    /// until the work that was queued with it has run.
+    pub unsafe fn borrow<T: Element>(&self, values: *const T, len: usize) -> Result<Array<T>> {
+        if len == 0 {
+            return self.upload(&[]);
+        }
+        let address = values.expose_provenance();
+        let alignment = if self.cuda.is_some() { GPU_ALIGNMENT } else { align_of::<T>() };
+        let rule = format_args!("it must begin at a multiple of {alignment} bytes; copy it first");
+        require(address.is_multiple_of(alignment), "the array", rule)?;
+        Ok(Array(Storage::Borrowed { address, len, owner: self.cuda.clone() }))
     }
 
     /// Copies rows to the device.
@@ -86,8 +117,11 @@ impl Ops {
 
     pub(super) fn owns<T>(&self, array: &Array<T>) -> bool {
         match (&array.0, &self.cuda) {
-            (Storage::Host(_), None) => true,
-            (Storage::Cuda { owner, .. }, Some(cuda)) => Arc::ptr_eq(owner, cuda),
+            (Storage::Host(_) | Storage::Borrowed { owner: None, .. }, None) => true,
+            (
+                Storage::Cuda { owner, .. } | Storage::Borrowed { owner: Some(owner), .. },
+                Some(cuda),
+            ) => Arc::ptr_eq(owner, cuda),
             _ => false,
         }
     }
@@ -118,7 +152,7 @@ impl<T: Element> Array<T> {
     pub fn len(&self) -> usize {
         match &self.0 {
             Storage::Host(values) => values.len(),
-            Storage::Cuda { len, .. } => *len,
+            Storage::Cuda { len, .. } | Storage::Borrowed { len, .. } => *len,
         }
     }
 
@@ -130,14 +164,37 @@ impl<T: Element> Array<T> {
     /// Copies the values to the host.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         match &self.0 {
-            Storage::Host(values) => Ok(values.clone()),
             Storage::Cuda { buffer, len, owner } => owner.queue.download(buffer, *len),
+            Storage::Borrowed { len, owner: Some(owner), .. } => {
+                // SAFETY: whoever borrowed the values keeps them on the device.
+                unsafe { owner.queue.download_from(self.ptr(), *len) }
+            }
+            _ => Ok(self.host().into()),
+        }
+    }
+
+    /// Returns the address of the values in their device's memory, so that another library can use them while
+    /// the array lives. On a GPU, they are ready for work that is queued on the same stream.
+    pub fn as_mut_ptr(&mut self) -> *mut T {
+        match &mut self.0 {
+            Storage::Host(values) => values.as_mut_ptr(),
+            Storage::Cuda { buffer, .. } => {
+                ptr::without_provenance_mut(buffer.ptr().address() as usize)
+            }
+            Storage::Borrowed { address, .. } => ptr::with_exposed_provenance_mut(*address),
         }
     }
 
     /// Returns the values of a CPU array, or an empty slice for a GPU array.
     pub(super) fn host(&self) -> &[T] {
-        if let Storage::Host(values) = &self.0 { values } else { &[] }
+        match &self.0 {
+            Storage::Host(values) => values,
+            &Storage::Borrowed { address, len, owner: None } => {
+                // SAFETY: the values are aligned, and whoever borrowed them keeps them unchanged.
+                unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(address), len) }
+            }
+            _ => &[],
+        }
     }
 
     pub(super) fn host_mut(&mut self) -> &mut [T] {
@@ -146,14 +203,41 @@ impl<T: Element> Array<T> {
 
     /// Returns the address of a GPU array, or null for a CPU array.
     pub(super) fn ptr(&self) -> Ptr<T> {
-        if let Storage::Cuda { buffer, .. } = &self.0 { buffer.ptr() } else { Ptr::NULL }
+        match &self.0 {
+            Storage::Cuda { buffer, .. } => buffer.ptr(),
+            Storage::Borrowed { address, owner: Some(_), .. } => Ptr::at(*address as u64),
+            _ => Ptr::NULL,
+        }
     }
 }
 
 impl<T: Element> Ragged<T, Array<T>> {
+    /// Divides `values` into rows of these `lengths`, which must add up to all of them.
+    pub fn from_lengths(values: Array<T>, lengths: &[usize]) -> Result<Self> {
+        let (mut offsets, mut end) = (vec![0], 0_usize);
+        for length in lengths {
+            end = end.saturating_add(*length);
+            offsets.push(end as u32);
+        }
+        require(end == values.len(), "lengths", "they must add up to the number of values")?;
+        require(u32::try_from(end).is_ok(), "lengths", "they must hold under 2^32 values")?;
+        Ok(Self::from_parts(values, offsets))
+    }
+
     /// Copies the rows to the host.
     pub fn to_host(&self) -> Result<Ragged<T>> {
         Ok(Ragged::from_parts(self.values().to_vec()?, self.offsets().into()))
+    }
+}
+
+/// Any thread may drop an array, and the default stream that frees it is that of the thread's context.
+impl<T> Drop for Array<T> {
+    fn drop(&mut self) {
+        if let Storage::Cuda { buffer, owner, .. } =
+            mem::replace(&mut self.0, Storage::Host(Vec::new()))
+        {
+            owner.gpu.in_context(|| drop(buffer));
+        }
     }
 }
 

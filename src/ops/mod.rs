@@ -8,7 +8,8 @@
 //! | Top-k and top-p sampling | [`sample`](Ops::sample) |
 //!
 //! Values stay on the device in an [`Array`], whose last dimension is contiguous. Each operation
-//! gives the same bits for the same arguments on the same device.
+//! gives the same bits for the same arguments on the same device. Another library's tensors need no
+//! copy: see [`Ops::borrow`] and [`Ops::on_stream`].
 //!
 //! ```
 //! use sayso::ops::{Activations, CtcBatch, CtcLoss, CtcWorkspace, Ops, Ragged};
@@ -37,12 +38,13 @@ mod rank;
 mod sample;
 mod top_k;
 
+use std::ffi::c_void;
 use std::fmt::{self, Debug, Display};
 use std::sync::Arc;
 
 pub use half::f16;
 
-use crate::cuda::{Gpu, Operations};
+use crate::cuda::{Gpu, Operations, Queue};
 pub use crate::support::ragged::Ragged;
 use crate::{Device, Error, Result};
 pub use array::{Array, Element, Float};
@@ -72,6 +74,21 @@ impl Ops {
     /// Opens the device. It needs no model.
     pub fn new(device: Device) -> Result<Self> {
         Ok(Self { cuda: Gpu::choose(device)?.map(Operations::new).transpose()?.map(Arc::new) })
+    }
+
+    /// Returns the same operations, which queue their work on another library's CUDA `stream`. They have arrays
+    /// of their own. Null is the default stream, and the CPU ignores it.
+    ///
+    /// # Safety
+    /// The `stream` must be a `cudaStream_t` of this device, and must outlive the result and all its arrays.
+    #[must_use]
+    pub unsafe fn on_stream(&self, stream: *mut c_void) -> Self {
+        let moved = |cuda: &Operations| {
+            // SAFETY: the caller guarantees the stream.
+            let queue = unsafe { Queue::borrowed(&cuda.gpu, stream) };
+            Arc::new(Operations { queue, ..cuda.clone() })
+        };
+        Self { cuda: self.cuda.as_deref().map(moved) }
     }
 
     /// Returns the name of the device in use.

@@ -56,18 +56,18 @@ impl LiveFormat {
                 String::new()
             }
             Format::Ctm => ctm(&recording_id(&self.audio), segment),
-            Format::Rttm => rttm(&recording_id(&self.audio), 0.0, &[(None, segment)]),
+            Format::Rttm => rttm(&recording_id(&self.audio), 0.0, std::slice::from_ref(segment)),
             Format::Tsv => {
                 self.has_speakers |= is_first && segment.speaker.is_some();
                 let header =
                     if is_first { tsv_header(false, self.has_speakers) } else { String::new() };
-                header + &tsv_row(&(None, segment), self.has_speakers)
+                header + &tsv_row(segment, self.has_speakers)
             }
             Format::Text | Format::Json => {
                 let begins = segment.words.first().and_then(|word| word.begins);
                 let gap = if begins == Some(TextBreak::Paragraph) && !is_first { "\n" } else { "" };
                 let label = audio.map(|audio| format!("{audio}: ")).unwrap_or_default();
-                let speaker = label_of(&(None, segment)).map(|it| it + ": ").unwrap_or_default();
+                let speaker = label_of(segment).map(|it| it + ": ").unwrap_or_default();
                 format!(
                     "{gap}{label}{}{speaker}{}\n",
                     timestamp(segment.start, &self.layout),

@@ -18,7 +18,7 @@ use crate::{LayoutOptions, Segment, TalkTime, Transcript};
 pub(crate) use ids::{id, recording_id};
 pub(crate) use kaldi::{LatticeArchive, LatticeSpool, WordTable};
 pub(crate) use live::LiveFormat;
-pub(crate) use prose::{LabelledSegment, markdown, text, tsv};
+pub(crate) use prose::{markdown, text, tsv};
 pub(crate) use rttm::rttm;
 pub(crate) use subtitle_file::SubtitleFile;
 pub(crate) use terminal::{LiveLine, SpeakerColours};
@@ -56,12 +56,12 @@ pub(crate) fn render(
         Format::Rttm => transcript.to_rttm(&recording_id(audio)),
         Format::Srt => transcript.to_srt_with(layout),
         Format::Vtt => transcript.to_vtt_with(layout),
-        Format::Ctm => segments.iter().map(|segment| ctm(&recording_id(audio), segment)).collect(),
+        Format::Ctm => transcript.to_ctm(&recording_id(audio)),
     }
 }
 
 impl Transcript {
-    /// Returns it as a SubRip file, divided into cues as the command line does.
+    /// Returns it as a SubRip file, divided into cues as the command line does. Subtitles are for one audio channel.
     pub fn to_srt(&self) -> String {
         self.to_srt_with(&LayoutOptions::default())
     }
@@ -83,26 +83,31 @@ impl Transcript {
 
     /// Returns it as a text file, with a time before each paragraph if the `layout` asks for that.
     pub fn to_text(&self, layout: &LayoutOptions) -> String {
-        text(&self.unlabelled(), layout)
+        text(&self.segments, layout)
     }
 
     /// Returns it as paragraphs of Markdown.
     pub fn to_markdown(&self, layout: &LayoutOptions) -> String {
-        markdown(&self.unlabelled(), layout)
+        markdown(&self.segments, layout)
     }
 
     /// Returns a table with each segment's start, end, speaker if any, and text, which are parted by tabs.
     pub fn to_tsv(&self) -> String {
-        tsv(&self.unlabelled())
+        tsv(&self.segments)
     }
 
     /// Returns who speaks when, as lines of RTTM about the `recording` with that name.
     pub fn to_rttm(&self, recording: &str) -> String {
-        rttm(&id(recording), 0.0, &self.unlabelled())
+        rttm(&id(recording), 0.0, &self.segments)
     }
 
-    fn unlabelled(&self) -> Vec<LabelledSegment<'_>> {
-        self.segments.iter().map(|segment| (None, segment)).collect()
+    /// Returns each word with its time, as lines of CTM about the `recording` with that name.
+    pub fn to_ctm(&self, recording: &str) -> String {
+        // sclite needs the lines of each audio channel together.
+        let mut segments = Vec::from_iter(&self.segments);
+        segments.sort_by_key(|segment| &segment.channel);
+        let channel = |segment: &Segment| id(segment.channel.as_deref().unwrap_or("1"));
+        segments.into_iter().map(|it| ctm_of_channel(&id(recording), &channel(it), it)).collect()
     }
 }
 

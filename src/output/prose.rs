@@ -4,9 +4,6 @@ use super::subtitles::clock;
 use crate::text::rewrite_segments;
 use crate::{LayoutOptions, Segment, TextBreak, TextOptions, Word};
 
-/// A segment, with the label of its audio channel if it has one.
-pub(crate) type LabelledSegment<'a> = (Option<&'a str>, &'a Segment);
-
 /// What one speaker or channel says without a break.
 struct Passage {
     label: Option<String>,
@@ -15,12 +12,13 @@ struct Passage {
 }
 
 /// Returns who says a segment, by its channel and its speaker, on one line.
-pub(super) fn label_of(&(channel, segment): &LabelledSegment) -> Option<String> {
-    let parts = Vec::from_iter(channel.into_iter().chain(segment.speaker.as_deref()));
+pub(super) fn label_of(segment: &Segment) -> Option<String> {
+    let parts =
+        Vec::from_iter(segment.channel.as_deref().into_iter().chain(segment.speaker.as_deref()));
     (!parts.is_empty()).then(|| parts.join(" ").replace(char::is_control, " "))
 }
 
-pub(crate) fn text(segments: &[LabelledSegment], layout: &LayoutOptions) -> String {
+pub(crate) fn text(segments: &[Segment], layout: &LayoutOptions) -> String {
     let passage = |Passage { label, start, text }| {
         let label = label.map(|label| format!("{label}: ")).unwrap_or_default();
         format!("{}{label}{text}", timestamp(start, layout))
@@ -29,7 +27,7 @@ pub(crate) fn text(segments: &[LabelledSegment], layout: &LayoutOptions) -> Stri
         + "\n"
 }
 
-pub(crate) fn markdown(segments: &[LabelledSegment], layout: &LayoutOptions) -> String {
+pub(crate) fn markdown(segments: &[Segment], layout: &LayoutOptions) -> String {
     let passage = |Passage { label, start, text }| {
         let label = label.map(|label| format!("**{}:** ", escape(&label))).unwrap_or_default();
         let lines = Vec::from_iter(text.lines().map(escape));
@@ -38,9 +36,9 @@ pub(crate) fn markdown(segments: &[LabelledSegment], layout: &LayoutOptions) -> 
     Vec::from_iter(passages(segments, true).into_iter().map(passage)).join("\n")
 }
 
-pub(crate) fn tsv(segments: &[LabelledSegment]) -> String {
-    let has_channels = segments.iter().any(|segment| segment.0.is_some());
-    let has_speakers = segments.iter().any(|segment| segment.1.speaker.is_some());
+pub(crate) fn tsv(segments: &[Segment]) -> String {
+    let has_channels = segments.iter().any(|segment| segment.channel.is_some());
+    let has_speakers = segments.iter().any(|segment| segment.speaker.is_some());
     let rows = segments.iter().map(|segment| tsv_row(segment, has_speakers));
     rows.fold(tsv_header(has_channels, has_speakers), |table, row| table + &row)
 }
@@ -54,10 +52,11 @@ pub(super) fn tsv_header(has_channels: bool, has_speakers: bool) -> String {
     )
 }
 
-pub(super) fn tsv_row(&(channel, segment): &LabelledSegment, has_speakers: bool) -> String {
+pub(super) fn tsv_row(segment: &Segment, has_speakers: bool) -> String {
     let speaker = has_speakers.then(|| segment.speaker.as_deref().unwrap_or_default());
-    let labels =
-        String::from_iter(channel.into_iter().chain(speaker).map(|label| cell(label) + "\t"));
+    let labels = String::from_iter(
+        segment.channel.as_deref().into_iter().chain(speaker).map(|label| cell(label) + "\t"),
+    );
     format!("{:.3}\t{:.3}\t{labels}{}\n", segment.start, segment.end, cell(&segment.text))
 }
 
@@ -68,19 +67,15 @@ pub(super) fn timestamp(start: f64, layout: &LayoutOptions) -> String {
 }
 
 /// If it `needs_paragraphs` and the text has none, they are found here.
-fn passages(segments: &[LabelledSegment], needs_paragraphs: bool) -> Vec<Passage> {
+fn passages(segments: &[Segment], needs_paragraphs: bool) -> Vec<Passage> {
     let has_breaks =
-        segments.iter().flat_map(|segment| &segment.1.words).any(|word| word.begins.is_some());
+        segments.iter().flat_map(|segment| &segment.words).any(|word| word.begins.is_some());
     let paragraphs = (needs_paragraphs && !has_breaks).then_some(true);
     let (options, mut passages) =
         (TextOptions { paragraphs, ..TextOptions::default() }, Vec::new());
-    let spoken = Vec::from_iter(segments.iter().filter(|segment| !segment.1.words.is_empty()));
-    for turn in spoken.chunk_by(|a, b| a.0 == b.0 && a.1.speaker == b.1.speaker) {
-        let own = rewrite_segments(
-            turn.iter().map(|segment| segment.1.clone()).collect(),
-            &options,
-            None,
-        );
+    let spoken = Vec::from_iter(segments.iter().filter(|segment| !segment.words.is_empty()));
+    for turn in spoken.chunk_by(|a, b| a.channel == b.channel && a.speaker == b.speaker) {
+        let own = rewrite_segments(turn.iter().copied().cloned().collect(), &options, None);
         let words = Vec::from_iter(own.iter().flat_map(|segment| &segment.words));
         for words in words.chunk_by(|_, next| next.begins != Some(TextBreak::Paragraph)) {
             passages.push(Passage {

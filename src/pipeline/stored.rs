@@ -10,7 +10,7 @@ use crate::Result;
 use crate::search::{Outcome, SearchLane};
 
 /// A [`ScoreDecoder`] of any type.
-pub(crate) trait StoredStages {
+pub(crate) trait StoredStages: Send {
     /// Puts a batch's scores on the device. They are `[rows, labels]`, for the `lanes` in order.
     fn prepare(
         &self,
@@ -35,7 +35,7 @@ impl<D: Decoder, U: Fn(Vec<f32>, usize) -> Result<D::Input>> ScoreDecoder<D, U> 
     }
 }
 
-impl<D: Decoder<Input: Sync>, U: Fn(Vec<f32>, usize) -> Result<D::Input>> StoredStages
+impl<D: Decoder<Input: Sync>, U: Fn(Vec<f32>, usize) -> Result<D::Input> + Send> StoredStages
     for ScoreDecoder<D, U>
 {
     fn prepare(

@@ -90,7 +90,9 @@ fn listen(name: &str, flag: &str, remote_remedy: Option<&str>) -> Result<TcpList
 
 fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
+    // A restart must not wait for old connections. On Windows it never does, and this option would let
+    // two servers have one port.
+    socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
 }

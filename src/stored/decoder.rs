@@ -10,11 +10,12 @@ use rustc_hash::FxHashMap;
 use super::StoredScores;
 use crate::device::Runtime;
 use crate::hypothesis::{HypothesisWriter, Step, WriterOptions};
+use crate::model::Vocabulary;
 use crate::pipeline::{StoredBatch, StoredStages};
 use crate::resources::{Phrases, Resources};
 use crate::search::{Chunk, Outcome, SearchLane, Then};
-use crate::support::units::{ChannelId, seconds};
-use crate::{Config, Event, Priority, Result, Segment, Transcript};
+use crate::support::units::{ChannelId, SAMPLE_RATE, seconds};
+use crate::{Config, Error, Event, Mode, Priority, Result, Segment, Transcript};
 
 pub(crate) struct StoredDecoder {
     resources: Arc<Resources>,
@@ -51,6 +52,28 @@ impl StoredDecoder {
         let chunk_frames =
             if options.writes_partials { config.live_window.chunk_frames } else { usize::MAX };
         Ok(Self { resources, options, chunk_frames, stages, device, runtime })
+    }
+
+    /// For a model that has this `vocabulary`, and frames of `frame_ms`.
+    pub fn for_labels(
+        config: &Config,
+        vocabulary: Vocabulary,
+        frame_ms: u16,
+        mode: Mode,
+    ) -> Result<Self> {
+        if config.stream_diarisation().needs_voices() {
+            return Err(Error::Config(
+                "stored scores hold no voices, so speakers cannot be told apart".into(),
+            ));
+        }
+        let samples_per_frame = u64::from(frame_ms) * u64::from(SAMPLE_RATE / 1000);
+        let options =
+            WriterOptions { samples_per_frame, cuts: false, ..WriterOptions::new(config, mode) };
+        Self::new(config, Arc::new(Resources::for_ctc(config, vocabulary)?), options)
+    }
+
+    pub fn resources(&self) -> &Arc<Resources> {
+        &self.resources
     }
 
     pub fn device(&self) -> String {

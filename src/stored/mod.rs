@@ -1,5 +1,6 @@
 //! Runs the search alone, on the stored scores of any CTC model.
 
+mod ctc_decoder;
 mod decoder;
 mod kaldi;
 mod npz;
@@ -11,9 +12,10 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use crate::{Error, Result};
+pub use ctc_decoder::CtcDecoder;
 pub(crate) use decoder::{StoredDecoder, StoredUtterance};
 pub(crate) use scores::StoredScores;
-pub(crate) use tokens::read_vocabulary;
+pub use tokens::Labels;
 
 /// Reads an npz file or a Kaldi archive, a matrix at a time. Each must have `labels` columns.
 pub(crate) fn read(

@@ -19,6 +19,12 @@ impl StoredScores {
                 self.labels
             ));
         }
+        if !self.values.len().is_multiple_of(labels) {
+            return Err(format!(
+                "its {} scores are not frames of {labels} labels",
+                self.values.len()
+            ));
+        }
         let is_usable = |row: &[f32]| {
             let (all_below, any_above) = row.iter().fold((true, false), |(all, any), &score| {
                 (all & (score < 1e4), any | (score > -1e4))

@@ -1,6 +1,7 @@
 //! Reads the vocabulary of the model that produced the scores.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt::{self, Debug};
 use std::path::Path;
 
 use serde::Deserialize;
@@ -10,7 +11,7 @@ use crate::support::text_file;
 use crate::{Error, Result};
 
 const MAX_LABELS: usize = 65_000;
-const BLANK_NAMES: [&str; 5] = ["<blk>", "<blank>", "<b>", "<pad>", "[pad]"];
+const BLANK_NAMES: [&str; 6] = ["<blk>", "<blank>", "<b>", "<pad>", "[pad]", ""];
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -26,11 +27,57 @@ struct TokenizerVocabulary {
     vocab: HashMap<String, usize>,
 }
 
-/// Reads JSON, or text with a token on each line and perhaps its number. Unless `blank` says
-/// otherwise, the blank is the token with one of its usual names, or else follows the last.
-pub(crate) fn read_vocabulary(path: &Path, blank: Option<u32>) -> Result<Vocabulary> {
-    let wrong =
-        |problem: &dyn std::fmt::Display| Error::Config(format!("{}: {problem}", path.display()));
+/// What each column of a CTC model's scores spells, for a [`CtcDecoder`](crate::CtcDecoder).
+///
+/// A word begins at a label that starts with `▁`, or after `|` or a space. Labels such as `<unk>` spell nothing.
+/// Unless a `blank` is given, it is the label with a name such as `<blank>` or `<pad>`, or else the empty one,
+/// or else a further column after the last label.
+#[derive(Clone)]
+pub struct Labels(pub(crate) Vocabulary);
+
+impl Debug for Labels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Labels").field("columns", &self.columns()).finish_non_exhaustive()
+    }
+}
+
+impl Labels {
+    /// Takes the `names` in the order of their columns.
+    ///
+    /// # Errors
+    /// [`Error::Config`] unless there are 1 to 65,000, with the blank among or right after them.
+    pub fn new(names: &[impl AsRef<str>], blank: Option<u32>) -> Result<Self> {
+        let column =
+            |blank: &&str| names.iter().position(|it| it.as_ref().eq_ignore_ascii_case(blank));
+        let named = BLANK_NAMES.iter().find_map(column);
+        let blank = blank.map(|blank| blank as usize).or(named).unwrap_or(names.len());
+        if !(1..=MAX_LABELS).contains(&names.len()) || blank > names.len() {
+            return Err(Error::Config(format!(
+                "it has {} tokens, but needs 1 to {MAX_LABELS}, with the blank among or after them",
+                names.len()
+            )));
+        }
+        Ok(Self(Vocabulary::new(names, blank as u32)))
+    }
+
+    /// Reads a `tokenizer.json`, a `vocab.json`, or text with a label on each line and perhaps its number.
+    ///
+    /// # Errors
+    /// The same, and for a file that cannot be read.
+    pub fn from_file(path: impl AsRef<Path>, blank: Option<u32>) -> Result<Self> {
+        let path = path.as_ref();
+        let labels = read_names(path).and_then(|names| Self::new(&names, blank));
+        labels.map_err(|error| Error::Config(format!("{}: {error}", path.display())))
+    }
+
+    /// The number of scores in a frame, including the blank's.
+    pub fn columns(&self) -> usize {
+        self.0.pieces.len()
+    }
+}
+
+fn read_names(path: &Path) -> Result<Vec<String>> {
+    let wrong = |problem: &dyn fmt::Display| Error::Config(problem.to_string());
     let text = text_file::read(path).map_err(|error| wrong(&error))?;
     let numbered: BTreeMap<usize, String> = if text.trim_start().starts_with('{') {
         let json = serde_json::from_str(&text)
@@ -51,18 +98,7 @@ pub(crate) fn read_vocabulary(path: &Path, blank: Option<u32>) -> Result<Vocabul
             "no token has the number {number}; they must count the columns from 0"
         )));
     }
-    let names: Vec<String> = numbered.into_values().collect();
-    let named = BLANK_NAMES
-        .iter()
-        .find_map(|blank| names.iter().position(|name| name.eq_ignore_ascii_case(blank)));
-    let blank = blank.map(|blank| blank as usize).or(named).unwrap_or(names.len());
-    if !(1..=MAX_LABELS).contains(&names.len()) || blank > names.len() {
-        return Err(wrong(&format!(
-            "it has {} tokens, but needs 1 to {MAX_LABELS}, with the blank among or after them",
-            names.len()
-        )));
-    }
-    Ok(Vocabulary::new(&names, blank as u32))
+    Ok(numbered.into_values().collect())
 }
 
 /// Returns a token's number and name. SentencePiece writes a score after each token in place of a

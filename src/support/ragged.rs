@@ -55,6 +55,11 @@ impl<T, Values> Ragged<T, Values> {
         &self.values
     }
 
+    /// Gives up its [values](Self::values).
+    pub fn into_values(self) -> Values {
+        self.values
+    }
+
     /// Where each row begins, and then where the last ends.
     pub fn offsets(&self) -> &[u32] {
         &self.offsets

@@ -13,7 +13,8 @@ impl Transcript {
     /// that it was made with, unless it is first taken back with [`Self::as_spoken`].
     #[must_use]
     pub fn rewritten(&self, options: &TextOptions) -> Self {
-        Self::new(self.duration, rewrite_segments(self.segments.clone(), options, None))
+        let rewrite = |segments| rewrite_segments(segments, options, None);
+        Self::new(self.duration, Segment::rewrite_channels(self.segments.clone(), rewrite))
     }
 
     /// Returns it with the words that the model wrote, except for those that were redacted.
@@ -50,9 +51,11 @@ pub(crate) fn as_spoken(segment: &Segment) -> Segment {
     let mut words = [spoken_of(&segment.words), segment.omitted.clone()].concat();
     words.sort_by(|a, b| a.start.total_cmp(&b.start));
     match Segment::of(words) {
-        Some(spoken) if spoken.words != segment.words => {
-            Segment { language: segment.language.clone(), ..spoken }
-        }
+        Some(spoken) if spoken.words != segment.words => Segment {
+            language: segment.language.clone(),
+            channel: segment.channel.clone(),
+            ..spoken
+        },
         _ => segment.clone(),
     }
 }

@@ -69,3 +69,21 @@ fn an_array_of_another_device_is_refused() {
         assert_refused(user.top_k(&maker.upload(&[0.0_f32]).unwrap(), 1, 1), "another Ops");
     }
 }
+
+#[test]
+fn borrowed_values_on_the_default_stream_give_what_owned_ones_do() {
+    for ops in devices() {
+        let values = logits_of(1, 64);
+        let mut owned = ops.upload(&values).unwrap();
+        let expected = ops.top_k(&owned, 8, 3).unwrap().labels.to_vec().unwrap();
+        let address = owned.as_mut_ptr();
+        // SAFETY: the default stream lives for ever, and the values outlive what borrows them.
+        unsafe {
+            let other = ops.on_stream(std::ptr::null_mut());
+            let borrowed = other.borrow(address, 64).unwrap();
+            assert_eq!(borrowed.to_vec().unwrap(), values);
+            assert_eq!(other.top_k(&borrowed, 8, 3).unwrap().labels.to_vec().unwrap(), expected);
+            assert_refused(other.borrow(address.wrapping_byte_add(1), 8), "copy it first");
+        }
+    }
+}

@@ -63,6 +63,8 @@ MAKES(cuModuleLoadData)
 MAKES(cuStreamCreateWithPriority)
 MAKES(nvrtcCreateProgram)
 
+IGNORES(cuCtxPopCurrent_v2)
+IGNORES(cuCtxPushCurrent_v2)
 IGNORES(cuCtxSetCurrent)
 IGNORES(cuCtxSynchronize)
 IGNORES(cuDevicePrimaryCtxRelease_v2)

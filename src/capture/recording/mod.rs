@@ -17,6 +17,7 @@ mod matroska;
 mod mp4;
 mod playback;
 mod signature;
+mod source_failure;
 mod timeline;
 mod tracks;
 mod wav;
@@ -41,6 +42,7 @@ pub(crate) use ffmpeg::{FfmpegProcess, version as ffmpeg_version};
 use joined::JoinedFiles;
 use playback::Playback;
 use signature::FileKind;
+use source_failure::SourceFailure;
 
 /// Sound may end this much before the picture does without a warning.
 const MAX_SHORTFALL_SECONDS: f64 = 2.0;
@@ -61,6 +63,7 @@ pub struct AudioFile {
     planes: Vec<Vec<f32>>,
     downmix: Downmix,
     rate_keeper: RateKeeper,
+    source_failure: SourceFailure,
     /// What was wrong with it. This is `None` until it has been read to its end.
     warnings: Option<Vec<String>>,
 }
@@ -73,15 +76,17 @@ pub(crate) enum RecordingBytes {
     Address(Address),
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct ReadOptions {
-    pub track: Option<TrackChoice>,
+/// How an [`AudioFile`] is read. By default, its header gives its format and its track.
+#[derive(Debug, Clone, Default)]
+pub struct ReadOptions {
+    pub(crate) track: Option<TrackChoice>,
     /// The format of samples that have no header.
     pub raw: Option<RawFormat>,
-    pub is_built_in_only: bool,
+    pub(crate) is_built_in_only: bool,
 }
 
 impl ReadOptions {
+    /// Takes the setting `track`, which [`Config::with_settings`] can give.
     pub fn of(config: &Config) -> Self {
         Self { track: config.commands.track.clone(), ..Self::default() }
     }
@@ -93,10 +98,15 @@ impl AudioFile {
     /// # Errors
     /// [`Error::Input`] if it cannot be read, or is not audio in a supported format.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(path, &ReadOptions::default())
+    }
+
+    /// The same for another track, or for raw samples.
+    pub fn open_with(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         let path = path.as_ref();
         let name = path.display().to_string();
         let file = File::open(path).map_err(|error| Self::unreadable(&name, &error))?;
-        Self::new(name, RecordingBytes::File(file, Some(path.into())), &ReadOptions::default())
+        Self::new(name, RecordingBytes::File(file, Some(path.into())), options)
     }
 
     /// Reads the bytes of a file from anywhere, such as memory, a pipe or a socket. Errors and
@@ -109,7 +119,20 @@ impl AudioFile {
         name: impl Into<String>,
         reader: impl Read + Send + 'static,
     ) -> Result<Self> {
-        Self::new(name.into(), RecordingBytes::Pipe(Box::new(reader)), &ReadOptions::default())
+        Self::from_reader_with(name, reader, &ReadOptions::default())
+    }
+
+    /// The same for another track, or for raw samples.
+    pub fn from_reader_with(
+        name: impl Into<String>,
+        reader: impl Read + Send + 'static,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let (name, source_failure) = (name.into(), SourceFailure::default());
+        let audio =
+            Self::new(name.clone(), RecordingBytes::Pipe(source_failure.watch(reader)), options);
+        source_failure.check(&name)?;
+        Ok(Self { source_failure, ..audio? })
     }
 
     pub(crate) fn new(name: String, bytes: RecordingBytes, options: &ReadOptions) -> Result<Self> {
@@ -126,6 +149,7 @@ impl AudioFile {
             rate_keeper: RateKeeper::new(playback.rate),
             playback,
             ffmpeg,
+            source_failure: SourceFailure::default(),
             warnings: None,
         })
     }
@@ -162,7 +186,8 @@ impl AudioFile {
         let count = if mixes { 1 } else { self.channels };
         while self.warnings.is_none() {
             // Once reading has begun, it is too late to turn to ffmpeg.
-            self.read_planes(count).map_err(|error| explain(&self.name, error, true))?;
+            let read = self.read_planes(count).map_err(|error| explain(&self.name, error, true));
+            self.source_failure.check(&self.name).and(read)?;
             if !self.planes[0].is_empty() {
                 return Ok(Some(&self.planes));
             }

@@ -1,0 +1,73 @@
+"""Decode the scores of `wav2vec2_scores.py` with pyctcdecode and with sayso, on one core.
+
+Each gets the weights that suit it best on every third clip, and is measured on the others.
+pyctcdecode needs an old NumPy, so give this an environment with only it, kenlm, jiwer and sayso.
+"""
+
+import argparse
+import itertools
+import json
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jiwer
+import numpy as np
+import pyctcdecode
+from clips import report
+
+import sayso
+
+FRAME_SECONDS = 0.02
+WEIGHTS = list(itertools.product([0.3, 0.5, 0.7], [0.0, 1.5]))
+
+Decode = Callable[[Any], str]
+Clips = list[tuple[Any, str]]
+
+
+def errors(decode: Decode, clips: Clips) -> float:
+    texts = [decode(scores) for scores, _ in clips]
+    return 100 * float(jiwer.wer([text.lower() for _, text in clips], texts))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("manifest", type=Path)
+    parser.add_argument("scores", type=Path)
+    parser.add_argument("arpa", help="a language model in lower case")
+    args = parser.parse_args()
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+
+    stored, lines = np.load(args.scores), args.manifest.read_text(encoding="utf-8-sig").splitlines()
+    labels = [str(label).lower() for label in stored["labels"]]
+    clips = [(stored[f"arr_{at}"], json.loads(line)["text"]) for at, line in enumerate(lines)]
+    tuning, others = clips[::3], [clip for at, clip in enumerate(clips) if at % 3]
+    seconds = FRAME_SECONDS * sum(len(scores) for scores, _ in others)
+    peer = pyctcdecode.build_ctcdecoder(labels, args.arpa)
+
+    def theirs(weights: tuple[float, float], **pruning: float) -> Decode:
+        peer.reset_params(alpha=weights[0], beta=weights[1])
+        return partial(peer.decode, **pruning)
+
+    def ours(weights: tuple[float, float] | None, lm: str | None = args.arpa) -> Decode:
+        search = {"lm_weight": weights[0], "word_bonus": weights[1]} if weights else {}
+        decoder = sayso.CtcDecoder(labels, lm=lm, search=search)
+        return lambda scores: decoder.decode(scores).text
+
+    def measure(name: str, decode: Decode) -> None:
+        name = f"{name}: WER {errors(decode, others):.2f}%"
+        report(name, seconds, lambda: [decode(scores) for scores, _ in others])
+
+    their_best = min(WEIGHTS, key=lambda weights: errors(theirs(weights), tuning))
+    our_best = min(WEIGHTS, key=lambda weights: errors(ours(weights), tuning))
+    measure("sayso without a language model", ours(None, lm=None))
+    measure("sayso with its defaults", ours(None))
+    measure(f"sayso with {our_best}", ours(our_best))
+    measure("pyctcdecode with its defaults", theirs((0.5, 1.5)))
+    measure(f"pyctcdecode with {their_best}", theirs(their_best))
+
+
+if __name__ == "__main__":
+    main()
