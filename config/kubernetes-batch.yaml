@@ -18,9 +18,21 @@ spec:
   template:
     spec:
       restartPolicy: Never
+      # The image's user must be able to write to the volume. Its files are not all visited for each pod.
+      securityContext: {runAsNonRoot: true, fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch}
+      # The first pod downloads the model and converts it for a GPU, and the others wait for that.
+      initContainers:
+        - name: model
+          image: &image registry.example.com/sayso
+          command: [sayso, model, pull, --config, job.yaml, --precision, bf16]
+          workingDir: /archive
+          env:
+            - &cache {name: SAYSO_CACHE_DIR, value: /archive/.cache}
+            - &downloads {name: HF_HOME, value: /archive/.cache/huggingface}
+          volumeMounts: &mounts [{name: archive, mountPath: /archive}]
       containers:
         - name: sayso
-          image: registry.example.com/sayso
+          image: *image
           workingDir: /archive
           command: [sayso, batch, job.yaml, --device, cuda, --shard, $(SHARD)/8]
           env:
@@ -28,11 +40,11 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.annotations['batch.kubernetes.io/job-completion-index']
-            # Fill it once beforehand, with `sayso model pull`.
-            - {name: SAYSO_CACHE_DIR, value: /archive/.cache}
+            - *cache
+            - *downloads
           resources:
             requests: {cpu: 16, memory: 8Gi}
             limits: {nvidia.com/gpu: 1}
-          volumeMounts: [{name: archive, mountPath: /archive}]
+          volumeMounts: *mounts
       volumes:
         - {name: archive, persistentVolumeClaim: {claimName: archive}}

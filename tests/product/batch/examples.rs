@@ -45,6 +45,16 @@ fn assert_shards_finish_a_job(indices: std::ops::Range<u64>, command: impl Fn(u6
 fn the_pods_of_the_kubernetes_job_finish_it() {
     let job: Value = serde_yaml::from_str(&example("kubernetes-batch.yaml")).unwrap();
     let container = &job["spec"]["template"]["spec"]["containers"][0];
+    let pull = &job["spec"]["template"]["spec"]["initContainers"][0]["command"];
+    let (folder, words) = (Scratch::new(), pull.as_array().unwrap().iter().skip(1));
+    folder.write("job.yaml", format!("model: {}", folder.path("")));
+    crate::seeded::write_checkpoint(folder.path("").as_ref(), crate::seeded::TINY);
+    let mut pull = sayso();
+    pull.args(words.map(|word| word.as_str().unwrap()))
+        .env("SAYSO_CACHE_DIR", folder.path("cache"));
+    let converted = run(pull.current_dir(folder.path(""))).success().stdout;
+    assert!(converted.contains("bf16"), "{converted}");
+
     let variable = format!("$({})", container["env"][0]["name"].as_str().unwrap());
     assert_shards_finish_a_job(0..job["spec"]["completions"].as_u64().unwrap(), |index| {
         let words = container["command"].as_array().unwrap().iter();
@@ -63,6 +73,7 @@ fn the_tasks_of_the_slurm_array_finish_it() {
         let mut command = Command::new("sh");
         command.args(["-c", &script, "slurm.sh", "job.yaml"]);
         command.env("SLURM_ARRAY_TASK_ID", index.to_string());
+        command.env("SLURM_GPUS_ON_NODE", (index % 2).to_string());
         command
     });
 }
