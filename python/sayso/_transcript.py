@@ -139,7 +139,7 @@ class Transcript:
             if "error" in record:
                 raise ValueError(record["error"])
             return transcript_of(record, record.get("audio", "audio"), {})
-        except (KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"it is not one result as sayso writes it ({error!r})") from None
 
     def _native_json(self) -> str:

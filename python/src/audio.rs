@@ -8,6 +8,7 @@ use pyo3::pybacked::PyBackedBytes;
 use sayso::{AudioFile, Encoding, RawFormat, ReadOptions};
 
 use crate::convert::{ConfigError, OrRaise};
+use crate::exit::call_python;
 
 /// Each read of a file object takes the interpreter's lock, so they are few and large.
 const BYTES_AT_ONCE: usize = 1 << 20;
@@ -78,7 +79,7 @@ impl Read for FileObject {
             let bytes = self.0.bind(py).call_method1("read", (out.len(),))?;
             PyResult::Ok(bytes.extract::<PyBackedBytes>()?)
         };
-        let bytes = Python::try_attach(read).ok_or(io::ErrorKind::BrokenPipe)?;
+        let bytes = call_python(read).ok_or(io::ErrorKind::BrokenPipe)?;
         let bytes = bytes.map_err(|error| io::Error::other(error.to_string()))?;
         let too_many = || io::Error::other("read() has given more bytes than it was asked for");
         out.get_mut(..bytes.len()).ok_or_else(too_many)?.copy_from_slice(&bytes);

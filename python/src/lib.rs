@@ -9,6 +9,7 @@ mod convert;
 mod decoder;
 mod dlpack;
 mod engine;
+mod exit;
 mod jobs;
 mod logging;
 mod ops;
@@ -28,6 +29,7 @@ mod _native {
 
     use pyo3::prelude::*;
 
+    use crate::process::before_exit;
     #[pymodule_export]
     use crate::{
         audio::{Audio, PcmDecoder},
@@ -43,6 +45,12 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn start(module: &Bound<PyModule>) -> PyResult<()> {
+        let handler = wrap_pyfunction!(before_exit, module)?;
+        module.py().import("atexit")?.call_method1("register", (handler,)).map(drop)
+    }
 
     #[pyfunction]
     fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {

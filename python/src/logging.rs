@@ -7,6 +7,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::prelude::*;
 
+use crate::exit::call_python;
+
 struct PythonLogger;
 
 pub fn start() {
@@ -23,7 +25,7 @@ impl<S: Subscriber> Layer<S> for PythonLogger {
             Level::WARN => "warning",
             _ => "info",
         };
-        Python::try_attach(|py| {
+        call_python(|py| {
             let logger = py.import("logging")?.call_method1("getLogger", ("sayso",))?;
             logger.call_method1(method, (message,)).map(drop)
         });

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use sayso::Cancellation;
 
 use crate::convert::ForkError;
-use crate::logging;
+use crate::{exit, logging};
 
 /// Python runs its signal handlers only when it is asked to, and only on its main thread.
 pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
@@ -32,6 +32,13 @@ pub fn enter() -> PyResult<()> {
         ));
     }
     Ok(())
+}
+
+#[pyfunction]
+pub fn before_exit(py: Python) {
+    if !is_forked() {
+        exit::end_calls(py);
+    }
 }
 
 fn is_forked() -> bool {

@@ -14,6 +14,7 @@ use sayso::AsyncStream;
 
 use crate::convert::{InputError, OrRaise, floats, to_json};
 use crate::engine::{Engine, Options};
+use crate::exit::call_python;
 use crate::process::{Threaded, enter};
 
 /// The engine's threads must not wait for the interpreter's lock, so this one calls Python for them. A stream
@@ -22,7 +23,7 @@ static CALLBACKS: LazyLock<Sender<Arc<Callback>>> = LazyLock::new(|| {
     let (sender, callbacks) = unbounded::<Arc<Callback>>();
     thread::spawn(move || {
         for first in &callbacks {
-            Python::try_attach(|py| {
+            call_python(|py| {
                 for callback in [first].into_iter().chain(callbacks.try_iter()) {
                     callback.0.call0(py).map_err(|error| error.write_unraisable(py, None)).ok();
                 }

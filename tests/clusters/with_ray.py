@@ -79,7 +79,8 @@ def main(stack: ExitStack, model: str) -> None:
         out.write(b"RIFF")
     expected["archive/calls/broken.wav"] = None
 
-    os.environ.update(RAY_USAGE_STATS_ENABLED="0")
+    # The second setting keeps Ray on loopback, on Linux too.
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
     node = {"num_cpus": 3, "object_store_memory": 200_000_000, "node_ip_address": "127.0.0.1"}
     cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
     stack.callback(cluster.shutdown)

@@ -26,6 +26,7 @@ const NETWORK_PROTOCOLS: &str = "http,https,httpproxy,tcp,tls,crypto,rtp,udp,rtm
 const NETWORK_TIMEOUT: &str = "20000000";
 /// The limits for bytes that may come from anyone.
 const MAX_CPU_SECONDS: &str = "600";
+#[cfg(target_os = "linux")]
 const MAX_MEMORY_BYTES: u64 = 1 << 30;
 
 /// Returns the version of ffmpeg, or `None` if there is none.
