@@ -9,7 +9,6 @@ import itertools
 import json
 import os
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,9 @@ from clips import report
 import sayso
 
 FRAME_SECONDS = 0.02
-WEIGHTS = list(itertools.product([0.3, 0.5, 0.7], [0.0, 1.5]))
+WEIGHTS = list(itertools.product([0.1, 0.15, 0.2, 0.3, 0.5], [0.0, 0.8, 1.5]))
+# pyctcdecode's own pruning. Its `decode` also gives only the best path, and no confidences.
+SAME_PRUNING = {"label_beam": 5.0, "beam": 10.0}
 
 Decode = Callable[[Any], str]
 Clips = list[tuple[Any, str]]
@@ -47,13 +48,13 @@ def main() -> None:
     seconds = FRAME_SECONDS * sum(len(scores) for scores, _ in others)
     peer = pyctcdecode.build_ctcdecoder(labels, args.arpa)
 
-    def theirs(weights: tuple[float, float], **pruning: float) -> Decode:
+    def theirs(weights: tuple[float, float]) -> Decode:
         peer.reset_params(alpha=weights[0], beta=weights[1])
-        return partial(peer.decode, **pruning)
+        return lambda scores: str(peer.decode(scores))
 
-    def ours(weights: tuple[float, float] | None, lm: str | None = args.arpa) -> Decode:
-        search = {"lm_weight": weights[0], "word_bonus": weights[1]} if weights else {}
-        decoder = sayso.CtcDecoder(labels, lm=lm, search=search)
+    def ours(weights: tuple[float, float], **limits: float) -> Decode:
+        search = {"lm_weight": weights[0], "word_bonus": weights[1], **limits}
+        decoder = sayso.CtcDecoder(labels, lm=args.arpa, search=search)
         return lambda scores: decoder.decode(scores).text
 
     def measure(name: str, decode: Decode) -> None:
@@ -62,11 +63,12 @@ def main() -> None:
 
     their_best = min(WEIGHTS, key=lambda weights: errors(theirs(weights), tuning))
     our_best = min(WEIGHTS, key=lambda weights: errors(ours(weights), tuning))
-    measure("sayso without a language model", ours(None, lm=None))
-    measure("sayso with its defaults", ours(None))
-    measure(f"sayso with {our_best}", ours(our_best))
     measure("pyctcdecode with its defaults", theirs((0.5, 1.5)))
     measure(f"pyctcdecode with {their_best}", theirs(their_best))
+    measure("sayso with its defaults", ours((0.15, 0.8)))
+    measure(f"sayso with {our_best}", ours(our_best))
+    measure("and the same pruning", ours(our_best, **SAME_PRUNING))
+    measure("and only the best path", ours(our_best, lattice_beam=0, **SAME_PRUNING))
 
 
 if __name__ == "__main__":

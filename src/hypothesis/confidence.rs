@@ -2,6 +2,7 @@
 //! about the same time, however they cut it into pieces.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::words::SpelledWord;
 use crate::model::{ConfidenceSource, Vocabulary};
@@ -105,7 +106,8 @@ impl<'a> LatticePosteriors<'a> {
     /// `earliest` and the last frame of `word`.
     fn probability_of(&self, word: &SpelledWord, earliest: u32, vocabulary: &Vocabulary) -> f64 {
         // For each node, the probability of being there with so many bytes of the word spelled.
-        let mut spelling: FxHashMap<u32, Vec<(usize, f64)>> = FxHashMap::default();
+        let mut spelling: FxHashMap<u32, SmallVec<[(usize, f64); 2]>> = FxHashMap::default();
+        let mut arriving = Vec::new();
         let (mut total, mut last_frame_alive) = (0.0, word.frames.end);
         let first = self.links.partition_point(|link| link.frames <= earliest);
         for (link, &posterior) in self.links.iter().zip(&self.posteriors).skip(first) {
@@ -116,12 +118,8 @@ impl<'a> LatticePosteriors<'a> {
             let starts_word = piece.is_some_and(|piece| piece.starts_word);
             let transition = posterior
                 / self.occupancies.get(link.from as usize).unwrap_or(&1.0).max(f64::MIN_POSITIVE);
-            let mut arriving: Vec<_> = spelling
-                .get(&link.from)
-                .into_iter()
-                .flatten()
-                .map(|&(len, mass)| (len, mass * transition))
-                .collect();
+            let states = spelling.get(&link.from).into_iter().flatten();
+            arriving.extend(states.map(|&(len, mass)| (len, mass * transition)));
             if starts_word {
                 total += complete_word_mass(&arriving, word);
                 arriving.clear();
@@ -130,9 +128,10 @@ impl<'a> LatticePosteriors<'a> {
                 arriving.push((0, posterior));
             }
             let text = piece.map_or("", |piece| &piece.text);
-            for (len, mass) in
-                arriving.into_iter().filter(|&(len, _)| word.text[len..].starts_with(text))
-            {
+            // Most links spell nothing, and comparing an empty string can cost the processor a page walk.
+            let fits =
+                |&(len, _): &(usize, f64)| text.is_empty() || word.text[len..].starts_with(text);
+            for (len, mass) in arriving.drain(..).filter(fits) {
                 let (states, len) = (spelling.entry(link.to).or_default(), len + text.len());
                 match states.iter_mut().find(|state| state.0 == len) {
                     Some(state) => state.1 += mass,

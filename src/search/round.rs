@@ -122,6 +122,12 @@ impl Round {
     /// Finds each candidate's winner, which is the best candidate with the same key.
     fn recombine(&mut self) {
         let Self { candidates, sources, table, winners, .. } = self;
+        winners.clear();
+        // In clear speech, most rounds have no choice to make.
+        if let [only] = &mut candidates[..] {
+            only.winner = 0;
+            return winners.push(0);
+        }
         let mask = (2 * candidates.len()).next_power_of_two() - 1;
         table.clear();
         table.resize(mask + 1, NONE);
@@ -142,7 +148,6 @@ impl Round {
             }
             candidates[index].winner = slot as u32;
         }
-        winners.clear();
         for (index, candidate) in candidates.iter_mut().enumerate() {
             candidate.winner = table[candidate.winner as usize];
             if candidate.winner == index as u32 {
