@@ -14,7 +14,7 @@ pub(super) type TileGroup = u32;
 pub(super) fn activation_offset(isa: Isa) -> i32 {
     match isa.kind() {
         #[cfg(target_arch = "x86_64")]
-        IsaKind::Avx512Vnni => 128,
+        IsaKind::Avx512Vnni | IsaKind::AvxVnni => 128,
         _ => 0,
     }
 }
@@ -49,7 +49,10 @@ fn multiply_rows<const ROWS: usize>(
     match isa.kind() {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: an `Isa` exists only if the processor has its instructions.
-        IsaKind::Avx512Vnni => unsafe { x86::vnni(rows, panel, ahead, tile) },
+        IsaKind::Avx512Vnni => unsafe { x86::avx512_vnni(rows, panel, ahead, tile) },
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: as above.
+        IsaKind::AvxVnni => unsafe { x86::avx_vnni(rows, panel, ahead, tile) },
         #[cfg(target_arch = "x86_64")]
         // SAFETY: as above.
         IsaKind::Avx2 => unsafe { x86::avx2(rows, panel, tile) },
@@ -85,7 +88,7 @@ mod x86 {
     use super::{PanelStep, Tile, TileGroup};
 
     #[target_feature(enable = "avx512f,avx512vnni")]
-    pub fn vnni<const ROWS: usize>(
+    pub fn avx512_vnni<const ROWS: usize>(
         rows: [&[TileGroup]; ROWS],
         panel: &[PanelStep],
         ahead: &[i8],
@@ -107,6 +110,37 @@ mod x86 {
         }
         for row in 0..ROWS {
             tile[row] = cast(sums[row]);
+        }
+    }
+
+    /// With 16 registers, the sums of a quarter of the panel's columns fit at a time.
+    #[target_feature(enable = "avx2,avxvnni")]
+    pub fn avx_vnni<const ROWS: usize>(
+        rows: [&[TileGroup]; ROWS],
+        panel: &[PanelStep],
+        ahead: &[i8],
+        tile: &mut Tile<i32>,
+    ) {
+        assert!(rows.iter().all(|row| row.len() == panel.len()));
+        let stride = ahead.len().div_ceil(4 * panel.len()).min(64);
+        let mut ahead = ahead.as_ptr();
+        for part in 0..4 {
+            let mut sums = [[_mm256_setzero_si256(); 2]; ROWS];
+            for (k, step) in panel.iter().enumerate() {
+                _mm_prefetch::<_MM_HINT_T1>(ahead);
+                ahead = ahead.wrapping_add(stride);
+                let weights: [__m256i; 2] = cast(step.as_chunks::<64>().0[part]);
+                for row in 0..ROWS {
+                    // SAFETY: each row is as long as the panel, as asserted above.
+                    let group = _mm256_set1_epi32(unsafe { *rows[row].get_unchecked(k) } as i32);
+                    for (sum, weights) in sums[row].iter_mut().zip(weights) {
+                        *sum = _mm256_dpbusd_avx_epi32(*sum, group, weights);
+                    }
+                }
+            }
+            for row in 0..ROWS {
+                tile[row].as_chunks_mut::<16>().0[part] = cast(sums[row]);
+            }
         }
     }
 

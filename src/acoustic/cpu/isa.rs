@@ -11,6 +11,9 @@ pub(crate) struct Isa(IsaKind);
 pub(super) enum IsaKind {
     #[cfg(target_arch = "x86_64")]
     Avx512Vnni,
+    /// The same products on 256 bits, as in Intel's laptops.
+    #[cfg(target_arch = "x86_64")]
+    AvxVnni,
     #[cfg(target_arch = "x86_64")]
     Avx2,
     /// NEON with the dot-product extension.
@@ -31,6 +34,9 @@ impl Isa {
                 && is_x86_feature_detected!("avx512vl")
             {
                 kinds.push(IsaKind::Avx512Vnni);
+            }
+            if is_x86_feature_detected!("avxvnni") {
+                kinds.push(IsaKind::AvxVnni);
             }
             kinds.push(IsaKind::Avx2);
         }
@@ -60,6 +66,8 @@ impl Isa {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
             IsaKind::Avx512Vnni => "avx512-vnni",
+            #[cfg(target_arch = "x86_64")]
+            IsaKind::AvxVnni => "avx-vnni",
             #[cfg(target_arch = "x86_64")]
             IsaKind::Avx2 => "avx2",
             #[cfg(target_arch = "aarch64")]
@@ -94,7 +102,7 @@ impl Isa {
                 // SAFETY: an `Isa` exists only if the processor has its instructions.
                 IsaKind::Avx512Vnni => return unsafe { avx512(work) },
                 // SAFETY: as above.
-                IsaKind::Avx2 => return unsafe { avx2(work) },
+                IsaKind::AvxVnni | IsaKind::Avx2 => return unsafe { avx2(work) },
                 IsaKind::Portable => {}
             }
         }
