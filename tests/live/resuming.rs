@@ -156,3 +156,11 @@ fn a_saved_stream_of_version_1_is_taken_up() {
     };
     assert!(second == with("pelehme") || second == with("pef lehme"), "{second}");
 }
+
+#[test]
+fn an_unknown_token_needs_no_place_on_a_full_server() {
+    let folder = Scratch::new();
+    let server = Server::tiny(&format!("max_streams: 1, snapshot_dir: '{}'", folder.path("")));
+    let _speaker = server.stream("");
+    assert_eq!(server.try_stream("resume=0123").1["code"], "cannot_resume");
+}

@@ -24,8 +24,11 @@ pub(super) async fn claim(
     // A session that is being suspended drops the claim once its file is there.
     let session = match (sessions.claim(token).await, &server.snapshots) {
         (None, Some(snapshots)) => {
-            let permit = server.admission.resumed_stream(account)?;
-            let restore = |bytes: &[u8]| Session::restore(server, sessions, token, bytes, permit);
+            // Only a token that has a file takes a place, which may be that of a waiting stream.
+            let restore = |bytes: &[u8]| {
+                let permit = server.admission.resumed_stream(account)?;
+                Session::restore(server, sessions, token, bytes, permit)
+            };
             server.run_blocking(|| snapshots.take(token, restore)).await?
         }
         (session, _) => session,

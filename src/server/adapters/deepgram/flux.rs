@@ -50,6 +50,8 @@ pub(super) struct FluxProtocol {
     server: Arc<Server>,
     request: RequestOptions,
     keyterms: Vec<String>,
+    /// The phrases of the query's `keywords`, which stay when the keyterms change.
+    keywords: Vec<String>,
     plan: StreamPlan,
     audio: DeepgramAudio,
     reporter: TurnReporter,
@@ -77,6 +79,7 @@ impl FluxProtocol {
             server: server.clone(),
             audio: DeepgramAudio::new(&options, &plan, streams)?,
             request: options.request,
+            keywords: options.keywords,
             keyterms: keyterms.map(|pair| pair.1.clone()).collect(),
             reporter: TurnReporter::new(request_id, thresholds),
             is_closed: false,
@@ -109,8 +112,10 @@ impl FluxProtocol {
             Some(Keyterms::Several(terms)) => terms,
             None => self.keyterms.clone(),
         };
-        let mut request =
-            RequestOptions { phrases: phrases(&keyterms).collect(), ..self.request.clone() };
+        let mut request = RequestOptions {
+            phrases: phrases(&keyterms).chain(self.keywords.clone()).collect(),
+            ..self.request.clone()
+        };
         changes.language_hints.into_iter().for_each(|hints| request.names.languages = hints);
         changes.numerals.map_or(Ok(()), |is_on| request.set("numerals", &is_on.to_string()))?;
         thresholds.apply(&mut request, self.server.endpointing.endpoint_ms);
