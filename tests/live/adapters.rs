@@ -208,7 +208,7 @@ fn a_refusal_that_leaves_its_upload_unread_says_that_the_connection_closes() {
 fn flux_keeps_the_keywords_of_its_query_when_it_is_configured() {
     let _turn = crate::process::alone();
     let Some(server) = Server::real("") else { return };
-    let path = "/v2/listen?encoding=linear16&sample_rate=16000&keywords=Kettle";
+    let path = "/v2/listen?encoding=linear32&sample_rate=16000&keywords=Kettle";
     let mut client = server.connect(path, &[]).unwrap();
     client.say(json!({"type": "Configure", "keyterms": ["Guests"]}));
     client.play(&[clip(KETTLE), vec![0.0; 2 * RATE]].concat());
