@@ -18,7 +18,11 @@ fn a_stream_chooses_its_style_and_cannot_undo_the_server_s_redaction() {
     // A room's ids are random hexadecimal digits.
     let mut without_ids = events.clone();
     for event in &mut without_ids {
-        event.as_object_mut().unwrap().retain(|key, _| key != "talk" && key != "recording");
+        let fields = event.as_object_mut().unwrap();
+        for id in ["talk", "recording"].into_iter().filter_map(|key| fields.remove(key)) {
+            let id = id.as_str().unwrap();
+            assert!(id.chars().all(|sign| sign.is_ascii_hexdigit() || sign == '-'), "{id}");
+        }
     }
     assert!(!has_spoken_digits(&json!(without_ids).to_string()), "{events:?}");
     let finals = finals(events);

@@ -30,7 +30,7 @@ fn transcripts_and_settings_survive_a_reload_until_they_are_deleted() {
     tab.wait_for_text("partial", "island");
     tab.reload();
     assert_eq!((browser.prompts("beforeunload"), tab.finals()), (1, vec![KETTLE_TEXT.into()]));
-    assert!(tab.text("partial").contains("morning ferry"), "{}", tab.text("partial"));
+    assert!(tab.text("partial").starts_with("the morning ferry"), "{}", tab.text("partial"));
     tab.audit("speaker-reloaded");
     tab.press("#delete");
     tab.wait_for_text("finals", "delay");
