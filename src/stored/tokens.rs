@@ -11,7 +11,7 @@ use crate::support::text_file;
 use crate::{Error, Result};
 
 const MAX_LABELS: usize = 65_000;
-const BLANK_NAMES: [&str; 6] = ["<blk>", "<blank>", "<b>", "<pad>", "[pad]", ""];
+const BLANK_NAMES: [&str; 5] = ["<blk>", "<blank>", "<b>", "<pad>", "[pad]"];
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -30,7 +30,7 @@ struct TokenizerVocabulary {
 /// What each column of a CTC model's scores spells, for a [`CtcDecoder`](crate::CtcDecoder).
 ///
 /// A word begins at a label that starts with `▁`, or after `|` or a space. Labels such as `<unk>` spell nothing.
-/// Unless a `blank` is given, it is the label with a name such as `<blank>` or `<pad>`, or else the empty one,
+/// Unless a `blank` is given, it is the label with a name such as `<blank>` or `<pad>`, or else a list's empty one,
 /// or else a further column after the last label.
 #[derive(Clone)]
 pub struct Labels(pub(crate) Vocabulary);
@@ -47,10 +47,20 @@ impl Labels {
     /// # Errors
     /// [`Error::Config`] unless there are 1 to 65,000, with the blank among or right after them.
     pub fn new(names: &[impl AsRef<str>], blank: Option<u32>) -> Result<Self> {
+        let empty = names.iter().position(|name| name.as_ref().is_empty());
+        Self::with_fallback(names, blank, empty.unwrap_or(names.len()))
+    }
+
+    /// The blank is the `fallback` column, unless it is given or has one of its usual names.
+    fn with_fallback(
+        names: &[impl AsRef<str>],
+        blank: Option<u32>,
+        fallback: usize,
+    ) -> Result<Self> {
         let column =
             |blank: &&str| names.iter().position(|it| it.as_ref().eq_ignore_ascii_case(blank));
         let named = BLANK_NAMES.iter().find_map(column);
-        let blank = blank.map(|blank| blank as usize).or(named).unwrap_or(names.len());
+        let blank = blank.map(|blank| blank as usize).or(named).unwrap_or(fallback);
         if !(1..=MAX_LABELS).contains(&names.len()) || blank > names.len() {
             return Err(Error::Config(format!(
                 "it has {} tokens, but needs 1 to {MAX_LABELS}, with the blank among or after them",
@@ -66,7 +76,8 @@ impl Labels {
     /// The same, and for a file that cannot be read.
     pub fn from_file(path: impl AsRef<Path>, blank: Option<u32>) -> Result<Self> {
         let path = path.as_ref();
-        let labels = read_names(path).and_then(|names| Self::new(&names, blank));
+        let labels =
+            read_names(path).and_then(|names| Self::with_fallback(&names, blank, names.len()));
         labels.map_err(|error| Error::Config(format!("{}: {error}", path.display())))
     }
 

@@ -257,3 +257,11 @@ fn a_lattice_that_outgrows_its_room_keeps_the_best_path_and_says_so() {
     assert_eq!(ran.stdout, format!("one{}\n", " A".repeat(500)));
     assert!(ran.stderr.contains("outgrew its room"), "{}", ran.stderr);
 }
+
+#[test]
+fn an_empty_label_is_the_blank_in_a_list_but_not_in_a_file() {
+    let file = Scratch::new();
+    let path = file.write("vocab.json", r#"{"": 0, "a": 1}"#);
+    assert_eq!(sayso::Labels::from_file(path, None).unwrap().columns(), 3);
+    assert_eq!(sayso::Labels::new(&["", "a"], None).unwrap().columns(), 2);
+}
