@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::resample::RATES;
 use crate::{Error, Result};
 
 /// How raw samples are stored.
@@ -32,9 +33,10 @@ impl RawFormat {
     /// # Errors
     /// [`Error::Input`] unless the rate is from 4,000 to 768,000 Hz, and there are 1 to 64 channels.
     pub fn new(encoding: Encoding, sample_rate: u32, channels: usize) -> Result<Self> {
-        if !(4_000..=768_000).contains(&sample_rate) || !(1..=64).contains(&channels) {
+        if !RATES.contains(&sample_rate) || !(1..=64).contains(&channels) {
             let found = format!("they have {channels} channels at {sample_rate} Hz");
-            let problem = format!("{found}, but need 1 to 64 at 4000 to 768000 Hz");
+            let (lowest, highest) = RATES.into_inner();
+            let problem = format!("{found}, but need 1 to 64 at {lowest} to {highest} Hz");
             return Err(Error::input("the samples", problem));
         }
         Ok(Self { encoding, sample_rate, channels })

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::support::sealed;
 use crate::support::units::{LATEST_POSITION, SAMPLE_RATE};
 
-const RATES: RangeInclusive<u32> = 4_000..=768_000;
+pub(super) const RATES: RangeInclusive<u32> = 4_000..=768_000;
 /// The filter is one block long. 40 ms give a sharp cutoff and little latency.
 const BLOCKS_PER_SECOND: u32 = 25;
 

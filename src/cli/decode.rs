@@ -33,8 +33,9 @@ pub(super) fn run(config: &Config, arguments: &DecodeArguments) -> Result<Status
     }
     arguments.lattices.check(std::slice::from_ref(&arguments.scores))?;
     let config = &arguments.lattices.config(config)?;
-    let (decoder, resources) = arguments.labels.decoder(config, arguments.mode.mode())?;
-    let mut archive = arguments.lattices.archive(&resources)?;
+    let decoder = arguments.labels.decoder(config, arguments.mode.mode())?;
+    let resources = decoder.resources();
+    let mut archive = arguments.lattices.archive(resources)?;
     let (mut status, labels) = (Status::Success, resources.vocabulary.pieces.len());
     let mut matrices = stored::read(&arguments.scores, labels)?
         .filter_map(|scores| scores.map_err(|error| status.fail(&error)).ok());

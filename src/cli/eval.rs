@@ -99,8 +99,9 @@ fn decode(
     path: &Path,
     items: &[Item],
 ) -> Result<Summary> {
-    let (decoder, resources) = arguments.labels.decoder(config, arguments.mode.mode())?;
-    let stored = read_all(path, &resources)?;
+    let decoder = arguments.labels.decoder(config, arguments.mode.mode())?;
+    let resources = decoder.resources();
+    let stored = read_all(path, resources)?;
     let by_key: HashMap<_, _> =
         stored.iter().map(|scores| (output::id(&scores.key), scores)).collect();
     let utterance = |item: &Item| {

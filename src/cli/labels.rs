@@ -1,7 +1,6 @@
 //! The options and helpers that are shared by the commands that read stored scores.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use crate::model::{Source, Vocabulary};
 use crate::resources::Resources;
@@ -25,11 +24,8 @@ pub(super) struct LabelOptions {
 }
 
 impl LabelOptions {
-    pub fn decoder(&self, config: &Config, mode: Mode) -> Result<(StoredDecoder, Arc<Resources>)> {
-        let decoder =
-            StoredDecoder::for_labels(config, self.vocabulary(config)?, self.frame_ms, mode)?;
-        let resources = decoder.resources().clone();
-        Ok((decoder, resources))
+    pub fn decoder(&self, config: &Config, mode: Mode) -> Result<StoredDecoder> {
+        StoredDecoder::for_labels(config, self.vocabulary(config)?, self.frame_ms, mode)
     }
 
     fn vocabulary(&self, config: &Config) -> Result<Vocabulary> {

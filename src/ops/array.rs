@@ -214,13 +214,9 @@ impl<T: Element> Array<T> {
 impl<T: Element> Ragged<T, Array<T>> {
     /// Divides `values` into rows of these `lengths`, which must add up to all of them.
     pub fn from_lengths(values: Array<T>, lengths: &[usize]) -> Result<Self> {
-        let (mut offsets, mut end) = (vec![0], 0_usize);
-        for length in lengths {
-            end = end.saturating_add(*length);
-            offsets.push(end as u32);
-        }
-        require(end == values.len(), "lengths", "they must add up to the number of values")?;
-        require(u32::try_from(end).is_ok(), "lengths", "they must hold under 2^32 values")?;
+        let total = lengths.iter().copied().fold(0, usize::saturating_add);
+        require(total == values.len(), "lengths", "they must add up to the number of values")?;
+        let offsets = offsets_of(lengths.iter().copied())?;
         Ok(Self::from_parts(values, offsets))
     }
 
@@ -245,6 +241,16 @@ impl<T: Element> Debug for Array<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Array").field("len", &self.len()).finish_non_exhaustive()
     }
+}
+
+/// Returns where each row of these `lengths` begins, and then where the last ends.
+pub(super) fn offsets_of(lengths: impl Iterator<Item = usize>) -> Result<Vec<u32>> {
+    let mut offsets = vec![0_u32];
+    for length in lengths {
+        let end = u32::try_from(offsets[offsets.len() - 1] as usize + length);
+        offsets.push(end.map_err(|_| Error::input("lengths", "they must hold under 2^32 values"))?);
+    }
+    Ok(offsets)
 }
 
 fn gigabytes(bytes: usize) -> String {

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::array::offsets_of;
 use super::{Array, Element, MAX_LEN, Ops, Ragged, require};
 use crate::cuda::operations::{PACK_THREADS, PACK_UNITS, PackLaunch, WriteMask};
 use crate::cuda::{Geometry, Operations};
@@ -35,13 +36,7 @@ impl Ops {
         width: usize,
     ) -> Result<Ragged<T, Array<T>>> {
         let length = self.padded_length("padded", padded, lengths, width)?;
-        let mut offsets = vec![0_u32];
-        for steps in lengths {
-            let end = u32::try_from(offsets[offsets.len() - 1] as usize + steps * width);
-            offsets.push(
-                end.map_err(|_| Error::input("lengths", "they must hold under 2^32 values"))?,
-            );
-        }
+        let offsets = offsets_of(lengths.iter().map(|steps| steps * width))?;
         let mut values = self.allocate("the rows", offsets[lengths.len()] as usize)?;
         if self.cuda.is_none() {
             let mut rest = values.host_mut();

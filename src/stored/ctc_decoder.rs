@@ -4,7 +4,7 @@ use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use super::{Labels, StoredDecoder, StoredScores, StoredUtterance};
-use crate::{Config, Error, Mode, PhraseList, Resources, Result, Transcript};
+use crate::{Config, Error, Mode, PhraseList, Resources, Result, TextOptions, Transcript};
 
 /// Decodes the scores of any CTC model, with a language model, phrases, a grammar or a graph. It loads no network.
 ///
@@ -19,7 +19,7 @@ use crate::{Config, Error, Mode, PhraseList, Resources, Result, Transcript};
 /// ```
 pub struct CtcDecoder {
     decoder: StoredDecoder,
-    config: Config,
+    text: TextOptions,
 }
 
 impl Debug for CtcDecoder {
@@ -41,7 +41,7 @@ impl CtcDecoder {
             return Err(Error::Config("frame_ms must be from 1 to 1000".into()));
         }
         let decoder = StoredDecoder::for_labels(config, labels.0.clone(), frame_ms, Mode::File)?;
-        Ok(Self { decoder, config: config.clone() })
+        Ok(Self { decoder, text: config.text.clone() })
     }
 
     /// The resources that a [`PhraseList`] for this decoder is made with.
@@ -75,7 +75,7 @@ impl CtcDecoder {
             let utterance = |scores| StoredUtterance { scores, phrases: phrases.clone() };
             let group = Vec::from_iter(group.iter().map(utterance));
             let decoded = decoder.run(&decoder.plan(&group, group.len())?)?;
-            transcripts.extend(decoded.iter().map(|it| it.rewritten(&self.config.text)));
+            transcripts.extend(decoded.iter().map(|it| it.rewritten(&self.text)));
         }
         Ok(transcripts)
     }

@@ -118,10 +118,11 @@ fn whole_engine(config: &Config, arguments: &BenchArguments) -> Result<SpeedRepo
 
 fn search_alone(config: &Config, arguments: &BenchArguments, path: &Path) -> Result<SpeedReport> {
     let start = Instant::now();
-    let (decoder, resources) = arguments.labels.decoder(config, arguments.mode.mode())?;
+    let decoder = arguments.labels.decoder(config, arguments.mode.mode())?;
+    let resources = decoder.resources();
     let load_seconds = start.elapsed().as_secs_f64();
     let (stored, lanes) =
-        (read_all(path, &resources)?, arguments.lanes.map_or(decoder.lanes(), usize::from));
+        (read_all(path, resources)?, arguments.lanes.map_or(decoder.lanes(), usize::from));
     if stored.iter().all(|scores| scores.frames() == 0) {
         return Err(Error::input(path.display(), "it holds no frames to time"));
     }
