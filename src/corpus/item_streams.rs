@@ -89,15 +89,17 @@ impl ItemStreams {
         block_on(self.streams.wait_for_room()).map(|()| self)
     }
 
-    pub fn finish(mut self, item: &Item) -> Result<ItemResult> {
-        while let Some((channel, event)) = block_on(self.streams.next_remaining())? {
+    pub async fn finish(mut self, item: &Item) -> Result<ItemResult> {
+        while let Some((channel, event)) = self.streams.next_remaining().await? {
             self.results[channel].take(event)?;
         }
         let reference = item.text.as_deref().filter(|_| self.measures_fit);
         // Decoding has finished, so alignment can only fail for a reference that is too long. Such
         // an item gets no fit.
-        let alignment =
-            reference.and_then(|text| block_on(self.streams.channels_mut()[0].align(text)).ok());
+        let alignment = match reference {
+            Some(text) => self.streams.channels_mut()[0].align(text).await.ok(),
+            None => None,
+        };
         let (duration, fit) = (self.streams.duration(), alignment.and_then(|it| it.fit));
         if duration > 0.0 && self.results.iter().all(|channel| channel.segments.is_empty()) {
             self.warn(item, NO_WORDS);

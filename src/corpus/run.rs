@@ -11,8 +11,6 @@ use crate::{Error, Mode, Result};
 
 /// There are more finisher threads than readers, because they mostly wait for the disk.
 const FINISHERS_PER_READER: usize = 4;
-/// A stream that waits for each step has only one window in a batch, so many must be finished at once.
-const DRIVERS_PER_READER: usize = 32;
 
 /// Receives progress reports. Work is counted in bytes of files, because their sizes are known
 /// before any is opened.
@@ -47,8 +45,7 @@ impl Transcriber<'_> {
         // With two readers, one slow file or command does not leave the engine idle.
         let readers = self.engine.reader_threads().max(2);
         let is_stepped = self.mode == Mode::Live || self.engine.resources().has_grammar();
-        let finishers = if is_stepped { DRIVERS_PER_READER } else { FINISHERS_PER_READER };
-        let pool = ReaderPool::new(readers.min(recordings.len()), finishers * readers);
+        let pool = ReaderPool::new(readers.min(recordings.len()), FINISHERS_PER_READER * readers);
         let read = |(indices, size): (Vec<usize>, u64), emit: &dyn Fn(_)| {
             let mut counted = 0;
             let mut report = |position: u64, seconds| {
@@ -67,11 +64,12 @@ impl Transcriber<'_> {
             }
             report(size, 0.0);
         };
-        let finish = |(index, streams): (usize, Result<ItemStreams>)| match streams
-            .and_then(|it| it.finish(items[index]))
-        {
-            result @ (Ok(_) | Err(Error::Input { .. })) => take(index, result),
-            Err(fatal) => Err(fatal),
+        let finish = async |(index, streams): (usize, Result<ItemStreams>)| {
+            let _permit = pool.admit(is_stepped).await;
+            match async { streams?.finish(items[index]).await }.await {
+                result @ (Ok(_) | Err(Error::Input { .. })) => take(index, result),
+                Err(fatal) => Err(fatal),
+            }
         };
         pool.run(recordings.into_iter().zip(sizes), read, finish)
     }

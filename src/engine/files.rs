@@ -8,12 +8,9 @@ use crossbeam_channel::{Sender, bounded};
 use super::{Engine, ReaderPool};
 use crate::align::{Spellings, check_text};
 use crate::{
-    Alignment, AudioFile, Diarisation, Error, Mode, Result, Stream, StreamOptions, TextOptions,
-    Transcript,
+    Alignment, AsyncStream, AudioFile, Diarisation, Error, Mode, Result, Stream, StreamOptions,
+    TextOptions, Transcript,
 };
-
-/// A finisher waits for a whole trip through the engine whenever its stream needs a second pass.
-const FINISHERS_PER_READER: usize = 4;
 
 impl Engine {
     /// Transcribes an audio file, which is read as it is needed.
@@ -109,14 +106,16 @@ impl Engine {
         let read = |(input, slot), hand_on: &dyn Fn(_)| {
             hand_on((submit(input).and_then(|mut stream| stream.end().map(|()| stream)), slot));
         };
-        let finish = |(stream, slot): (Result<Stream>, Sender<_>)| {
-            slot.send(stream.and_then(Stream::finish)).map_err(|_| Error::Cancelled)
-        };
         let threads = self.reader_threads().min(inputs.len());
+        let pool = &ReaderPool::new(threads, threads);
+        let finish = async |(stream, slot): (Result<Stream>, Sender<_>)| {
+            let stream = stream.map(Stream::into_async);
+            let _permit = pool.admit(stream.as_ref().is_ok_and(AsyncStream::is_stepped)).await;
+            let transcript = async { stream?.finish().await };
+            slot.send(transcript.await).map_err(|_| Error::Cancelled)
+        };
         thread::scope(|scope| {
-            scope.spawn(move || {
-                ReaderPool::new(threads, FINISHERS_PER_READER * threads).run(tasks, read, finish)
-            });
+            scope.spawn(move || pool.run(tasks, read, finish));
             // A slot closes empty only if a thread has panicked, which the scope passes on.
             let results = ordered.into_iter().map_while(|slot| slot.recv().ok());
             inputs.iter().zip(results).try_for_each(|(input, result)| match result {

@@ -155,6 +155,11 @@ impl AsyncStream {
         Ok(Transcript::new(self.duration(), segments))
     }
 
+    /// Whether each of its windows waits for the outcome of the one before.
+    pub(crate) fn is_stepped(&self) -> bool {
+        self.0.is_stepped()
+    }
+
     /// See [`Stream::align`](crate::Stream::align). An hour of speech takes the thread for seconds.
     pub async fn align(&mut self, text: &str) -> Result<Alignment> {
         self.end()?;

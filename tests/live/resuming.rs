@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::harness::*;
 use crate::process::eventually;
@@ -85,6 +85,24 @@ fn on_sigterm_another_replica_takes_up_the_stream() {
     finals.extend(client.end());
     assert_eq!(finals, offline_samples(&samples));
     assert!(files(&folder).is_empty());
+}
+
+#[test]
+fn a_stream_without_partials_has_none_once_it_is_taken_up() {
+    // With a grammar the engine still makes partials, to find the endpoints.
+    let (folder, scratch) = (Scratch::new(), Scratch::new());
+    let grammar = scratch.write("a.gram", "#JSGF V1.0; grammar a; public <a> = (a | b | c | e)+;");
+    let server = sharing(&folder, &format!("grammars: {{letters: {grammar}}}"));
+    let has_partials = |(partials, suspensions): (bool, f64)| {
+        let query = format!("resumable=true&grammar=letters&partials={partials}");
+        let ready = server.try_stream(&query).1;
+        server.wait_for_metric("suspensions_total", suspensions);
+        let mut client = resume(&server, ready["token"].as_str().unwrap(), 0).0;
+        client.play(&two_sentences());
+        client.say(json!({"type": "end"}));
+        client.rest().iter().any(|event| event["type"] == "partial")
+    };
+    assert_eq!([(true, 1.0), (false, 2.0)].map(has_partials), [true, false]);
 }
 
 #[test]

@@ -18,6 +18,9 @@ pub(super) struct SessionRecord {
     /// A record without it has the server's number of alternatives.
     #[serde(default)]
     pub nbest: Option<usize>,
+    /// Whether the client has asked for `partials=false`.
+    #[serde(default)]
+    pub is_finals_only: bool,
     pub room: Option<String>,
     /// A record of the first release has none.
     #[serde(default)]

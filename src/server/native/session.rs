@@ -65,6 +65,7 @@ impl Session {
         let mut record = SessionRecord {
             names: request.names,
             nbest: Some(request.alternatives),
+            is_finals_only: mode == Mode::File,
             room,
             may_continue: recording.is_some(),
             recording: Some(recording.as_deref().map_or_else(RecordingId::random, RecordingId::of)),
@@ -107,7 +108,8 @@ impl Session {
         };
         let SuspendedSession { record, stream } =
             SuspendedSession::open(bytes).map_err(unusable)?;
-        let mut plan = server.plan(Mode::Live, server.models.choose(&record.names)?);
+        let mode = if record.is_finals_only { Mode::File } else { Mode::Live };
+        let mut plan = server.plan(mode, server.models.choose(&record.names)?);
         plan.options.nbest = record.nbest;
         let last_final =
             record.finals.back().and_then(|text| serde_json::from_str::<Segment>(text).ok());

@@ -221,6 +221,10 @@ impl StreamMachine {
         self.mode
     }
 
+    pub fn is_stepped(&self) -> bool {
+        self.endpointer.is_some()
+    }
+
     pub fn resources(&self) -> &Arc<Resources> {
         &self.resources
     }
