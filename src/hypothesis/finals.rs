@@ -40,6 +40,7 @@ impl HypothesisWriter {
     /// Writes the words of an earlier step as the search's last final, since the model has lost them.
     pub(super) fn write_known_words(&mut self, segment: Segment) {
         if self.keeps(&segment) {
+            self.note_last_of(&segment.words);
             self.push_final(segment, 0);
         }
         self.formatter.forget_before(u32::MAX);

@@ -10,7 +10,10 @@ use crate::search::{Cost, cost};
 const INTERJECTIONS: [&str; 10] = ["a", "ah", "ha", "i", "o", "oh", "ooh", "uh", "um", "yeah"];
 /// These are real answers too, but are also the first words that a model tries for any noise.
 const BACKCHANNELS: [&str; 4] = ["hey", "ok", "okay", "well"];
-/// A segment of nothing but hums and interjections needs this confidence.
+/// A transducer's favourite sentence for noise. Its second word is certain once it has written the first,
+/// which lifts the segment's confidence.
+const STOCK_PHRASE: [&str; 2] = ["thank", "you"];
+/// A segment of nothing but hums and interjections, or of that phrase, needs this confidence.
 const MIN_FOR_INTERJECTIONS: f32 = 0.75;
 /// One of digits, "yes" or "no" needs this. Such a word is never sure when it stands alone, and a
 /// caller who is not heard has to say it again.
@@ -24,7 +27,9 @@ pub(super) fn is_noise(segment: &Segment, limits: NoiseLimits) -> bool {
     let mut words = segment.words.iter();
     if segment.confidence >= MIN_FOR_INTERJECTIONS {
         false
-    } else if words.clone().all(|word| is_interjection(&word.word)) {
+    } else if words.clone().all(|word| is_interjection(&word.word))
+        || words.clone().map(|word| bare(&word.word)).eq(STOCK_PHRASE)
+    {
         true
     } else if words.clone().all(|word| is_answer(&word.word)) {
         segment.confidence < MIN_FOR_ANSWERS

@@ -4,8 +4,9 @@
 //! wrong side of the endpoint. They are told by their place in the text instead.
 
 use super::last_word::{LastWord, Stem};
-use super::{HypothesisWriter, Step, is_informative, words};
+use super::{HypothesisWriter, Step, Word, is_informative, words};
 use crate::search::{Lattice, Link, ROOT};
+use crate::support::units::sample_at;
 
 impl HypothesisWriter {
     /// The path must be that of a final.
@@ -13,6 +14,12 @@ impl HypothesisWriter {
         if self.formatter.resources.profile.search_overlap_frames > 0 {
             self.last_word = LastWord::of(&self.stems()).or(self.last_word);
         }
+    }
+
+    /// The same for a final that has no path.
+    pub(super) fn note_last_of(&mut self, words: &[Word]) {
+        let timed = words.iter().map(|word| (Stem::of(&word.word), sample_at(word.start)));
+        self.last_word = LastWord::of(&Vec::from_iter(timed));
     }
 
     /// Cuts the settled lattice before its first new word. The path must be its best.
@@ -39,7 +46,7 @@ impl HypothesisWriter {
     /// where the last word that was written has been found.
     fn written_links(&self, step: &Step) -> Option<(usize, Option<u64>)> {
         let start = self.utterance.as_ref()?.start;
-        let resumed_at = step.resumed_at.filter(|&at| at > start)?;
+        let resumed_at = step.resumed_at.filter(|&at| at >= start)?;
         let found_at = self.last_word.and_then(|word| word.find_in(&self.stems(), resumed_at));
         let new_from = found_at.map_or(resumed_at, |at| at.saturating_add(1));
         let is_new = |link: &Link| self.begins_word(link) && self.sample_of(link) >= new_from;

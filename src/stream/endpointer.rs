@@ -46,7 +46,7 @@ const MAX_SKIPPED: u64 = samples_in_frames(4);
 pub(super) struct Endpointer {
     /// Where the search's last word ends.
     spoken_until: Option<u64>,
-    /// Where the last endpoint has left off, unless the utterance has restarted since.
+    /// Where the last endpoint has left off, unless the context has been set aside since.
     resumed_at: Option<u64>,
     /// Whether the latest step has lost words that the one before it had.
     has_lapsed: bool,
@@ -141,7 +141,10 @@ impl Endpointer {
             }
             Cut::Endpoint(end) => Some(utterance.endpoint(end)),
             // Sound without words is kept out of the context.
-            Cut::EndOfSound => utterance.close(self.has_words() || self.resumed_at.is_some()),
+            Cut::EndOfSound => {
+                let had_words = self.resumed_at.is_some_and(|at| at > utterance.start());
+                utterance.close(self.has_words() || had_words)
+            }
         };
         self.has_open_edge = window.as_ref().is_some_and(Window::has_open_edge);
         if window.is_none() {
@@ -180,6 +183,8 @@ impl Endpointer {
                 });
                 if speech.has_lapsed {
                     utterance.restart(start);
+                    // The lost words' times may have been early, so the last of them may be heard again.
+                    self.resumed_at = Some(utterance.start());
                 } else {
                     self.resumed_at = Some(start);
                     utterance.search_from(start.saturating_sub(overlap));

@@ -150,19 +150,22 @@ fn a_pause_after_a_word_such_as_before_keeps_the_turn_open() {
     let audio = [&speech[..cut], &[0.0; RATE], &speech[cut..], &[0.0; 3 * RATE]].concat();
     let mut options = StreamOptions::new(Mode::Live);
     options.turns = Some(true);
-    for engine in engines() {
-        let mut events = play(engine, &options, &over_music(&audio, 0.01));
+    // At 16 bits the transducer falls silent after each half, and gives the first half early times.
+    let exact = over_music(&audio, 0.01);
+    let rounded = Vec::from_iter(exact.iter().map(|it| (it * 32767.0).trunc() / 32768.0));
+    for (engine, audio) in engines().flat_map(|engine| [(engine, &exact), (engine, &rounded)]) {
+        let mut events = play(engine, &options, audio);
         events.retain(|(_, event)| !matches!(event, Event::Partial(_)));
-        let is_one_turn = matches!(
-            events[..],
-            [
-                (_, Event::TurnStart { .. }),
-                (_, Event::Final(_)),
-                (_, Event::Final(_)),
-                (_, Event::TurnEnd { .. })
-            ]
-        );
-        assert!(is_one_turn, "{events:?}");
+        let [
+            (_, Event::TurnStart { .. }),
+            (_, Event::Final(_)),
+            (_, Event::Final(second)),
+            (_, Event::TurnEnd { .. }),
+        ] = &events[..]
+        else {
+            panic!("{events:?}")
+        };
+        assert!(second.text.to_lowercase().starts_with("guests"), "{events:?}");
     }
 }
 
