@@ -7,18 +7,14 @@ stream. Lengths and CTC's labels are read on the host, so they may also be lists
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from ._audio import Samples, as_array
-from ._errors import InputError
+from ._ctc import Counts, Labels, counts_of, label_rows, run_ctc
 from ._tensors import place_of
 
 __all__ = ["beam_step", "ctc_loss", "ctc_score", "pack", "sample", "top_k", "unpack"]
 
 Tensor = TypeVar("Tensor")
-Counts = Samples | Sequence[int]
-Labels = Counts | Sequence[Counts]
 
 
 def ctc_loss(
@@ -39,8 +35,10 @@ def ctc_loss(
     An item that cannot be aligned has an infinite loss, and one with a NaN has NaN. Their
     gradient is zero.
     """
-    losses, gradient = _ctc(logits, labels, lengths, label_lengths, blank, batch_first, True)
-    return losses, gradient
+    rows, choices = label_rows(labels, label_lengths), {"blank": blank, "batch_first": batch_first}
+    with place_of(logits) as place:
+        losses, gradient = run_ctc(place, logits, rows, lengths, needs_gradient=True, **choices)
+        return place.upload(losses, [len(losses)]), gradient
 
 
 def ctc_score(
@@ -53,7 +51,10 @@ def ctc_score(
     batch_first: bool = True,
 ) -> Tensor:
     """Returns the log-probability of each item's labels, which is its negated `ctc_loss`."""
-    scores: Tensor = -_ctc(logits, labels, lengths, label_lengths, blank, batch_first, False)[0]
+    rows, choices = label_rows(labels, label_lengths), {"blank": blank, "batch_first": batch_first}
+    with place_of(logits) as place:
+        losses, _ = run_ctc(place, logits, rows, lengths, needs_gradient=False, **choices)
+        scores: Tensor = place.upload([-loss for loss in losses], [len(losses)])
     return scores
 
 
@@ -108,7 +109,7 @@ def sample(
 def pack(padded: Tensor, lengths: Counts) -> Tensor:
     """Lays the first `lengths[i]` steps of each row of `[rows, length, ...]` end to end."""
     with place_of(padded) as place:
-        packed: Tensor = place.adopt(place.ops.pack(place.lend(padded), _counts(lengths)))
+        packed: Tensor = place.adopt(place.ops.pack(place.lend(padded), counts_of(lengths)))
     return packed
 
 
@@ -117,48 +118,6 @@ def unpack(
 ) -> tuple[Tensor, Tensor]:
     """Undoes `pack`, up to `length` or the longest row. A mask is true for the rows' own steps."""
     with place_of(packed) as place:
-        padded = place.ops.unpack(place.lend(packed), _counts(lengths), length, fill)
+        padded = place.ops.unpack(place.lend(packed), counts_of(lengths), length, fill)
         values, mask = map(place.adopt, padded)
     return values, mask
-
-
-def _ctc(
-    logits: Any,
-    labels: Labels,
-    lengths: Counts,
-    label_lengths: Counts | None,
-    blank: int,
-    batch_first: bool,
-    needs_gradient: bool,
-) -> tuple[Any, Any]:
-    choices = {"blank": blank, "batch_first": batch_first, "needs_gradient": needs_gradient}
-    rows, frames = _label_rows(labels, label_lengths), _counts(lengths)
-    with place_of(logits) as place:
-        losses, gradient = place.ops.ctc(place.lend(logits), rows, frames, choices)
-        return place.adopt(losses), None if gradient is None else place.adopt(gradient)
-
-
-def _counts(lengths: Counts, name: str = "lengths") -> list[int]:
-    counts: list[int] = _integers(lengths, name).reshape(-1).tolist()
-    return counts
-
-
-def _integers(values: object, name: str) -> Any:
-    array = as_array(values)
-    if array.size and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= 1 << 32):
-        raise InputError(f"{name}: they must be integers from 0 on")
-    return array.astype("<u4")
-
-
-def _label_rows(labels: Any, label_lengths: Counts | None) -> tuple[bytes, list[int]]:
-    """Returns all the labels as u32le, and how many each item has."""
-    if label_lengths is None:
-        rows = [_integers(row, "labels") for row in labels]
-        return b"".join(row.tobytes() for row in rows), [row.size for row in rows]
-    counts, array = _counts(label_lengths, "label_lengths"), as_array(labels)
-    if array.ndim == 2 and len(array) == len(counts) and max(counts, default=0) <= array.shape[1]:
-        # The padding may be any number, such as -100.
-        array = array[as_array(range(array.shape[1])) < as_array(counts)[:, None]]
-    if array.shape != (sum(counts),):
-        raise InputError("label_lengths: they do not fit the labels")
-    return _integers(array, "labels").tobytes(), counts

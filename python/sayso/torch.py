@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 
-from . import ops
+from ._ctc import LabelRows, label_rows, run_ctc
 from ._errors import ConfigError
+from ._tensors import place_of
 
 __all__ = ["CTCLoss", "ctc_loss"]
 
@@ -50,41 +53,60 @@ def ctc_loss(
     """Replaces `torch.nn.functional.ctc_loss`. The sums are in float64, and all else in float32."""
     if reduction not in ("none", "mean", "sum"):
         raise ConfigError(f"unknown reduction `{reduction}`, expected none, mean or sum")
-    is_batched = log_probs.dim() != 2
-    if not is_batched:
+    if log_probs.dim() == 2:
         log_probs, targets = log_probs.unsqueeze(1), targets.reshape(1, -1)
-    logits, labels = log_probs.float(), (targets.long(), input_lengths, target_lengths)
-    losses: torch.Tensor
-    if logits.requires_grad and torch.is_grad_enabled():
-        losses = _Losses.apply(logits, labels, blank)
-    else:
-        values, batch_first = _as_stored(logits)
-        losses = -ops.ctc_score(values, *labels, blank=blank, batch_first=batch_first)
-    if zero_infinity:
-        losses = losses.masked_fill(losses.isinf(), 0)
-    losses = losses.to(torch.promote_types(log_probs.dtype, torch.float32))
-    if reduction == "mean":
-        counts = torch.as_tensor(target_lengths).reshape(-1).clamp(min=1).to(losses.device)
-        return (losses / counts).mean()
-    return losses if reduction == "none" and is_batched else losses.sum()
+        reduction = "sum" if reduction == "none" else reduction
+    rows = label_rows(targets.long(), target_lengths)
+    logits = log_probs.float()
+    needs_gradient = logits.requires_grad and torch.is_grad_enabled()
+    batch = _Batch(rows, input_lengths, blank, reduction, zero_infinity, needs_gradient)
+    loss: torch.Tensor = _Loss.apply(logits, batch)
+    return loss.double() if log_probs.dtype == torch.float64 else loss
 
 
-class _Losses(torch.autograd.Function):
+class _Batch(NamedTuple):
+    rows: LabelRows
+    lengths: Lengths
+    blank: int
+    reduction: str
+    zero_infinity: bool
+    needs_gradient: bool
+
+
+class _Loss(torch.autograd.Function):
+    """It reduces the losses on the host, since each step of PyTorch's takes as long as a kernel."""
+
     @staticmethod
-    def forward(ctx: Any, logits: torch.Tensor, labels: Any, blank: int) -> torch.Tensor:
+    def forward(ctx: Any, logits: torch.Tensor, batch: _Batch) -> Any:
+        rows, lengths, blank, reduction, zero_infinity, needs_gradient = batch
         values, batch_first = _as_stored(logits)
-        losses, gradient = ops.ctc_loss(values, *labels, blank=blank, batch_first=batch_first)
-        ctx.save_for_backward(losses, gradient.transpose(0, 1) if batch_first else gradient)
-        return losses
+        choices = {"blank": blank, "batch_first": batch_first, "needs_gradient": needs_gradient}
+        with place_of(values) as place:
+            losses, gradient = run_ctc(place, values, rows, lengths, **choices)
+            if zero_infinity:
+                losses = [0.0 if loss == math.inf else loss for loss in losses]
+            items, is_mean = len(losses), reduction == "mean"
+            shares = [1 / (items * max(count, 1)) if is_mean else 1.0 for count in rows[1]]
+            if needs_gradient:
+                gradient = gradient.transpose(0, 1) if batch_first else gradient
+                ctx.save_for_backward(gradient, place.upload(shares, [items, 1]))
+                ctx.losses = losses
+            if reduction == "none":
+                return place.upload(losses, [items])
+            return place.upload([sum(map(operator.mul, losses, shares))], [])
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, weights: torch.Tensor) -> tuple[torch.Tensor, None, None]:
-        losses, gradient = ctx.saved_tensors
+    def backward(ctx: Any, weights: torch.Tensor) -> tuple[torch.Tensor, None]:
+        gradient, shares = ctx.saved_tensors
+        weights = shares * (weights[:, None] if weights.dim() else weights)
         # As in PyTorch, a loss that is not finite spoils its gradient, which is how a gradient
-        # scaler knows to skip the step. One that `zero_infinity` has removed has no weight.
-        is_spoiled = losses.isnan() | (losses.isinf() & (weights != 0))
-        return gradient * weights.masked_fill(is_spoiled, torch.nan)[:, None], None, None
+        # scaler knows to skip the step. An infinite one that the caller has removed has no weight.
+        if not math.isfinite(sum(ctx.losses)):
+            losses = weights.new_tensor(ctx.losses)[:, None]
+            is_spoiled = losses.isnan() | (losses.isinf() & (weights != 0))
+            weights = weights.masked_fill(is_spoiled, torch.nan)
+        return gradient * weights, None
 
 
 def _as_stored(logits: torch.Tensor) -> tuple[torch.Tensor, bool]:

@@ -92,7 +92,7 @@ impl Ops {
         labels: (Vec<u8>, Vec<usize>),
         lengths: Vec<usize>,
         choices: CtcChoices,
-    ) -> PyResult<(Tensor, Option<Tensor>)> {
+    ) -> PyResult<(Vec<f64>, Option<Tensor>)> {
         let CtcChoices { blank, batch_first, needs_gradient } = choices;
         let [first, second, classes] = logits.shape[..] else {
             return Err(wrong("logits", "they must have three dimensions"));
@@ -119,14 +119,22 @@ impl Ops {
                 (scores.into_iter().map(|score| Ok(-score?)).collect(), None)
             };
             let number = |loss| match loss {
-                Ok(loss) => loss as f32,
-                Err(CtcFailure::Impossible) => f32::INFINITY,
-                Err(_) => f32::NAN,
+                Ok(loss) => loss,
+                Err(CtcFailure::Impossible) => f64::INFINITY,
+                Err(_) => f64::NAN,
             };
-            Ok((ops.upload(&Vec::from_iter(losses.into_iter().map(number)))?, gradient))
+            Ok((losses.into_iter().map(number).collect(), gradient))
         })?;
         let gradient = gradient.map(|values| self.tensor(values, DataType::F32, &logits.shape));
-        Ok((self.tensor(losses, DataType::F32, &[lengths.len()]), gradient))
+        Ok((losses, gradient))
+    }
+
+    /// Unlike PyTorch's copy to a GPU, this does not wait for the work that is queued.
+    fn upload(&self, py: Python, values: Vec<f32>, shape: Vec<usize>) -> PyResult<Tensor> {
+        if values.len() != shape.iter().product::<usize>() {
+            return Err(wrong("values", "they do not fit the shape"));
+        }
+        Ok(self.tensor(self.run(py, |ops| ops.upload(&values))?, DataType::F32, &shape))
     }
 
     fn top_k(&self, py: Python, logits: Imported, k: usize) -> PyResult<[Tensor; 2]> {

@@ -153,9 +153,12 @@ def test_the_command_stops_on_ctrl_c(tmp_path):
 
 @pytest.mark.parametrize(("driver", "chosen"), [("13000", "cu13"), ("12080", "cublas")])
 def test_cuda_is_found_in_site_packages(tmp_path, driver, chosen):
-    """The driver and the libraries are stand-ins, and only the driver is on the library path."""
+    """All the libraries are stand-ins. Only the driver and a toolkit are on the library path."""
     for name in [
+        "driver/libcuda.so",
         "driver/libcuda.so.1",
+        "driver/libnvrtc.so",
+        "driver/libcublasLt.so",
         "nvidia/cu13/lib/libnvrtc-builtins.so.13.0",
         "nvidia/cu13/lib/libnvrtc.so.13",
         "nvidia/cu13/lib/libcublasLt.so.13",
@@ -177,6 +180,7 @@ def test_cuda_is_found_in_site_packages(tmp_path, driver, chosen):
     ran = run(*program(source), env=environment)
     assert "stand-in" in ran.stdout, ran.stderr
     assert set(re.findall(r"nvidia/(\w+)/lib/libcublasLt", ran.stdout)) == {chosen}
+    assert "driver/libnvrtc" not in ran.stdout and "driver/libcublasLt" not in ran.stdout
     doctor = run(sys.executable, "-m", "sayso", "doctor", env=environment)
     assert "stand-in" in doctor.stdout
 

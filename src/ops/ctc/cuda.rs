@@ -45,14 +45,14 @@ pub(super) fn run(
     let max_pairs = plan.items.iter().map(|item| item.labels as usize + 1).max().unwrap_or(1);
     let strip = max_pairs.div_ceil(max_pairs.div_ceil(MAX_STRIP_PAIRS)).next_multiple_of(WARP);
     let gradients = usize::from(gradient.is_some());
-    for (kernel, grid, threads) in [
-        (&cuda.ctc_normalise, [rows.div_ceil(CTC_THREADS / WARP), 1, 1], CTC_THREADS),
-        (&cuda.ctc_sweep, [items, 1 + gradients, 1], strip),
-        (&cuda.ctc_gradient, [rows, gradients, 1], CTC_THREADS),
-    ] {
-        // SAFETY: the plan's rows and labels were checked against the logits, the gradient is as
-        // long as they are, and the workspace is sized from the plan.
-        unsafe { cuda.queue.launch(kernel, Geometry::new(grid, threads), &launch)? };
-    }
-    cuda.queue.download(&totals, items)
+    // SAFETY: the plan's rows and labels were checked against the logits, the gradient is as long as
+    // they are, and the workspace is sized from the plan.
+    let run = |kernel, grid, threads| unsafe {
+        cuda.queue.launch(kernel, Geometry::new(grid, threads), &launch)
+    };
+    run(&cuda.ctc_normalise, [rows.div_ceil(CTC_THREADS / WARP), 1, 1], CTC_THREADS)?;
+    run(&cuda.ctc_sweep, [items, 1 + gradients, 1], strip)?;
+    // The caller need not wait for the gradient, so that comes last.
+    let log_probabilities = cuda.queue.download(&totals, items)?;
+    run(&cuda.ctc_gradient, [rows, gradients, 1], CTC_THREADS).map(|()| log_probabilities)
 }
