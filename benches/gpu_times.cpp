@@ -2,9 +2,10 @@
 // little that it can watch a server under load, which Nsight Compute cannot.
 //
 //   c++ -O2 -shared -fPIC -I $CUDA/include -L $CUDA/lib64 benches/gpu_times.cpp -lcupti -o times.so
-//   CUDA_INJECTION64_PATH=$PWD/times.so SKIP_SECONDS=5 sayso bench --device cuda MANIFEST
+//   CUDA_INJECTION64_PATH=$PWD/times.so FROM_SECOND=5 TO_SECOND=8 sayso bench MANIFEST
 //
-// Kernels of different queues overlap, so their shares can add up to more than the whole.
+// It prints at TO_SECOND, which the program must outlast. Kernels of different queues overlap, so
+// their shares can add up to more than the whole.
 #include <cupti.h>
 
 #include <algorithm>
@@ -13,11 +14,14 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace {
 
 constexpr size_t BUFFER_BYTES = 8 << 20, LINES = 24;
+constexpr CUpti_ActivityKind KINDS[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                        CUPTI_ACTIVITY_KIND_DRIVER};
 
 // All times are in nanoseconds.
 struct Tally {
@@ -31,7 +35,7 @@ struct Profile {
   std::vector<std::pair<uint64_t, uint64_t>> spans;
 };
 
-// It is never destroyed, since CUPTI delivers its last records while the program exits.
+// It is never destroyed, since CUPTI may still deliver records while the program exits.
 Profile& profile = *new Profile;
 
 void add(Tally& tally, uint64_t time) {
@@ -41,14 +45,15 @@ void add(Tally& tally, uint64_t time) {
 void take(const CUpti_Activity* record) {
   if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
     const auto& kernel = *reinterpret_cast<const CUpti_ActivityKernel9*>(record);
-    if (kernel.start < profile.from) return;
+    if (kernel.start < profile.from || kernel.end < kernel.start) return;
     add(profile.kernels[kernel.name], kernel.end - kernel.start);
     profile.spans.emplace_back(kernel.start, kernel.end);
   } else if (record->kind == CUPTI_ACTIVITY_KIND_DRIVER) {
     const auto& call = *reinterpret_cast<const CUpti_ActivityAPI*>(record);
     const char* name = "unknown";
     cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, call.cbid, &name);
-    if (call.start >= profile.from) add(profile.calls[name], call.end - call.start);
+    if (call.start < profile.from || call.end < call.start) return;
+    add(profile.calls[name], call.end - call.start);
   }
 }
 
@@ -94,12 +99,15 @@ void report() {
 }  // namespace
 
 extern "C" int InitializeInjection() {
-  const char* skipped = getenv("SKIP_SECONDS");
+  const auto setting = [](const char* name) { return getenv(name) ? atof(getenv(name)) : 0.0; };
   cuptiGetTimestamp(&profile.from);
-  profile.from += uint64_t(skipped ? 1e9 * atof(skipped) : 0);
+  profile.from += uint64_t(1e9 * setting("FROM_SECOND"));
   cuptiActivityRegisterCallbacks(give_buffer, take_buffer);
-  cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-  cuptiActivityEnable(CUPTI_ACTIVITY_KIND_DRIVER);
-  atexit(report);
+  for (const auto kind : KINDS) cuptiActivityEnable(kind);
+  std::thread([length = std::chrono::duration<double>(setting("TO_SECOND"))] {
+    std::this_thread::sleep_for(length);
+    for (const auto kind : KINDS) cuptiActivityDisable(kind);
+    report();
+  }).detach();
   return 1;
 }

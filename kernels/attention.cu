@@ -5,6 +5,7 @@
 // distances, so a warp multiplies its queries by 48 rows of the position table, and reads each
 // query's 32 results back from shared memory, one column further left than the query before.
 #include "batch.cuh"
+#include "tensor_core.cuh"
 
 constexpr int HEAD_WIDTH = WIDTH / HEADS;
 // The shape of one tensor-core product is 16 x 16 by 16 x 8.
@@ -25,12 +26,6 @@ struct Tiles {
 };
 static_assert(sizeof(Tiles) == ATTENTION_SHARED_BYTES);
 
-// Starts an asynchronous copy of eight values to shared memory.
-INLINE void start_copy(bf16* to, const bf16* from) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from)
-               : "memory");
-}
-
 INLINE void start_copy(float* to, const float* from) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(to)), "l"(from)
                : "memory");
@@ -42,13 +37,6 @@ INLINE void finish_copies() {
   __syncthreads();
 }
 
-INLINE void multiply_add(float (&sums)[4], const u32 (&a)[4], u32 b0, u32 b1) {
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
-      "{%0,%1,%2,%3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-}
-
 // Adds the products of 16 queries with 16 rows, the first 8 to `low` and the rest to `high`.
 INLINE void add_scores(float (&low)[4], float (&high)[4], const u32 (&queries)[DEPTH_STEPS][4],
                        const TileRow* rows) {
@@ -57,10 +45,7 @@ INLINE void add_scores(float (&low)[4], float (&high)[4], const u32 (&queries)[D
 #pragma unroll
   for (int step = 0; step < DEPTH_STEPS; ++step) {
     u32 b[4];
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-                 : "=r"(b[0]), "=r"(b[1]), "=r"(b[2]), "=r"(b[3])
-                 : "r"(address + step * 32)
-                 : "memory");
+    load_matrices(b, address + step * 32);
     multiply_add(low, queries[step], b[0], b[1]);
     multiply_add(high, queries[step], b[2], b[3]);
   }

@@ -15,9 +15,9 @@ UPDATES_MS = (560, 160)
 
 
 def main() -> None:
-    model = make_model(dynamic=False)
+    model = make_model()
     for size in (1, 128):
-        features, graph, times = make_batch([WINDOW_SECONDS] * size), torch.cuda.CUDAGraph(), []
+        features, graph, times = make_batch(size, WINDOW_SECONDS), torch.cuda.CUDAGraph(), []
         label(model, features)
         with torch.cuda.graph(graph):
             label(model, features)

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
+use std::ptr;
 
-use cudarc::cublaslt::result::{self, CublasError};
-use cudarc::cublaslt::sys::{self, cublasLtEpilogue_t, cudaDataType};
+use cudarc::cublaslt::sys::{self, cublasComputeType_t, cublasLtEpilogue_t, cudaDataType};
 
 use super::dense::{Dense, Gains};
+use super::loader::{CUBLAS, call};
 use super::{Buffer, Ptr, Queue};
 use crate::{Error, Result};
 
@@ -24,7 +26,7 @@ pub(super) enum Epilogue {
 }
 
 pub(super) struct Blas {
-    handle: Owned<sys::cublasLtHandle_t>,
+    handle: Owned,
     pub queue: Queue,
     workspace: Buffer<u8>,
     /// The chosen algorithms, keyed by rounded rows, outputs, inputs, FP8 and epilogue. They are
@@ -35,13 +37,23 @@ pub(super) struct Blas {
 // SAFETY: a cuBLASLt handle is tied to a device, not to a thread.
 unsafe impl Send for Blas {}
 
-/// One of cuBLASLt's objects, and the function that destroys it.
-struct Owned<T: Copy>(T, unsafe fn(T) -> Result<(), CublasError>);
+type Object = *mut c_void;
 
-impl<T: Copy> Drop for Owned<T> {
+/// One of cuBLASLt's objects, and the function that destroys it.
+struct Owned(Object, fn(Object) -> Result<(), String>);
+
+/// Makes an [`Owned`] with a function whose first argument gets the object.
+macro_rules! create {
+    ($create:ident($($argument:expr => $type:ty),*), $destroy:ident) => {{
+        let mut object = ptr::null_mut();
+        call!(CUBLAS, $create(&mut object => *mut Object $(, $argument => $type)*))
+            .map(|()| Owned(object, |object| call!(CUBLAS, $destroy(object => Object))))
+    }};
+}
+
+impl Drop for Owned {
     fn drop(&mut self) {
-        // SAFETY: the object was created by cuBLASLt, and is destroyed only here.
-        unsafe { self.1(self.0) }.ok();
+        self.1(self.0).ok();
     }
 }
 
@@ -49,7 +61,8 @@ impl Blas {
     pub fn new(queue: &Queue) -> Result<Self> {
         // Allocating first makes the device current, which the handle needs.
         let workspace = queue.allocate::<u8>(WORKSPACE_BYTES)?;
-        let handle = Owned(result::create_handle().map_err(failed)?, result::destroy_handle);
+        // SAFETY: here and below, the types are those of cublasLt.h.
+        let handle = unsafe { create!(cublasLtCreate(), cublasLtDestroy) }.map_err(failed)?;
         Ok(Self { handle, queue: queue.clone(), workspace, algorithms: HashMap::new() })
     }
 
@@ -87,24 +100,24 @@ impl Blas {
         let Product { operation, weights, input: input_layout, out: out_layout } = &product;
         // SAFETY: the layouts describe the dense layer's own buffers and those of the caller.
         unsafe {
-            result::matmul(
-                self.handle.0,
-                operation.0,
-                (&raw const scale).cast(),
-                (&raw const beta).cast(),
-                dense.weights.ptr().address() as *const c_void,
-                weights.0,
-                input as *const c_void,
-                input_layout.0,
-                out as *const c_void,
-                out_layout.0,
-                out as *mut c_void,
-                out_layout.0,
-                algorithm,
-                self.workspace.ptr().address() as *mut c_void,
-                WORKSPACE_BYTES,
-                self.queue.raw().cast(),
-            )
+            call!(CUBLAS, cublasLtMatmul(
+                self.handle.0 => Object,
+                operation.0 => Object,
+                &scale => &f32,
+                dense.weights.ptr().address() => u64,
+                weights.0 => Object,
+                input => u64,
+                input_layout.0 => Object,
+                &beta => &f32,
+                out => u64,
+                out_layout.0 => Object,
+                out => u64,
+                out_layout.0 => Object,
+                algorithm => &sys::cublasLtMatmulAlgo_t,
+                self.workspace.ptr().address() => u64,
+                WORKSPACE_BYTES => usize,
+                self.queue.raw().cast() => Object,
+            ))
         }
         .map_err(failed)
     }
@@ -112,14 +125,15 @@ impl Blas {
 
 /// cuBLASLt is column-major, so it computes the transpose: `weightsᵀ × input`.
 struct Product {
-    operation: Owned<sys::cublasLtMatmulDesc_t>,
-    weights: Owned<sys::cublasLtMatrixLayout_t>,
-    input: Owned<sys::cublasLtMatrixLayout_t>,
-    out: Owned<sys::cublasLtMatrixLayout_t>,
+    operation: Owned,
+    weights: Owned,
+    input: Owned,
+    out: Owned,
 }
 
 impl Product {
-    fn new(dense: &Dense, rows: usize, output: Epilogue) -> Result<Self, CublasError> {
+    fn new(dense: &Dense, rows: usize, output: Epilogue) -> Result<Self, String> {
+        use cublasComputeType_t::CUBLAS_COMPUTE_32F;
         use cublasLtEpilogue_t::{CUBLASLT_EPILOGUE_BIAS, CUBLASLT_EPILOGUE_RELU_BIAS};
         use cudaDataType::{CUDA_R_8F_E4M3, CUDA_R_16BF, CUDA_R_32F};
         use sys::cublasLtMatmulDescAttributes_t::*;
@@ -134,19 +148,21 @@ impl Product {
             }
             Epilogue::F32 => (CUDA_R_32F, dense.bias_f32.ptr().address(), CUBLASLT_EPILOGUE_BIAS),
         };
-        let operation =
-            result::create_matmul_desc(sys::cublasComputeType_t::CUBLAS_COMPUTE_32F, CUDA_R_32F)?;
-        let operation = Owned(operation, result::destroy_matmul_desc);
-        let set = |attribute, value: &[u8]| {
-            // SAFETY: the descriptor is live, and cuBLASLt checks the value's size.
-            unsafe {
-                result::set_matmul_desc_attribute(
-                    operation.0,
-                    attribute,
-                    value.as_ptr().cast(),
-                    value.len(),
-                )
-            }
+        // SAFETY: the call only makes an object.
+        let operation = unsafe {
+            create!(
+                cublasLtMatmulDescCreate(CUBLAS_COMPUTE_32F => cublasComputeType_t, CUDA_R_32F => cudaDataType),
+                cublasLtMatmulDescDestroy
+            )?
+        };
+        // SAFETY: the descriptor is live, and cuBLASLt checks the value's size.
+        let set = |attribute, value: &[u8]| unsafe {
+            call!(CUBLAS, cublasLtMatmulDescSetAttribute(
+                operation.0 => Object,
+                attribute => sys::cublasLtMatmulDescAttributes_t,
+                value.as_ptr() => *const u8,
+                value.len() => usize,
+            ))
         };
         const TRANSPOSE: i32 = 1;
         set(CUBLASLT_MATMUL_DESC_TRANSA, &TRANSPOSE.to_ne_bytes())?;
@@ -155,10 +171,12 @@ impl Product {
         set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, &[dense.fp8.is_some().into()])?;
 
         let operands = if dense.fp8.is_some() { CUDA_R_8F_E4M3 } else { CUDA_R_16BF };
-        let layout = |kind, width: usize, rows: usize| {
-            let layout =
-                result::create_matrix_layout(kind, width as u64, rows as u64, width as i64)?;
-            Ok(Owned(layout, result::destroy_matrix_layout))
+        // SAFETY: the call only makes an object.
+        let layout = |kind, width: usize, rows: usize| unsafe {
+            create!(
+                cublasLtMatrixLayoutCreate(kind => cudaDataType, width => usize, rows => usize, width => usize),
+                cublasLtMatrixLayoutDestroy
+            )
         };
         Ok(Self {
             operation,
@@ -168,38 +186,38 @@ impl Product {
         })
     }
 
-    fn choose_algorithm(
-        &self,
-        handle: sys::cublasLtHandle_t,
-    ) -> Result<sys::cublasLtMatmulAlgo_t, CublasError> {
-        let preference = Owned(result::create_matmul_pref()?, result::destroy_matmul_pref);
-        let attribute =
-            sys::cublasLtMatmulPreferenceAttributes_t::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES;
-        let bytes = (WORKSPACE_BYTES as u64).to_ne_bytes();
+    fn choose_algorithm(&self, handle: Object) -> Result<sys::cublasLtMatmulAlgo_t, String> {
+        use sys::cublasLtMatmulPreferenceAttributes_t as Preference;
         let Self { operation, weights, input, out } = self;
-        // SAFETY: all the objects are live, and the attribute is a u64.
+        let (mut choice, mut count) = (MaybeUninit::uninit(), 0);
+        // SAFETY: all the objects are live, the attribute is a u64, and a choice that is counted is written.
         unsafe {
-            result::set_matmul_pref_attribute(
-                preference.0,
-                attribute,
-                bytes.as_ptr().cast(),
-                bytes.len(),
-            )?;
-            result::get_matmul_algo_heuristic(
-                handle,
-                operation.0,
-                weights.0,
-                input.0,
-                out.0,
-                out.0,
-                preference.0,
-            )
-            .map(|choice| choice.algo)
+            let preference =
+                create!(cublasLtMatmulPreferenceCreate(), cublasLtMatmulPreferenceDestroy)?;
+            call!(CUBLAS, cublasLtMatmulPreferenceSetAttribute(
+                preference.0 => Object,
+                Preference::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES => Preference,
+                &(WORKSPACE_BYTES as u64) => &u64,
+                size_of::<u64>() => usize,
+            ))?;
+            call!(CUBLAS, cublasLtMatmulAlgoGetHeuristic(
+                handle => Object,
+                operation.0 => Object,
+                weights.0 => Object,
+                input.0 => Object,
+                out.0 => Object,
+                out.0 => Object,
+                preference.0 => Object,
+                1 => c_int,
+                choice.as_mut_ptr() => *mut sys::cublasLtMatmulHeuristicResult_t,
+                &mut count => &mut c_int,
+            ))?;
+            (count > 0).then(|| (*choice.as_ptr()).algo).ok_or("it has no such product".into())
         }
     }
 }
 
-fn failed(error: CublasError) -> Error {
+fn failed(why: String) -> Error {
     let remedy = "check its CUDA version against the driver's, set fp8: false, or use --device cpu";
-    Error::Device(format!("cuBLASLt failed ({:?}); {remedy}", error.0))
+    Error::Device(format!("cuBLASLt failed ({why}); {remedy}"))
 }

@@ -11,7 +11,7 @@ use tracing::{debug, info};
 use super::Gpu;
 use super::error::OrDevice;
 use super::launch::{Kernel, KernelArguments};
-use super::nvrtc::Nvrtc;
+use super::nvrtc;
 use crate::support::{cache, digest, whole_file};
 use crate::{Error, Result};
 
@@ -34,6 +34,7 @@ pub(super) const SOURCES: &[(&str, &str)] = sources![
     "history.cuh",
     "layer.cu",
     "pack.cu",
+    "phases.cuh",
     "rank.cuh",
     "round.cuh",
     "sample.cu",
@@ -41,9 +42,13 @@ pub(super) const SOURCES: &[(&str, &str)] = sources![
     "shortlist.cu",
     "space.cuh",
     "subsampling.cu",
+    "tensor_core.cuh",
     "token.cuh",
     "top_k.cu",
     "transducer.cu",
+    "transducer_beam.cuh",
+    "transducer_launch.cuh",
+    "transducer_networks.cuh",
     "weights.cu",
     "words.cuh",
 ];
@@ -93,8 +98,7 @@ impl Program {
     pub fn compile(&self, architecture: &str) -> Result<Vec<u8>> {
         let options =
             [&format!("--gpu-architecture={architecture}"), "--std=c++17", "--generate-line-info"];
-        let nvrtc = Nvrtc::find().expect("NVRTC is present");
-        nvrtc.compile(&self.source, SOURCES, &options).map_err(|why| {
+        nvrtc::compile(&self.source, SOURCES, &options).map_err(|why| {
             let remedy = "install a CUDA version that knows this card, or use --device cpu";
             Error::Device(format!(
                 "the kernels do not compile for {architecture} ({why}); {remedy}"

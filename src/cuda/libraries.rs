@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use cudarc::{cublaslt, driver};
+use cudarc::driver;
 
-use super::nvrtc::Nvrtc;
+use super::loader::{CUBLAS, NVRTC};
+use super::nvrtc;
 
 /// A library that the back end needs.
 pub(crate) struct Library {
@@ -22,15 +23,11 @@ pub(crate) const LIBRARIES: [Library; 3] = [
         remedy: "install it, or start the container with --gpus all",
         is_present: driver::sys::is_culib_present,
     },
-    Library {
-        name: "NVRTC (libnvrtc)",
-        remedy: INSTALL_CUDA,
-        is_present: || Nvrtc::find().is_some(),
-    },
+    Library { name: "NVRTC (libnvrtc)", remedy: INSTALL_CUDA, is_present: || NVRTC.is_present() },
     Library {
         name: "cuBLASLt (libcublasLt)",
         remedy: INSTALL_CUDA,
-        is_present: cublaslt::sys::is_culib_present,
+        is_present: || CUBLAS.is_present(),
     },
 ];
 
@@ -82,10 +79,11 @@ pub(super) fn driver_version() -> (i32, i32) {
 impl LibraryVersions {
     /// The caller must have checked that all the libraries are present.
     pub fn find() -> Self {
-        let nvrtc = Nvrtc::find().map_or((0, 0), Nvrtc::version);
-        // SAFETY: the call has no arguments.
-        let cublas = unsafe { cublaslt::sys::cublasLtGetVersion() };
-        Self { driver: driver_version(), nvrtc, cublas }
+        type GetVersion = unsafe extern "C" fn() -> usize;
+        // SAFETY: that is the function's type in cublasLt.h.
+        let cublas =
+            unsafe { CUBLAS.function::<GetVersion>("cublasLtGetVersion").map(|get| get()) };
+        Self { driver: driver_version(), nvrtc: nvrtc::version(), cublas: cublas.unwrap_or(0) }
     }
 
     /// Fails with the minimum, if a library is too old for a card of this `capability`.

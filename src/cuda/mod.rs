@@ -16,6 +16,7 @@ mod fp8;
 mod gpu;
 mod launch;
 mod libraries;
+mod loader;
 mod logits;
 mod memory;
 mod nvrtc;

@@ -1,11 +1,18 @@
 //! Copies through pinned host memory, which do not hold up the thread that queues them.
 
+use std::sync::Mutex;
+use std::thread;
+
 use bytemuck::Pod;
 use cudarc::driver::{CudaEvent, PinnedHostSlice, result};
 
 use super::error::OrDevice;
 use super::{Buffer, Queue};
 use crate::Result;
+
+/// One thread copies this much in about half a millisecond, which pays for starting another.
+const BYTES_PER_THREAD: usize = 3 << 20;
+const MAX_COPY_THREADS: usize = 6;
 
 #[derive(Default)]
 pub(super) struct Staging(Option<PinnedHostSlice<u8>>);
@@ -64,10 +71,7 @@ impl UploadBuffer {
         self.copied = None;
         let len: usize = parts.iter().map(|part| part.len()).sum();
         let bytes = self.staging.reserve(copies, len)?;
-        let mut rest = &mut *bytes;
-        for part in parts {
-            rest.split_off_mut(..part.len()).expect("the parts fit").copy_from_slice(part);
-        }
+        gather(parts, bytes);
         self.used.as_ref().map_or(Ok(()), |used| copies.wait_for(&used.0))?;
         let buffer = self.buffer.take().filter(|buffer| buffer.bytes.len() >= len);
         let buffer = self.buffer.insert(buffer.map_or_else(|| copies.scratch::<u8>(len), Ok)?);
@@ -83,5 +87,36 @@ impl UploadBuffer {
     pub fn release(&mut self, user: &Queue) -> Result<()> {
         self.used = Some(Pending(user.mark()?));
         Ok(())
+    }
+}
+
+/// Copies `parts` end to end into `target`. One thread would take half as long for a batch's samples as
+/// the GPU takes to encode them.
+fn gather(parts: &[&[u8]], mut target: &mut [u8]) {
+    let threads = (target.len() / BYTES_PER_THREAD).clamp(1, MAX_COPY_THREADS);
+    let place = |part: &&[u8]| target.split_off_mut(..part.len()).expect("the parts fit");
+    let pairs = Mutex::new(parts.iter().map(place).zip(parts));
+    let next = || pairs.lock().expect("no holder panics").next();
+    let copy = || std::iter::from_fn(next).for_each(|(to, from)| to.copy_from_slice(from));
+    thread::scope(|scope| {
+        // If a helper cannot start, the others do its share.
+        (1..threads).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, copy));
+        copy();
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_lie_end_to_end_however_many_threads_copy_them() {
+        let rng = &mut fastrand::Rng::with_seed(0);
+        for longest in [10, BYTES_PER_THREAD / 4] {
+            let parts = Vec::from_iter((0..40).map(|_| vec![rng.u8(..); rng.usize(..longest)]));
+            let mut found = vec![0; parts.iter().map(Vec::len).sum()];
+            gather(&Vec::from_iter(parts.iter().map(Vec::as_slice)), &mut found);
+            assert!(found == parts.concat());
+        }
     }
 }

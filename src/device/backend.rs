@@ -32,6 +32,8 @@ pub(crate) struct DeviceTraits {
     pub queued_jobs: usize,
     /// How many live windows fit into a step before it takes much longer than with one.
     pub windows_per_step: usize,
+    /// The largest batch that is run before the first speaker comes, if first batches are slow on it.
+    pub rehearsed_frames: usize,
     /// The threads that it takes to decode audio files as fast as the device transcribes them.
     pub reader_threads: usize,
     /// Whether moving a channel's state to the host frees anything.

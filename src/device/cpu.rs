@@ -82,6 +82,7 @@ impl Backend for CpuBackend {
             precision: PRECISION,
             queued_jobs: 8,
             windows_per_step: 1,
+            rehearsed_frames: 0,
             reader_threads: self.threads.div_ceil(THREADS_PER_READER),
             has_own_memory: false,
             stored_lanes: 32,

@@ -43,6 +43,8 @@ const MAX_WRITER_THREADS: usize = 8;
 
 pub(super) struct CudaBackend {
     gpu: Gpu,
+    /// The host's. Counting them reads several files, which is too slow to do for each packet.
+    cores: usize,
     budget: Mutex<MemoryBudget>,
 }
 
@@ -65,7 +67,8 @@ impl CudaBackend {
     pub fn new(gpu: Gpu) -> Result<Self> {
         let budget =
             MemoryBudget { free_bytes: gpu.memory()?.0, weights: Vec::new(), batch_frames: 0 };
-        Ok(Self { gpu, budget: Mutex::new(budget) })
+        let cores = available_parallelism().map_or(1, usize::from);
+        Ok(Self { gpu, cores, budget: Mutex::new(budget) })
     }
 
     fn budget(&self) -> MutexGuard<'_, MemoryBudget> {
@@ -116,15 +119,15 @@ impl MemoryBudget {
 
 impl Backend for CudaBackend {
     fn traits(&self) -> DeviceTraits {
-        let cores = available_parallelism().map_or(1, usize::from);
         DeviceTraits {
             precision: PRECISION,
             queued_jobs: 128,
             windows_per_step: 16,
-            reader_threads: cores,
+            rehearsed_frames: 20_000,
+            reader_threads: self.cores,
             has_own_memory: true,
             stored_lanes: 4000,
-            writer_threads: cores.min(MAX_WRITER_THREADS),
+            writer_threads: self.cores.min(MAX_WRITER_THREADS),
         }
     }
 

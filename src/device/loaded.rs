@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use super::{ModelSpec, Runtime};
-use crate::pipeline::Route;
+use crate::pipeline::{ChannelOptions, Route, rehearse};
+use crate::search::Space;
 use crate::{Priority, Result};
 
 pub(crate) struct LoadedModel {
@@ -36,6 +37,20 @@ impl LoadedModel {
             Some(route) => route.clone(),
             none => none.insert(new_route(&self.runtime, &self.spec, priority)?).clone(),
         })
+    }
+
+    /// Runs a live batch of each size, on a device that needs that.
+    pub fn rehearse(&self, space: Arc<Space>) -> Result<()> {
+        let window = self.spec.config.live_window;
+        let options = ChannelOptions {
+            space,
+            left_frames: window.left_frames,
+            wants_partials: true,
+            wants_shortlists: false,
+            wants_voices: self.spec.voices.is_some(),
+        };
+        let max_frames = self.runtime.backend().traits().rehearsed_frames;
+        rehearse(&self.normal.stages, &options, window.frames(), max_frames)
     }
 
     /// The number of channels of this priority on its device, of every model.

@@ -12,6 +12,10 @@ use crate::{
     TextOptions, Transcript,
 };
 
+/// How many inputs may be begun after one that is not finished. A clip with a second pass takes several
+/// trips through the engine, and the device must have work meanwhile.
+const MAX_RESULTS_AHEAD: usize = 4 * ReaderPool::MAX_WAITING;
+
 impl Engine {
     /// Transcribes an audio file, which is read as it is needed.
     ///
@@ -98,7 +102,7 @@ impl Engine {
     ) -> Result<()> {
         // Each input has a slot for its result. The queue of slots keeps their order, and keeps the
         // readers from running too far ahead of an input that is slow.
-        let (slots, ordered) = bounded(ReaderPool::MAX_WAITING);
+        let (slots, ordered) = bounded(MAX_RESULTS_AHEAD);
         let tasks = inputs.iter().map_while(move |input| {
             let (slot, result) = bounded(1);
             slots.send(result).ok().map(|()| (input, slot))

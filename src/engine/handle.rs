@@ -180,7 +180,7 @@ impl Engine {
     }
 
     /// Runs two live steps on each device, so that the first speaker does not wait for the weights
-    /// to be read, or for a GPU's libraries to start.
+    /// to be read. A GPU also runs a batch of each size, since the first of each is slow.
     ///
     /// # Errors
     /// [`Error::Device`] if a device fails.
@@ -196,6 +196,7 @@ impl Engine {
             let mut stream = Stream::new(machine);
             stream.push(&speech[..SAMPLE_RATE as usize])?;
             stream.finish()?;
+            model.rehearse(self.0.resources.space.clone())?;
         }
         Ok(())
     }

@@ -68,7 +68,7 @@ impl Dimensions {
         check("number of layers", self.layers, 1, 256)?;
         if let Some(TransducerSize { width, layers, durations, most_symbols }) = self.transducer {
             check("decoder's width", width, PANEL_WIDTH, 2048)?;
-            check("number of decoder layers", layers, 1, 8)?;
+            check("number of decoder layers", layers, 1, TransducerSize::MAX_LAYERS)?;
             check("longest duration", durations.saturating_sub(1), 1, 32)?;
             check("limit on symbols in a frame", most_symbols, 1, 100)?;
         }
@@ -88,6 +88,8 @@ pub(crate) struct TransducerSize {
 }
 
 impl TransducerSize {
+    pub const MAX_LAYERS: usize = 8;
+
     /// Returns the length of a hypothesis's state, which is each layer's output and cell, and then
     /// the prediction.
     pub fn state_len(&self) -> usize {

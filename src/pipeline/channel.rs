@@ -1,19 +1,17 @@
 //! One stream's line to the actors and back. Nothing here blocks.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
-use crossbeam_channel::{Receiver, unbounded};
+use crossbeam_channel::Receiver;
 
-use super::job::{ChannelLink, ChannelState, Job, Reply, Transfer};
+use super::job::{ChannelLink, ChannelOptions, ChannelState, Job, Reply, Transfer};
 use super::{Pipeline, Stages};
 use crate::acoustic::Fill;
 use crate::features::Window;
-use crate::search::{Outcome, PhraseTrie, Space};
-use crate::support::units::ChannelId;
+use crate::search::{Outcome, PhraseTrie};
 use crate::{Priority, Result};
 
 /// Dropping it frees its state in the stages, and cancels its windows that are not in a batch yet.
@@ -38,17 +36,6 @@ pub(crate) struct Route {
     pub priority: Priority,
 }
 
-pub(crate) struct ChannelOptions {
-    pub space: Arc<Space>,
-    /// The committed frames that attention looks back on.
-    pub left_frames: usize,
-    pub wants_partials: bool,
-    /// Whether each outcome comes with the shortlists of its committed frames.
-    pub wants_shortlists: bool,
-    /// Whether each outcome comes with voice vectors.
-    pub wants_voices: bool,
-}
-
 enum StateLocation {
     Stages,
     /// It has been asked for, and has not arrived yet.
@@ -60,22 +47,7 @@ enum StateLocation {
 
 impl Channel {
     pub fn open(route: Route, options: ChannelOptions) -> Self {
-        static OPENED: AtomicU64 = AtomicU64::new(0);
-        let ChannelOptions { space, left_frames, wants_partials, wants_shortlists, wants_voices } =
-            options;
-        let (sender, replies) = unbounded();
-        let link = Arc::new(ChannelLink {
-            id: ChannelId(OPENED.fetch_add(1, Relaxed)),
-            space,
-            left_frames,
-            wants_partials,
-            wants_shortlists,
-            wants_voices,
-            replies: sender,
-            waker: Default::default(),
-            is_abandoned: false.into(),
-            spare_frames: 0.into(),
-        });
+        let (link, replies) = ChannelLink::open(options);
         route.pipeline.open_channels.fetch_add(1, Relaxed);
         Self {
             route,

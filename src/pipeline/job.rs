@@ -2,11 +2,12 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
 use ciborium::Value;
-use crossbeam_channel::Sender;
+use crossbeam_channel::{Receiver, Sender, unbounded};
 use futures_util::task::AtomicWaker;
 use serde::Serialize;
 
@@ -26,6 +27,18 @@ pub(crate) struct Job {
     pub(super) transfer: Option<Transfer>,
     /// Whether it waits for spare time.
     pub(super) is_spare: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct ChannelOptions {
+    pub space: Arc<Space>,
+    /// The committed frames that attention looks back on.
+    pub left_frames: usize,
+    pub wants_partials: bool,
+    /// Whether each outcome comes with the shortlists of its committed frames.
+    pub wants_shortlists: bool,
+    /// Whether each outcome comes with voice vectors.
+    pub wants_voices: bool,
 }
 
 /// What the actors know of a channel throughout its life, and their way back to it.
@@ -77,6 +90,27 @@ impl<T: Serialize + Any + Send + Sync> StageState for T {
 }
 
 impl ChannelLink {
+    /// Also returns where its replies come.
+    pub fn open(options: ChannelOptions) -> (Arc<Self>, Receiver<Reply>) {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
+        let ChannelOptions { space, left_frames, wants_partials, wants_shortlists, wants_voices } =
+            options;
+        let (replies, receiver) = unbounded();
+        let link = Self {
+            id: ChannelId(OPENED.fetch_add(1, Relaxed)),
+            space,
+            left_frames,
+            wants_partials,
+            wants_shortlists,
+            wants_voices,
+            replies,
+            waker: Default::default(),
+            is_abandoned: false.into(),
+            spare_frames: 0.into(),
+        };
+        (Arc::new(link), receiver)
+    }
+
     pub fn reply(&self, reply: Reply) {
         // A stream may be dropped with windows in flight.
         self.replies.send(reply).ok();

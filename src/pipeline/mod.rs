@@ -19,13 +19,16 @@ mod channel;
 mod failure;
 mod fair_queue;
 mod job;
+mod rehearsal;
 mod stage;
 mod stages;
 mod stored;
 
 pub(crate) use actors::Pipeline;
-pub(crate) use channel::{Channel, ChannelOptions, Route};
+pub(crate) use channel::{Channel, Route};
 pub(crate) use failure::Failure;
+pub(crate) use job::ChannelOptions;
+pub(crate) use rehearsal::rehearse;
 pub(crate) use stage::{Decoder, DecoderState, Encoder, EncoderOutput, EncoderState};
 pub(crate) use stages::{SerialisedState, StagePair, Stages, StateBounds, StateFault};
 pub(crate) use stored::{ScoreDecoder, StoredBatch, StoredStages};

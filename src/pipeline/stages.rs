@@ -68,7 +68,7 @@ pub(crate) enum StateFault {
 }
 
 pub(crate) struct StagePair<E, D> {
-    /// Each stage is locked only by its own actor.
+    /// Each stage is locked only by its own actor, or for a [rehearsal](super::rehearse).
     encoder: Mutex<(E, FxHashSet<ChannelId>)>,
     decoder: Mutex<D>,
     batch_frames: usize,

@@ -92,7 +92,9 @@ fn a_stream_without_partials_has_none_once_it_is_taken_up() {
     // With a grammar the engine still makes partials, to find the endpoints.
     let (folder, scratch) = (Scratch::new(), Scratch::new());
     let grammar = scratch.write("a.gram", "#JSGF V1.0; grammar a; public <a> = (a | b | c | e)+;");
-    let server = sharing(&folder, &format!("grammars: {{letters: {grammar}}}"));
+    let serve = format!("snapshot_dir: {}, grammars: {{letters: {grammar}}}", folder.path(""));
+    let server =
+        Server::start(tiny(&[]), &format!("search: {{reject: false}}\nserve: {{{serve}}}"));
     let has_partials = |(partials, suspensions): (bool, f64)| {
         let query = format!("resumable=true&grammar=letters&partials={partials}");
         let ready = server.try_stream(&query).1;

@@ -9,7 +9,6 @@ use safetensors::tensor::TensorView;
 use serde_json::json;
 
 const CONV_KERNEL: usize = 9;
-const PIECES: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Shape {
@@ -18,24 +17,33 @@ pub struct Shape {
     pub channels: usize,
     pub layers: usize,
     pub mel_bins: usize,
+    /// There are at least 32.
+    pub pieces: usize,
     pub is_transducer: bool,
 }
 
-pub const TINY: Shape =
-    Shape { width: 64, heads: 2, channels: 64, layers: 2, mel_bins: 80, is_transducer: false };
+pub const TINY: Shape = Shape {
+    width: 64,
+    heads: 2,
+    channels: 64,
+    layers: 2,
+    mel_bins: 80,
+    pieces: 32,
+    is_transducer: false,
+};
 
 pub fn write_checkpoint(folder: &Path, shape: Shape) {
-    let Shape { width, heads, channels, layers, mel_bins, is_transducer } = shape;
+    let Shape { width, heads, channels, layers, mel_bins, pieces, is_transducer } = shape;
     let config = json!({
         "model_type": if is_transducer { "parakeet_tdt" } else { "parakeet_ctc" },
-        "blank_token_id": PIECES,
+        "blank_token_id": pieces,
         "decoder_hidden_size": width,
         "num_decoder_layers": 2,
         "durations": [0, 1, 2],
         "max_symbols_per_step": 3,
         "hidden_act": "relu",
-        "vocab_size": PIECES + 1,
-        "pad_token_id": PIECES,
+        "vocab_size": pieces + 1,
+        "pad_token_id": pieces,
         "encoder_config": {
             "num_mel_bins": mel_bins,
             "hidden_size": width,
@@ -48,6 +56,10 @@ pub fn write_checkpoint(folder: &Path, shape: Shape) {
         },
     });
     let letters = ('a'..='p').flat_map(|letter| [format!("▁{letter}"), letter.to_string()]);
+    let spelled = |number: usize| {
+        String::from_iter(format!("{number}").bytes().map(|digit| char::from(digit - b'0' + b'a')))
+    };
+    let letters = letters.chain((32..pieces).map(spelled));
     let tokenizer = json!({"model": {"vocab": letters.zip(0..).collect::<BTreeMap<_, u32>>()}});
     let extractor = json!({"feature_extractor_type": "ParakeetFeatureExtractor"});
     fs::create_dir_all(folder).unwrap();
@@ -73,7 +85,7 @@ struct Tensors {
 
 impl Tensors {
     fn of_network(
-        Shape { width, heads, channels, layers, mel_bins, is_transducer }: Shape,
+        Shape { width, heads, channels, layers, mel_bins, pieces, is_transducer }: Shape,
     ) -> Self {
         let mut all = Self::default();
         for (index, shape) in [
@@ -118,23 +130,24 @@ impl Tensors {
         }
         // Large enough that few labels of a frame are likely, as in a trained model.
         let spread = 20.0 / (width as f32).sqrt();
-        all.uniform("ctc_head.weight".into(), &[PIECES + 1, width, 1], 0.0, spread);
-        all.uniform("ctc_head.bias".into(), &[PIECES + 1], 0.0, 0.1);
+        all.uniform("ctc_head.weight".into(), &[pieces + 1, width, 1], 0.0, spread);
+        all.uniform("ctc_head.bias".into(), &[pieces + 1], 0.0, 0.1);
         if is_transducer {
-            all.add_transducer(width, spread);
+            all.add_transducer(width, pieces, spread);
         }
         all
     }
 
-    fn add_transducer(&mut self, width: usize, spread: f32) {
+    fn add_transducer(&mut self, width: usize, pieces: usize, spread: f32) {
         self.affine("encoder_projector", width, &[width]);
         self.affine("decoder.decoder_projector", width, &[width]);
-        self.uniform("decoder.embedding.weight".into(), &[PIECES + 1, width], 0.0, 1.0);
+        self.uniform("decoder.embedding.weight".into(), &[pieces + 1, width], 0.0, 1.0);
         for part in ["ih_l0", "hh_l0", "ih_l1", "hh_l1"] {
-            self.uniform(format!("decoder.lstm.weight_{part}"), &[4 * width, width], 0.0, 0.3);
+            let spread = 0.3 * (64.0 / width as f32).sqrt();
+            self.uniform(format!("decoder.lstm.weight_{part}"), &[4 * width, width], 0.0, spread);
             self.uniform(format!("decoder.lstm.bias_{part}"), &[4 * width], 0.0, 0.1);
         }
-        self.uniform("joint.head.weight".into(), &[PIECES + 4, width], 0.0, spread);
+        self.uniform("joint.head.weight".into(), &[pieces + 4, width], 0.0, spread);
     }
 
     fn affine(&mut self, name: &str, outputs: usize, inputs: &[usize]) {

@@ -1,5 +1,5 @@
 //! A transducer's prediction and joint networks on the CPU. The CUDA twins are in
-//! `kernels/transducer.cu`.
+//! `kernels/transducer_networks.cuh`.
 
 use std::sync::Arc;
 

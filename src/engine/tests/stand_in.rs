@@ -118,6 +118,7 @@ impl Backend for StandInDevice {
             precision: Precision::Int8,
             queued_jobs: 2,
             windows_per_step: 1,
+            rehearsed_frames: 0,
             reader_threads: 1,
             has_own_memory: true,
             stored_lanes: 1,

@@ -106,7 +106,7 @@ impl BeamSpan<'_> {
 }
 
 impl Task {
-    fn best_moves(&self) -> impl Iterator<Item = &BeamMove> {
+    pub fn best_moves(&self) -> impl Iterator<Item = &BeamMove> {
         self.moves.iter().filter(|it| (it.slack, it.target) == (WINNER, 0) && it.label != NO_LABEL)
     }
 

@@ -1,4 +1,4 @@
-//! The rounds on the CPU. The CUDA twin is `choose` in `kernels/transducer.cu`.
+//! The rounds on the CPU. The CUDA twin is `choose` in `kernels/transducer_beam.cuh`.
 
 use super::settings::{LabelSampling, TransducerSettings};
 use super::task::{BeamMove, Hypothesis, NO_LABEL, NONE, Task, WINNER};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::search::space::Key;
+use crate::search::space::{Base, Key};
 use crate::search::{Cost, PhraseTrie, Space};
 
 pub(super) const NONE: u32 = u32::MAX;
@@ -65,9 +65,20 @@ impl BeamMove {
     pub fn is_empty(&self) -> bool {
         self.frame == NONE
     }
+
+    #[cfg(test)]
+    pub fn without_costs(&self) -> (u32, u16) {
+        (self.frame, self.label)
+    }
+
+    #[cfg(test)]
+    pub fn cost(&self) -> Cost {
+        self.weight + self.acoustic
+    }
 }
 
 /// A beam's hypotheses, and the frames that a back end must advance them through.
+#[derive(Clone)]
 pub(crate) struct Task {
     pub space: Arc<Space>,
     pub phrases: Option<Arc<PhraseTrie>>,
@@ -94,6 +105,15 @@ impl Task {
             .map(|it| it.due_frame)
             .min()
             .filter(|&frame| frame < self.end_frame())
+    }
+
+    /// Whether any but a hypothesis's likeliest label can be chosen.
+    pub fn weighs_labels(&self) -> bool {
+        // The only graph that a transducer searches is the open loop, which has no weights.
+        self.width > 1
+            || self.phrases.is_some()
+            || matches!(self.space.base, Base::Ngrams(_))
+            || self.space.transducer_settings().sampling.temperature > 0.0
     }
 
     pub fn next_row(&self) -> Option<usize> {
