@@ -14,8 +14,6 @@ use crate::support::units::{ANALYSIS_SAMPLES, HOPS_PER_FRAME, SAMPLES_PER_HOP};
 
 pub const HOPS_PER_BLOCK: usize = 8;
 pub const HOP_GROUPS: usize = 8;
-pub const SUBSAMPLING_POINTS: usize = 384;
-pub const SUBSAMPLING_THREADS: usize = 256;
 pub const CONV_FRAMES: usize = 16;
 pub const CONV_THREADS: usize = 128;
 
@@ -160,8 +158,6 @@ pub(super) fn program(size: &Dimensions) -> Program {
             ("ROWS_PER_BLOCK", ROWS_PER_BLOCK),
             ("HOPS_PER_BLOCK", HOPS_PER_BLOCK),
             ("HOP_GROUPS", HOP_GROUPS),
-            ("SUBSAMPLING_POINTS", SUBSAMPLING_POINTS),
-            ("SUBSAMPLING_THREADS", SUBSAMPLING_THREADS),
             ("CONV_FRAMES", CONV_FRAMES),
             ("CONV_THREADS", CONV_THREADS),
             ("QUERY_TILE", QUERY_TILE),
