@@ -46,6 +46,24 @@ INLINE void save_states(const TransducerLaunch& launch, const Task& task) {
   }
 }
 
+// Runs a phase in which so many `warps` of a block each take one of `count` things.
+template <class Work>
+INLINE void by_warps(Phases& phases, u32 count, u32 warps, Work work) {
+  const u32 warp = threadIdx.x / WARP;
+  phases.run((count + warps - 1) / warps, [&](u32 item) {
+    if (warp < warps && item * warps + warp < count) work(item * warps + warp);
+  });
+}
+
+// Runs a phase that cuts `all` the queries into groups, each of which has so many `tiles`.
+template <class Work>
+INLINE void by_tiles(Phases& phases, QueryGroup all, u32 tiles, Work work) {
+  phases.run((all.count + TILE_SIZE - 1) / TILE_SIZE * tiles, [&](u32 item) {
+    const u32 first = item / tiles * TILE_SIZE;
+    work(QueryGroup{all.queries + first, first, min(all.count - first, TILE_SIZE)}, item % tiles);
+  });
+}
+
 // Grid: a block for each multiprocessor. Shared: `Workspace`, dynamic, 90 KB.
 extern "C" __global__ void __launch_bounds__(TRANSDUCER_THREADS, 1) transducer_search(
     const __grid_constant__ TransducerLaunch launch) {
@@ -57,37 +75,27 @@ extern "C" __global__ void __launch_bounds__(TRANSDUCER_THREADS, 1) transducer_s
   const auto planning = [&](u32 round) {
     return NextRound{round, queries_of(round), &phases.current->results};
   };
-  // Runs a phase in which so many `warps` of a block each take one of `count` things.
-  const auto by_warps = [&](u32 count, u32 warps, auto work) {
-    phases.run((count + warps - 1) / warps, [&](u32 item) {
-      if (warp < warps && item * warps + warp < count) work(item * warps + warp);
-    });
-  };
 
-  by_warps(launch.task_count, WARPS, [&](u32 task) { begin_task(launch, task, planning(0)); });
+  by_warps(phases, launch.task_count, WARPS,
+           [&](u32 task) { begin_task(launch, task, planning(0)); });
   for (u32 round = 0, count; (count = phases.last_results()) > 0; ++round) {
     const Query* queries = queries_of(round);
-    // Runs a phase in which each group of queries has so many `tiles`.
-    const auto by_tiles = [&](u32 tiles, auto work) {
-      phases.run((count + TILE_SIZE - 1) / TILE_SIZE * tiles, [&](u32 item) {
-        const u32 first = item / tiles * TILE_SIZE;
-        work(QueryGroup{queries + first, first, min(count - first, TILE_SIZE)}, item % tiles);
-      });
-    };
+    const QueryGroup all = {queries, 0, count};
 #pragma unroll 1
     for (u32 layer = 0; layer < LSTM_LAYERS; ++layer) {
-      by_tiles(JOINT_WIDTH / TILE_CELLS, [&](QueryGroup group, u32 tile) {
+      by_tiles(phases, all, JOINT_WIDTH / TILE_CELLS, [&](QueryGroup group, u32 tile) {
         update_cells(launch, workspace.tile, group, layer, tile * TILE_CELLS);
       });
     }
-    by_tiles(JOINT_WIDTH / TILE_SIZE, [&](QueryGroup group, u32 tile) {
+    by_tiles(phases, all, JOINT_WIDTH / TILE_SIZE, [&](QueryGroup group, u32 tile) {
       predict(launch, workspace.tile, group, tile * TILE_SIZE);
     });
-    by_tiles(LOGIT_TILES, [&](QueryGroup group, u32 tile) {
+    by_tiles(phases, all, LOGIT_TILES, [&](QueryGroup group, u32 tile) {
       score_labels(launch, workspace.tile, group, tile * TILE_SIZE);
     });
-    by_warps(count, WARPS, [&](u32 index) { select_labels(launch, queries[index], index); });
-    by_warps(count, CHOOSING_WARPS, [&](u32 index) {
+    by_warps(phases, count, WARPS,
+             [&](u32 index) { select_labels(launch, queries[index], index); });
+    by_warps(phases, count, CHOOSING_WARPS, [&](u32 index) {
       const Query query = queries[index];
       if (query.is_first)
         choose(launch, query.task, workspace.candidates[warp], planning(round + 1));

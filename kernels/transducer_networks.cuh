@@ -17,10 +17,11 @@ static_assert(TILE_SIZE == 64 && TRANSDUCER_THREADS == 256);
 struct Tile {
   // 16 bytes of padding put the 8 rows of a matrix load in different banks.
   using Rows = bf16[TILE_SIZE][STAGE_DEPTH + 8];
+  struct Stage {
+    Rows inputs, weights;
+  };
   union {
-    struct {
-      Rows inputs, weights;
-    } stages[STAGES];
+    Stage stages[STAGES];
     float sums[TILE_SIZE][TILE_SIZE + 4];
   };
 
@@ -88,7 +89,7 @@ struct Tile {
   }
 };
 
-// The queries of one tile, which are those from `first` on in their round.
+// Some queries, which are those from `first` on in their round.
 struct QueryGroup {
   const Query* queries;
   u32 first, count;

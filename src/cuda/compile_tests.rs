@@ -5,7 +5,7 @@ use super::compile::{Program, SOURCES};
 use super::launch::{KernelArguments, kernel_arguments};
 use super::signatures::{PRELUDE, Signature};
 use super::{
-    LIBRARIES, Ptr, dense, encoder_kernels, feed_forward, fp8, operations, scores, search,
+    LIBRARIES, Ptr, dense, encoder_kernels, feed_forward, fp8, nvrtc, operations, scores, search,
     transducer,
 };
 use crate::model::{Dimensions, TransducerSize};
@@ -101,7 +101,10 @@ fn every_kernel_compiles_and_takes_the_types_that_the_host_gives_it() {
         let is_for_hopper = program.source.contains("feed_forward.cu");
         let architectures: &[_] =
             if is_for_hopper { &["sm_90a"] } else { &["sm_80", "sm_89", "sm_90", "sm_120"] };
-        for architecture in architectures {
+        // Blackwell is known from CUDA 12.8 on.
+        for architecture in
+            architectures.iter().filter(|&&it| it != "sm_120" || nvrtc::version() >= (12, 8))
+        {
             let cubin = checked(&program, &signatures).compile(architecture);
             assert!(cubin.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));
         }

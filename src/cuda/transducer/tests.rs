@@ -17,7 +17,7 @@ const LANE_FRAMES: usize = 6;
 
 /// Seeded weights give near ties, which bf16 may break the other way, and the paths then part for
 /// good. So the lanes are short, and most but not all of them must agree.
-const MIN_AGREEING: f32 = 0.8;
+const MIN_AGREEING: f32 = 0.95;
 
 fn cpu_twin(model: &ModelFile, frames: &[f32]) -> impl Fn(&mut [Task]) {
     let pool = rayon::ThreadPoolBuilder::new().build().unwrap();
