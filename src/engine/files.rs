@@ -7,9 +7,10 @@ use crossbeam_channel::{Sender, bounded};
 
 use super::{Engine, ReaderPool};
 use crate::align::{Spellings, check_text};
+use crate::stream::is_stepped;
 use crate::{
-    Alignment, AsyncStream, AudioFile, Diarisation, Error, Mode, Result, Stream, StreamOptions,
-    TextOptions, Transcript,
+    Alignment, AudioFile, Diarisation, Error, Mode, Result, Stream, StreamOptions, TextOptions,
+    Transcript,
 };
 
 /// How many inputs may be begun after one that is not finished. A clip with a second pass takes several
@@ -114,7 +115,7 @@ impl Engine {
         let pool = &ReaderPool::new(threads, threads);
         let finish = async |(stream, slot): (Result<Stream>, Sender<_>)| {
             let stream = stream.map(Stream::into_async);
-            let _permit = pool.admit(stream.as_ref().is_ok_and(AsyncStream::is_stepped)).await;
+            let _permit = pool.admit(stream.as_ref().is_ok_and(is_stepped)).await;
             let transcript = async { stream?.finish().await };
             slot.send(transcript.await).map_err(|_| Error::Cancelled)
         };

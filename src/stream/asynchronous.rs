@@ -155,11 +155,6 @@ impl AsyncStream {
         Ok(Transcript::new(self.duration(), segments))
     }
 
-    /// Whether each of its windows waits for the outcome of the one before.
-    pub(crate) fn is_stepped(&self) -> bool {
-        self.0.is_stepped()
-    }
-
     /// See [`Stream::align`](crate::Stream::align). An hour of speech takes the thread for seconds.
     pub async fn align(&mut self, text: &str) -> Result<Alignment> {
         self.end()?;
@@ -210,4 +205,9 @@ impl AsyncStream {
     pub fn duration(&self) -> f64 {
         self.0.duration()
     }
+}
+
+/// Whether each of the stream's windows waits for the outcome of the one before.
+pub(crate) fn is_stepped(stream: &AsyncStream) -> bool {
+    stream.0.is_stepped()
 }

@@ -46,7 +46,7 @@ const MAX_SKIPPED: u64 = samples_in_frames(4);
 pub(super) struct Endpointer {
     /// Where the search's last word ends.
     spoken_until: Option<u64>,
-    /// Where the last endpoint has left off, unless the context has been set aside since.
+    /// Where the last endpoint has left off, unless the window has slid past it since.
     resumed_at: Option<u64>,
     /// Whether the latest step has lost words that the one before it had.
     has_lapsed: bool,
@@ -212,7 +212,10 @@ impl Endpointer {
             let wordless_since = utterance.search_start().max(self.resumed_at.unwrap_or(0));
             if heard >= wordless_since + CONTEXT_LIFETIME {
                 utterance.restart(heard.saturating_sub(KEPT_WITHOUT_WORDS).max(wordless_since));
-                self.resumed_at = None;
+                // A window that still begins at the last endpoint may hear its last words again.
+                let start = utterance.start();
+                let is_at_endpoint = |at: u64| start < at + samples_in_frames(1);
+                self.resumed_at = self.resumed_at.is_some_and(is_at_endpoint).then_some(start);
             }
             return;
         };

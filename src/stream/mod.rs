@@ -21,6 +21,7 @@ mod snapshot;
 mod spans;
 
 pub use asynchronous::AsyncStream;
+pub(crate) use asynchronous::is_stepped;
 pub use blocking::Stream;
 pub(crate) use machine::StreamMachine;
 pub use machine::StreamProgress;
