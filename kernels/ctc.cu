@@ -69,16 +69,10 @@ ctc_normalise(const __grid_constant__ CtcLaunch batch) {
 }
 
 // The log-probabilities grow with the frames, and need doubles. The term that is added to the
-// largest one is small, so a float is enough for it.
+// larger one is below 1, so a float is enough for it.
 INLINE double log_add(double a, double b) {
   const double high = a > b ? a : b, low = a > b ? b : a;
   return low == minus_infinity() ? high : high + __logf(1.0f + __expf(float(low - high)));
-}
-
-INLINE double log_add(double a, double b, double c) {
-  const double higher = a > b ? a : b, high = higher > c ? higher : c;
-  const double base = high == minus_infinity() ? 0.0 : high;
-  return base + __logf(__expf(float(a - base)) + __expf(float(b - base)) + __expf(float(c - base)));
 }
 
 // What a thread reads for one frame.
@@ -125,9 +119,7 @@ INLINE void sweep_strip(const CtcLaunch& batch, const Item& item, u32 strip, boo
       fetched[slot] = fetch(step + PREFETCH_FRAMES);
 
       const double to_blank = log_add(in_blank, in_label_before);
-      // This could reuse `to_blank`, but each frame would then wait for two sums in turn.
-      const double to_label =
-          log_add(in_label, in_blank, may_skip ? in_label_before : minus_infinity());
+      const double to_label = log_add(in_label, may_skip ? to_blank : in_blank);
       in_blank = to_blank + now.row.blank;
       in_label = to_label + now.row.log_probability(now.logit);
       if (cells && has_label) {
