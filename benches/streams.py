@@ -11,20 +11,20 @@ import tempfile
 from pathlib import Path
 
 SAYSO = os.environ.get("SAYSO", str(Path(__file__).parent / "../target/release/sayso"))
-# The model, the chunk's frames, and the numbers of streams.
+# The left and chunk frames, and the numbers of streams.
 SERIES = {
-    "CTC, 560 ms": ("parakeet-ctc", 7, [2000, 4000]),
-    "Transducer, 560 ms": ("parakeet-tdt", 7, [2000, 3500]),
-    "CTC, 160 ms": ("parakeet-ctc", 2, [1200, 1800]),
+    "560 ms": (125, 7, [1, 1000, 2000, 4000]),
+    "560 ms, left_frames 64": (64, 7, [6000, 8000]),
+    "160 ms": (125, 2, [1, 600, 1200, 2000, 3000]),
 }
 
 
 def measure(manifest: Path) -> None:
-    for series, (model, chunk, counts) in SERIES.items():
-        window = {"left_frames": 125, "chunk_frames": chunk, "right_frames": 25}
+    for series, (left, chunk, counts) in SERIES.items():
+        window = {"left_frames": left, "chunk_frames": chunk, "right_frames": 25}
         for streams in counts:
             with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
-                json.dump({"model": model, "live_window": window}, config)
+                json.dump({"live_window": window}, config)
                 config.flush()
                 options = [f"--streams={streams}", f"--config={config.name}", "--device=cuda"]
                 options += ["--seconds=12", "--packet-ms=80", "--format=json"]
@@ -48,7 +48,7 @@ def plot(runs: Path, target: Path) -> None:
     axes.set_yscale("log")
     axes.yaxis.set_major_formatter("{x:g}")
     axes.grid(alpha=0.3, which="both")
-    axes.legend(title="Model, and time between updates")
+    axes.legend(title="Updates every")
     figure.savefig(target, metadata={"Date": None, "Creator": None})
 
 
