@@ -45,7 +45,7 @@ impl Transcriber<'_> {
         // With two readers, one slow file or command does not leave the engine idle.
         let readers = self.engine.reader_threads().max(2);
         let is_stepped = self.mode == Mode::Live || self.engine.resources().has_grammar();
-        let pool = ReaderPool::new(readers.min(recordings.len()), FINISHERS_PER_READER * readers);
+        let pool = ReaderPool::new(readers, FINISHERS_PER_READER * readers);
         let read = |(indices, size): (Vec<usize>, u64), emit: &dyn Fn(_)| {
             let mut counted = 0;
             let mut report = |position: u64, seconds| {

@@ -111,8 +111,8 @@ impl Engine {
         let read = |(input, slot), hand_on: &dyn Fn(_)| {
             hand_on((submit(input).and_then(|mut stream| stream.end().map(|()| stream)), slot));
         };
-        let threads = self.reader_threads().min(inputs.len());
-        let pool = &ReaderPool::new(threads, threads);
+        let threads = self.reader_threads();
+        let pool = &ReaderPool::new(threads, threads.min(inputs.len()));
         let finish = async |(stream, slot): (Result<Stream>, Sender<_>)| {
             let stream = stream.map(Stream::into_async);
             let _permit = pool.admit(stream.as_ref().is_ok_and(is_stepped)).await;

@@ -10,13 +10,13 @@
 //! For the same reason each finisher waits for many streams at once: any of them may need a second
 //! pass, which is another whole trip through the engine.
 
-use std::future::ready;
 use std::sync::{Mutex, OnceLock};
 use std::thread;
 
 use futures_util::{StreamExt, TryStreamExt};
 use pollster::block_on;
 use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio_util::sync::CancellationToken;
 
 use crate::{Error, Result};
 
@@ -29,6 +29,7 @@ pub(crate) struct ReaderPool {
     finishers: usize,
     stepped: Semaphore,
     failure: OnceLock<Error>,
+    stop: CancellationToken,
 }
 
 impl ReaderPool {
@@ -38,7 +39,8 @@ impl ReaderPool {
 
     pub fn new(readers: usize, finishers: usize) -> Self {
         let stepped = Semaphore::new(STEPPED_PER_READER * readers);
-        Self { readers, finishers, stepped, failure: OnceLock::new() }
+        let (failure, stop) = (OnceLock::new(), CancellationToken::new());
+        Self { readers, finishers: finishers.max(1), stepped, failure, stop }
     }
 
     /// A finisher must hold this while it drives a stream. It waits only if the stream `is_stepped`,
@@ -55,12 +57,13 @@ impl ReaderPool {
         read: impl Fn(I, &dyn Fn(T)) + Sync,
         finish: impl AsyncFn(T) -> Result<()> + Sync,
     ) -> Result<()> {
+        let readers = inputs.size_hint().1.map_or(self.readers, |count| count.min(self.readers));
         let inputs = Mutex::new(inputs);
         let next_input = || self.goes_on().then(|| inputs.lock().ok()?.next())?;
         let (read, finish) = (&read, &finish);
         thread::scope(|scope| {
             let (sender, ended) = async_channel::bounded(self.finishers);
-            for sender in std::iter::repeat_n(sender, self.readers) {
+            for sender in std::iter::repeat_n(sender, readers) {
                 // Sending fails only once the finishers have stopped, and then so does the loop.
                 let hand_on = move |item| _ = sender.send_blocking(item);
                 scope.spawn(move || {
@@ -69,10 +72,12 @@ impl ReaderPool {
             }
             for ended in std::iter::repeat_n(ended, self.finishers) {
                 scope.spawn(move || {
-                    let wanted = ended.take_while(|_| ready(self.goes_on())).map(Ok);
                     let share = Self::MAX_WAITING.div_ceil(self.finishers);
-                    let finished = block_on(wanted.try_for_each_concurrent(share, |it| finish(it)));
-                    finished.or_else(|error| self.failure.set(error)).ok();
+                    let finishing = ended.map(Ok).try_for_each_concurrent(share, |it| finish(it));
+                    if let Some(Err(error)) = block_on(self.stop.run_until_cancelled(finishing)) {
+                        self.failure.get_or_init(|| error);
+                        self.stop.cancel();
+                    }
                 });
             }
         });
@@ -81,6 +86,21 @@ impl ReaderPool {
 
     /// Whether the work is still wanted. A reader should ask now and then within a long input.
     pub fn goes_on(&self) -> bool {
-        self.failure.get().is_none()
+        !self.stop.is_cancelled()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_ends_the_work_of_every_finisher() {
+        let finish = async |input: usize| match input {
+            99 => Err(Error::Cancelled),
+            _ => std::future::pending().await,
+        };
+        let outcome = ReaderPool::new(2, 4).run(0..100, |input, hand_on| hand_on(input), finish);
+        assert!(matches!(outcome, Err(Error::Cancelled)));
     }
 }

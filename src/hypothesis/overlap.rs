@@ -9,9 +9,13 @@ use crate::search::{Lattice, Link, ROOT};
 use crate::support::units::sample_at;
 
 impl HypothesisWriter {
+    fn has_overlap(&self) -> bool {
+        self.formatter.resources.profile.search_overlap_frames > 0
+    }
+
     /// The path must be that of a final.
     pub(super) fn note_last_word(&mut self) {
-        if self.formatter.resources.profile.search_overlap_frames > 0 {
+        if self.has_overlap() {
             self.last_word = LastWord::of(&self.stems()).or(self.last_word);
         }
     }
@@ -46,7 +50,7 @@ impl HypothesisWriter {
     /// where the last word that was written has been found.
     fn written_links(&self, step: &Step) -> Option<(usize, Option<u64>)> {
         let start = self.utterance.as_ref()?.start;
-        let resumed_at = step.resumed_at.filter(|&at| at >= start)?;
+        let resumed_at = step.resumed_at.filter(|&at| self.has_overlap() && at >= start)?;
         let found_at = self.last_word.and_then(|word| word.find_in(&self.stems(), resumed_at));
         let new_from = found_at.map_or(resumed_at, |at| at.saturating_add(1));
         let is_new = |link: &Link| self.begins_word(link) && self.sample_of(link) >= new_from;

@@ -101,6 +101,21 @@ fn a_grammar_s_commands_are_told_apart_over_music() {
 }
 
 #[test]
+fn speech_that_a_grammar_rejects_keeps_its_start_after_a_command() {
+    let (Some(mut config), scratch) = (real_config(), Scratch::new()) else { return };
+    config.grammar = Some(scratch.write("commands.txt", "seven\nnine\n").into());
+    let engine = Engine::new(&config).unwrap();
+    for pause in [8, 10, 12].map(|tenths| tenths * RATE / 10) {
+        let before = [clip(SEVEN), vec![0.0; pause]].concat();
+        let audio = over_music(&[&before[..], &clip(KETTLE), &[0.0; 2 * RATE]].concat(), 0.01);
+        let segments = transcribe(&engine, Mode::Live, &audio).segments;
+        let [command, rejected] = &segments[..] else { panic!("{segments:?}") };
+        assert!(command.text == "seven" && rejected.no_match, "{segments:?}");
+        assert!(rejected.start < before.len() as f64 / RATE as f64 + 0.2, "{segments:?}");
+    }
+}
+
+#[test]
 fn a_word_after_a_sentence_and_lone_words_are_heard() {
     let seven_after = |pause: usize| [vec![0.0; pause], clip(SEVEN)].concat();
     let audio =
@@ -150,11 +165,9 @@ fn a_pause_after_a_word_such_as_before_keeps_the_turn_open() {
     let audio = [&speech[..cut], &[0.0; RATE], &speech[cut..], &[0.0; 3 * RATE]].concat();
     let mut options = StreamOptions::new(Mode::Live);
     options.turns = Some(true);
-    // At 16 bits the transducer falls silent after each half, and gives the first half early times.
-    let exact = over_music(&audio, 0.01);
-    let rounded = Vec::from_iter(exact.iter().map(|it| (it * 32767.0).trunc() / 32768.0));
-    for (engine, audio) in engines().flat_map(|engine| [(engine, &exact), (engine, &rounded)]) {
-        let mut events = play(engine, &options, audio);
+    let audio = over_music(&audio, 0.01);
+    for engine in engines() {
+        let mut events = play(engine, &options, &audio);
         events.retain(|(_, event)| !matches!(event, Event::Partial(_)));
         let [
             (_, Event::TurnStart { .. }),
@@ -167,6 +180,13 @@ fn a_pause_after_a_word_such_as_before_keeps_the_turn_open() {
         };
         assert!(second.text.to_lowercase().starts_with("guests"), "{events:?}");
     }
+}
+
+#[test]
+fn a_transducer_that_falls_silent_after_each_half_of_a_sentence_repeats_and_adds_nothing() {
+    let Some(engine) = transducer() else { return };
+    let transcript = transcribe(engine, Mode::Live, &clip("tests/fixtures/kettle_paused.flac"));
+    assert_eq!(plain(&transcript), KETTLE_TEXT);
 }
 
 #[test]

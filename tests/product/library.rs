@@ -215,6 +215,8 @@ fn many_files_come_in_their_order_and_cancelling_ends_the_work() {
     engine.transcribe_each(&paths, submit, keep).unwrap();
     assert_eq!(results, paths.map(|path| engine.transcribe_file(path).ok()));
 
+    engine.transcribe_each(&[], submit, |path, _| panic!("{path} was never given")).unwrap();
+
     let (endless, mut taken) = (vec![HARBOUR; 100_000], 0);
     let stopped = engine.transcribe_each(&endless, submit, |_, _| {
         cancellation.cancel();
