@@ -190,7 +190,7 @@ class Engine:
         return self._engine.learn_voice(name, _audio.recording(audio, sample_rate, encoding))
 
     def warm_up(self) -> None:
-        """Runs two live steps, so that the first speaker does not wait for the weights."""
+        """Runs the slow first steps, so that the first speaker does not wait for them."""
         self._engine.warm_up()
 
     def _outcomes(
