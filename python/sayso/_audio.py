@@ -30,7 +30,10 @@ Bytes = bytes | bytearray | memoryview
 Audio = FilePath | Bytes | FileObject | Samples
 
 
-def recording(audio: Audio, sample_rate: int, encoding: Encoding | None) -> _native.Audio:
+def recording(
+    audio: Audio, sample_rate: int, encoding: Encoding | None, *, may_be_reused: bool = False
+) -> _native.Audio:
+    """An array is read where it lies, unless it `may_be_reused` before its result has come."""
     raw = None if encoding is None else (encoding, sample_rate, 1)
     if isinstance(audio, str | os.PathLike):
         return _native.Audio(os.path.expanduser(os.fsdecode(audio)), "", raw)
@@ -41,14 +44,12 @@ def recording(audio: Audio, sample_rate: int, encoding: Encoding | None) -> _nat
     if hasattr(audio, "read"):
         name = getattr(audio, "name", None)
         return _native.Audio(audio, name if isinstance(name, str) else "the file object", raw)
-    # The samples are copied, so the caller may reuse the array while they wait.
     frames = _frames(audio)
     if frames.dtype.kind == "i" and frames.dtype.itemsize > 2 and _fits_16_bits(frames):
         frames = frames.astype("<i2")
-    if frames.dtype == "<i2":
-        return _native.Audio(frames.tobytes(), "the array", ("s16le", sample_rate, frames.shape[1]))
-    samples = _scaled(frames).tobytes()
-    return _native.Audio(samples, "the array", ("f32le", sample_rate, frames.shape[1]))
+    frames, name = (frames, "s16le") if frames.dtype == "<i2" else (_scaled(frames), "f32le")
+    frames = frames.astype(frames.dtype, order="C", copy=may_be_reused)
+    return _native.Audio(frames, "the array", (name, sample_rate, frames.shape[1]))
 
 
 def bytes_of(audio: object, *, is_encoded: bool) -> bytes | None:

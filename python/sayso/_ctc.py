@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._audio import Samples, as_array
 from ._errors import InputError
@@ -11,16 +11,22 @@ from ._tensors import Place
 
 Counts = Samples | Sequence[int]
 Labels = Counts | Sequence[Counts]
-# All the labels as u32le, and how many each item has.
-LabelRows = tuple[bytes, list[int]]
+
+
+class LabelRows(NamedTuple):
+    """`src/ops.rs` reads these fields, and checks that they fit each other."""
+
+    labels: bytes
+    counts: list[int]
+    padded_length: int | None
 
 
 def run_ctc(
     place: Place, logits: Any, rows: LabelRows, lengths: Counts, **choices: int
-) -> tuple[list[float], Any]:
+) -> tuple[Any, Any]:
     """Returns each item's loss, and their gradient if one of the `choices` is `needs_gradient`."""
     losses, gradient = place.ops.ctc(place.lend(logits), rows, counts_of(lengths), choices)
-    return losses, None if gradient is None else place.adopt(gradient)
+    return place.adopt(losses), None if gradient is None else place.adopt(gradient)
 
 
 def counts_of(lengths: Counts, name: str = "lengths") -> list[int]:
@@ -30,26 +36,23 @@ def counts_of(lengths: Counts, name: str = "lengths") -> list[int]:
     ):
         return list(lengths)
     counts: list[int] = _integers(lengths, name).reshape(-1).tolist()
+    if min(counts, default=0) < 0:
+        raise InputError(f"{name}: they must be integers from 0 on")
     return counts
 
 
 def label_rows(labels: Any, label_lengths: Counts | None) -> LabelRows:
     if label_lengths is None:
         rows = [_integers(row, "labels") for row in labels]
-        return b"".join(row.tobytes() for row in rows), [row.size for row in rows]
-    counts, array = counts_of(label_lengths, "label_lengths"), as_array(labels)
-    if array.ndim == 2 and len(array) == len(counts) and max(counts, default=0) <= array.shape[1]:
-        import numpy
-
-        # The padding may be any number, such as -100.
-        array = array[numpy.arange(array.shape[1]) < numpy.array(counts)[:, None]]
-    if array.shape != (sum(counts),):
-        raise InputError("label_lengths: they do not fit the labels")
-    return _integers(array, "labels").tobytes(), counts
+        return LabelRows(b"".join(row.tobytes() for row in rows), [row.size for row in rows], None)
+    counts, array = counts_of(label_lengths, "label_lengths"), _integers(labels, "labels")
+    if array.ndim not in (1, 2):
+        raise InputError("labels: they must be padded rows, or be laid end to end")
+    return LabelRows(array.tobytes(), counts, array.shape[1] if array.ndim == 2 else None)
 
 
 def _integers(values: object, name: str) -> Any:
     array = as_array(values)
-    if array.size and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= 1 << 32):
+    if array.size and array.dtype.kind not in "iu":
         raise InputError(f"{name}: they must be integers from 0 on")
-    return array.astype("<u4")
+    return array.astype("<i8", copy=False)

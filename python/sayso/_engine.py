@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -118,7 +118,8 @@ class Engine:
         """Transcribes many inputs at once, which is far faster on a GPU than one after another.
 
         Outcomes come as they finish. The `inputs` are taken as there is room for them, and one that
-        fails does not stop the others. Leaving the loop stops the work.
+        fails does not stop the others. Leaving the loop stops the work. The arrays of a list are
+        not copied, so none may be changed before its outcome has come. A generator may reuse one.
         """
         _settings.check(settings, FileSettings, "transcribe_many()")
         if isinstance(inputs, str | bytes | os.PathLike):
@@ -198,6 +199,7 @@ class Engine:
     ) -> Iterator[Outcome[AudioT]]:
         jobs = _native.Jobs(self._engine, call.options)
         under_way: dict[int, AudioT] = {}
+        reuses = not isinstance(inputs, Sequence)
 
         def finished() -> Iterator[Outcome[AudioT]]:
             while taken := jobs.take():
@@ -214,7 +216,7 @@ class Engine:
         try:
             for index, audio in enumerate(inputs):
                 try:
-                    recording = _audio.recording(audio, sample_rate, encoding)
+                    recording = _audio.recording(audio, sample_rate, encoding, may_be_reused=reuses)
                 except InputError as error:
                     yield Outcome(index, audio, error)
                     continue

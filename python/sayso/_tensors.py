@@ -26,7 +26,8 @@ class Place:
     def lend(self, tensor: Any) -> object:
         """Returns a capsule that shares the tensor's memory."""
         tensor = tensor.detach() if hasattr(tensor, "detach") else tensor
-        if self._is_torch_tensor(tensor):
+        # PyTorch's own stream needs no ordering, and its bare capsules are much faster.
+        if self._is_torch and isinstance(tensor, self.library.Tensor):
             return self.library.utils.dlpack.to_dlpack(tensor)
         try:
             return tensor.__dlpack__(stream=self.stream, max_version=(1, 0))
@@ -35,16 +36,16 @@ class Place:
             return tensor.__dlpack__(stream=self.stream)
 
     def adopt(self, result: _native.Tensor) -> Any:
-        if self.library.__name__ == "torch":
+        if self._is_torch:
             return self.library.from_dlpack(result.__dlpack__(stream=self.stream))
         return self.library.from_dlpack(result)
 
     def upload(self, values: list[float], shape: list[int]) -> Any:
         return self.adopt(self.ops.upload(values, shape))
 
-    def _is_torch_tensor(self, tensor: Any) -> bool:
-        """PyTorch's own stream needs no ordering, and its bare capsules are much faster."""
-        return self.library.__name__ == "torch" and isinstance(tensor, self.library.Tensor)
+    @property
+    def _is_torch(self) -> bool:
+        return bool(self.library.__name__ == "torch")
 
 
 @contextmanager

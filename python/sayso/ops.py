@@ -7,9 +7,9 @@ stream. Lengths and CTC's labels are read on the host, so they may also be lists
 
 from __future__ import annotations
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from ._ctc import Counts, Labels, counts_of, label_rows, run_ctc
+from ._ctc import Counts, LabelRows, Labels, counts_of, label_rows, run_ctc
 from ._tensors import place_of
 
 __all__ = ["beam_step", "ctc_loss", "ctc_score", "pack", "sample", "top_k", "unpack"]
@@ -35,10 +35,7 @@ def ctc_loss(
     An item that cannot be aligned has an infinite loss, and one with a NaN has NaN. Their
     gradient is zero.
     """
-    rows, choices = label_rows(labels, label_lengths), {"blank": blank, "batch_first": batch_first}
-    with place_of(logits) as place:
-        losses, gradient = run_ctc(place, logits, rows, lengths, needs_gradient=True, **choices)
-        return place.upload(losses, [len(losses)]), gradient
+    return _ctc(logits, label_rows(labels, label_lengths), lengths, blank, batch_first, True)
 
 
 def ctc_score(
@@ -51,11 +48,17 @@ def ctc_score(
     batch_first: bool = True,
 ) -> Tensor:
     """Returns the log-probability of each item's labels, which is its negated `ctc_loss`."""
-    rows, choices = label_rows(labels, label_lengths), {"blank": blank, "batch_first": batch_first}
-    with place_of(logits) as place:
-        losses, _ = run_ctc(place, logits, rows, lengths, needs_gradient=False, **choices)
-        scores: Tensor = place.upload([-loss for loss in losses], [len(losses)])
+    losses, _ = _ctc(logits, label_rows(labels, label_lengths), lengths, blank, batch_first, False)
+    scores: Tensor = -losses
     return scores
+
+
+def _ctc(
+    logits: Any, rows: LabelRows, lengths: Counts, blank: int, batch_first: bool, gradient: bool
+) -> tuple[Any, Any]:
+    choices = {"blank": blank, "batch_first": batch_first, "needs_gradient": gradient}
+    with place_of(logits) as place:
+        return run_ctc(place, logits, rows, lengths, **choices)
 
 
 def top_k(logits: Tensor, k: int) -> tuple[Tensor, Tensor]:

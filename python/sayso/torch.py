@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -50,7 +49,7 @@ def ctc_loss(
     reduction: str = "mean",
     zero_infinity: bool = False,
 ) -> torch.Tensor:
-    """Replaces `torch.nn.functional.ctc_loss`. The sums are in float64, and all else in float32."""
+    """Replaces `torch.nn.functional.ctc_loss`. The recursion is in float64, all else in float32."""
     if reduction not in ("none", "mean", "sum"):
         raise ConfigError(f"unknown reduction `{reduction}`, expected none, mean or sum")
     if log_probs.dim() == 2:
@@ -74,39 +73,36 @@ class _Batch(NamedTuple):
 
 
 class _Loss(torch.autograd.Function):
-    """It reduces the losses on the host, since each step of PyTorch's takes as long as a kernel."""
+    """It has few steps, since each of PyTorch's takes the host as long as a small kernel takes."""
 
     @staticmethod
     def forward(ctx: Any, logits: torch.Tensor, batch: _Batch) -> Any:
         rows, lengths, blank, reduction, zero_infinity, needs_gradient = batch
         values, batch_first = _as_stored(logits)
         choices = {"blank": blank, "batch_first": batch_first, "needs_gradient": needs_gradient}
+        items, is_mean = len(rows.counts), reduction == "mean"
         with place_of(values) as place:
             losses, gradient = run_ctc(place, values, rows, lengths, **choices)
-            if zero_infinity:
-                losses = [0.0 if loss == math.inf else loss for loss in losses]
-            items, is_mean = len(losses), reduction == "mean"
-            shares = [1 / (items * max(count, 1)) if is_mean else 1.0 for count in rows[1]]
-            if needs_gradient:
-                gradient = gradient.transpose(0, 1) if batch_first else gradient
-                ctx.save_for_backward(gradient, place.upload(shares, [items, 1]))
-                ctx.losses = losses
-            if reduction == "none":
-                return place.upload(losses, [items])
-            return place.upload([sum(map(operator.mul, losses, shares))], [])
+            parts = [1 / (items * max(count, 1)) if is_mean else 1.0 for count in rows.counts]
+            shares = place.upload(parts, [items])
+        if zero_infinity:
+            losses = losses.nan_to_num(nan=math.nan, posinf=0.0)
+        if needs_gradient:
+            # As in PyTorch, a loss that is not finite spoils its gradient, which is how a gradient
+            # scaler knows to skip the step. Zero times such a loss is NaN.
+            factors = shares.add(losses, alpha=0)
+            ctx.save_for_backward(gradient.transpose(0, 1) if batch_first else gradient, factors)
+        return losses if reduction == "none" else losses.dot(shares)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, weights: torch.Tensor) -> tuple[torch.Tensor, None]:
-        gradient, shares = ctx.saved_tensors
-        weights = shares * (weights[:, None] if weights.dim() else weights)
-        # As in PyTorch, a loss that is not finite spoils its gradient, which is how a gradient
-        # scaler knows to skip the step. An infinite one that the caller has removed has no weight.
-        if not math.isfinite(sum(ctx.losses)):
-            losses = weights.new_tensor(ctx.losses)[:, None]
-            is_spoiled = losses.isnan() | (losses.isinf() & (weights != 0))
-            weights = weights.masked_fill(is_spoiled, torch.nan)
-        return gradient * weights, None
+        gradient, factors = ctx.saved_tensors
+        factors = factors * weights
+        if weights.dim():
+            # An infinite loss that the caller has removed has no weight.
+            factors = factors.masked_fill(weights == 0, 0.0)
+        return gradient * factors.unsqueeze(1), None
 
 
 def _as_stored(logits: torch.Tensor) -> tuple[torch.Tensor, bool]:

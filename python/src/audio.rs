@@ -2,12 +2,13 @@
 
 use std::io::{self, Cursor, Read};
 use std::path::PathBuf;
+use std::{ptr, slice};
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use sayso::{AudioFile, Encoding, RawFormat, ReadOptions};
 
-use crate::convert::{ConfigError, OrRaise};
+use crate::convert::{ConfigError, InputError, OrRaise};
 use crate::exit::call_python;
 
 /// Each read of a file object takes the interpreter's lock, so they are few and large.
@@ -27,7 +28,16 @@ pub struct Recording {
 enum Source {
     Bytes(PyBackedBytes),
     Path(PathBuf),
+    Array(SharedArray),
     FileObject(Py<PyAny>),
+}
+
+/// The memory of a contiguous NumPy array.
+struct SharedArray {
+    /// NumPy neither frees nor moves the memory of an array that has a reference.
+    _array: Py<PyAny>,
+    address: usize,
+    len: usize,
 }
 
 struct FileObject(Py<PyAny>);
@@ -65,11 +75,35 @@ impl Recording {
             Source::Bytes(bytes) => {
                 AudioFile::from_reader_with(self.name, Cursor::new(bytes), &options)
             }
+            Source::Array(array) => {
+                AudioFile::from_reader_with(self.name, Cursor::new(array), &options)
+            }
             Source::FileObject(file) => {
                 let reader = io::BufReader::with_capacity(BYTES_AT_ONCE, FileObject(file));
                 AudioFile::from_reader_with(self.name, reader, &options)
             }
         }
+    }
+}
+
+impl<'py> FromPyObject<'_, 'py> for SharedArray {
+    type Error = PyErr;
+
+    fn extract(array: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let interface = array.getattr("__array_interface__")?;
+        if !interface.get_item("strides")?.is_none() {
+            return Err(InputError::new_err("the array is not contiguous"));
+        }
+        let (address, _is_read_only): (usize, bool) = interface.get_item("data")?.extract()?;
+        let len = array.getattr("nbytes")?.extract()?;
+        Ok(Self { _array: array.to_owned().unbind(), address, len })
+    }
+}
+
+impl AsRef<[u8]> for SharedArray {
+    fn as_ref(&self) -> &[u8] {
+        // SAFETY: the array keeps so many bytes there, and the package shares none that is about to change.
+        unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(self.address), self.len) }
     }
 }
 

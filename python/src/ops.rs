@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use half::{bf16, f16};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use sayso::Device;
 use sayso::ops::{
-    Activations, Array, Beams, CtcBatch, CtcFailure, CtcWorkspace, Element, Ragged, Sampling,
+    Activations, Array, Beams, CtcBatch, CtcWorkspace, Element, QueuedCtcLoss, Ragged, Sampling,
 };
 
 use crate::convert::{InputError, OrRaise};
@@ -28,6 +29,10 @@ struct CtcChoices {
     batch_first: bool,
     needs_gradient: bool,
 }
+
+/// All the labels as i64le, how many each item has, and the length of a row if they are padded.
+#[derive(FromPyObject)]
+struct LabelRows(PyBackedBytes, Vec<usize>, Option<usize>);
 
 /// Evaluates the `body` with the values of a `tensor`, as `f32` or as `f16`.
 macro_rules! with_logits {
@@ -83,16 +88,15 @@ impl Ops {
         })
     }
 
-    /// Returns each item's loss, and their gradient if it `needs_gradient`. `labels` are those of all items as
-    /// u32le, and the number that each has.
+    /// Returns each item's loss, and their gradient if it `needs_gradient`.
     fn ctc(
         &self,
         py: Python,
         logits: Imported,
-        labels: (Vec<u8>, Vec<usize>),
+        labels: LabelRows,
         lengths: Vec<usize>,
         choices: CtcChoices,
-    ) -> PyResult<(Vec<f64>, Option<Tensor>)> {
+    ) -> PyResult<(Tensor, Option<Tensor>)> {
         let CtcChoices { blank, batch_first, needs_gradient } = choices;
         let [first, second, classes] = logits.shape[..] else {
             return Err(wrong("logits", "they must have three dimensions"));
@@ -100,33 +104,18 @@ impl Ops {
         if lengths.len() != if batch_first { first } else { second } {
             return Err(wrong("lengths", "there must be one for each item"));
         }
-        let mut all = labels.0.as_chunks().0.iter().copied().map(u32::from_le_bytes);
-        let labels =
-            Ragged::from_iter(labels.1.iter().map(|&len| Vec::from_iter(all.by_ref().take(len))));
+        let labels = labels.ragged()?;
         let (values, lengths) = (&self.floats(&logits, "logits")?, &lengths[..]);
         let activations = match batch_first {
             true => Activations::BatchMajor { values, lengths },
             false => Activations::TimeMajor { values, lengths },
         };
         let batch = CtcBatch::new(activations, &labels, classes, blank);
-        let (losses, gradient) = self.run(py, |ops| {
-            let workspace = &mut CtcWorkspace::default();
-            let (losses, gradient) = if needs_gradient {
-                let loss = ops.ctc_loss(&batch, workspace)?;
-                (loss.losses, Some(loss.gradient))
-            } else {
-                let scores = ops.ctc_score(&batch, workspace)?;
-                (scores.into_iter().map(|score| Ok(-score?)).collect(), None)
-            };
-            let number = |loss| match loss {
-                Ok(loss) => loss,
-                Err(CtcFailure::Impossible) => f64::INFINITY,
-                Err(_) => f64::NAN,
-            };
-            Ok((losses.into_iter().map(number).collect(), gradient))
+        let QueuedCtcLoss { losses, gradient, .. } = self.run(py, |ops| {
+            ops.queue_ctc_loss(&batch, &mut CtcWorkspace::default(), needs_gradient)
         })?;
         let gradient = gradient.map(|values| self.tensor(values, DataType::F32, &logits.shape));
-        Ok((losses, gradient))
+        Ok((self.tensor(losses, DataType::F32, &[lengths.len()]), gradient))
     }
 
     /// Unlike PyTorch's copy to a GPU, this does not wait for the work that is queued.
@@ -275,6 +264,24 @@ impl Ops {
 
     fn tensor<T: Element>(&self, values: Array<T>, data_type: DataType, shape: &[usize]) -> Tensor {
         Tensor::new(&self.0, values, data_type, shape)
+    }
+}
+
+impl LabelRows {
+    /// The padding is not read, so it may be any number, such as -100.
+    fn ragged(&self) -> PyResult<Ragged<u32>> {
+        let (mut rest, misfit) =
+            (self.0.as_chunks().0, || wrong("label_lengths", "they do not fit the labels"));
+        let label = |bytes: &[u8; 8]| {
+            u32::try_from(i64::from_le_bytes(*bytes))
+                .map_err(|_| wrong("labels", "they must be integers from 0 on"))
+        };
+        let row = |&count: &usize| {
+            let padded = rest.split_off(..self.2.unwrap_or(count)).ok_or_else(misfit)?;
+            padded.get(..count).ok_or_else(misfit)?.iter().map(label).collect()
+        };
+        let rows: Vec<Vec<u32>> = self.1.iter().map(row).collect::<PyResult<_>>()?;
+        if rest.is_empty() { Ok(Ragged::from_iter(rows)) } else { Err(misfit()) }
     }
 }
 

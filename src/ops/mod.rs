@@ -2,7 +2,7 @@
 //!
 //! | Operation | Methods of [`Ops`] |
 //! |---|---|
-//! | CTC | [`ctc_score`](Ops::ctc_score), [`ctc_loss`](Ops::ctc_loss) |
+//! | CTC | [`ctc_score`](Ops::ctc_score), [`ctc_loss`](Ops::ctc_loss), [`queue_ctc_loss`](Ops::queue_ctc_loss) |
 //! | Between padded and ragged batches | [`pack`](Ops::pack), [`unpack`](Ops::unpack) |
 //! | Fused softmax and top-k | [`top_k`](Ops::top_k), [`beam_step`](Ops::beam_step) |
 //! | Top-k and top-p sampling | [`sample`](Ops::sample) |
@@ -48,7 +48,7 @@ use crate::cuda::{Gpu, Operations, Queue};
 pub use crate::support::ragged::Ragged;
 use crate::{Device, Error, Result};
 pub use array::{Array, Element, Float};
-pub use ctc::{Activations, CtcBatch, CtcFailure, CtcLoss, CtcWorkspace};
+pub use ctc::{Activations, CtcBatch, CtcFailure, CtcLoss, CtcWorkspace, QueuedCtcLoss};
 pub use pack::Padded;
 pub use sample::Sampling;
 pub use top_k::{BeamStep, Beams, TopK};

@@ -40,6 +40,15 @@ impl Case {
         let CtcLoss { losses, gradient, .. } = ops.ctc_loss(&batch, workspace)?;
         let scores = ops.ctc_score(&batch, workspace)?;
         assert!(scores.iter().map(|score| score.map(|score| -score)).eq(losses.iter().copied()));
+        let queued = ops.queue_ctc_loss(&batch, workspace, true)?;
+        for (found, expected) in queued.losses.to_vec()?.into_iter().zip(&losses) {
+            assert!(match expected {
+                Ok(loss) => found == *loss as f32,
+                Err(CtcFailure::Impossible) => found == f32::INFINITY,
+                Err(_) => found.is_nan(),
+            });
+        }
+        assert!(queued.gradient.unwrap().to_vec()? == gradient.to_vec()?);
         Ok((losses, gradient.to_vec()?))
     }
 

@@ -1,4 +1,4 @@
-//! The host's side of `kernels/ctc.cu`: three launches, and one copy each way.
+//! The host's side of `kernels/ctc.cu`: three launches, and at most one copy each way.
 
 use super::plan::CtcPlan;
 use crate::Result;
@@ -14,12 +14,14 @@ pub(super) fn doubles_needed(plan: &CtcPlan, cells: usize) -> usize {
         .saturating_add(cells.saturating_mul(2))
 }
 
-/// Returns each item's log-probability. The workspace must have [`doubles_needed`].
+/// Returns each item's log-probability, unless it writes their `losses` on the device, for which it does
+/// not wait. The workspace must have [`doubles_needed`].
 pub(super) fn run(
     cuda: &Operations,
     plan: &CtcPlan,
     workspace: &Array<f64>,
     gradient: Option<&Array<f32>>,
+    losses: Option<&Array<f32>>,
 ) -> Result<Vec<f64>> {
     let (items, rows) = (plan.items.len(), plan.logits.len() / plan.batch.classes);
     let item_bytes: &[u8] = bytemuck::cast_slice(&plan.items);
@@ -33,6 +35,7 @@ pub(super) fn run(
         items: tables.ptr(),
         labels: tables.ptr().offset(item_bytes.len()).cast(),
         totals: totals.ptr(),
+        losses: losses.map_or(Ptr::NULL, Array::ptr),
         rows: at(0),
         edges: at(rows * DOUBLES_PER_ROW),
         trellis: if gradient.is_some() { trellis } else { [Ptr::NULL; 2] },
@@ -53,6 +56,7 @@ pub(super) fn run(
     run(&cuda.ctc_normalise, [rows.div_ceil(CTC_THREADS / WARP), 1, 1], CTC_THREADS)?;
     run(&cuda.ctc_sweep, [items, 1 + gradients, 1], strip)?;
     // The caller need not wait for the gradient, so that comes last.
-    let log_probabilities = cuda.queue.download(&totals, items)?;
+    let log_probabilities =
+        if losses.is_some() { Vec::new() } else { cuda.queue.download(&totals, items)? };
     run(&cuda.ctc_gradient, [rows, gradients, 1], CTC_THREADS).map(|()| log_probabilities)
 }

@@ -22,6 +22,16 @@ pub struct CtcLoss {
     pub gradient: Array<f32>,
 }
 
+/// The losses of a batch and perhaps their gradient, which stay on the device.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct QueuedCtcLoss {
+    /// Each item's loss. It is infinite if no alignment is possible, and NaN if a frame has no softmax.
+    pub losses: Array<f32>,
+    /// As in [`CtcLoss`], if it was asked for.
+    pub gradient: Option<Array<f32>>,
+}
+
 /// Why an item has no score. Its gradient is zero, and the other items are unaffected.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -39,9 +49,6 @@ pub enum CtcFailure {
 #[derive(Debug, Default)]
 pub struct CtcWorkspace(Option<Array<f64>>);
 
-/// The result for each item.
-type LogProbabilities = Vec<Result<f64, CtcFailure>>;
-
 impl Ops {
     /// The log-probability of each item's labels.
     pub fn ctc_score(
@@ -49,40 +56,61 @@ impl Ops {
         batch: &CtcBatch,
         workspace: &mut CtcWorkspace,
     ) -> Result<Vec<Result<f64, CtcFailure>>> {
-        self.ctc(&self.plan_ctc(batch)?, workspace, None)
+        let totals = self.ctc(&self.plan_ctc(batch)?, workspace, None, None)?;
+        Ok(totals.into_iter().map(score).collect())
     }
 
     /// Each item's loss, and their gradient.
     pub fn ctc_loss(&self, batch: &CtcBatch, workspace: &mut CtcWorkspace) -> Result<CtcLoss> {
         let plan = self.plan_ctc(batch)?;
         let mut gradient = self.allocate("the gradient", plan.logits.len())?;
-        let scores = self.ctc(&plan, workspace, Some(&mut gradient))?;
-        Ok(CtcLoss { losses: scores.into_iter().map(|score| Ok(-score?)).collect(), gradient })
+        let totals = self.ctc(&plan, workspace, Some(&mut gradient), None)?;
+        Ok(CtcLoss { losses: totals.into_iter().map(|it| Ok(-score(it)?)).collect(), gradient })
     }
 
+    /// The same without waiting for a GPU, so that the host can go on with a training step.
+    pub fn queue_ctc_loss(
+        &self,
+        batch: &CtcBatch,
+        workspace: &mut CtcWorkspace,
+        needs_gradient: bool,
+    ) -> Result<QueuedCtcLoss> {
+        let plan = self.plan_ctc(batch)?;
+        let mut gradient =
+            needs_gradient.then(|| self.allocate("the gradient", plan.logits.len())).transpose()?;
+        let mut losses = self.allocate("the losses", plan.items.len())?;
+        let totals = self.ctc(&plan, workspace, gradient.as_mut(), Some(&losses))?;
+        losses.host_mut().iter_mut().zip(totals).for_each(|(loss, total)| *loss = -total as f32);
+        Ok(QueuedCtcLoss { losses, gradient })
+    }
+
+    /// Returns each item's log-probability, unless a GPU has `losses` to write.
     fn ctc(
         &self,
         plan: &CtcPlan,
         workspace: &mut CtcWorkspace,
         gradient: Option<&mut Array<f32>>,
-    ) -> Result<LogProbabilities> {
+        losses: Option<&Array<f32>>,
+    ) -> Result<Vec<f64>> {
         let cells = if gradient.is_some() { plan.cells } else { 0 };
-        let totals = match &self.cuda {
+        match &self.cuda {
             Some(device) => {
                 let room = workspace.at_least(self, cuda::doubles_needed(plan, cells))?;
-                cuda::run(device, plan, room, gradient.as_deref())?
+                cuda::run(device, plan, room, gradient.as_deref(), losses)
             }
             None => {
                 let room = workspace.at_least(self, cells)?;
-                cpu::run(plan, room.host_mut(), gradient.map(Array::host_mut))
+                Ok(cpu::run(plan, room.host_mut(), gradient.map(Array::host_mut)))
             }
-        };
-        let score = |total: f64| match total {
-            f64::NEG_INFINITY => Err(CtcFailure::Impossible),
-            _ if total.is_nan() => Err(CtcFailure::NotANumber),
-            _ => Ok(total),
-        };
-        Ok(totals.into_iter().map(score).collect())
+        }
+    }
+}
+
+fn score(total: f64) -> Result<f64, CtcFailure> {
+    match total {
+        f64::NEG_INFINITY => Err(CtcFailure::Impossible),
+        _ if total.is_nan() => Err(CtcFailure::NotANumber),
+        _ => Ok(total),
     }
 }
 
