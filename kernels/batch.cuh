@@ -35,24 +35,34 @@ struct Lane {
 };
 
 // A saved frame is a row of 2 * WIDTH values for each layer: its key and value, or the
-// convolution's input and gate.
+// convolution's input and gate. The latter are bf16, and `saved_keys.cuh` describes the former.
 constexpr u32 SAVED_WIDTH = 2 * WIDTH;
 
 // Where to find a frame of left context. An odd value is `2 * row + 1` for a row of the batch, and
 // an even value is the address of a saved frame.
 using Source = u64;
 
+// A row of one layer, which is either in the batch or saved.
+struct FrameRow {
+  const u8* bytes;
+  bool is_saved;
+};
+
 // The frames that a window can read in one layer: its left context, and then its own.
 struct VisibleFrames {
   const Source* sources;
   u32 past;
   const bf16* rows;
-  u32 row_stride, first_row, layer;
+  // `layer_start` is where this layer's row begins in a saved frame, in bytes.
+  u32 row_stride, first_row, layer_start;
 
-  INLINE const bf16* operator[](u32 index) const {
-    if (index >= past) return rows + u64(first_row + index - past) * row_stride;
+  INLINE FrameRow operator[](u32 index) const {
+    const auto in_batch = [&](u32 row) {
+      return FrameRow{reinterpret_cast<const u8*>(rows + u64(row) * row_stride), false};
+    };
+    if (index >= past) return in_batch(first_row + index - past);
     const Source source = sources[index];
-    if (source & 1) return rows + (source >> 1) * row_stride;
-    return reinterpret_cast<const bf16*>(source) + layer * SAVED_WIDTH;
+    if (source & 1) return in_batch(source >> 1);
+    return {reinterpret_cast<const u8*>(source) + layer_start, true};
   }
 };

@@ -2,6 +2,7 @@
 // can compile them.
 #pragma once
 
+using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
@@ -38,6 +39,13 @@ INLINE u32 pack_fp8(float4 values) {
   __trap();
   return 0;
 #endif
+}
+
+// Rounds four values from -127 to 127 to a byte each. The sum has the integer in its low bits.
+INLINE u32 pack_int8(float4 v) {
+  const auto bits = [](float value) { return __float_as_uint(value + 12582912.0f); };
+  return __byte_perm(__byte_perm(bits(v.x), bits(v.y), 0x40),
+                     __byte_perm(bits(v.z), bits(v.w), 0x40), 0x5410);
 }
 
 INLINE float4 scaled(float4 v, float gain) {

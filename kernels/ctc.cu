@@ -32,6 +32,8 @@ struct CtcLaunch {
   const u32* labels;
   // Each item's log-probability.
   double* totals;
+  // Each item's loss, or null.
+  float* losses;
   Row* rows;
   // [2 directions, 2, row_count]: the scores of a strip's last label, which the next strip of the
   // sweep reads.
@@ -133,7 +135,9 @@ INLINE void sweep_strip(const CtcLaunch& batch, const Item& item, u32 strip, boo
     }
   }
   if (pair == item.labels && !is_backward) {
-    batch.totals[blockIdx.x] = log_add(in_blank, in_label_before);
+    const double total = log_add(in_blank, in_label_before);
+    batch.totals[blockIdx.x] = total;
+    if (batch.losses) batch.losses[blockIdx.x] = -total;
   }
   __syncthreads();
 }

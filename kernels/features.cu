@@ -4,47 +4,99 @@
 constexpr u32 FFT_STAGES = 9;
 static_assert(FFT_LEN == 1 << FFT_STAGES);
 
+constexpr u32 LANE_POINTS = FFT_LEN / WARP;
+
+INLINE float2 rotated(float2 point, float2 by) {
+  return {point.x * by.x - point.y * by.y, point.x * by.y + point.y * by.x};
+}
+
+// A warp's Fourier transform, by decimation in frequency. A lane's point i is number WARP * i +
+// lane. Samples go in in order, and bins come out in bit-reversed order.
+INLINE void transform(float2 (&points)[LANE_POINTS], const float2* twiddles) {
+  const u32 lane = threadIdx.x % WARP;
+#pragma unroll
+  for (u32 half = LANE_POINTS / 2; half > 0; half /= 2) {
+#pragma unroll
+    for (u32 pair = 0; pair < LANE_POINTS / 2; ++pair) {
+      const u32 offset = pair % half, low = 2 * pair - offset;
+      const float2 a = points[low], b = points[low + half];
+      const float2 twiddle = __ldg(twiddles + (WARP * offset + lane) * (LANE_POINTS / 2 / half));
+      points[low] = {a.x + b.x, a.y + b.y};
+      points[low + half] = rotated({a.x - b.x, a.y - b.y}, twiddle);
+    }
+  }
+  // In the later stages, the two points of a pair are in different lanes.
+#pragma unroll
+  for (u32 half = WARP / 2; half > 0; half /= 2) {
+    const float sign = lane & half ? -1.0f : 1.0f;
+    const float2 twiddle = __ldg(twiddles + (lane & half ? lane % half * (FFT_LEN / 2 / half) : 0));
+#pragma unroll
+    for (float2& own : points) {
+      own = rotated({__shfl_xor_sync(WHOLE_WARP, own.x, half) + sign * own.x,
+                     __shfl_xor_sync(WHOLE_WARP, own.y, half) + sign * own.y},
+                    twiddle);
+    }
+  }
+}
+
+// The padding puts the bins that a warp writes together in different banks.
+struct Spectrum {
+  float2 bins[FFT_LEN + FFT_LEN / WARP];
+
+  INLINE float2& operator[](u32 bin) { return bins[bin + bin / WARP]; }
+};
+
+// One transform takes two hops, as its real and its imaginary part.
+//
 // samples: pre-emphasised -> features: [hops, MEL_BINS]
-// Grid: (window, group of HOPS_PER_BLOCK hops), a warp for each hop.
-// Shared: one complex transform for each warp, 32 KB.
-KERNEL(HOPS_PER_BLOCK* WARP)
+// Grid: (window, group of HOPS_PER_BLOCK hops), a warp for each two hops.
+// Shared: a spectrum for each warp, 17 KB.
+KERNEL(HOPS_PER_BLOCK / 2 * WARP)
 log_mel(const Window* windows, const float* samples, const float* hann, const float2* twiddles,
         const u32* filter_starts, const u32* filter_offsets, const float* filter_weights,
         float* features) {
-  __shared__ float2 transforms[HOPS_PER_BLOCK][FFT_LEN];
+  __shared__ Spectrum spectra[HOPS_PER_BLOCK / 2];
   const Window window = windows[blockIdx.x];
   const u32 lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
-  const u32 hop = blockIdx.y * HOPS_PER_BLOCK + warp;
+  const u32 hop = blockIdx.y * HOPS_PER_BLOCK + 2 * warp;
   if (hop >= window.hops) return;
+  const bool has_second = hop + 1 < window.hops;
 
-  // Decimation in frequency: samples go in in order, and bins come out in bit-reversed order.
-  float2* points = transforms[warp];
-  const float* frame = samples + window.first_sample + hop * SAMPLES_PER_HOP;
-  for (u32 i = lane; i < FFT_LEN; i += WARP) {
-    points[i] = {i < ANALYSIS_SAMPLES ? frame[i] * hann[i] : 0.0f, 0.0f};
+  const float* first = samples + window.first_sample + hop * SAMPLES_PER_HOP;
+  const float* second = has_second ? first + SAMPLES_PER_HOP : first;
+  float2 points[LANE_POINTS] = {};
+#pragma unroll
+  for (u32 i = 0; i < LANE_POINTS; ++i) {
+    const u32 at = WARP * i + lane;
+    if (at < ANALYSIS_SAMPLES) points[i] = {first[at] * hann[at], second[at] * hann[at]};
+  }
+  transform(points, twiddles);
+  Spectrum& spectrum = spectra[warp];
+#pragma unroll
+  for (u32 i = 0; i < LANE_POINTS; ++i) {
+    spectrum[__brev(WARP * i + lane) >> (32 - FFT_STAGES)] = points[i];
   }
   __syncwarp();
-#pragma unroll
-  for (u32 half = FFT_LEN / 2; half > 0; half /= 2) {
-    for (u32 pair = lane; pair < FFT_LEN / 2; pair += WARP) {
-      const u32 offset = pair % half, low = 2 * pair - offset;
-      const float2 a = points[low], b = points[low + half];
-      const float2 twiddle = twiddles[offset * (FFT_LEN / 2 / half)];
-      const float2 d = {a.x - b.x, a.y - b.y};
-      points[low] = {a.x + b.x, a.y + b.y};
-      points[low + half] = {d.x * twiddle.x - d.y * twiddle.y, d.x * twiddle.y + d.y * twiddle.x};
-    }
-    __syncwarp();
-  }
 
+  // Each hop's bin follows from the joint bin and its mirror image. Their two powers replace it.
+  for (u32 bin = lane; bin <= FFT_LEN / 2; bin += WARP) {
+    const float2 own = spectrum[bin], mirrored = spectrum[(FFT_LEN - bin) % FFT_LEN];
+    const auto power = [](float x, float y) { return 0.25f * (x * x + y * y); };
+    spectrum[bin] = {power(own.x + mirrored.x, own.y - mirrored.y),
+                     power(own.x - mirrored.x, own.y + mirrored.y)};
+  }
+  __syncwarp();
+
+  features += u64(window.first_hop + hop) * MEL_BINS;
   for (u32 filter = lane; filter < MEL_BINS; filter += WARP) {
-    float energy = 0.0f;
+    float2 energy = {};
     u32 bin = filter_starts[filter];
-    for (u32 i = filter_offsets[filter]; i < filter_offsets[filter + 1]; ++i, ++bin) {
-      const float2 point = points[__brev(bin) >> (32 - FFT_STAGES)];
-      energy += filter_weights[i] * (point.x * point.x + point.y * point.y);
+    for (u32 i = filter_offsets[filter], end = filter_offsets[filter + 1]; i < end; ++i, ++bin) {
+      const float2 power = spectrum[bin];
+      energy = {energy.x + filter_weights[i] * power.x, energy.y + filter_weights[i] * power.y};
     }
-    features[u64(window.first_hop + hop) * MEL_BINS + filter] = logf(energy + LOG_GUARD);
+    features[filter] = logf(energy.x + LOG_GUARD);
+    if (has_second) features[MEL_BINS + filter] = logf(energy.y + LOG_GUARD);
   }
 }
 

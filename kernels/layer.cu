@@ -1,38 +1,15 @@
 // The work of a conformer layer between its matrix products, except for attention. All of it is
 // limited by memory bandwidth. CPU twin: `acoustic::cpu::layer`.
-#include "batch.cuh"
+#include "row.cuh"
+#include "saved_keys.cuh"
 
-// One row, held by one warp. Each lane holds groups of four values.
-struct Row {
-  static constexpr u32 QUADS = WIDTH / 4, PER_LANE = (QUADS + WARP - 1) / WARP;
-  float4 values[PER_LANE];
+constexpr u32 TAP_ROW_BYTES = SAVED_WIDTH * sizeof(bf16);
+// Two gates in bf16 whose sigmoid is 1.
+constexpr u32 OPEN_GATES = 0x42004200;
 
-  // Calls `work(value, its index in the row)` for this lane's share.
-  template <class Work>
-  INLINE void each(Work work) {
-#pragma unroll
-    for (u32 i = 0; i < PER_LANE; ++i) {
-      const u32 quad = i * WARP + threadIdx.x % WARP;
-      if (quad < QUADS) work(values[i], quad);
-    }
-  }
-
-  INLINE void normalise(const float4* gains, const float4* biases) {
-    float sum = 0.0f, squares = 0.0f;
-    each([&](float4& v, u32) { sum += v.x + v.y + v.z + v.w; });
-    const float mean = warp_sum(sum) / WIDTH;
-    each([&](float4& v, u32) {
-      v = {v.x - mean, v.y - mean, v.z - mean, v.w - mean};
-      squares += v.x * v.x + v.y * v.y + v.z * v.z + v.w * v.w;
-    });
-    const float scale = rsqrtf(warp_sum(squares) / WIDTH + NORM_EPSILON);
-    each([&](float4& v, u32 quad) {
-      const float4 g = gains[quad], b = biases[quad];
-      v = {v.x * scale * g.x + b.x, v.y * scale * g.y + b.y, v.z * scale * g.z + b.z,
-           v.w * scale * g.w + b.w};
-    });
-  }
-};
+// What a module leaves to be saved. If its product has applied the gates, it has written only the
+// first half of each row.
+enum SavedRows : u32 { KEYS, TAPS, GATED_TAPS };
 
 // Runs between two modules. If `closing_gain` is given, it applies a layer's final norm to the
 // residual stream. If `next_gain` is given, it writes the next module's normalised input.
@@ -40,16 +17,17 @@ struct Row {
 // It also copies the previous module's committed rows into their channels' rings, which every
 // window has read by now. `slots`, if given, has the address at which each row is saved, or null.
 //
-// frames: [rows, WIDTH] bf16, in place -> out: [rows, WIDTH] bf16, or FP8 if `fp8_gain` is not 0
+// frames: [rows, WIDTH] bf16, in place -> out: [rows, WIDTH]. That is int8 if there are `steps` to
+// write for its rows, FP8 if `fp8_gain` is not 0, and otherwise bf16.
 // Grid: ROWS_PER_BLOCK rows to a block, a warp for each.
 KERNEL(ROWS_PER_BLOCK* WARP)
 normalise(u32 rows, uint2* __restrict__ frames, const float4* closing_gain,
           const float4* closing_bias, const float4* next_gain, const float4* next_bias,
-          float fp8_gain, void* __restrict__ out, bf16* const* slots, u32 layer, const bf16* saved,
-          u32 saved_stride) {
+          float fp8_gain, float* steps, void* __restrict__ out, u8* const* slots, u32 layer,
+          const bf16* saved, SavedRows saved_rows) {
   const u64 index = blockIdx.x * ROWS_PER_BLOCK + threadIdx.x / WARP, first = index * Row::QUADS;
   if (index >= rows) return;
-  bf16* const slot = slots ? slots[index] : nullptr;
+  u8* const slot = slots ? slots[index] : nullptr;
 
   Row row;
   row.each([&](float4& v, u32 quad) { v = unpack_bf16(frames[first + quad]); });
@@ -59,7 +37,9 @@ normalise(u32 rows, uint2* __restrict__ frames, const float4* closing_gain,
   }
   if (!next_gain) return;
   row.normalise(next_gain, next_bias);
-  if (fp8_gain > 0.0f) {
+  if (steps) {
+    steps[index] = row.write_int8(static_cast<u32*>(out) + first);
+  } else if (fp8_gain > 0.0f) {
     row.each([&](float4& v, u32 quad) {
       static_cast<u32*>(out)[first + quad] = pack_fp8(scaled(v, fp8_gain));
     });
@@ -68,11 +48,22 @@ normalise(u32 rows, uint2* __restrict__ frames, const float4* closing_gain,
   }
 
   if (!slot) return;
-  static_assert(SAVED_WIDTH * sizeof(bf16) == WIDTH * sizeof(float));
-  const float4* from = reinterpret_cast<const float4*>(saved + index * saved_stride);
-  float4* to = reinterpret_cast<float4*>(slot + layer * SAVED_WIDTH);
-  row.each([&](float4& v, u32 quad) { v = from[quad]; });
-  row.each([&](float4& v, u32 quad) { to[quad] = v; });
+  if (saved_rows == KEYS) {
+    // Each row is a query, a key and a value, of which the last two are saved.
+    for (u32 block = threadIdx.x % WARP; block < KEY_BLOCKS; block += WARP) {
+      pack_key_block(saved + (3 * index + 1) * WIDTH, block, slot + layer * KEY_ROW_BYTES);
+    }
+    return;
+  }
+  const uint4* from = reinterpret_cast<const uint4*>(saved + index * SAVED_WIDTH);
+  uint4* to = reinterpret_cast<uint4*>(slot + layer * TAP_ROW_BYTES);
+#pragma unroll
+  for (u32 first = 0; first < SAVED_WIDTH / 8; first += WARP) {
+    const u32 i = first + threadIdx.x % WARP;
+    if (i >= SAVED_WIDTH / 8) break;
+    const bool is_open = saved_rows == GATED_TAPS && i >= WIDTH / 8;
+    to[i] = is_open ? uint4{OPEN_GATES, OPEN_GATES, OPEN_GATES, OPEN_GATES} : __ldg(from + i);
+  }
 }
 
 // values: `groups` groups of 16 bf16, in place
@@ -103,12 +94,13 @@ silu(u64 groups, uint4* __restrict__ values, float fp8_gain, uint2* __restrict__
 }
 
 // The gated linear unit, the depthwise convolution over time and its SiLU. If more audio follows
-// the window, the convolution reads the window mirrored past its end.
+// the window, the convolution reads the window mirrored past its end. If the input `is_gated`
+// already, the second half of its rows is not read.
 //
 // input: [rows, 2 * WIDTH] -> out: [rows, WIDTH]; weights: [CONV_KERNEL, WIDTH]
 // Grid: (group of columns, group of CONV_FRAMES frames, part), a thread for each pair of columns.
 KERNEL(CONV_THREADS)
-convolve(const Part* parts, const Source* sources, u32 layer, const bf16* input,
+convolve(const Part* parts, const Source* sources, u32 layer, const bf16* input, u32 is_gated,
          const float2* weights, const float2* bias, u32* out) {
   constexpr int REACH = CONV_KERNEL / 2, PAIRS = WIDTH / 2, SPAN = CONV_FRAMES + 2 * REACH;
   const Part window = parts[blockIdx.z];
@@ -116,20 +108,31 @@ convolve(const Part* parts, const Source* sources, u32 layer, const bf16* input,
   const int pair = blockIdx.x * CONV_THREADS + threadIdx.x;
   if (first >= int(window.frames) || pair >= PAIRS) return;
   const VisibleFrames visible = {
-      sources + window.first_tap, window.past_taps, input, SAVED_WIDTH, window.first_row, layer};
+      sources + window.first_tap, window.past_taps,     input, SAVED_WIDTH,
+      window.first_row,           layer * TAP_ROW_BYTES};
 
+  // Each lane finds one row for its whole warp.
+  constexpr int GROUPS = (SPAN + WARP - 1) / WARP;
+  u64 addresses[GROUPS];
+  u32 have_gates[GROUPS];
+#pragma unroll
+  for (int start = 0; start < SPAN; start += WARP) {
+    const int i = start + threadIdx.x % WARP;
+    int index = int(window.past_taps) + first - REACH + i;
+    const int last = int(window.past_taps + window.frames) - 1;
+    if (window.is_open && index > last) index = 2 * last + 1 - index;
+    const FrameRow row = i < SPAN && index >= 0 && index <= last ? visible[index] : FrameRow{};
+    addresses[start / WARP] = reinterpret_cast<u64>(row.bytes);
+    have_gates[start / WARP] = __ballot_sync(WHOLE_WARP, row.bytes && (row.is_saved || !is_gated));
+  }
   // All loads come first, so that they are in flight together.
   u32 values[SPAN], gates[SPAN];
 #pragma unroll
   for (int i = 0; i < SPAN; ++i) {
-    int index = int(window.past_taps) + first - REACH + i;
-    const int last = int(window.past_taps + window.frames) - 1;
-    if (window.is_open && index > last) index = 2 * last + 1 - index;
-    values[i] = gates[i] = 0;
-    if (index < 0 || index > last) continue;
-    const u32* row = reinterpret_cast<const u32*>(visible[index]);
-    values[i] = __ldg(row + pair);
-    gates[i] = __ldg(row + PAIRS + pair);
+    const u64 address = __shfl_sync(WHOLE_WARP, addresses[i / WARP], i % WARP);
+    const u32* pairs = reinterpret_cast<const u32*>(address) + pair;
+    values[i] = address ? __ldg(pairs) : 0;
+    gates[i] = have_gates[i / WARP] >> i % WARP & 1 ? __ldg(pairs + PAIRS) : OPEN_GATES;
   }
   float2 inputs[SPAN], taps[CONV_KERNEL];
 #pragma unroll

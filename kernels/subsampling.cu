@@ -4,54 +4,123 @@
 
 INLINE int halved(int len) { return (len + 1) / 2; }
 
+// One tensor-core product takes 16 points of the output and 8 channels. Its depth of 16 holds the
+// first convolution's nine taps, and then the bias in two parts, since f16 would round it.
+constexpr int TILE_POINTS = 16, CHANNEL_TILES = CHANNELS / 8, OUTPUT_BINS = MEL_BINS / 4;
+
+INLINE u32 pack_f16(float low, float high) {
+  u32 pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+// The channels are permuted, so that a lane's results from four tiles in a row are adjacent.
+INLINE int channel_of(int tile, int column) {
+  return tile / 4 * 32 + column / 2 * 8 + tile % 4 * 2 + column % 2;
+}
+
+struct SubsamplingWeights {
+  // For each tile, each lane's part of the product's second operand.
+  uint2 first[CHANNEL_TILES][WARP];
+  // For each pair of a tile's channels, the nine taps and the bias of the depthwise convolution.
+  alignas(16) float2 second[CHANNEL_TILES][4][10];
+
+  INLINE void load(const float* first_weights, const float* first_bias, const float* weights,
+                   const float* bias) {
+    for (int i = threadIdx.x; i < CHANNEL_TILES * WARP; i += blockDim.x) {
+      const int channel = channel_of(i / WARP, i % WARP / 4), pair = i % 4;
+      const auto tap = [&](int index) { return first_weights[index * CHANNELS + channel]; };
+      const float whole = first_bias[channel], rest = whole - f16{u16(pack_f16(whole, 0.0f))};
+      const u32 last = pair == 0 ? pack_f16(tap(8), whole) : pair == 1 ? pack_f16(rest, 0.0f) : 0;
+      first[i / WARP][i % WARP] = {pack_f16(tap(2 * pair), tap(2 * pair + 1)), last};
+    }
+    for (int i = threadIdx.x; i < CHANNEL_TILES * 4 * 10; i += blockDim.x) {
+      const int tile = i / 4 % CHANNEL_TILES, tap = i / 4 / CHANNEL_TILES;
+      const float* from = (tap < 9 ? weights + tap * CHANNELS : bias) + channel_of(tile, i % 4 * 2);
+      second[tile][i % 4][tap] = {from[0], from[1]};
+    }
+    __syncthreads();
+  }
+};
+
+// Returns this lane's part of the first convolution's inputs at one place of its output. A place
+// outside that output is padding, and gets zeros for the bias too.
+INLINE uint2 first_inputs(const float* features, int hops, int time, int bin) {
+  if (time < 0 || time >= halved(hops) || bin < 0) return {};
+  const auto input = [&](int tap) {
+    const int hop = 2 * time - 1 + tap / 3, column = 2 * bin - 1 + tap % 3;
+    return hop >= 0 && hop < hops && column >= 0 ? __ldg(features + hop * MEL_BINS + column) : 0.0f;
+  };
+  const int pair = threadIdx.x % 4;
+  return {pack_f16(input(2 * pair), input(2 * pair + 1)),
+          pack_f16(pair == 0 ? input(8) : 1.0f, 1.0f)};
+}
+
+INLINE float4 multiply_f16(uint2 upper, uint2 lower, uint2 weights) {
+  float4 sums;
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
+      "{%10,%10,%10,%10};"
+      : "=f"(sums.x), "=f"(sums.y), "=f"(sums.z), "=f"(sums.w)
+      : "r"(upper.x), "r"(lower.x), "r"(upper.y), "r"(lower.y), "r"(weights.x), "r"(weights.y),
+        "f"(0.0f));
+  return sums;
+}
+
 // The first convolution, its ReLU and the first depthwise convolution. They are fused, because the
-// feature map between them would be the largest tensor of the network.
+// feature map between them would be the largest tensor of the network. Each tap of the depthwise
+// convolution has a product of its own, so that a lane has all that its outputs need.
 //
 // features: [hops, MEL_BINS] -> out: [quarters, MEL_BINS / 4, CHANNELS]
-// Grid: (window, time of the output), a thread for each channel. Shared: 7 hops, 2 KB.
-KERNEL(CHANNELS)
+// Grid: (window, group of SUBSAMPLING_POINTS points), where a point is a time and a bin of the
+// output. A lane has two points, 8 apart. Shared: the weights, 18 KB for 256 channels.
+KERNEL(SUBSAMPLING_THREADS)
 subsample_twice(const Window* windows, const float* features, const float* first_weights,
                 const float* first_bias, const float* weights, const float* bias, bf16* out) {
-  // Column 0 is the padding before the lowest bin.
-  __shared__ __align__(16) float hops[7][MEL_BINS + 4];
+  __shared__ SubsamplingWeights shared;
   const Window window = windows[blockIdx.x];
-  const int time = blockIdx.y, halves = halved(window.hops);
-  if (time >= halved(halves)) return;
+  const int start = blockIdx.y * SUBSAMPLING_POINTS, lane = threadIdx.x % WARP;
+  const int end = min(start + SUBSAMPLING_POINTS, halved(halved(window.hops)) * OUTPUT_BINS);
+  if (start >= end) return;
+  shared.load(first_weights, first_bias, weights, bias);
+  features += u64(window.first_hop) * MEL_BINS;
+  out += u64(window.first_quarter) * OUTPUT_BINS * CHANNELS;
 
-  for (u32 i = threadIdx.x; i < 7 * (MEL_BINS + 1); i += CHANNELS) {
-    const int row = i / (MEL_BINS + 1), column = i % (MEL_BINS + 1), hop = 4 * time - 3 + row;
-    const bool inside = column > 0 && hop >= 0 && hop < int(window.hops);
-    hops[row][column] = inside ? features[u64(window.first_hop + hop) * MEL_BINS + column - 1] : 0;
-  }
-  const u32 channel = threadIdx.x;
-  float first[9], second[9];
-  for (u32 tap = 0; tap < 9; ++tap) {
-    first[tap] = first_weights[tap * CHANNELS + channel];
-    // A time step outside the first convolution's output is padding, so its weight is set to zero.
-    const int middle_time = 2 * time - 1 + int(tap / 3);
-    second[tap] = middle_time >= 0 && middle_time < halves ? weights[tap * CHANNELS + channel] : 0;
-  }
-  const float first_offset = first_bias[channel], second_offset = bias[channel];
-  __syncthreads();
-
-  const auto middle = [&](u32 row, u32 bin) {
-    float sum = first_offset;
+  constexpr int STEP = SUBSAMPLING_THREADS / WARP * TILE_POINTS;
+  for (int first = start + threadIdx.x / WARP * TILE_POINTS; first < end; first += STEP) {
+    const int points[2] = {first + lane / 4, first + lane / 4 + 8};
+    uint2 inputs[9][2];
 #pragma unroll
-    for (u32 tap = 0; tap < 9; ++tap)
-      sum += first[tap] * hops[2 * row + tap / 3][2 * bin + tap % 3];
-    return fmaxf(sum, 0.0f);
-  };
-  out += u64(window.first_quarter + time) * (MEL_BINS / 4) * CHANNELS + channel;
-  float below[3] = {0.0f, 0.0f, 0.0f};
-  for (u32 bin = 0; bin < MEL_BINS / 4; ++bin) {
-    float sum = second_offset;
-#pragma unroll
-    for (u32 row = 0; row < 3; ++row) {
-      sum += second[3 * row] * below[row] + second[3 * row + 1] * middle(row, 2 * bin);
-      below[row] = middle(row, 2 * bin + 1);
-      sum += second[3 * row + 2] * below[row];
+    for (int i = 0; i < 18; ++i) {
+      const int tap = i / 2, time = points[i % 2] / OUTPUT_BINS, bin = points[i % 2] % OUTPUT_BINS;
+      inputs[tap][i % 2] =
+          first_inputs(features, window.hops, 2 * time - 1 + tap / 3, 2 * bin - 1 + tap % 3);
     }
-    out[bin * CHANNELS] = bf16(pack_bf16(sum, 0.0f));
+    __syncwarp();
+#pragma unroll 1
+    for (int first_tile = 0; first_tile < CHANNEL_TILES; first_tile += 4) {
+      uint2 results[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const float2* taps = shared.second[first_tile + i][lane % 4];
+        const uint2 operand = shared.first[first_tile + i][lane];
+        float4 sums = {taps[9].x, taps[9].y, taps[9].x, taps[9].y};
+#pragma unroll
+        for (int tap = 0; tap < 9; ++tap) {
+          const float4 middle = multiply_f16(inputs[tap][0], inputs[tap][1], operand);
+          sums.x += taps[tap].x * fmaxf(middle.x, 0.0f);
+          sums.y += taps[tap].y * fmaxf(middle.y, 0.0f);
+          sums.z += taps[tap].x * fmaxf(middle.z, 0.0f);
+          sums.w += taps[tap].y * fmaxf(middle.w, 0.0f);
+        }
+        results[i] = pack_bf16(sums);
+      }
+      const auto store = [&](int point, uint4 values) {
+        bf16* to = out + u64(point) * CHANNELS + channel_of(first_tile, lane % 4 * 2);
+        if (point < end) *reinterpret_cast<uint4*>(to) = values;
+      };
+      store(points[0], {results[0].x, results[1].x, results[2].x, results[3].x});
+      store(points[1], {results[0].y, results[1].y, results[2].y, results[3].y});
+    }
   }
 }
 

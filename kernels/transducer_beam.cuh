@@ -96,7 +96,7 @@ INLINE u32 earliest(const Hypothesis& own) { return __reduce_min_sync(WHOLE_WARP
 INLINE Hypothesis load_hypothesis(const TransducerLaunch& launch, const Task& task) {
   const u32 lane = threadIdx.x % WARP;
   return lane < task.width ? launch.hypotheses[task.first_slot + lane]
-                           : Hypothesis{{}, 0, NONE, 0, NONE};
+                           : Hypothesis::absent();
 }
 
 // Stores the task's hypotheses, each with the number of its `state`. Unless the task stops here,
@@ -154,7 +154,7 @@ INLINE void choose(const TransducerLaunch& launch, u32 index_of_task, Candidates
   __syncwarp();
 
   const Limits limits = task.space->limits;
-  Hypothesis winner = {{}, 0, NONE, 0, NONE};
+  Hypothesis winner = Hypothesis::absent();
   u32 parent = 0, winners = 0, losers = 0;
   for (int best; winners < task.width || losers + 1 < task.width;) {
     int least = NO_COST;

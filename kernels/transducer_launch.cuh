@@ -15,6 +15,9 @@ struct __align__(16) Hypothesis {
   Key key;
   int cost;
   u32 due_frame, symbols, pending;
+
+  // What an unused slot holds.
+  static INLINE Hypothesis absent() { return {{}, 0, NONE, 0, NONE}; }
 };
 
 struct BeamMove {

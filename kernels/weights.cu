@@ -1,5 +1,5 @@
 // Work that is done once, when a model is loaded.
-#include "common.cuh"
+#include "row.cuh"
 
 // Converts from the layout of `model::Int8Weights` to bf16 [outputs, inputs].
 // Grid: a thread for each group of 4 weights.
@@ -42,6 +42,16 @@ KERNEL(FLAT_THREADS)
 to_fp8(u32 groups, const uint2* weights, float gain, u32* out) {
   const u32 index = blockIdx.x * FLAT_THREADS + threadIdx.x;
   if (index < groups) out[index] = pack_fp8(scaled(unpack_bf16(weights[index]), gain));
+}
+
+// weights: [outputs, WIDTH] bf16 -> out: the same in int8, and steps: [outputs]
+// Grid: ROWS_PER_BLOCK outputs to a block, a warp for each.
+KERNEL(ROWS_PER_BLOCK* WARP)
+to_int8(const uint2* weights, u32* out, float* steps) {
+  const u64 output = blockIdx.x * ROWS_PER_BLOCK + threadIdx.x / WARP;
+  Row row;
+  row.each([&](float4& v, u32 quad) { v = unpack_bf16(weights[output * Row::QUADS + quad]); });
+  steps[output] = row.write_int8(out + output * Row::QUADS);
 }
 
 // The part of an attention score that depends on the position alone.

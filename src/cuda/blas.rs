@@ -8,7 +8,7 @@ use std::ptr;
 
 use cudarc::cublaslt::sys::{self, cublasComputeType_t, cublasLtEpilogue_t, cudaDataType};
 
-use super::dense::{Dense, Gains};
+use super::dense::{Dense, Gains, Operands};
 use super::loader::{CUBLAS, call};
 use super::{Buffer, Ptr, Queue};
 use crate::{Error, Result};
@@ -78,7 +78,8 @@ impl Blas {
         out: Ptr<O>,
         output: Epilogue,
     ) -> Result<()> {
-        assert_eq!(size_of::<I>(), if dense.fp8.is_some() { 1 } else { 2 });
+        assert!(!matches!(dense.operands, Operands::Int8(_)));
+        assert_eq!(size_of::<I>(), if dense.fp8().is_some() { 1 } else { 2 });
         assert_eq!(size_of::<O>(), if output == Epilogue::F32 { 4 } else { 2 });
         let (input, out) = (input.address(), out.address());
         let product = Product::new(dense, rows, output).map_err(failed)?;
@@ -86,7 +87,7 @@ impl Blas {
         let rounded_rows = rows.next_multiple_of(rows.next_power_of_two().div_ceil(16));
         let algorithm = match self.algorithms.entry((
             [rounded_rows, dense.outputs, dense.inputs],
-            dense.fp8.is_some(),
+            dense.fp8().is_some(),
             output,
         )) {
             Entry::Occupied(entry) => entry.into_mut(),
@@ -95,8 +96,10 @@ impl Blas {
                 entry.insert(largest.choose_algorithm(self.handle.0).map_err(failed)?)
             }
         };
-        let (scale, beta) =
-            (dense.fp8.map_or(1.0, Gains::output_scale), f32::from(output == Epilogue::Bf16Added));
+        let (scale, beta) = (
+            dense.fp8().map_or(1.0, Gains::output_scale),
+            f32::from(output == Epilogue::Bf16Added),
+        );
         let Product { operation, weights, input: input_layout, out: out_layout } = &product;
         // SAFETY: the layouts describe the dense layer's own buffers and those of the caller.
         unsafe {
@@ -168,9 +171,9 @@ impl Product {
         set(CUBLASLT_MATMUL_DESC_TRANSA, &TRANSPOSE.to_ne_bytes())?;
         set(CUBLASLT_MATMUL_DESC_EPILOGUE, &(epilogue as u32).to_ne_bytes())?;
         set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias.to_ne_bytes())?;
-        set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, &[dense.fp8.is_some().into()])?;
+        set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, &[dense.fp8().is_some().into()])?;
 
-        let operands = if dense.fp8.is_some() { CUDA_R_8F_E4M3 } else { CUDA_R_16BF };
+        let operands = if dense.fp8().is_some() { CUDA_R_8F_E4M3 } else { CUDA_R_16BF };
         // SAFETY: the call only makes an object.
         let layout = |kind, width: usize, rows: usize| unsafe {
             create!(

@@ -5,8 +5,8 @@ use super::compile::{Program, SOURCES};
 use super::launch::{KernelArguments, kernel_arguments};
 use super::signatures::{PRELUDE, Signature};
 use super::{
-    LIBRARIES, Ptr, dense, encoder_kernels, feed_forward, fp8, nvrtc, operations, scores, search,
-    transducer,
+    LIBRARIES, Ptr, dense, encoder_kernels, first_product, nvrtc, operations, quantiser, scores,
+    search, state, transducer,
 };
 use crate::model::{Dimensions, TransducerSize};
 use crate::testing::skip;
@@ -39,8 +39,10 @@ fn programs() -> Vec<(Program, Vec<Signature>)> {
         Convolve::signature(),
         ShiftPositions::signature(),
         dense::Dequantise::signature(),
-        fp8::MeasureRows::signature(),
-        fp8::ToFp8::signature(),
+        quantiser::MeasureRows::signature(),
+        quantiser::ToFp8::signature(),
+        quantiser::ToInt8::signature(),
+        state::ConvertKeys::signature(),
     ];
     let of_operations = vec![
         CtcLaunch::signature(),
@@ -57,7 +59,11 @@ fn programs() -> Vec<(Program, Vec<Signature>)> {
         (search::program(search::THREADS[0]), vec![search::SearchLaunch::signature()]),
         (search::program(search::THREADS[1]), vec![]),
         (transducer::program(&joint, 8193), vec![transducer::TransducerLaunch::signature()]),
-        (feed_forward::program(), vec![feed_forward::FeedForwardLaunch::signature()]),
+        (
+            first_product::program(first_product::WIDE, size.width),
+            vec![first_product::FirstProductLaunch::signature()],
+        ),
+        (first_product::program(first_product::NARROW, size.width), vec![]),
     ]
 }
 
@@ -98,7 +104,7 @@ fn every_kernel_compiles_and_takes_the_types_that_the_host_gives_it() {
         return;
     }
     for (program, signatures) in programs() {
-        let is_for_hopper = program.source.contains("feed_forward.cu");
+        let is_for_hopper = program.source.contains("first_product.cu");
         let architectures: &[_] =
             if is_for_hopper { &["sm_90a"] } else { &["sm_80", "sm_89", "sm_90", "sm_120"] };
         // Blackwell is known from CUDA 12.8 on.

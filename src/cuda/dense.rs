@@ -13,11 +13,19 @@ use crate::model::{DEPTH_GROUP, Int8Weights, Loader, Matrix, ModelFile, VoicePro
 pub(super) struct Dense {
     pub outputs: usize,
     pub inputs: usize,
-    /// The weights, `[outputs, inputs]`. They are FP8 if `fp8` is set, and otherwise bf16.
+    /// The weights, `[outputs, inputs]`.
     pub weights: Buffer<u8>,
-    pub fp8: Option<Gains>,
+    pub operands: Operands,
     pub bias_bf16: Buffer<bf16>,
     pub bias_f32: Buffer<f32>,
+}
+
+/// The type of a layer's weights, and of its input.
+pub(super) enum Operands {
+    Bf16,
+    Fp8(Gains),
+    /// Both are written by `kernels/row.cuh`. This has the step of each row of the weights.
+    Int8(Buffer<f32>),
 }
 
 /// The factors that scale a product's two operands before they are rounded to FP8.
@@ -36,10 +44,19 @@ impl Dense {
             outputs: bias.len(),
             inputs: weights.len() / bias.len(),
             weights: queue.upload(weights)?.into_bytes(),
-            fp8: None,
+            operands: Operands::Bf16,
             bias_bf16: queue.upload(&to_bf16(bias))?,
             bias_f32: queue.upload(bias)?,
         })
+    }
+
+    pub fn fp8(&self) -> Option<Gains> {
+        if let Operands::Fp8(gains) = self.operands { Some(gains) } else { None }
+    }
+
+    /// Returns the gain for the kernel that writes its input, or 0 unless it takes FP8.
+    pub fn fp8_gain(&self) -> f32 {
+        self.fp8().map_or(0.0, |gains| gains.input)
     }
 }
 
@@ -82,7 +99,14 @@ impl Loader for Uploader<'_> {
         let (bias_bf16, bias_f32) =
             (self.queue.upload(&to_bf16(&bias))?, self.queue.upload(&bias)?);
         self.bytes.update(|bytes| bytes + outputs * inputs * size_of::<bf16>());
-        Ok(Dense { outputs, inputs, weights: weights.into_bytes(), fp8: None, bias_bf16, bias_f32 })
+        Ok(Dense {
+            outputs,
+            inputs,
+            weights: weights.into_bytes(),
+            operands: Operands::Bf16,
+            bias_bf16,
+            bias_f32,
+        })
     }
 
     fn vector(&self, name: &str, len: usize) -> Result<Buffer<f32>> {

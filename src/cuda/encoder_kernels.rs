@@ -6,6 +6,7 @@ use super::Ptr;
 use super::compile::{Module, Program};
 use super::launch::{FLAT_THREADS, Kernel, ROWS_PER_BLOCK, kernel_arguments};
 use super::memory::Fp8;
+use super::state::{ConvertKeys, KEY_BLOCK, key_row_bytes};
 use super::tables::{DeviceEncoderLane, DeviceWindow, Part, QUERY_TILE};
 use crate::Result;
 use crate::features::{DEVIATION_GUARD, FFT_LEN, LOG_GUARD, PAST_HOPS};
@@ -14,6 +15,8 @@ use crate::support::units::{ANALYSIS_SAMPLES, HOPS_PER_FRAME, SAMPLES_PER_HOP};
 
 pub const HOPS_PER_BLOCK: usize = 8;
 pub const HOP_GROUPS: usize = 8;
+pub const SUBSAMPLING_POINTS: usize = 384;
+pub const SUBSAMPLING_THREADS: usize = 256;
 pub const CONV_FRAMES: usize = 16;
 pub const CONV_THREADS: usize = 128;
 
@@ -27,6 +30,7 @@ pub(super) struct EncoderKernels {
     pub attend: Kernel<Attend>,
     pub convolve: Kernel<Convolve>,
     pub shift_positions: Kernel<ShiftPositions>,
+    pub convert_keys: Kernel<ConvertKeys>,
 }
 
 kernel_arguments! {
@@ -72,6 +76,16 @@ kernel_arguments! {
     }
 }
 
+/// What a module leaves to be saved.
+#[derive(Clone, Copy, Default)]
+pub(super) enum SavedRows {
+    #[default]
+    Keys,
+    Taps,
+    /// Taps whose gates have been applied.
+    GatedTaps,
+}
+
 kernel_arguments! {
     pub(super) struct Normalise for normalise {
         rows: u32,
@@ -81,12 +95,13 @@ kernel_arguments! {
         next_gain: Ptr<f32> as "float4*",
         next_bias: Ptr<f32> as "float4*",
         fp8_gain: f32,
-        /// The kernel writes FP8 here, unless `fp8_gain` is 0.
+        steps: Ptr<f32>,
+        /// The kernel writes int8 here if there are `steps`, and FP8 if there is a gain.
         out: Ptr<bf16> as "void*",
-        slots: Ptr<Ptr<bf16>>,
+        slots: Ptr<Ptr<u8>> as "u8**",
         layer: u32,
         saved: Ptr<bf16>,
-        saved_stride: u32,
+        saved_rows: u32 as "SavedRows",
     }
 }
 
@@ -109,7 +124,8 @@ kernel_arguments! {
         shifts: Ptr<f32>,
         position_rows: i32,
         zero_row: i32,
-        out: Ptr<bf16>,
+        fp8_gain: f32,
+        out: Ptr<bf16> as "void*",
     }
 }
 
@@ -119,6 +135,7 @@ kernel_arguments! {
         sources: Ptr<u64>,
         layer: u32,
         input: Ptr<bf16>,
+        is_gated: u32,
         weights: Ptr<f32> as "float2*",
         bias: Ptr<f32> as "float2*",
         out: Ptr<bf16> as "u32*",
@@ -141,7 +158,7 @@ pub fn attention_shared_bytes(size: &Dimensions) -> usize {
 
 pub(super) fn program(size: &Dimensions) -> Program {
     Program::new(
-        &["features.cu", "subsampling.cu", "layer.cu", "attention.cu", "weights.cu"],
+        &["features.cu", "subsampling.cu", "layer.cu", "attention.cu", "state.cu", "weights.cu"],
         &[
             ("MEL_BINS", size.mel_bins),
             ("CHANNELS", size.subsampling_channels),
@@ -158,8 +175,12 @@ pub(super) fn program(size: &Dimensions) -> Program {
             ("ROWS_PER_BLOCK", ROWS_PER_BLOCK),
             ("HOPS_PER_BLOCK", HOPS_PER_BLOCK),
             ("HOP_GROUPS", HOP_GROUPS),
+            ("SUBSAMPLING_POINTS", SUBSAMPLING_POINTS),
+            ("SUBSAMPLING_THREADS", SUBSAMPLING_THREADS),
             ("CONV_FRAMES", CONV_FRAMES),
             ("CONV_THREADS", CONV_THREADS),
+            ("KEY_BLOCK", KEY_BLOCK),
+            ("KEY_ROW_BYTES", key_row_bytes(size)),
             ("QUERY_TILE", QUERY_TILE),
             ("ATTENTION_SHARED_BYTES", attention_shared_bytes(size)),
         ],
@@ -182,6 +203,7 @@ impl EncoderKernels {
             silu: module.kernel("silu")?,
             attend: module.kernel("attend")?.with_shared_bytes(attention_shared_bytes(size))?,
             shift_positions: module.kernel("shift_positions")?,
+            convert_keys: module.kernel("convert_keys")?,
             convolve: module.kernel("convolve")?,
         })
     }

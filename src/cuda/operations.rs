@@ -18,6 +18,7 @@ device_struct! {
         items: Ptr<u8> as "Item*",
         labels: Ptr<u32>,
         totals: Ptr<f64>,
+        losses: Ptr<f32>,
         rows: Ptr<f64> as "Row*",
         edges: Ptr<f64>,
         trellis: [Ptr<f64>; 2],

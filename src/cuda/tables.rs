@@ -1,7 +1,6 @@
 //! Describes a batch to the kernels. The twin is `kernels/batch.cuh`.
 
 use bytemuck::{Pod, Zeroable, cast_slice};
-use half::bf16;
 
 use super::launch::device_struct;
 use super::{Ptr, StateLayout};
@@ -63,8 +62,8 @@ pub(super) struct Shape {
 /// their offsets depend only on the shape.
 pub(super) struct Tables {
     parts: Vec<Part>,
-    key_slots: Vec<Ptr<bf16>>,
-    tap_slots: Vec<Ptr<bf16>>,
+    key_slots: Vec<Ptr<u8>>,
+    tap_slots: Vec<Ptr<u8>>,
     tap_sources: Vec<u64>,
     key_sources: Vec<u64>,
     windows: Vec<DeviceWindow>,
@@ -89,7 +88,7 @@ pub(super) struct TablePointers {
 pub(super) struct Ring {
     pub sources: Ptr<u64>,
     /// For each row, where it is saved, or null.
-    pub slots: Ptr<Ptr<bf16>>,
+    pub slots: Ptr<Ptr<u8>>,
 }
 
 /// A length of audio at each resolution.
@@ -111,9 +110,8 @@ impl Tables {
         pad: impl FnOnce(Shape) -> Shape,
     ) -> Self {
         let (state, (windows, totals, longest)) = (StateLayout::new(size), describe_windows(batch));
-        let in_state = |lane: usize, byte| {
-            states[lane].expect("a lane with slots has a state").offset(byte).cast()
-        };
+        let in_state =
+            |lane: usize, byte| states[lane].expect("a lane with slots has a state").offset(byte);
         let mut parts = describe_parts(layout);
         let shape = pad(Shape { rows: layout.rows, parts: parts.len() });
         let (key_sources, key_slots) =
@@ -266,8 +264,8 @@ fn resolve(
     lookback: &Lookback,
     layout: &Layout,
     shape: Shape,
-    address: impl Fn(usize, usize) -> Ptr<bf16>,
-) -> (Vec<u64>, Vec<Ptr<bf16>>) {
+    address: impl Fn(usize, usize) -> Ptr<u8>,
+) -> (Vec<u64>, Vec<Ptr<u8>>) {
     let (mut sources, mut slots) = (Vec::new(), vec![Ptr::NULL; shape.rows]);
     for (index, window) in layout.windows.iter().enumerate() {
         sources.extend(lookback.sources[index].iter().map(|source| match *source {

@@ -4,7 +4,9 @@ use super::scores::DeviceScores;
 use super::*;
 use crate::acoustic::cpu::Isa;
 use crate::acoustic::tests::*;
+use crate::acoustic::{Context, Fill, Values};
 use crate::batch::Batch;
+use crate::features::Statistics;
 use crate::model::{ModelFile, Precision, VoiceProjection};
 use crate::search::cases::{Case, UNPRUNED, fingerprint, space_of};
 use crate::search::{Graph, Outcome, Score, SearchLane, Shortlist, select};
@@ -97,6 +99,34 @@ fn a_batch_that_is_too_large_to_replay_agrees_with_the_cpu() {
         println!("a large batch, FP8 {fp8}: relative error {error}");
         assert!(error < max_relative_error(fp8));
     }
+}
+
+#[test]
+fn saved_keys_lose_under_a_64th_of_their_block_once_and_then_nothing() {
+    let Some(gpu) = gpu() else { return };
+    let (model, rng) = (seeded_model(TINY, Precision::F32), &mut fastrand::Rng::with_seed(0));
+    let (weights, size) = (CudaWeights::load(&gpu, &model, false).unwrap(), model.dimensions());
+    let mut encoder = CudaEncoder::new(&gpu, weights.into(), None, positions()).unwrap();
+    let fill = Fill { left_frames: 11, committed_frames: 9 };
+    let [keys, taps] = fill.ring_lengths(&size).map(|len| {
+        let scale = |at: usize| [1.0, 0.0, 1e-6, 3e4][at / 16 % 4];
+        let values = (0..len).map(|at| half::bf16::from_f32(scale(at) * (rng.f32() - 0.5)));
+        Vec::from_iter(values.map(f32::from))
+    });
+    let mut there_and_back = |keys: &[f32]| {
+        let context = Context { keys: Values::F32(keys.into()), taps: Values::F32(taps.clone()) };
+        let statistics = Statistics { hops: 1.0, sums: vec![[0.0; 2]; size.mel_bins] };
+        encoder.upload(ChannelId(0), fill, &statistics, &context).unwrap();
+        let (_, context) = encoder.download(ChannelId(0), fill).unwrap();
+        assert!(*context.taps.to_f32() == taps);
+        context.keys.to_f32().into_owned()
+    };
+    let rounded = there_and_back(&keys);
+    for (found, expected) in rounded.chunks(16).zip(keys.chunks(16)) {
+        let largest = expected.iter().fold(0.0, |most, value| value.abs().max(most));
+        assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= largest / 64.0));
+    }
+    assert!(rounded.len() == keys.len() && there_and_back(&rounded) == rounded);
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::f64::consts::TAU;
 
 use super::dense::{Dense, Uploader};
 use super::encoder_kernels::{self, EncoderKernels};
-use super::feed_forward::FeedForwardKernel;
-use super::fp8::Fp8Converter;
+use super::first_product::FirstProduct;
+use super::quantiser::Quantiser;
 use super::{Buffer, Gpu, Queue};
 use crate::Result;
 use crate::features::{FFT_LEN, MelFilters, hann_window};
@@ -20,7 +20,8 @@ pub(crate) struct CudaWeights {
     pub(super) transducer: Option<Transducer<Dense, Buffer<f32>>>,
     pub(super) mel: MelTables,
     pub(super) kernels: EncoderKernels,
-    pub(super) feed_forward: Option<FeedForwardKernel>,
+    /// It is there if any layer is in int8.
+    pub(super) first_product: Option<FirstProduct>,
     bytes: usize,
 }
 
@@ -45,9 +46,10 @@ impl CudaWeights {
             bytes: Cell::new(0),
         };
         let mut network = Network::load(&size, &uploader)?;
+        let first_product = if fp8 { FirstProduct::new(gpu, &size)? } else { None };
         if fp8 {
-            let converter = Fp8Converter::new(queue, &module)?;
-            network.layers.iter_mut().try_for_each(|layer| converter.layer(layer))?;
+            let quantiser = Quantiser::new(queue, &module, first_product.is_some())?;
+            network.layers.iter_mut().try_for_each(|layer| quantiser.layer(layer))?;
         }
         let transducer =
             size.transducer.map(|joint| Transducer::load(&joint, size.labels, &uploader));
@@ -57,13 +59,13 @@ impl CudaWeights {
             transducer: transducer.transpose()?,
             mel: MelTables::new(queue, size.mel_bins)?,
             kernels: EncoderKernels::new(&module, &size)?,
-            feed_forward: if fp8 { FeedForwardKernel::new(gpu, &size)? } else { None },
+            first_product,
             bytes: uploader.bytes.get(),
         };
         queue.synchronize().map(|()| weights)
     }
 
-    /// Returns its peak use of memory, which is before its layers are converted to FP8.
+    /// Returns its peak use of memory, which is before its layers are converted to eight bits.
     pub fn bytes(&self) -> usize {
         self.bytes
     }

@@ -6,7 +6,8 @@ use super::model::DeviceModel;
 use crate::Result;
 use crate::cuda::blas::{Blas, Epilogue};
 use crate::cuda::encoder_kernels::{
-    HOP_GROUPS, HOPS_PER_BLOCK, LogMel, NormaliseFeatures, SubsampleLast, SubsampleTwice,
+    HOP_GROUPS, HOPS_PER_BLOCK, LogMel, NormaliseFeatures, SUBSAMPLING_POINTS, SUBSAMPLING_THREADS,
+    SubsampleLast, SubsampleTwice,
 };
 use crate::cuda::tables::{TablePointers, Tables};
 use crate::cuda::{Buffer, CudaWeights, Geometry, Ptr, WARP};
@@ -50,12 +51,13 @@ pub(super) unsafe fn subsample(
         bias: module.depthwise[1].bias.ptr(),
         out: filtered,
     };
-    let for_quarters = Geometry::new([windows, tables.longest.quarters, 1], channels);
+    let groups = (tables.longest.quarters * size.mel_bins / 4).div_ceil(SUBSAMPLING_POINTS);
+    let for_points = Geometry::new([windows, groups, 1], SUBSAMPLING_THREADS);
     let for_frames = Geometry::new([windows, tables.longest.frames, 1], channels / 2);
     // SAFETY: both planes have room for the output of the first step, which is the largest, and the
     // caller guarantees the rest.
     unsafe {
-        queue.launch(&kernels.subsample_twice, for_quarters, &twice)?;
+        queue.launch(&kernels.subsample_twice, for_points, &twice)?;
         blas.apply(&module.pointwise[0], points[0], filtered, mixed, Epilogue::Bf16Relu)?;
         queue.launch(&kernels.subsample_last, for_frames, &last)?;
         blas.apply(&module.pointwise[1], points[1], filtered, mixed, Epilogue::Bf16Relu)?;
@@ -88,7 +90,7 @@ unsafe fn features(
         features: features.ptr(),
     };
     let blocks = [tables.window_count(), tables.longest.hops.div_ceil(HOPS_PER_BLOCK), 1];
-    let for_hops = Geometry::new(blocks, HOPS_PER_BLOCK * WARP);
+    let for_hops = Geometry::new(blocks, HOPS_PER_BLOCK / 2 * WARP);
     let for_lanes = Geometry::new([tables.lane_count(), 1, 1], HOP_GROUPS * size.mel_bins);
     // SAFETY: the features have room for every hop in the tables, and the caller guarantees that
     // the tables are on the device.

@@ -64,7 +64,8 @@ impl CudaEncoder {
 
     /// Waits for the work that is queued, and returns a copy of the channel's state.
     pub fn download(&self, channel: ChannelId, fill: Fill) -> Result<(Statistics, Context)> {
-        let download = |buffer| self.state_layout.download(&self.model.queue, buffer, fill);
+        let (queue, kernel) = (&self.model.queue, &self.model.weights.kernels.convert_keys);
+        let download = |buffer| self.state_layout.download(queue, kernel, buffer, fill);
         self.channels.get(&channel).map_or_else(|| Ok(Default::default()), download)
     }
 
@@ -76,7 +77,8 @@ impl CudaEncoder {
         context: &Context,
     ) -> Result<()> {
         if fill.committed_frames > 0 {
-            let buffer = self.state_layout.upload(&self.model.queue, fill, statistics, context)?;
+            let (queue, kernel) = (&self.model.queue, &self.model.weights.kernels.convert_keys);
+            let buffer = self.state_layout.upload(queue, kernel, fill, statistics, context)?;
             self.channels.insert(channel, buffer);
         }
         Ok(())

@@ -5,11 +5,11 @@ use half::bf16;
 use super::model::DeviceModel;
 use crate::Result;
 use crate::cuda::blas::{Blas, Epilogue};
-use crate::cuda::dense::Dense;
+use crate::cuda::dense::{Dense, Operands};
 use crate::cuda::encoder_kernels::{
-    Attend, CONV_FRAMES, CONV_THREADS, Convolve, Normalise, Silu, attention_shared_bytes,
+    Attend, CONV_FRAMES, CONV_THREADS, Convolve, Normalise, SavedRows, Silu, attention_shared_bytes,
 };
-use crate::cuda::feed_forward::MIN_ROWS;
+use crate::cuda::first_product::{Int8Epilogue, Int8Rows};
 use crate::cuda::memory::Fp8;
 use crate::cuda::tables::{QUERY_TILE, Shape, TablePointers};
 use crate::cuda::{Buffer, CudaWeights, Geometry, Ptr, WARP};
@@ -20,9 +20,11 @@ type CudaVector = Buffer<f32>;
 pub(super) struct CudaActivations {
     /// The residual stream, `[rows, width]`.
     pub frames: Buffer<bf16>,
-    /// This has the same shape as `frames`. It holds each module's input, as FP8 if the module's
-    /// first product takes that, and then the input of the module's last product.
+    /// This has the same shape as `frames`. It holds each module's input, and then the input of its
+    /// last product, each in the type that the product takes.
     narrow: Buffer<bf16>,
+    /// The step of each row of `narrow`, when that is int8.
+    steps: Buffer<f32>,
     /// The output of each module's first product.
     wide: Buffer<bf16>,
     /// A feed-forward module's hidden layer, if its last product takes FP8.
@@ -55,13 +57,12 @@ struct DeferredWork<'a> {
     save: DeferredSave,
 }
 
-/// Rows to copy into the channels' rings. With null `slots` there are none.
+/// Rows of `wide` to copy into the channels' rings. With null `slots` there are none.
 #[derive(Default)]
 struct DeferredSave {
-    slots: Ptr<Ptr<bf16>>,
+    slots: Ptr<Ptr<u8>>,
     layer: u32,
-    first_row: Ptr<bf16>,
-    stride: u32,
+    rows: SavedRows,
 }
 
 impl CudaActivations {
@@ -70,6 +71,7 @@ impl CudaActivations {
         Ok(Self {
             frames: queue.scratch(rows * size.width)?,
             narrow: queue.scratch(rows * size.width)?,
+            steps: queue.scratch(rows)?,
             wide: queue.scratch(rows * size.feed_forward_width.max(3 * size.width))?,
             hidden: queue.scratch(rows * size.feed_forward_width)?,
             voices: queue.scratch(rows * VOICE_WIDTH)?,
@@ -102,17 +104,18 @@ impl<'a> CudaPass<'a> {
                 ..DeferredWork::default()
             };
         }
-        pass.normalise(deferred, None, 0.0)
+        pass.normalise(deferred, None)
     }
 
-    /// Does the deferred work, and then applies the `next` norm from `frames` to `narrow`.
+    /// Does the deferred work, and then applies the `next` norm from `frames` to `narrow`, for its layer.
     fn normalise(
         &mut self,
         deferred: DeferredWork,
-        next: Option<&Norm<CudaVector>>,
-        fp8_gain: f32,
+        next: Option<(&Norm<CudaVector>, &Dense)>,
     ) -> Result<()> {
         let DeferredWork { closing_norm, voices, save } = deferred;
+        let (next, layer) = next.unzip();
+        let is_int8 = layer.is_some_and(|layer| matches!(layer.operands, Operands::Int8(_)));
         let [(closing_gain, closing_bias), (next_gain, next_bias)] = [closing_norm, next]
             .map(|norm| norm.map(|norm| (norm.gain.ptr(), norm.bias.ptr())).unwrap_or_default());
         let arguments = Normalise {
@@ -122,12 +125,13 @@ impl<'a> CudaPass<'a> {
             closing_bias,
             next_gain,
             next_bias,
-            fp8_gain,
+            fp8_gain: layer.map_or(0.0, Dense::fp8_gain),
+            steps: if is_int8 { self.buffers.steps.ptr() } else { Ptr::NULL },
             out: self.buffers.narrow.ptr(),
             slots: save.slots,
             layer: save.layer,
-            saved: save.first_row,
-            saved_stride: save.stride,
+            saved: self.buffers.wide.ptr(),
+            saved_rows: save.rows as u32,
         };
         let (kernel, geometry) =
             (&self.model.weights.kernels.normalise, Geometry::by_rows(self.shape.rows));
@@ -146,27 +150,22 @@ impl<'a> CudaPass<'a> {
     ) -> Result<()> {
         let (FeedForward { norm, expand, contract }, rows) = (module, self.shape.rows);
         let (weights, hidden) = (&self.model.weights, self.buffers.hidden.ptr());
-        if let Some(kernel) = weights.feed_forward.as_ref().filter(|_| rows >= MIN_ROWS)
-            && let Some(gains) = expand.fp8.zip(contract.fp8)
-        {
-            self.normalise(deferred, Some(norm), fp8_gain(expand))?;
-            let input = self.buffers.narrow.ptr().cast();
-            // SAFETY: the buffers are sized for these rows, and the norm has written FP8.
-            unsafe { kernel.apply(&self.blas.queue, expand, gains.into(), rows, [input, hidden])? };
-            return self.last_product(contract, hidden);
+        let epilogue = Int8Epilogue::Silu(contract.fp8_gain());
+        if self.first_product(deferred, norm, expand, epilogue)? {
+            return self.last_product(contract, hidden.cast());
         }
-        let (wide, groups) =
-            (self.first_product(deferred, norm, expand)?, rows * expand.outputs / 16);
-        let arguments =
-            Silu { groups: groups as u64, values: wide, fp8_gain: fp8_gain(contract), fp8: hidden };
+        let (wide, groups) = (self.buffers.wide.ptr(), rows * expand.outputs / 16);
+        let arguments = Silu {
+            groups: groups as u64,
+            values: wide,
+            fp8_gain: contract.fp8_gain(),
+            fp8: hidden,
+        };
         // SAFETY: both buffers have room for the layer's outputs in every row.
         unsafe {
             self.blas.queue.launch(&weights.kernels.silu, Geometry::flat(groups), &arguments)?
         };
-        match contract.fp8 {
-            Some(_) => self.last_product(contract, hidden),
-            None => self.last_product(contract, wide),
-        }
+        self.last_product(contract, if contract.fp8().is_some() { hidden.cast() } else { wide })
     }
 
     fn attention(
@@ -177,16 +176,22 @@ impl<'a> CudaPass<'a> {
         let DeviceModel { weights, positions, position_tables, .. } = self.model;
         let CudaWeights { kernels, size, .. } = &**weights;
         let (TablePointers { parts, keys, .. }, mixed) = (self.pointers, self.buffers.narrow.ptr());
-        let wide = self.first_product(DeferredWork::default(), &module.norm, &module.project)?;
+        self.first_product(
+            DeferredWork::default(),
+            &module.norm,
+            &module.project,
+            Int8Epilogue::Bf16,
+        )?;
         let arguments = Attend {
             parts: *parts,
             sources: keys.sources,
             layer: layer as u32,
-            projected: wide,
+            projected: self.buffers.wide.ptr(),
             positions: position_tables[layer].projected.ptr(),
             shifts: position_tables[layer].shifts.ptr(),
             position_rows: positions.rows as i32,
             zero_row: positions.zero_row as i32,
+            fp8_gain: module.output.fp8_gain(),
             out: mixed,
         };
         let geometry = Geometry {
@@ -198,9 +203,7 @@ impl<'a> CudaPass<'a> {
         // window that is longer than the positions cover.
         unsafe { self.blas.queue.launch(&kernels.attend, geometry, &arguments)? };
         self.last_product(&module.output, mixed)?;
-        // Each row is a query, a key and a value, of which the last two are saved.
-        let (first_row, stride) = (wide.offset(size.width), 3 * size.width as u32);
-        let save = DeferredSave { slots: keys.slots, layer: layer as u32, first_row, stride };
+        let save = DeferredSave { slots: keys.slots, layer: layer as u32, rows: SavedRows::Keys };
         Ok(DeferredWork { save, ..DeferredWork::default() })
     }
 
@@ -212,12 +215,14 @@ impl<'a> CudaPass<'a> {
     ) -> Result<DeferredWork<'a>> {
         let (CudaWeights { kernels, size, .. }, layer) = (&*self.model.weights, layer as u32);
         let (TablePointers { parts, taps, .. }, mixed) = (self.pointers, self.buffers.narrow.ptr());
-        let wide = self.first_product(deferred, &module.norm, &module.expand)?;
+        let is_gated =
+            self.first_product(deferred, &module.norm, &module.expand, Int8Epilogue::Gate)?;
         let arguments = Convolve {
             parts: *parts,
             sources: taps.sources,
             layer,
-            input: wide,
+            input: self.buffers.wide.ptr(),
+            is_gated: is_gated.into(),
             weights: module.depthwise.weights.ptr(),
             bias: module.depthwise.bias.ptr(),
             out: mixed,
@@ -233,47 +238,58 @@ impl<'a> CudaPass<'a> {
             )?
         };
         self.last_product(&module.output, mixed)?;
-        let save = DeferredSave {
-            slots: taps.slots,
-            layer,
-            first_row: wide,
-            stride: 2 * size.width as u32,
-        };
+        let rows = if is_gated { SavedRows::GatedTaps } else { SavedRows::Taps };
+        let save = DeferredSave { slots: taps.slots, layer, rows };
         Ok(DeferredWork { save, ..DeferredWork::default() })
     }
 
-    /// Each module begins with a norm and a product into `wide`, which this returns.
+    /// Each module begins with a norm and a product. Returns whether that has had the `epilogue`, which
+    /// only one in int8 can. Its output is in `hidden` after a SiLU, and otherwise in `wide`.
     fn first_product(
         &mut self,
         deferred: DeferredWork,
         norm: &Norm<CudaVector>,
         layer: &Dense,
-    ) -> Result<Ptr<bf16>> {
-        let (narrow, wide, rows) =
-            (self.buffers.narrow.ptr(), self.buffers.wide.ptr(), self.shape.rows);
-        self.normalise(deferred, Some(norm), fp8_gain(layer))?;
-        // SAFETY: the norm has written the layer's type, and `wide` has room for any layer's
-        // outputs.
-        unsafe {
-            match layer.fp8 {
-                Some(_) => {
-                    self.blas.apply(layer, rows, narrow.cast::<Fp8>(), wide, Epilogue::Bf16)?
-                }
-                None => self.blas.apply(layer, rows, narrow, wide, Epilogue::Bf16)?,
-            }
-        }
-        Ok(wide)
+        epilogue: Int8Epilogue,
+    ) -> Result<bool> {
+        let CudaActivations { narrow, steps, wide, hidden, .. } = self.buffers;
+        self.normalise(deferred, Some((norm, layer)))?;
+        let Operands::Int8(weight_steps) = &layer.operands else {
+            return self.product(layer, narrow.ptr(), wide.ptr(), Epilogue::Bf16).map(|()| false);
+        };
+        let kernel = self.model.weights.first_product.as_ref().expect("a layer is in int8");
+        let input =
+            Int8Rows { levels: narrow.ptr().cast(), steps: steps.ptr(), rows: self.shape.rows };
+        let out = match epilogue {
+            Int8Epilogue::Silu(_) => hidden.ptr().cast(),
+            Int8Epilogue::Bf16 | Int8Epilogue::Gate => wide.ptr().cast(),
+        };
+        // SAFETY: the norm has just written the input, and the output is sized for the layer.
+        unsafe { kernel.apply(&self.blas.queue, (layer, weight_steps), input, epilogue, out)? };
+        Ok(true)
     }
 
     /// Each module ends with a product that is added to `frames`.
-    fn last_product<T>(&mut self, layer: &Dense, input: Ptr<T>) -> Result<()> {
-        let frames = self.buffers.frames.ptr();
-        // SAFETY: the input is one of the pass's buffers, which the module has just filled.
-        unsafe { self.blas.apply(layer, self.shape.rows, input, frames, Epilogue::Bf16Added) }
+    fn last_product(&mut self, layer: &Dense, input: Ptr<bf16>) -> Result<()> {
+        self.product(layer, input, self.buffers.frames.ptr(), Epilogue::Bf16Added)
     }
-}
 
-/// Returns the gain for the kernel that writes a layer's input, or 0 if the layer takes bf16.
-fn fp8_gain(layer: &Dense) -> f32 {
-    layer.fp8.map_or(0.0, |gains| gains.input)
+    /// The `input` holds FP8 if the layer takes that.
+    fn product(
+        &mut self,
+        layer: &Dense,
+        input: Ptr<bf16>,
+        out: Ptr<bf16>,
+        epilogue: Epilogue,
+    ) -> Result<()> {
+        let rows = self.shape.rows;
+        // SAFETY: both are buffers of the pass that are sized for the layer, and the input has just been
+        // written in the layer's type.
+        unsafe {
+            match layer.fp8() {
+                Some(_) => self.blas.apply(layer, rows, input.cast::<Fp8>(), out, epilogue),
+                None => self.blas.apply(layer, rows, input, out, epilogue),
+            }
+        }
+    }
 }

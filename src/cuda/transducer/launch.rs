@@ -114,7 +114,7 @@ impl DeviceTask {
 
 impl DenseLayer {
     pub(super) fn of(dense: &Dense) -> Self {
-        assert!(dense.fp8.is_none(), "a transducer's networks are bf16");
+        assert!(dense.fp8().is_none(), "a transducer's networks are bf16");
         Self { weights: dense.weights.ptr().cast(), bias: dense.bias_f32.ptr() }
     }
 }

@@ -80,6 +80,7 @@ fn the_transducer_s_search_agrees_with_the_cpu() {
         for (name, search, phrases) in [
             ("greedy", plain(), &[][..]),
             ("a beam", SearchConfig { max_active: Some(3), ..plain() }, &[]),
+            ("a wide beam", SearchConfig { max_active: Some(16), ..plain() }, &[]),
             ("phrases", plain(), &["abc", "go on"]),
             ("sampling", SearchConfig { temperature: 0.3, top_k: 4, ..plain() }, &[]),
         ] {
