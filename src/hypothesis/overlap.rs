@@ -23,7 +23,7 @@ impl HypothesisWriter {
     /// The same for a final that has no path.
     pub(super) fn note_last_of(&mut self, words: &[Word]) {
         let timed = words.iter().map(|word| (Stem::of(&word.word), sample_at(word.start)));
-        self.last_word = LastWord::of(&Vec::from_iter(timed));
+        self.last_word = LastWord::of(&Vec::from_iter(timed)).or(self.last_word);
     }
 
     /// Cuts the settled lattice before its first new word. The path must be its best.

@@ -9,6 +9,7 @@
 //! ends, this module builds the lattice on the host and keeps each channel's state between steps.
 
 mod beam;
+mod launches;
 mod rescue;
 mod round;
 mod settings;
@@ -22,7 +23,8 @@ use super::{Chunk, Outcome, SearchLane, Then};
 use crate::Result;
 use crate::support::units::ChannelId;
 pub(crate) use beam::Beam;
-use rescue::{BeamSpan, search_with_rescue};
+use launches::Launches;
+use rescue::BeamSpan;
 pub(crate) use round::run_on_cpu;
 pub(crate) use settings::{
     BEAM_TOP_K, LabelSampling, MAX_HYPOTHESES, MAX_TOP_K, TransducerSettings,
@@ -37,20 +39,31 @@ pub(crate) struct BeamSearch(HashMap<ChannelId, Beam>);
 struct UtteranceChunks<'a> {
     lane: &'a SearchLane,
     chunks: &'a [Chunk],
-    first_outcome: usize,
     beam: Beam,
+    outcomes: Vec<Outcome>,
 }
 
 impl UtteranceChunks<'_> {
-    fn begin(&mut self, index: usize) -> BeamSpan<'_> {
-        let (space, chunk) = (&self.lane.space, &self.chunks[index]);
-        self.beam.begin(space, chunk);
-        BeamSpan {
-            is_whole_utterance: self.beam.trail.frames == 0 && chunk.then == Then::Finish,
-            beam: &mut self.beam,
-            space,
-            rows: chunk.rows.clone(),
-            width: space.transducer_settings().widths[usize::from(chunk.phrases.is_some())],
+    async fn search(&mut self, launches: &Launches) {
+        let (space, beam) = (&self.lane.space, &mut self.beam);
+        for chunk in self.chunks {
+            beam.begin(space, chunk);
+            let span = BeamSpan {
+                is_whole_utterance: beam.trail.frames == 0 && chunk.then == Then::Finish,
+                beam,
+                space,
+                rows: chunk.rows.clone(),
+                width: space.transducer_settings().widths[usize::from(chunk.phrases.is_some())],
+            };
+            span.search_with_rescue(launches).await;
+            let mut outcome = beam.take_outcome(space, chunk.then == Then::Finish);
+            if let Then::Peek { end_row } = chunk.then {
+                let (beam, rows) = (&mut beam.best_only(), chunk.rows.end..end_row);
+                let span = BeamSpan { beam, space, rows, width: 1, is_whole_utterance: false };
+                span.search_with_rescue(launches).await;
+                outcome.tentative = beam.take_outcome(space, false).settled;
+            }
+            self.outcomes.push(outcome);
         }
     }
 }
@@ -75,45 +88,20 @@ impl BeamSearch {
     pub fn advance(
         &mut self,
         lanes: &[SearchLane],
-        mut run_tasks: impl FnMut(&mut [Task]) -> Result<()>,
+        run_tasks: impl FnMut(&mut [Task]) -> Result<()>,
     ) -> Result<Vec<Outcome>> {
-        let (mut runs, mut outcomes) = (Vec::new(), Vec::new());
+        let (mut runs, mut outcomes, launches) = (Vec::new(), Vec::new(), Launches::default());
         for lane in lanes {
             for chunks in lane.chunks.split_inclusive(|chunk| chunk.then == Then::Finish) {
                 let beam = self.0.remove(&lane.channel).unwrap_or_default();
-                runs.push(UtteranceChunks { lane, chunks, first_outcome: outcomes.len(), beam });
-                outcomes.resize_with(outcomes.len() + chunks.len(), Outcome::default);
+                runs.push(UtteranceChunks { lane, chunks, beam, outcomes: Vec::new() });
             }
         }
-        for pass in 0..runs.iter().map(|run| run.chunks.len()).max().unwrap_or(0) {
-            let mut due = Vec::from_iter(runs.iter_mut().filter(|run| pass < run.chunks.len()));
-            search_with_rescue(
-                due.iter_mut().map(|run| run.begin(pass)).collect(),
-                &mut run_tasks,
-            )?;
-
-            let mut peeks = Vec::new();
-            for run in due {
-                let (chunk, index, space) =
-                    (&run.chunks[pass], run.first_outcome + pass, &run.lane.space);
-                outcomes[index] = run.beam.take_outcome(space, chunk.then == Then::Finish);
-                if let Then::Peek { end_row } = chunk.then {
-                    peeks.push((run.beam.best_only(), space, chunk.rows.end..end_row, index));
-                }
-            }
-            let spans = peeks.iter_mut().map(|(beam, space, rows, _)| BeamSpan {
-                beam,
-                space,
-                rows: rows.clone(),
-                width: 1,
-                is_whole_utterance: false,
-            });
-            search_with_rescue(spans.collect(), &mut run_tasks)?;
-            for (mut beam, space, _, index) in peeks {
-                outcomes[index].tentative = beam.take_outcome(space, false).settled;
-            }
+        launches.drive(runs.iter_mut().map(|run| run.search(&launches)), run_tasks)?;
+        for run in runs {
+            self.load(run.lane.channel, run.beam);
+            outcomes.extend(run.outcomes);
         }
-        runs.into_iter().for_each(|run| self.load(run.lane.channel, run.beam));
         Ok(outcomes)
     }
 }

@@ -10,8 +10,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Beam;
+use super::launches::Launches;
 use super::task::{BeamMove, NO_LABEL, Task, WINNER};
-use crate::Result;
 use crate::search::{COST_PER_NAT, Cost, Space};
 
 /// The shortest run of blanks that is probed. A shorter run holds two words at most.
@@ -31,54 +31,30 @@ pub(super) struct BeamSpan<'a> {
     pub is_whole_utterance: bool,
 }
 
-/// Advances each beam to the end of its span. `run_tasks` is the back end.
-pub(super) fn search_with_rescue(
-    mut spans: Vec<BeamSpan>,
-    mut run_tasks: impl FnMut(&mut [Task]) -> Result<()>,
-) -> Result<()> {
-    let mut is_reset = false;
-    while !spans.is_empty() {
-        let mut tasks = Vec::from_iter(spans.iter().map(|span| span.task(span.rows.clone())));
-        run_tasks(&mut tasks)?;
-
-        let (mut owners, mut probes) = (Vec::new(), Vec::new());
-        for (index, (span, task)) in spans.iter().zip(&tasks).enumerate() {
-            let gaps = span
-                .gaps(task)
-                .into_iter()
-                .filter(|gap| !(is_reset && gap.start == span.rows.start));
-            probes.extend(gaps.filter_map(|gap| task.probe(gap)));
-            owners.resize(probes.len(), index);
-        }
-        run_tasks(&mut probes)?;
-        let mut lost_from = vec![None; spans.len()];
-        for (index, probe) in owners.into_iter().zip(&probes).rev() {
-            let is_alone = spans[index].is_whole_utterance && probe.rows == spans[index].rows;
-            if probe.credit() >= NEEDED_CREDIT[usize::from(is_alone)] {
-                lost_from[index] = Some(probe.rows.start);
-            }
-        }
-
-        let (mut retries, mut heads) = (Vec::new(), Vec::new());
-        for ((span, task), lost_from) in spans.into_iter().zip(tasks).zip(lost_from) {
-            let Some(row) = lost_from else {
-                span.beam.take(task);
-                continue;
-            };
-            heads.push(span.task(span.rows.start..row));
-            retries.push(BeamSpan { rows: row..span.rows.end, is_whole_utterance: false, ..span });
-        }
-        run_tasks(&mut heads)?;
-        for (span, mut head) in retries.iter_mut().zip(heads) {
-            head.reset_to_comma();
-            span.beam.take(head);
-        }
-        (spans, is_reset) = (retries, true);
-    }
-    Ok(())
-}
-
 impl BeamSpan<'_> {
+    /// Advances the beam to the end of the span.
+    pub async fn search_with_rescue(mut self, launches: &Launches) {
+        let mut is_reset = false;
+        loop {
+            let task = launches.run(self.task(self.rows.clone())).await;
+            let is_untried = |gap: &Range<usize>| !(is_reset && gap.start == self.rows.start);
+            let gaps = self.gaps(&task).into_iter().filter(is_untried);
+            let probes = launches.run_all(gaps.filter_map(|gap| task.probe(gap)).collect()).await;
+            let has_words = |probe: &&Task| {
+                let is_alone = self.is_whole_utterance && probe.rows == self.rows;
+                probe.credit() >= NEEDED_CREDIT[usize::from(is_alone)]
+            };
+            let Some(lost_from) = probes.iter().find(has_words).map(|probe| probe.rows.start)
+            else {
+                return self.beam.take(task);
+            };
+            let mut head = launches.run(self.task(self.rows.start..lost_from)).await;
+            head.reset_to_comma();
+            self.beam.take(head);
+            (self.rows.start, self.is_whole_utterance, is_reset) = (lost_from, false, true);
+        }
+    }
+
     fn task(&self, rows: Range<usize>) -> Task {
         self.beam.task(self.space, rows, self.width)
     }
