@@ -24,7 +24,9 @@ pub(crate) use downmix::Downmix;
 pub(crate) use extensions::is_named_like_audio;
 pub(crate) use gate::{Gate, SoundSink};
 pub use pcm::{Encoding, PcmDecoder, RawFormat};
-pub(crate) use recording::{Address, FfmpegProcess, RecordingBytes, ffmpeg_version};
+pub(crate) use recording::{
+    Address, FfmpegProcess, RecordingBytes, damage_warning, ffmpeg_version,
+};
 pub use recording::{AudioFile, ReadOptions};
 pub(crate) use resample::Resampler;
 pub(crate) use samples::check;

@@ -6,7 +6,7 @@ use tracing::warn;
 use super::{Item, Transcriber};
 use crate::config::Channels;
 use crate::output::LatticeSpool;
-use crate::stream::MultiStream;
+use crate::stream::{MultiStream, is_stepped};
 use crate::{Error, Event, Result, Segment, StreamOptions};
 
 pub(crate) const NO_WORDS: &str = "no speech was found in it";
@@ -81,6 +81,10 @@ impl ItemStreams {
             self.results[channel].take(event)?;
         }
         Ok(())
+    }
+
+    pub fn is_stepped(&self) -> bool {
+        self.streams.channels().iter().any(is_stepped)
     }
 
     /// Ends the audio, without waiting for its results.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::item_streams::ItemStreams;
 use super::source::OpenSource;
 use super::{Item, Transcriber};
-use crate::capture::AudioFile;
+use crate::capture::{AudioFile, damage_warning};
 use crate::config::Channels;
 use crate::{Error, Result};
 
@@ -135,7 +135,7 @@ impl<'a> RecordingPass<'a> {
             match streams.push(channels.iter().map(|samples| &samples[part.clone()])) {
                 Ok(()) if wanted.end > packet.end => self.open.push((index, streams, damaged)),
                 pushed => {
-                    streams.warnings.extend(AudioFile::damage(self.damaged_packets - damaged));
+                    streams.warnings.extend(damage_warning(self.damaged_packets - damaged));
                     (self.emit)(index, pushed.and_then(|()| streams.close()));
                 }
             }

@@ -7,7 +7,7 @@ use super::item_streams::ItemStreams;
 use super::pass::RecordingPass;
 use super::{Item, ItemResult, Transcriber};
 use crate::engine::ReaderPool;
-use crate::{Error, Mode, Result};
+use crate::{Error, Result};
 
 /// There are more finisher threads than readers, because they mostly wait for the disk.
 const FINISHERS_PER_READER: usize = 4;
@@ -44,7 +44,6 @@ impl Transcriber<'_> {
 
         // With two readers, one slow file or command does not leave the engine idle.
         let readers = self.engine.reader_threads().max(2);
-        let is_stepped = self.mode == Mode::Live || self.engine.resources().has_grammar();
         let pool = ReaderPool::new(readers, FINISHERS_PER_READER * readers);
         let read = |(indices, size): (Vec<usize>, u64), emit: &dyn Fn(_)| {
             let mut counted = 0;
@@ -65,7 +64,7 @@ impl Transcriber<'_> {
             report(size, 0.0);
         };
         let finish = async |(index, streams): (usize, Result<ItemStreams>)| {
-            let _permit = pool.admit(is_stepped).await;
+            let _permit = pool.admit(streams.as_ref().is_ok_and(ItemStreams::is_stepped)).await;
             match async { streams?.finish(items[index]).await }.await {
                 result @ (Ok(_) | Err(Error::Input { .. })) => take(index, result),
                 Err(fatal) => Err(fatal),

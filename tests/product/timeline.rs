@@ -214,3 +214,36 @@ fn what_follows_a_damaged_spot_is_read_at_its_times_with_a_warning() {
         );
     }
 }
+
+/// A pipe is decoded packet by packet on the caller's thread.
+#[test]
+fn a_long_file_has_the_samples_of_a_pipe_although_many_threads_read_it() {
+    fn samples(file: sayso::Result<AudioFile>) -> Vec<f32> {
+        let (mut file, mut all) = (file.unwrap(), Vec::new());
+        while let Some(samples) = file.read().unwrap() {
+            all.extend_from_slice(samples);
+        }
+        all
+    }
+    let scratch = Scratch::new();
+    let mut files = Vec::new();
+    for options in [
+        "@a.wav",
+        "-ac 2 @a.flac",
+        "-ar 44100 -ac 2 -q:a 9 @a.mp3",
+        "-ar 24000 -ac 2 -b:a 8k @b.mp3",
+        "-ar 48000 -c:a mp3 @a.mkv",
+    ] {
+        let arguments = format!("-stream_loop -1 -i {HARBOUR} -t 70 {options}");
+        let Some(path) = ffmpeg(&scratch, &arguments) else { return };
+        files.push(fs::read(path).unwrap());
+    }
+    let mut damaged = files[1].clone();
+    damaged[files[1].len() / 10 * 9..][..100].fill(0);
+    files.extend([damaged, files[2..4].concat(), files[1].repeat(2)]);
+    for (index, bytes) in files.into_iter().enumerate() {
+        let from_file = samples(AudioFile::open(scratch.write("long", &bytes)));
+        let from_pipe = samples(AudioFile::from_reader("a pipe", std::io::Cursor::new(bytes)));
+        assert!(from_file.len() > 69 * RATE && from_file == from_pipe, "file {index}");
+    }
+}

@@ -1,7 +1,7 @@
 //! Reads a recording in any format, on the timeline that a player shows.
 //!
 //! ```text
-//! bytes ─► joined files ─► demuxer ─► playback ─► downmix ─► one rate
+//! bytes ─► joined files ─► demuxer ─► decoders ─► playback ─► downmix ─► one rate
 //!   └───► ffmpeg ─┘
 //! ```
 
@@ -10,12 +10,16 @@ mod adts;
 mod codecs;
 mod conform;
 mod container;
+mod decode_queue;
 mod demuxer;
 mod ffmpeg;
 mod joined;
 mod matroska;
 mod mp4;
+mod packet_decoder;
 mod playback;
+mod read_ahead;
+mod reader;
 mod signature;
 mod source_failure;
 mod timeline;
@@ -29,23 +33,23 @@ use std::path::{Path, PathBuf};
 
 use tracing::{info, warn};
 
-use super::{Downmix, RawFormat};
+use super::RawFormat;
 use crate::config::TrackChoice;
 use crate::support::whole_file::names_open_descriptor;
 use crate::{Config, Error, Result};
 pub(crate) use address::Address;
 use codecs::ReadError;
-use conform::{RateKeeper, fit_channels};
 use demuxer::Demuxer;
 use ffmpeg::{Ffmpeg, FfmpegInput};
 pub(crate) use ffmpeg::{FfmpegProcess, version as ffmpeg_version};
 use joined::JoinedFiles;
 use playback::Playback;
-use signature::FileKind;
+use read_ahead::ReadAhead;
+pub(crate) use reader::damage_warning;
+use reader::{Piece, RecordingReader};
 use source_failure::SourceFailure;
 
-/// Sound may end this much before the picture does without a warning.
-const MAX_SHORTFALL_SECONDS: f64 = 2.0;
+const READ_AHEAD_AFTER_SECONDS: u64 = 60;
 const INSTALL_FFMPEG: &str = "install the ffmpeg package";
 
 /// A recording in any supported format, which is decoded as it is read.
@@ -56,16 +60,15 @@ const INSTALL_FFMPEG: &str = "install the ffmpeg package";
 /// [`Stream::push_file`](crate::Stream::push_file).
 pub struct AudioFile {
     name: String,
-    playback: Playback,
-    ffmpeg: Option<Ffmpeg>,
     sample_rate: u32,
     channels: usize,
-    planes: Vec<Vec<f32>>,
-    downmix: Downmix,
-    rate_keeper: RateKeeper,
+    samples_read: u64,
+    /// What was read last.
+    piece: Piece,
+    /// A long file's reader moves to a thread of its own.
+    reader: Option<Box<RecordingReader>>,
+    read_ahead: Option<ReadAhead>,
     source_failure: SourceFailure,
-    /// What was wrong with it. This is `None` until it has been read to its end.
-    warnings: Option<Vec<String>>,
 }
 
 /// Where a recording's bytes come from.
@@ -144,13 +147,11 @@ impl AudioFile {
             name,
             sample_rate: playback.rate,
             channels: playback.channels(),
-            planes: Vec::new(),
-            downmix: Downmix::new(playback.rate),
-            rate_keeper: RateKeeper::new(playback.rate),
-            playback,
-            ffmpeg,
+            samples_read: 0,
+            piece: Piece::default(),
+            reader: Some(Box::new(RecordingReader::new(playback, ffmpeg))),
+            read_ahead: None,
             source_failure: SourceFailure::default(),
-            warnings: None,
         })
     }
 
@@ -181,15 +182,18 @@ impl AudioFile {
         Ok(self.read_channels(true)?.map(|mixed| &mixed[0][..]))
     }
 
-    /// Returns the next samples of each channel. If it `mixes` them, it returns only one channel.
+    /// Returns the next samples of each channel. If it `mixes` them, it returns only one channel. All the
+    /// calls for one recording must agree on that.
     pub(crate) fn read_channels(&mut self, mixes: bool) -> Result<Option<&[Vec<f32>]>> {
         let count = if mixes { 1 } else { self.channels };
-        while self.warnings.is_none() {
+        while self.piece.warnings.is_none() {
             // Once reading has begun, it is too late to turn to ffmpeg.
-            let read = self.read_planes(count).map_err(|error| explain(&self.name, error, true));
-            self.source_failure.check(&self.name).and(read)?;
-            if !self.planes[0].is_empty() {
-                return Ok(Some(&self.planes));
+            let piece = self.read_piece(count).map_err(|error| explain(&self.name, error, true));
+            self.piece = self.source_failure.check(&self.name).and(piece)?;
+            self.warnings().iter().for_each(|warning| warn!("{}: {warning}", self.name));
+            if let len @ 1.. = self.piece.planes[0].len() {
+                self.samples_read += len as u64;
+                return Ok(Some(&self.piece.planes));
             }
         }
         Ok(None)
@@ -197,78 +201,37 @@ impl AudioFile {
 
     /// Returns its ffmpeg, if that reads from something of no known length, such as a live stream.
     pub(crate) fn endless_process(&self) -> Option<FfmpegProcess> {
-        self.ffmpeg.as_ref().filter(|it| it.is_endless).map(|it| it.process.clone())
+        self.reader
+            .as_ref()?
+            .ffmpeg
+            .as_ref()
+            .filter(|it| it.is_endless)
+            .map(|it| it.process.clone())
     }
 
     pub(crate) fn is_download(&self) -> bool {
-        self.ffmpeg.as_ref().is_some_and(|ffmpeg| ffmpeg.is_download)
+        self.reader.iter().flat_map(|reader| &reader.ffmpeg).any(|ffmpeg| ffmpeg.is_download)
     }
 
     pub(crate) fn damaged_packets(&self) -> usize {
-        self.playback.damaged_packets
-    }
-
-    /// Returns the warning for so many damaged packets, if there are any.
-    pub(crate) fn damage(count: usize) -> Option<String> {
-        (count > 0).then(|| format!("{count} damaged packets were skipped"))
+        self.piece.damaged_packets
     }
 
     /// Returns what was wrong with a file that has been read to its end.
     pub(crate) fn warnings(&self) -> &[String] {
-        self.warnings.as_deref().unwrap_or_default()
+        self.piece.warnings.as_deref().unwrap_or_default()
     }
 
-    /// Fills `count` planes, which may stay empty.
-    fn read_planes(&mut self, count: usize) -> Result<(), ReadError> {
-        if !self.playback.read(&mut self.planes)? {
-            self.planes = vec![Vec::new(); count];
-            self.rate_keeper.flush(&mut self.planes);
-            return self.end();
+    fn read_piece(&mut self, count: usize) -> Result<Piece, ReadError> {
+        let is_long = self.samples_read > READ_AHEAD_AFTER_SECONDS * u64::from(self.sample_rate);
+        if let Some(reader) = self.reader.take_if(|reader| is_long && reader.has_own_file()) {
+            self.read_ahead = Some(ReadAhead::start(reader, count)?);
         }
-        if count == 1 {
-            self.downmix.mix(&mut self.planes, self.playback.centre);
+        match (&mut self.reader, &mut self.read_ahead) {
+            (Some(reader), _) => reader.read(count),
+            (None, Some(read_ahead)) => read_ahead.read(),
+            (None, None) => Err(ReadError::Other("no thread could be started to read it".into())),
         }
-        fit_channels(&mut self.planes, count);
-        self.rate_keeper.convert(&mut self.planes, self.playback.rate).map_err(ReadError::Other)
-    }
-
-    fn end(&mut self) -> Result<(), ReadError> {
-        let Playback { demuxer, timeline, damaged_packets, .. } = &self.playback;
-        let warnings = self.warnings.insert(Vec::from_iter(Self::damage(*damaged_packets)));
-        if demuxer.was_cut_short {
-            let seconds = timeline.length;
-            warnings.push(format!("it is cut short or damaged; only {seconds:.1} s could be read"));
-        }
-        if demuxer.has_skipped_damage
-            || (timeline.has_hole && matches!(demuxer.kind, FileKind::Flac | FileKind::Ogg))
-        {
-            warnings.push("it is damaged, and parts of it are missing".into());
-        }
-        if demuxer.has_unread_file {
-            warnings.push(
-                "it is several files joined, and only the first could be read; give each by itself"
-                    .into(),
-            );
-        }
-        if timeline.has_closed_hole {
-            warnings.push("its timestamps skip over a day, which later times leave out".into());
-        }
-        let failed =
-            |why| ReadError::Other(format!("ffmpeg has failed part of the way in ({why})"));
-        if let Some(error) =
-            self.ffmpeg.as_mut().map_or(Ok(None), Ffmpeg::finish).map_err(failed)?
-        {
-            warnings.push(format!("it is cut short or damaged, and some may be missing ({error})"));
-        } else if let Some(length) = self.ffmpeg.as_ref().and_then(|ffmpeg| ffmpeg.length)
-            && length > timeline.length + MAX_SHORTFALL_SECONDS
-        {
-            let end = timeline.length;
-            warnings.push(format!(
-                "its sound ends at {end:.1} s of {length:.1} s, so it may be cut short"
-            ));
-        }
-        warnings.iter().for_each(|warning| warn!("{}: {warning}", self.name));
-        Ok(())
     }
 }
 

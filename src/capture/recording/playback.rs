@@ -1,13 +1,11 @@
-//! Decodes a demuxer's packets, and gives their samples as a player plays them.
+//! Gives the samples of a demuxer's packets as a player plays them.
 
 use symphonia::core::audio::{Channels, Position};
-use symphonia::core::codecs::audio::well_known::{CODEC_ID_MP1, CODEC_ID_MP2, CODEC_ID_MP3};
-use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder};
-use symphonia::core::errors::Error as MediaError;
-use symphonia::core::packet::Packet;
 
 use super::codecs::{self, ReadError};
+use super::decode_queue::{DecodeQueue, DecodedPacket};
 use super::demuxer::Demuxer;
+use super::packet_decoder::PacketSound;
 use super::signature::FileKind;
 use super::timeline::{Played, Timeline};
 
@@ -16,7 +14,7 @@ const SILENCE_AT_ONCE: u64 = 1 << 15;
 pub(super) struct Playback {
     pub demuxer: Demuxer,
     pub timeline: Timeline,
-    decoder: Option<(AudioCodecParameters, Box<dyn AudioDecoder>)>,
+    queue: DecodeQueue,
     /// The samples of the latest packet, for each channel.
     planes: Vec<Vec<f32>>,
     pub rate: u32,
@@ -40,7 +38,8 @@ impl Playback {
 
     pub fn new(demuxer: Demuxer) -> Self {
         let (timeline, planes) = Default::default();
-        Self { demuxer, timeline, decoder: None, planes, rate: 0, centre: None, damaged_packets: 0 }
+        let queue = DecodeQueue::new(demuxer.file.is_some());
+        Self { demuxer, timeline, queue, planes, rate: 0, centre: None, damaged_packets: 0 }
     }
 
     pub fn channels(&self) -> usize {
@@ -74,50 +73,28 @@ impl Playback {
 
     /// Puts at least one sample on the timeline, unless the recording has ended.
     fn decode_packet(&mut self) -> Result<bool, ReadError> {
-        while let Some((packet, start, change)) = self.demuxer.next()? {
-            if let Some(parameters) = change.parameters {
-                let decoder = codecs::decoder(Some(&parameters))?;
-                self.decoder = Some((parameters, decoder));
-            }
-            change.edits.into_iter().for_each(|edits| self.timeline.begin_file(edits));
-            let len = match self.decode(&packet) {
-                Ok(len) => len,
-                Err(MediaError::DecodeError(_) | MediaError::IoError(_)) => {
+        while let Some(DecodedPacket { start, edits, sound }) =
+            self.queue.next(&mut self.demuxer)?
+        {
+            edits.into_iter().for_each(|edits| self.timeline.begin_file(edits));
+            match sound {
+                PacketSound::Samples(spec, planes) => {
+                    (self.rate, self.planes) = (spec.rate(), planes);
+                    self.centre = centre_of(spec.channels(), self.demuxer.kind);
+                }
+                PacketSound::Empty => continue,
+                PacketSound::Damaged => {
                     // Silence of the last packet's length keeps later times right.
                     self.damaged_packets += 1;
                     self.planes.iter_mut().for_each(|plane| plane.fill(0.0));
-                    self.planes.first().map_or(0, Vec::len)
                 }
-                Err(error) => return Err(error.into()),
-            };
-            if len > 0 {
-                self.timeline.place(start, len, self.rate);
+            }
+            if let Some(plane) = self.planes.first() {
+                self.timeline.place(start, plane.len(), self.rate);
                 return Ok(true);
             }
         }
         Ok(false)
-    }
-
-    /// Returns the number of samples that the `packet` has put in each plane.
-    fn decode(&mut self, packet: &Packet) -> Result<usize, MediaError> {
-        let (parameters, decoder) = self.decoder.as_mut().expect("a first packet has parameters");
-        if let Err(error) = decoder.decode(packet) {
-            // An MP3 decoder refuses a frame whose rate or channels are not those of its first.
-            let is_mpeg = [CODEC_ID_MP1, CODEC_ID_MP2, CODEC_ID_MP3].contains(&parameters.codec);
-            let spec = decoder.last_decoded().spec().clone();
-            let mut fresh = is_mpeg.then(|| codecs::decoder(Some(parameters)).ok()).flatten();
-            let differs = |fresh: &mut Box<dyn AudioDecoder>| {
-                fresh.decode(packet).is_ok_and(|audio| *audio.spec() != spec)
-            };
-            *decoder = fresh.take_if(differs).ok_or(error)?;
-        }
-        let audio = decoder.last_decoded();
-        if !audio.is_empty() {
-            self.rate = audio.spec().rate();
-            self.centre = centre_of(audio.spec().channels(), self.demuxer.kind);
-            audio.copy_to_vecs_planar(&mut self.planes);
-        }
-        Ok(audio.frames())
     }
 }
 

@@ -1,0 +1,50 @@
+//! Reads the rest of a long file on a thread of its own, beside the thread that gates and cuts its samples.
+
+use std::iter::Flatten;
+use std::panic::resume_unwind;
+use std::thread::{self, JoinHandle};
+
+use crossbeam_channel::{IntoIter, bounded};
+
+use super::codecs::ReadError;
+use super::reader::{Piece, RecordingReader};
+
+/// Pieces pass between the threads in parcels of about so many samples.
+const PARCEL_SAMPLES: usize = 1 << 16;
+const WAITING_PARCELS: usize = 8;
+
+/// The thread ends with the file, at its first error, or when this is dropped.
+pub(super) struct ReadAhead {
+    pieces: Flatten<IntoIter<Vec<Result<Piece, ReadError>>>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl ReadAhead {
+    /// Each piece will have `count` planes.
+    pub fn start(mut reader: Box<RecordingReader>, count: usize) -> Result<Self, ReadError> {
+        let (sender, parcels) = bounded(WAITING_PARCELS);
+        let thread = thread::Builder::new().name("sayso-reader".into()).spawn(move || {
+            let mut goes_on = true;
+            while goes_on {
+                let (mut parcel, mut samples) = (Vec::new(), 0);
+                while goes_on && samples < PARCEL_SAMPLES {
+                    let piece = reader.read(count);
+                    samples += piece.as_ref().map_or(0, |piece| count * piece.planes[0].len());
+                    goes_on = piece.as_ref().is_ok_and(|piece| piece.warnings.is_none());
+                    parcel.push(piece);
+                }
+                goes_on &= sender.send(parcel).is_ok();
+            }
+        })?;
+        Ok(Self { pieces: parcels.into_iter().flatten(), thread: Some(thread) })
+    }
+
+    pub fn read(&mut self) -> Result<Piece, ReadError> {
+        self.pieces.next().unwrap_or_else(|| {
+            if let Some(Err(panic)) = self.thread.take().map(JoinHandle::join) {
+                resume_unwind(panic);
+            }
+            Err(ReadError::Other("it cannot be read past its error".into()))
+        })
+    }
+}
