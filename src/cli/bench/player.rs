@@ -42,6 +42,8 @@ pub(super) struct Track {
 #[derive(Default)]
 pub(super) struct Measurements {
     pub word_delays: Vec<(Instant, f64)>,
+    /// The same delays, if a word counts as shown whatever its case and punctuation.
+    pub bare_word_delays: Vec<f64>,
     pub step_delays: Vec<f64>,
     pub final_delays: Vec<f64>,
     pub audio_seconds: f64,
@@ -186,13 +188,17 @@ impl Track {
         measurements: &mut Measurements,
     ) {
         for (index, word) in segment.words.iter().enumerate() {
-            let has_word = |(_, partial): &&(f64, Partial)| {
-                let near = partial.text.split(' ').take(index + WORD_SHIFT_LIMIT + 1);
-                partial.end > word.start
-                    && near.skip(index.saturating_sub(WORD_SHIFT_LIMIT)).any(|own| own == word.word)
+            let delay = |form: fn(&str) -> String| {
+                let wanted = form(&word.word);
+                let has_word = |(_, partial): &&(f64, Partial)| {
+                    let near = partial.text.split(' ').take(index + WORD_SHIFT_LIMIT + 1);
+                    let mut near = near.skip(index.saturating_sub(WORD_SHIFT_LIMIT));
+                    partial.end > word.start && near.any(|own| form(own) == wanted)
+                };
+                partials.iter().find(has_word).map_or(now, |shown| shown.0) - word.end
             };
-            let appeared = partials.iter().find(has_word).map_or(now, |shown| shown.0);
-            measurements.word_delays.push((Instant::now(), appeared - word.end));
+            measurements.word_delays.push((Instant::now(), delay(str::to_owned)));
+            measurements.bare_word_delays.push(delay(bare));
         }
         // A final that cuts long speech comes before any endpoint, and so has no delay to record.
         let endpoint = self.endpoints.iter().find(|&&time| time >= segment.end);
@@ -205,4 +211,8 @@ impl Track {
         }
         partials.retain(|(_, partial)| !partial.text.is_empty());
     }
+}
+
+fn bare(word: &str) -> String {
+    word.trim_matches(|letter: char| !letter.is_alphanumeric()).to_lowercase()
 }

@@ -66,6 +66,8 @@ struct LoadReport {
     word_delay: Option<Percentiles>,
     /// The word delay in the last third of the run, where a growing backlog shows.
     late_word_delay: Option<Percentiles>,
+    /// The word delay, if a word counts as shown whatever its case and punctuation.
+    bare_word_delay: Option<Percentiles>,
     /// The delay from the end of the endpoint silence to the final.
     final_delay: Option<Percentiles>,
     wer: Option<f64>,
@@ -139,6 +141,7 @@ async fn play(tracks: Vec<Track>, request: Request, arguments: &StreamsArguments
     let (mut total, mut failures) = (Measurements::default(), BTreeMap::new());
     for (measurements, reasons) in speakers.join_all().await {
         total.word_delays.extend(measurements.word_delays);
+        total.bare_word_delays.extend(measurements.bare_word_delays);
         total.step_delays.extend(measurements.step_delays);
         total.final_delays.extend(measurements.final_delays);
         total.audio_seconds += measurements.audio_seconds;
@@ -158,6 +161,7 @@ async fn play(tracks: Vec<Track>, request: Request, arguments: &StreamsArguments
         step_delay: Percentiles::of(total.step_delays),
         word_delay: Percentiles::of(words_from(start).collect()),
         late_word_delay: Percentiles::of(words_from(start + length * 2 / 3).collect()),
+        bare_word_delay: Percentiles::of(total.bare_word_delays),
         final_delay: Percentiles::of(total.final_delays),
         wer: (errors.words > 0).then(|| errors.rate()),
         scored_clips,
@@ -193,10 +197,11 @@ impl Display for LoadReport {
             ("a step, after its audio", &self.step_delay),
             ("a word, after its end", &self.word_delay),
             ("  in the last third", &self.late_word_delay),
+            ("  in any case or punctuation", &self.bare_word_delay),
             ("a final, after the silence", &self.final_delay),
         ] {
             if let Some(delay) = delay {
-                writeln!(f, "{name:27} {delay}")?;
+                writeln!(f, "{name:28} {delay}")?;
             }
         }
         if self.wer.is_some() {
