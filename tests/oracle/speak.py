@@ -1,4 +1,4 @@
-"""Speak the project's own sentences with a Piper voice, to make the sample and the test clips.
+"""Speak the project's own sentences with a Piper voice, to make the samples and the test clips.
 
 The voices are trained on LJ Speech and on LibriVox readings, which are in the public domain. Piper
 samples noise, so each run gives slightly different audio. For that reason only the clips that are
@@ -16,6 +16,7 @@ from huggingface_hub import hf_hub_download
 from piper import PiperVoice
 
 ROOT = Path(__file__).parents[2]
+RATE = 16000
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 # He speaks the clips in the folder `john`.
 JOHN = "en/en_US/john/medium/en_US-john-medium.onnx"
@@ -77,22 +78,39 @@ CLIPS = {
         "Zebras usually graze nearby, watching the bushes for any sign of danger."
     ),
 }
+# The two voices take turns, and he speaks second.
+DIALOGUES = {
+    "samples/committee.flac": [
+        "The new roof will cost twelve thousand five hundred dollars, "
+        "which is fifteen percent more than we planned.",
+        "Then we should ask the builder again. He could come on Monday at nine thirty.",
+        "I will call him this afternoon, and send everybody his answer.",
+        "Good. The next item is the garden, where we still need about forty plants.",
+    ],
+}
+
+
+def speak(name: str, text: str) -> list[float]:
+    hf_hub_download("rhasspy/piper-voices", name + ".json")
+    voice = PiperVoice.load(hf_hub_download("rhasspy/piper-voices", name))
+    spoken = io.BytesIO()
+    with wave.open(spoken, "wb") as writer:
+        voice.synthesize_wav(text, writer)
+    spoken.seek(0)
+    return list(0.7 * librosa.load(spoken, sr=RATE)[0])
 
 
 def main() -> None:
-    missing = {ROOT / path: text for path, text in CLIPS.items() if not (ROOT / path).exists()}
-    for path, text in missing.items():
-        name = JOHN if path.parent.name == "john" else VOICE
-        hf_hub_download("rhasspy/piper-voices", name + ".json")
-        voice = PiperVoice.load(hf_hub_download("rhasspy/piper-voices", name))
-        spoken = io.BytesIO()
-        with wave.open(spoken, "wb") as writer:
-            voice.synthesize_wav(text, writer)
-        spoken.seek(0)
-        samples, _ = librosa.load(spoken, sr=16000)
+    for name, turns in ({name: [text] for name, text in CLIPS.items()} | DIALOGUES).items():
+        path, samples = ROOT / name, list[float]()
+        if path.exists():
+            continue
+        for index, text in enumerate(turns):
+            samples += [0.0] * (RATE // 2 if index else 0)
+            samples += speak(JOHN if index % 2 or path.parent.name == "john" else VOICE, text)
         path.parent.mkdir(parents=True, exist_ok=True)
-        soundfile.write(path, 0.7 * samples, 16000, subtype="PCM_16")
-        print(f"{path.relative_to(ROOT)}: {len(samples) / 16000:.1f} s")
+        soundfile.write(path, samples, RATE, subtype="PCM_16")
+        print(f"{name}: {len(samples) / RATE:.1f} s")
 
 
 if __name__ == "__main__":
