@@ -17,6 +17,21 @@ constexpr u32 WHOLE_WARP = 0xffffffffu;
 
 INLINE float minus_infinity() { return __int_as_float(0xff800000); }
 
+// If the next kernel is launched to start early, it may do so once every block has called this.
+INLINE void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// Waits until the kernel before has ended. What that wrote must not be read with `__ldg`, which the
+// compiler may move above this call.
+INLINE void wait_for_kernel_before() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 INLINE u32 pack_bf16(float low, float high) {
   u32 pair;
   asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));

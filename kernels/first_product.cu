@@ -76,10 +76,19 @@ INLINE void copy_half(float4* to, const float* from, u32 barrier) {
       : "memory");
 }
 
+INLINE void copy_inputs(const FirstProductLaunch& launch, Ring& ring, u32 stage, u32 row, u32 at) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3}], [%4];" ::"r"(shared_address(ring.inputs[stage])),
+      "l"(&launch.inputs), "r"(at), "r"(row), "r"(shared_address(&ring.full[stage]))
+      : "memory");
+}
+
 INLINE void fetch(const FirstProductLaunch& launch, Ring& ring) {
   static_assert(CLUSTER == 2);
-  constexpr u32 HALF = TILE_OUTPUTS / 2;
+  constexpr u32 HALF = TILE_OUTPUTS / 2, EARLY_STEPS = STAGES < DEPTH_STEPS ? STAGES : DEPTH_STEPS;
   const u32 own_half = blockIdx.x % CLUSTER;
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&launch.inputs));
   u32 step = 0;
   each_tile(launch, [&](u32 row, u32 output) {
     // Returns the layer's output at which a half of the tile begins.
@@ -99,17 +108,20 @@ INLINE void fetch(const FirstProductLaunch& launch, Ring& ring) {
         copy_half(constants.biases + half * HALF / 4, launch.bias + start_of(half), full);
       }
       asm volatile(
-          "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes "
-          "[%0], [%1, {%2, %3}], [%4];" ::"r"(shared_address(ring.inputs[stage])),
-          "l"(&launch.inputs), "r"(at), "r"(row), "r"(full)
-          : "memory");
-      asm volatile(
           "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
           ".multicast::cluster [%0], [%1, {%2, 0, 0, 0, %3}], [%4], %5;" ::"r"(
               shared_address(&ring.weights[stage][own_half * HALF * TILE_DEPTH])),
           "l"(&launch.weights), "r"(at), "r"(start_of(own_half) / 32), "r"(full),
           "h"(u16((1 << CLUSTER) - 1))
           : "memory");
+      if (step >= EARLY_STEPS) {
+        copy_inputs(launch, ring, stage, row, at);
+      } else if (step == EARLY_STEPS - 1) {
+        // The first weights are on their way while the norm is still writing the inputs.
+        wait_for_kernel_before();
+#pragma unroll 1
+        for (u32 i = 0; i < EARLY_STEPS; ++i) copy_inputs(launch, ring, i, row, i * TILE_DEPTH);
+      }
     }
   });
 }
@@ -221,11 +233,12 @@ INLINE void compute(const FirstProductLaunch& launch, Ring& ring) {
     return ring.constants[(tile - 1) % CONSTANT_SLOTS];
   };
   u32 step = 0;
+  wait_for_kernel_before();
   each_tile(launch, [&](u32 row, u32 output) {
     const u32 tile = step / DEPTH_STEPS;
     row += 16 * warp + lane / 4;
-    const float input_steps[2] = {__ldg(launch.input_steps + min(row, launch.rows - 1)),
-                                  __ldg(launch.input_steps + min(row + 8, launch.rows - 1))};
+    const float input_steps[2] = {__ldcg(launch.input_steps + min(row, launch.rows - 1)),
+                                  __ldcg(launch.input_steps + min(row + 8, launch.rows - 1))};
 #pragma unroll
     for (u32 at = 0; at < DEPTH_STEPS; ++at, ++step) {
       const u32 stage = step % STAGES;

@@ -25,6 +25,8 @@ normalise(u32 rows, uint2* __restrict__ frames, const float4* closing_gain,
           const float4* closing_bias, const float4* next_gain, const float4* next_bias,
           float fp8_gain, float* steps, void* __restrict__ out, u8* const* slots, u32 layer,
           const bf16* saved, SavedRows saved_rows) {
+  let_next_kernel_start();
+  wait_for_kernel_before();
   const u64 index = blockIdx.x * ROWS_PER_BLOCK + threadIdx.x / WARP, first = index * Row::QUADS;
   if (index >= rows) return;
   u8* const slot = slots ? slots[index] : nullptr;

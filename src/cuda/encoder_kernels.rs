@@ -2,12 +2,12 @@
 
 use half::bf16;
 
-use super::Ptr;
 use super::compile::{Module, Program};
 use super::launch::{FLAT_THREADS, Kernel, ROWS_PER_BLOCK, kernel_arguments};
 use super::memory::Fp8;
 use super::state::{ConvertKeys, KEY_BLOCK, key_row_bytes};
 use super::tables::{DeviceEncoderLane, DeviceWindow, Part, QUERY_TILE};
+use super::{Gpu, Ptr};
 use crate::Result;
 use crate::features::{DEVIATION_GUARD, FFT_LEN, LOG_GUARD, PAST_HOPS};
 use crate::model::{Dimensions, NORM_EPSILON, PANEL_WIDTH};
@@ -193,13 +193,15 @@ pub(super) fn program(size: &Dimensions) -> Program {
 }
 
 impl EncoderKernels {
-    pub fn new(module: &Module, size: &Dimensions) -> Result<Self> {
+    pub fn new(gpu: &Gpu, module: &Module, size: &Dimensions) -> Result<Self> {
+        // SAFETY: it waits before it does anything else.
+        let normalise = unsafe { module.kernel("normalise")?.starting_early(gpu) };
         Ok(Self {
             log_mel: module.kernel("log_mel")?,
             normalise_features: module.kernel("normalise_features")?,
             subsample_twice: module.kernel("subsample_twice")?,
             subsample_last: module.kernel("subsample_last")?,
-            normalise: module.kernel("normalise")?,
+            normalise,
             silu: module.kernel("silu")?,
             attend: module.kernel("attend")?.with_shared_bytes(attention_shared_bytes(size))?,
             shift_positions: module.kernel("shift_positions")?,

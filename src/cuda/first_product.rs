@@ -107,7 +107,9 @@ impl FirstProduct {
         }
         let load = |tile| -> Result<_> {
             let kernel = program(tile, size.width).load(gpu)?.kernel("first_product")?;
-            Ok((tile, kernel.with_shared_bytes(tile.ring_bytes(size.width))?))
+            let kernel = kernel.with_shared_bytes(tile.ring_bytes(size.width))?;
+            // SAFETY: it touches only the layer's weights until it has waited.
+            Ok((tile, unsafe { kernel.starting_early(gpu) }))
         };
         let clusters = gpu.multiprocessors()? / CLUSTER;
         Ok(Some(Self { kernels: [load(WIDE)?, load(NARROW)?], clusters }))

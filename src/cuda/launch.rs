@@ -14,7 +14,9 @@ use std::marker::PhantomData;
 use cudarc::driver::CudaFunction;
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 
+use super::Gpu;
 use super::error::OrDevice;
+use super::libraries::driver_version;
 use crate::Result;
 
 pub(crate) const WARP: usize = 32;
@@ -50,18 +52,29 @@ impl Geometry {
 /// A loaded kernel whose arguments are an `A`.
 pub(crate) struct Kernel<A> {
     pub(super) function: CudaFunction,
+    pub(super) starts_early: bool,
+
     arguments: PhantomData<fn(A)>,
 }
 
 impl<A> Clone for Kernel<A> {
     fn clone(&self) -> Self {
-        Self::new(self.function.clone())
+        Self { function: self.function.clone(), ..*self }
     }
 }
 
 impl<A> Kernel<A> {
     pub(super) fn new(function: CudaFunction) -> Self {
-        Self { function, arguments: PhantomData }
+        Self { function, starts_early: false, arguments: PhantomData }
+    }
+
+    /// Lets it start while the kernel before it still runs, which CUDA calls a programmatic dependent
+    /// launch. That is done only on Hopper, and with a driver that can capture it in a graph.
+    ///
+    /// # Safety
+    /// The kernel must call `wait_for_kernel_before` before it uses memory that the other one may use.
+    pub(super) unsafe fn starting_early(self, gpu: &Gpu) -> Self {
+        Self { starts_early: gpu.is_hopper() && driver_version() >= (12, 3), ..self }
     }
 
     /// Lets its launches ask for this much dynamic shared memory.

@@ -2,6 +2,7 @@
 //! stream elsewhere in the crate is a stream of audio.
 
 use std::ffi::c_void;
+use std::ptr::null_mut;
 use std::sync::Arc;
 
 use bytemuck::{NoUninit, Pod, cast_slice};
@@ -200,19 +201,28 @@ impl Queue {
             return Ok(());
         }
         self.stream.context().bind_to_thread().or_device()?;
-        let (grid, block) = ((x as u32, y as u32, z as u32), (threads as u32, 1, 1));
+        let mut early_start = sys::CUlaunchAttribute {
+            id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: [0; 4],
+            value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+        };
+        let config = sys::CUlaunchConfig {
+            gridDimX: x as u32,
+            gridDimY: y as u32,
+            gridDimZ: z as u32,
+            blockDimX: threads as u32,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: shared_bytes as u32,
+            hStream: self.raw(),
+            attrs: &raw mut early_start,
+            numAttrs: kernel.starts_early.into(),
+        };
+        let (function, mut addresses) = (kernel.function.cu_function(), arguments.addresses());
         // SAFETY: the arguments have the types that the kernel declares, the driver only reads
         // them, and the caller guarantees the memory that they point to.
-        unsafe {
-            result::launch_kernel(
-                kernel.function.cu_function(),
-                grid,
-                block,
-                shared_bytes as u32,
-                self.raw(),
-                &mut arguments.addresses(),
-            )
-        }
-        .or_device()
+        unsafe { sys::cuLaunchKernelEx(&config, function, addresses.as_mut_ptr(), null_mut()) }
+            .result()
+            .or_device()
     }
 }

@@ -12,7 +12,7 @@ use super::compile::Program;
 use super::error::OrDevice;
 use super::launch::{Kernel, device_struct};
 use super::scores::DeviceScores;
-use super::spaces::{DevicePhrases, DeviceSpace, Resident};
+use super::spaces::{DevicePhrases, DeviceSpace, Resident, SharedSpaces};
 use super::staging::Staging;
 use super::{Buffer, Geometry, Gpu, Ptr, Queue};
 use crate::Result;
@@ -105,7 +105,7 @@ pub(crate) struct CudaSearch {
     queue: Queue,
     /// One kernel for each block size in [`THREADS`].
     kernels: [Kernel<SearchLaunch>; 2],
-    spaces: Resident<Space>,
+    spaces: SharedSpaces,
     phrases: Resident<PhraseTrie>,
     multiprocessors: usize,
     most_workspace_bytes: usize,
@@ -156,7 +156,7 @@ impl CudaSearch {
         Ok(Self {
             queue: Queue::urgent(gpu)?,
             kernels: [narrow?, wide?],
-            spaces: Resident::default(),
+            spaces: SharedSpaces::default(),
             phrases: Resident::default(),
             multiprocessors: gpu.multiprocessors()?,
             most_workspace_bytes: gpu.memory()?.1 / WORKSPACE_SHARE,
@@ -165,6 +165,11 @@ impl CudaSearch {
             channels: FxHashMap::default(),
             spare_states: FxHashMap::default(),
         })
+    }
+
+    /// Makes another search with a queue of its own, which shares this one's graphs and language models.
+    pub fn sibling(&self, gpu: &Gpu) -> Result<Self> {
+        Ok(Self { spaces: self.spaces.clone(), ..Self::new(gpu)? })
     }
 
     /// Returns the queue on which the scores for this search must be computed.
@@ -180,12 +185,12 @@ impl CudaSearch {
         else {
             return Ok(Vec::new());
         };
-        self.spaces.evict();
+        let spaces = self.spaces.ptrs(&self.queue, lanes.iter().map(|lane| &lane.space))?;
         self.phrases.evict();
         let (mut device_lanes, mut chunks, mut states) = (Vec::new(), Vec::new(), Vec::new());
-        for lane in lanes.iter().filter(|lane| !lane.chunks.is_empty()) {
+        for (lane, space) in lanes.iter().zip(spaces).filter(|(lane, _)| !lane.chunks.is_empty()) {
             let (old, new) = (self.channels.remove(&lane.channel), self.state_after(lane)?);
-            let space = self.spaces.ptr(&self.queue, &lane.space)?;
+
             let [mut from, to] =
                 [&old, &new].map(|it| it.as_ref().map_or(Ptr::NULL, |saved| saved.state.ptr()));
             let mut before = old.as_ref().and_then(|saved| saved.phrases.as_ref());

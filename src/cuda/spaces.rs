@@ -2,7 +2,7 @@
 //! `kernels/words.cuh`.
 
 use std::collections::hash_map::Entry;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice};
 use rustc_hash::FxHashMap;
@@ -59,6 +59,29 @@ impl<T: ToDevice> Resident<T> {
 
     pub fn evict(&mut self) {
         self.0.retain(|_, copy| copy.original.strong_count() > 0);
+    }
+}
+
+/// Copies that several queues use. A graph may take gigabytes, so searches that run side by side share it.
+#[derive(Clone, Default)]
+pub(super) struct SharedSpaces(Arc<Mutex<Resident<Space>>>);
+
+impl SharedSpaces {
+    /// Returns the address of each of the `spaces`, and frees the copies that nobody uses any more.
+    pub fn ptrs<'a>(
+        &self,
+        queue: &Queue,
+        spaces: impl Iterator<Item = &'a Arc<Space>>,
+    ) -> Result<Vec<Ptr<DeviceSpace>>> {
+        let mut resident = self.0.lock().expect("no holder panics");
+        resident.evict();
+        let known = resident.0.len();
+        let ptrs = spaces.map(|space| resident.ptr(queue, space)).collect();
+        if resident.0.len() > known {
+            // Other queues do not wait for this one's uploads.
+            queue.synchronize()?;
+        }
+        ptrs
     }
 }
 

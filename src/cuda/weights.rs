@@ -58,7 +58,7 @@ impl CudaWeights {
             network,
             transducer: transducer.transpose()?,
             mel: MelTables::new(queue, size.mel_bins)?,
-            kernels: EncoderKernels::new(&module, &size)?,
+            kernels: EncoderKernels::new(gpu, &module, &size)?,
             first_product,
             bytes: uploader.bytes.get(),
         };

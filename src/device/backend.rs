@@ -19,8 +19,9 @@ pub(crate) trait Backend: Send + Sync {
     /// How many live streams of the model there is memory for, beside all the models now loaded.
     fn max_streams(&self, model: &ModelSpec) -> usize;
 
-    /// Makes a CTC decoder for stored scores, and says in words what computes it.
-    fn stored_stages(&self) -> Result<(Box<dyn StoredStages>, String)>;
+    /// Makes as many CTC decoders for stored scores as can usefully run side by side, and says in words
+    /// what computes them.
+    fn stored_stages(&self) -> Result<(Vec<Box<dyn StoredStages>>, String)>;
 }
 
 /// The facts about a device that its users plan their work by.

@@ -124,9 +124,10 @@ impl Backend for CpuBackend {
         self.threads * STREAMS_PER_THREAD
     }
 
-    fn stored_stages(&self) -> Result<(Box<dyn StoredStages>, String)> {
+    fn stored_stages(&self) -> Result<(Vec<Box<dyn StoredStages>>, String)> {
         let keep = |values, width| Ok(HostRows { values, width, voices: Vec::new() });
-        Ok((Box::new(ScoreDecoder::new(CpuCtcDecoder::default(), keep)), "cpu (1 thread)".into()))
+        let decoder = ScoreDecoder::new(CpuCtcDecoder::default(), keep);
+        Ok((vec![Box::new(decoder)], "cpu (1 thread)".into()))
     }
 }
 

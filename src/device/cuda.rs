@@ -39,12 +39,19 @@ const BYTES_PER_FRAME: usize = 100_000;
 /// The search's two states for a channel, and its phrases.
 const SEARCH_BYTES_PER_CHANNEL: usize = 1 << 20;
 /// One thread cannot put words together as fast as a GPU finds them.
-const MAX_WRITER_THREADS: usize = 8;
+const MAX_WRITER_THREADS: usize = 12;
+/// A launch lasts as long as its hardest utterance, and the host then works on its results. Other
+/// searches of stored scores use the GPU meanwhile.
+const STORED_SEARCHES: usize = 4;
+/// Each of those searches then has two lanes for every block that can run at once.
+const STORED_LANES_PER_SM: usize = 16 * STORED_SEARCHES;
 
 pub(super) struct CudaBackend {
     gpu: Gpu,
     /// The host's. Counting them reads several files, which is too slow to do for each packet.
     cores: usize,
+    multiprocessors: usize,
+
     budget: Mutex<MemoryBudget>,
 }
 
@@ -68,7 +75,7 @@ impl CudaBackend {
         let budget =
             MemoryBudget { free_bytes: gpu.memory()?.0, weights: Vec::new(), batch_frames: 0 };
         let cores = available_parallelism().map_or(1, usize::from);
-        Ok(Self { gpu, cores, budget: Mutex::new(budget) })
+        Ok(Self { multiprocessors: gpu.multiprocessors()?, gpu, cores, budget: Mutex::new(budget) })
     }
 
     fn budget(&self) -> MutexGuard<'_, MemoryBudget> {
@@ -126,7 +133,7 @@ impl Backend for CudaBackend {
             rehearsed_frames: 20_000,
             reader_threads: self.cores,
             has_own_memory: true,
-            stored_lanes: 4000,
+            stored_lanes: STORED_LANES_PER_SM * self.multiprocessors,
             writer_threads: self.cores.min(MAX_WRITER_THREADS),
         }
     }
@@ -162,11 +169,17 @@ impl Backend for CudaBackend {
         (self.budget().left_for_channels() / channel_bytes).max(1)
     }
 
-    fn stored_stages(&self) -> Result<(Box<dyn StoredStages>, String)> {
-        let queue = Queue::new(&self.gpu)?;
-        let upload = move |values: Vec<f32>, labels| Logits::upload(&queue, &values, labels);
-        let decoder = ScoreDecoder::new(CudaCtcDecoder::new(&self.gpu)?, upload);
-        Ok((Box::new(decoder), format!("cuda ({})", self.gpu.name)))
+    fn stored_stages(&self) -> Result<(Vec<Box<dyn StoredStages>>, String)> {
+        let (gpu, first) = (&self.gpu, CudaSearch::new(&self.gpu)?);
+        let make = |_| -> Result<Box<dyn StoredStages>> {
+            let queue = Queue::new(gpu)?;
+            let upload = move |values: Vec<f32>, labels| Logits::upload(&queue, &values, labels);
+            let decoder =
+                CudaCtcDecoder { shortlister: Shortlister::new(gpu)?, search: first.sibling(gpu)? };
+            Ok(Box::new(ScoreDecoder::new(decoder, upload)))
+        };
+        let decoders = (0..STORED_SEARCHES).map(make).collect::<Result<_>>()?;
+        Ok((decoders, format!("cuda ({})", gpu.name)))
     }
 }
 

@@ -80,3 +80,30 @@ impl CtcDecoder {
         Ok(transcripts)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Device;
+    use crate::testing::skip;
+
+    #[test]
+    fn searches_that_run_side_by_side_on_a_gpu_give_each_utterance_its_own_text() {
+        let labels = Labels::new(&["<blank>", "a", "b", "c"], None).unwrap();
+        let config = Config { device: Device::Cuda(0), ..Config::default() };
+        let mut decoder = match CtcDecoder::new(&config, &labels, 20) {
+            Ok(decoder) => decoder,
+            Err(why) => return skip("GPU", &why),
+        };
+        let rng = &mut fastrand::Rng::with_seed(0);
+        let text = |_| String::from_iter((0..rng.usize(1..12)).map(|_| rng.char('a'..='c')));
+        let texts = Vec::from_iter((0..decoder.decoder.lanes() + 100).map(text));
+        // Each letter has one frame, and a blank after it.
+        let frame = |best: u8| (0..4).map(move |label| if label == best { 20.0 } else { 0.0 });
+        let scores = |text: &String| {
+            text.bytes().flat_map(|letter| [letter - b'a' + 1, 0]).flat_map(frame).collect()
+        };
+        let decoded = decoder.decode(texts.iter().map(scores).collect(), None).unwrap();
+        assert!(decoded.iter().map(Transcript::text).eq(texts));
+    }
+}

@@ -1,28 +1,32 @@
-//! Runs many stored utterances through one search, and writes their hypotheses on other threads.
+//! Runs many stored utterances through the search, and writes their hypotheses on other threads.
 
 use std::panic::resume_unwind;
 use std::sync::Arc;
-use std::thread;
+use std::thread::{self, ScopedJoinHandle};
 
-use crossbeam_channel::{Receiver, bounded};
+use crossbeam_channel::{Receiver, Sender, bounded};
 use rustc_hash::FxHashMap;
 
 use super::StoredScores;
 use crate::device::Runtime;
 use crate::hypothesis::{HypothesisWriter, Step, WriterOptions};
 use crate::model::Vocabulary;
-use crate::pipeline::{StoredBatch, StoredStages};
+use crate::pipeline::{Pipeline, StoredBatch, StoredStages};
 use crate::resources::{Phrases, Resources};
 use crate::search::{Chunk, Outcome, SearchLane, Then};
 use crate::support::units::{ChannelId, SAMPLE_RATE, seconds};
 use crate::{Config, Error, Event, Mode, Priority, Result, Segment, Transcript};
+
+/// Outcomes, each with the index of its utterance and its step.
+type Searched<'a> = Vec<(usize, &'a Step, Outcome)>;
 
 pub(crate) struct StoredDecoder {
     resources: Arc<Resources>,
     options: WriterOptions,
     /// The number of frames in one step. Without partials, an utterance is one step.
     chunk_frames: usize,
-    stages: Box<dyn StoredStages>,
+    /// These run side by side, each on a decoder actor of its own.
+    searches: Vec<(Box<dyn StoredStages>, Arc<Pipeline>)>,
     device: String,
     runtime: Arc<Runtime>,
 }
@@ -36,7 +40,8 @@ pub(crate) struct StoredUtterance<'a> {
 /// The batches of some utterances, with their scores on the device. It can be run many times.
 pub(crate) struct StoredPlan<'a> {
     utterances: &'a [StoredUtterance<'a>],
-    batches: Vec<PlannedStep>,
+    /// The batches of each search that is used.
+    shares: Vec<Vec<PlannedStep>>,
 }
 
 struct PlannedStep {
@@ -51,7 +56,13 @@ impl StoredDecoder {
         let (stages, device) = runtime.backend().stored_stages()?;
         let chunk_frames =
             if options.writes_partials { config.live_window.chunk_frames } else { usize::MAX };
-        Ok(Self { resources, options, chunk_frames, stages, device, runtime })
+        let pipeline = |index| match index {
+            0 => runtime.pipeline(Priority::Normal),
+            _ => Pipeline::start(Priority::Normal, 0, 0).map(Arc::new),
+        };
+        let searches = stages.into_iter().enumerate().map(|(at, own)| Ok((own, pipeline(at)?)));
+        let searches = searches.collect::<Result<_>>()?;
+        Ok(Self { resources, options, chunk_frames, searches, device, runtime })
     }
 
     /// For a model that has this `vocabulary`, and frames of `frame_ms`.
@@ -90,32 +101,54 @@ impl StoredDecoder {
         seconds(scores.frames() as u64 * self.options.samples_per_frame)
     }
 
-    /// Divides the utterances into batches. The longest go first, and the next takes over a lane as
-    /// soon as it is free.
+    /// Divides the utterances among the searches, and into batches that have so many `lanes` together.
     pub fn plan<'a>(
         &self,
         utterances: &'a [StoredUtterance<'a>],
         lanes: usize,
     ) -> Result<StoredPlan<'a>> {
-        let mut waiting: Vec<usize> = (0..utterances.len()).collect();
-        waiting.sort_by_key(|&index| utterances[index].scores.frames());
+        let frames = |index: &usize| utterances[*index].scores.frames();
+        let mut order = Vec::from_iter(0..utterances.len());
+        order.sort_by_key(frames);
+        // A search with few lanes is less efficient, so each is filled before another is used.
+        let count = (self.searches.len() * lanes / self.lanes()).clamp(1, self.searches.len());
+        // Each search gets utterances of like length, and an equal part of all the frames.
+        let (all, mut before) = (order.iter().map(frames).sum::<usize>() + 1, 0);
+        let mut waiting = vec![Vec::new(); count];
+        for index in order {
+            waiting[before * count / all].push(index);
+            before += frames(&index);
+        }
+        let share = |((stages, _), waiting): (&(Box<dyn StoredStages>, _), _)| {
+            self.batches(&**stages, utterances, waiting, lanes.div_ceil(count))
+        };
+        let shares = self.searches.iter().zip(waiting).map(share).collect::<Result<_>>()?;
+        Ok(StoredPlan { utterances, shares })
+    }
+
+    /// The last of the `waiting` utterances go first, and the next takes over a lane as soon as it is free.
+    fn batches(
+        &self,
+        stages: &dyn StoredStages,
+        utterances: &[StoredUtterance],
+        mut waiting: Vec<usize>,
+        lanes: usize,
+    ) -> Result<Vec<PlannedStep>> {
         let (mut running, mut batches) = (Vec::new(), Vec::new());
         while !(waiting.is_empty() && running.is_empty()) {
-            running.extend(
-                std::iter::from_fn(|| waiting.pop())
-                    .take(lanes - running.len())
-                    .map(|index| (index, 0)),
-            );
-            batches.push(self.batch(utterances, &mut running)?);
+            let next = std::iter::from_fn(|| waiting.pop()).take(lanes - running.len());
+            running.extend(next.map(|index| (index, 0)));
+            batches.push(self.batch(stages, utterances, &mut running)?);
             running.retain(|&(index, frame)| frame < utterances[index].scores.frames());
         }
-        Ok(StoredPlan { utterances, batches })
+        Ok(batches)
     }
 
     /// Makes a batch from the next chunk of each entry of `running`, which holds an utterance's
     /// index and its next frame.
     fn batch(
         &self,
+        stages: &dyn StoredStages,
         utterances: &[StoredUtterance],
         running: &mut [(usize, usize)],
     ) -> Result<PlannedStep> {
@@ -160,7 +193,7 @@ impl StoredDecoder {
                 },
             ));
         }
-        Ok(PlannedStep { lanes: steps, batch: self.stages.prepare(lanes, values, labels)? })
+        Ok(PlannedStep { lanes: steps, batch: stages.prepare(lanes, values, labels)? })
     }
 
     /// Returns each utterance's transcript.
@@ -170,38 +203,48 @@ impl StoredDecoder {
             segments: Vec::new(),
         };
         let mut transcripts: Vec<Transcript> = plan.utterances.iter().map(transcript).collect();
-        let (resources, options) = (&self.resources, &self.options);
-        let pipeline = self.runtime.pipeline(Priority::Normal)?;
-        let count = self.runtime.backend().traits().writer_threads;
+        let writers = self.runtime.backend().traits().writer_threads.div_ceil(plan.shares.len());
+        let (resources, options) = (&self.resources, self.options);
         thread::scope(|scope| {
-            let start = |_| {
-                let (sender, searched) = bounded(2);
-                (sender, scope.spawn(|| write(plan, resources, *options, searched)))
-            };
-            let (senders, writers): (Vec<_>, Vec<_>) = (0..count).map(start).unzip();
-            // Each step is started before the outcomes of the one before are shared out.
-            let mut started =
-                plan.batches.iter().map(|step| (step, step.batch.start(&pipeline))).peekable();
-            while let Some((planned, outcomes)) = started.next() {
-                started.peek();
-                let outcomes = outcomes.recv().expect("the decoder answers every batch")?;
-                let mut shares =
-                    Vec::from_iter((0..count).map(|_| Vec::with_capacity(outcomes.len())));
-                for ((index, step), outcome) in planned.lanes.iter().zip(outcomes) {
-                    shares[index % count].push((*index, step, outcome));
-                }
-                // If a writer has panicked, joining it passes that on.
-                senders.iter().zip(shares).for_each(|(sender, share)| drop(sender.send(share)));
+            let (mut drivers, mut finals) = (Vec::new(), Vec::new());
+            for (batches, (_, pipeline)) in plan.shares.iter().zip(&self.searches) {
+                let (senders, searched): (Vec<_>, Vec<_>) =
+                    (0..writers).map(|_| bounded(2)).unzip();
+                let start = |own| scope.spawn(move || write(plan, resources, options, own));
+                finals.extend(searched.into_iter().map(start));
+                drivers.push(scope.spawn(move || search(batches, pipeline, &senders)));
             }
-            drop(senders);
-            for writer in writers {
-                for (index, segment) in writer.join().unwrap_or_else(|panic| resume_unwind(panic)) {
-                    transcripts[index].segments.push(segment);
-                }
+            for (index, segment) in finals.into_iter().flat_map(join) {
+                transcripts[index].segments.push(segment);
             }
-            Ok(transcripts)
+            drivers.into_iter().try_for_each(join).map(|()| transcripts)
         })
     }
+}
+
+fn join<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+/// Runs the batches, and shares their outcomes among the `writers`.
+fn search<'a>(
+    batches: &'a [PlannedStep],
+    pipeline: &Pipeline,
+    writers: &[Sender<Searched<'a>>],
+) -> Result<()> {
+    // Each step is started before the outcomes of the one before are shared out.
+    let mut started = batches.iter().map(|step| (step, step.batch.start(pipeline))).peekable();
+    while let Some((planned, outcomes)) = started.next() {
+        started.peek();
+        let outcomes = outcomes.recv().expect("the decoder answers every batch")?;
+        let mut shares = Vec::from_iter(writers.iter().map(|_| Vec::with_capacity(outcomes.len())));
+        for ((index, step), outcome) in planned.lanes.iter().zip(outcomes) {
+            shares[index % writers.len()].push((*index, step, outcome));
+        }
+        // If a writer has panicked, joining it passes that on.
+        writers.iter().zip(shares).for_each(|(writer, share)| drop(writer.send(share)));
+    }
+    Ok(())
 }
 
 /// Returns the finals, each with the index of its utterance.
@@ -209,7 +252,7 @@ fn write(
     plan: &StoredPlan,
     resources: &Arc<Resources>,
     options: WriterOptions,
-    searched: Receiver<Vec<(usize, &Step, Outcome)>>,
+    searched: Receiver<Searched>,
 ) -> Vec<(usize, Segment)> {
     let (mut writers, mut finals) = (FxHashMap::default(), Vec::new());
     for (index, step, outcome) in searched.into_iter().flatten() {

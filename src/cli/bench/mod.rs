@@ -41,7 +41,7 @@ pub(super) struct BenchArguments {
     /// Time the search alone, on these stored scores
     #[arg(long, value_name = "FILE", conflicts_with = "inputs")]
     pub scores: Option<PathBuf>,
-    /// Utterances in each step of the search alone [default: 4000 on a GPU, 32 on the CPU]
+    /// Utterances in each step of the search alone [default: 64 for each multiprocessor of a GPU, 32 on the CPU]
     #[arg(long, requires = "scores", value_parser = clap::value_parser!(u16).range(1..))]
     lanes: Option<u16>,
     #[command(flatten)]

@@ -140,7 +140,7 @@ impl Backend for StandInDevice {
         1
     }
 
-    fn stored_stages(&self) -> Result<(Box<dyn StoredStages>, String)> {
+    fn stored_stages(&self) -> Result<(Vec<Box<dyn StoredStages>>, String)> {
         Err(Error::Device("a stand-in decodes no stored scores".into()))
     }
 }
