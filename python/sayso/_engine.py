@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -197,9 +197,9 @@ class Engine:
     def _outcomes(
         self, inputs: Iterable[AudioT], sample_rate: int, encoding: Encoding | None, call: Call
     ) -> Iterator[Outcome[AudioT]]:
-        jobs = _native.Jobs(self._engine, call.options)
+        reuses = not isinstance(inputs, list | tuple)
+        jobs = _native.Jobs(self._engine, call.options, holds_copies=reuses)
         under_way: dict[int, AudioT] = {}
-        reuses = not isinstance(inputs, Sequence)
 
         def finished() -> Iterator[Outcome[AudioT]]:
             while taken := jobs.take():

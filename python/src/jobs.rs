@@ -31,7 +31,6 @@ type Finished = (usize, PyResult<String>);
 pub struct Jobs(Threaded<Queues>);
 
 struct Queues {
-    /// It has room for one recording for each reader.
     recordings: Sender<(usize, Recording)>,
     /// Python limits how many recordings are under way, and so how many results can be here.
     results: Receiver<Finished>,
@@ -41,10 +40,13 @@ struct Queues {
 #[pymethods]
 impl Jobs {
     #[new]
-    fn new(engine: &Engine, mut options: Options) -> PyResult<Self> {
+    fn new(engine: &Engine, mut options: Options, holds_copies: bool) -> PyResult<Self> {
         enter()?;
         let readers = engine.0.reader_threads().max(MIN_READERS);
-        let ((recordings, waiting), (finished, results)) = (bounded(readers), unbounded());
+        // Copies take memory, so each reader has only one waiting. A long queue keeps the readers busy
+        // while Python makes objects of a whole batch's results.
+        let (recordings, waiting) = if holds_copies { bounded(readers) } else { unbounded() };
+        let (finished, results) = unbounded();
         let cancellation = options.stream.cancellation.insert(Cancellation::default()).clone();
         for _ in 0..readers {
             let (engine, options) = (engine.0.clone(), options.clone());
@@ -98,7 +100,9 @@ fn read(
     waiting: &Receiver<(usize, Recording)>,
     finished: &Sender<Finished>,
 ) {
-    for (index, recording) in waiting {
+    let is_cancelled =
+        || options.stream.cancellation.as_ref().is_some_and(Cancellation::is_cancelled);
+    for (index, recording) in waiting.iter().take_while(|_| !is_cancelled()) {
         let (submitted, finished) = (options.submit(engine, recording), finished.clone());
         let result = async move { submitted?.finish().await };
         FINISHERS.spawn(async move { finished.send((index, result.await)).ok() });
