@@ -6,6 +6,7 @@ mod bench;
 mod decode;
 mod doctor;
 mod eval;
+mod help;
 mod interrupt;
 mod labels;
 #[cfg(feature = "mic")]
@@ -30,7 +31,7 @@ use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 use tracing::error;
 
@@ -40,6 +41,8 @@ use status::Status;
 use stdout::print;
 
 const AFTER_HELP: &str = "\
+`sayso COMMAND --help` lists a command's options.
+
 Examples:
   sayso transcribe talk.mp3 --readable
   sayso transcribe videos --readable --format srt,text --output-dir subtitles
@@ -130,7 +133,8 @@ pub fn main() -> ExitCode {
 
 /// Runs the command that the `arguments` name, of which the first is the program. A process can do so once.
 pub fn exit_status(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let arguments = Arguments::parse_from(arguments);
+    let matches = help::for_each_command(Arguments::command()).get_matches_from(arguments);
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     log::start();
     match run(arguments) {
         Ok(Status::Success) => 0,

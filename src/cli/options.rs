@@ -32,45 +32,44 @@ pub(super) struct CommonOptions {
     /// The audio track, by its number from 1 or its language [default: the file's own default]
     #[arg(long, global = true, value_name = "N|CODE")]
     track: Option<TrackChoice>,
-    /// Hold parakeet-tdt's script and short answers to this language, such as de or uk
-    #[arg(long, global = true, value_name = "CODE")]
+    /// The language that is spoken, such as de or uk. parakeet-tdt then keeps to its alphabet, and prefers it in short answers
+    #[arg(long, global = true, value_name = "CODE", help_heading = "Recognition")]
     language: Option<String>,
-    /// The most hypotheses that the search keeps (search.max_active). More is slower and misses
-    /// less. A transducer takes 1, which is greedy, to 16
-    #[arg(long, global = true, value_name = "N")]
+    /// How many possible texts the search follows at once. More are slower and miss less. parakeet-tdt takes 1 to 16
+    #[arg(long, global = true, value_name = "N", help_heading = "Recognition")]
     beam_size: Option<usize>,
     /// Words and phrases to listen for, one on each line, written as they should come out
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Your own words")]
     phrases: Option<PathBuf>,
-    /// A word n-gram model: ARPA, plain or gzip, or from `sayso lm compile`
-    #[arg(long, global = true, value_name = "FILE")]
+    /// A language model, which says what words are likely: an ARPA file, or one from `sayso lm compile`
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Your own words")]
     lm: Option<PathBuf>,
-    /// All that may be said: JSGF, or a sentence on each line. For CTC
-    #[arg(long, global = true, value_name = "FILE")]
+    /// Hear only these sentences, given as a JSGF grammar or one on each line. It needs a CTC model, such as parakeet-ctc
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Your own words")]
     grammar: Option<PathBuf>,
-    /// An OpenFst TLG graph. For CTC
-    #[arg(long, global = true, value_name = "FILE")]
+    /// Search this decoding graph (a TLG in OpenFst's format). It needs a CTC model
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Your own words")]
     graph: Option<PathBuf>,
-    /// The graph's words [default: its own symbols, or words.txt beside it]
-    #[arg(long, global = true, value_name = "FILE")]
+    /// The list of the graph's words [default: its own symbols, or words.txt beside it]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Your own words")]
     words: Option<PathBuf>,
     /// List this many alternatives for each segment, in JSON
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, value_name = "N", help_heading = "Recognition")]
     nbest: Option<usize>,
-    /// The time without words that ends a segment [default: 500]
-    #[arg(long, global = true, value_name = "MS")]
+    /// End a segment after a pause of this length [default: 500]
+    #[arg(long, global = true, value_name = "MS", help_heading = "Recognition")]
     endpoint_ms: Option<u32>,
     /// Cut longer speech at the best sentence or clause boundary [default: 30000]
-    #[arg(long, global = true, value_name = "MS")]
+    #[arg(long, global = true, value_name = "MS", help_heading = "Recognition")]
     max_segment_ms: Option<u32>,
     /// Leave out segments whose confidence is lower, from 0 to 1 [default: 0]
-    #[arg(long, global = true, value_name = "P")]
+    #[arg(long, global = true, value_name = "P", help_heading = "Recognition")]
     min_confidence: Option<f32>,
-    /// Add turn_start and turn_end to live events in JSON
-    #[arg(long, global = true)]
+    /// Report when a speaker starts and has finished, as live events in JSON
+    #[arg(long, global = true, help_heading = "Turns")]
     turns: bool,
-    /// How long a turn stays open in a pause, from 0 (eager) to 1 (patient) [default: 0.5]
-    #[arg(long, global = true, value_name = "P")]
+    /// How long to wait in a pause for the speaker to go on, from 0 (eager) to 1 (patient) [default: 0.5]
+    #[arg(long, global = true, value_name = "P", help_heading = "Turns")]
     turn_patience: Option<f32>,
     #[command(flatten)]
     text: TextFlags,

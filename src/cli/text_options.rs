@@ -12,7 +12,7 @@ use crate::{Config, Redaction, Replacements, Result};
 macro_rules! text_flags {
     (switches { $($(#[$help:meta])* $switch:ident,)* } $($other:tt)*) => {
         #[derive(clap::Args)]
-        #[command(next_help_heading = "Text and subtitles")]
+        #[command(next_help_heading = "Text")]
         pub(super) struct TextFlags {
             $(
                 $(#[$help])*
@@ -27,13 +27,13 @@ macro_rules! text_flags {
 
 text_flags! {
     switches {
-        /// Text for people: numerals, sentences, paragraphs and no fillers, from parakeet-tdt unless a model is named
+        /// Write text for people to read, with numerals, sentences, paragraphs and no fillers. It takes parakeet-tdt unless a model is named
         readable,
         /// Write numbers, money, dates, times, addresses and titles as a transcriber would
         numerals,
         /// Leave out "um", "uh" and stutters
         no_fillers,
-        /// Give sentences their capital and their full stop, and other pauses none
+        /// Begin each sentence with a capital, and put full stops only where sentences end
         sentences,
         /// Begin paragraphs at long pauses
         paragraphs,
@@ -42,28 +42,29 @@ text_flags! {
         /// Turn "comma", "full stop", "new line" and the like into punctuation
         dictation,
         /// Give each word its time in WebVTT
+        #[arg(help_heading = "Subtitles")]
         word_times,
     }
-    /// Hide some of card, phone, number, email and profanity, or all. Names are not found
+    /// Hide what is private: a list of card, phone, number, email and profanity, or all. It does not hide names
     #[arg(long, global = true, value_name = "KINDS")]
     redact: Vec<String>,
     /// Your own substitutions, with `heard => written` on each line
     #[arg(long, global = true, value_name = "FILE")]
     replace: Option<PathBuf>,
     /// The most characters in a line of a subtitle [default: 42]
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, value_name = "N", help_heading = "Subtitles")]
     line_length: Option<usize>,
     /// The most lines in a subtitle [default: 2]
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, value_name = "N", help_heading = "Subtitles")]
     lines: Option<usize>,
     /// The least time that a subtitle stays, unless the next is due [default: 833]
-    #[arg(long, global = true, value_name = "MS")]
+    #[arg(long, global = true, value_name = "MS", help_heading = "Subtitles")]
     min_cue_ms: Option<u32>,
     /// The most time that a subtitle stays [default: 7000]
-    #[arg(long, global = true, value_name = "MS")]
+    #[arg(long, global = true, value_name = "MS", help_heading = "Subtitles")]
     max_cue_ms: Option<u32>,
-    /// The characters a second that viewers read. Less keeps subtitles on for longer [default: 20]
-    #[arg(long, global = true, value_name = "N")]
+    /// How many characters viewers read in a second. Fewer keep subtitles on for longer [default: 20]
+    #[arg(long, global = true, value_name = "N", help_heading = "Subtitles")]
     reading_speed: Option<f32>,
 }
 

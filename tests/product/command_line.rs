@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -269,4 +269,29 @@ fn markup_in_phrases_and_names_passes_other_programs_parsers() {
         report.lines().any(|line| line.contains("Sum/Avg") && line.contains("|100.0")),
         "{report}"
     );
+}
+
+#[test]
+fn each_command_s_help_shows_only_the_options_that_apply_to_it() {
+    let cases = [
+        ("transcribe", "--speakers --turns --lines --phrases --track --device", "--bind"),
+        ("serve", "--bind --readable --model", "--track --format"),
+        ("render", "--readable --lines --rename --language", "--model --phrases --speakers"),
+        ("align", "--model --line-length", "--nbest --turns"),
+        ("lm train", "--order", "--config --readable"),
+        ("model pull", "--model --precision", "--threads --lm"),
+    ];
+    for (command, shown, hidden) in cases {
+        let help = Command::new(env!("CARGO_BIN_EXE_sayso"))
+            .args(command.split(' '))
+            .arg("--help")
+            .output()
+            .unwrap();
+        let help = String::from_utf8(help.stdout).unwrap();
+        let lists = |option: &str| {
+            help.lines().any(|line| line.trim().split([' ', '[']).next() == Some(option))
+        };
+        assert!(shown.split(' ').all(lists), "{help}");
+        assert!(!hidden.split(' ').any(lists), "{help}");
+    }
 }
