@@ -1,19 +1,20 @@
 //! Fuzz targets for the files that users supply. Each file is read, and then used in a search.
 
 use std::fs;
-use std::io::Cursor;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tempfile::TempDir;
 
 use super::saved::split_index;
-use crate::capture::{AudioFile, ReadOptions, RecordingBytes, read_samples};
+
 use crate::hypothesis::WriterOptions;
 use crate::model::Vocabulary;
 use crate::resources::Resources;
 use crate::resources::toy::{BLANK, PIECES};
 use crate::stored::{self, StoredDecoder, StoredUtterance};
+
 use crate::{Config, Device, Mode};
 
 const SCORES: &str = "tests/fixtures/fuzz/scores/text";
@@ -54,23 +55,7 @@ pub(super) fn scores(data: &[u8]) {
     search(Config::default(), &write_temporary(data).1);
 }
 
-pub(super) fn wav(data: &[u8]) {
-    // Other containers are parsed by Symphonia, and are not fuzzed here.
-    if data.get(8..12) == Some(b"WAVE")
-        && [b"RI", b"RF"].iter().any(|start| data.starts_with(*start))
-    {
-        let options = ReadOptions { is_built_in_only: true, ..ReadOptions::default() };
-        AudioFile::new(
-            String::new(),
-            RecordingBytes::Pipe(Box::new(Cursor::new(data.to_vec()))),
-            &options,
-        )
-        .and_then(read_samples)
-        .ok();
-    }
-}
-
-fn write_temporary(data: &[u8]) -> (TempDir, PathBuf) {
+pub(super) fn write_temporary(data: &[u8]) -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("input");
     fs::write(&path, data).unwrap();

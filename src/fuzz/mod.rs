@@ -6,15 +6,17 @@
 mod edits;
 mod files;
 mod protocols;
+mod recordings;
 mod saved;
 mod text;
+mod transcripts;
 
 use std::sync::LazyLock;
 use std::{env, fs, panic, process, slice};
 
 type Target = fn(&[u8]);
 
-const TARGETS: [(&str, Target); 11] = [
+const TARGETS: [(&str, Target); 15] = [
     ("arpa", files::arpa),
     ("compiled_lm", files::compiled_lm),
     ("grammar", files::grammar),
@@ -22,10 +24,14 @@ const TARGETS: [(&str, Target); 11] = [
     ("phrases", files::phrases),
     ("scores", files::scores),
     ("text", text::run),
-    ("wav", files::wav),
+    ("subtitles", transcripts::subtitles),
+    ("results", transcripts::results),
+    ("wav", recordings::wav),
+    ("containers", recordings::containers),
     ("model", saved::model),
     ("snapshot", saved::snapshot),
     ("protocols", protocols::run),
+    ("talk", protocols::talk),
 ];
 
 /// The entry point that libFuzzer calls for each input.

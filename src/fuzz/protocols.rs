@@ -1,18 +1,19 @@
-//! A fuzz target that talks to a server in this process.
-//!
-//! The first line is a websocket's path, and each later one a message: text if it begins with `{`,
-//! a word's audio if it is `speech`, and otherwise binary. After a first line of `wyoming` or of
-//! `POST PATH TYPE`, the rest is sent as it is.
+//! Fuzz targets that talk to a server in this process.
 
+use std::fs;
 use std::io::{self, Write};
 use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
 use tokio::runtime::Runtime;
 use tokio_tungstenite::tungstenite::{self, Error, Message};
 
 use crate::server::{Ports, Server};
+use crate::support::digest;
 use crate::testing::{clip, stored_config};
 
 /// A server that has been silent for this long has probably answered.
@@ -22,6 +23,7 @@ struct RunningServer {
     http: SocketAddr,
     wyoming: SocketAddr,
     _runtime: Runtime,
+    snapshots: TempDir,
 }
 
 static SERVER: LazyLock<RunningServer> = LazyLock::new(|| {
@@ -29,13 +31,30 @@ static SERVER: LazyLock<RunningServer> = LazyLock::new(|| {
     let serve = &mut config.commands.serve;
     (serve.bind, serve.wyoming_bind) = ("127.0.0.1:0".into(), Some("127.0.0.1:0".into()));
     (serve.max_streams, serve.resume_timeout_ms) = (1000, 100);
+    let snapshots = tempfile::tempdir().unwrap();
+    serve.snapshot_dir = Some(snapshots.path().into());
     let ports = runtime.block_on(async { Ports::open(&config.commands.serve) }).unwrap();
     let [http, wyoming] =
         [&ports.http, ports.wyoming.as_ref().unwrap()].map(|port| port.local_addr().unwrap());
     runtime.spawn(Server::new(&config).unwrap().run(ports, std::future::pending()));
-    RunningServer { http, wyoming, _runtime: runtime }
+    RunningServer { http, wyoming, _runtime: runtime, snapshots }
 });
 
+/// Takes the bytes for the stored talk of a room, and asks for its subtitles.
+pub(super) fn talk(data: &[u8]) {
+    static ROOMS: AtomicU64 = AtomicU64::new(0);
+    let room = ROOMS.fetch_add(1, Ordering::Relaxed).to_string();
+    let name = format!("sayso-room-{}", digest::hex(&Sha256::digest(&room)));
+    fs::write(SERVER.snapshots.path().join(name), data).unwrap();
+    for (method, query) in [("GET", "?format=srt"), ("DELETE", "")] {
+        let request = format!("{method} /v1/rooms/{room}/transcript{query} HTTP/1.0\r\n\r\n");
+        send(SERVER.http, request.as_bytes(), false);
+    }
+}
+
+/// The first line is a websocket's path, and each later one a message: text if it begins with `{`,
+/// a word's audio if it is `speech`, and otherwise binary. After a first line of `wyoming` or of
+/// `POST PATH TYPE`, the rest is sent as it is.
 pub(super) fn run(data: &[u8]) {
     let mut parts = data.splitn(2, |&byte| byte == b'\n');
     let (first, rest) =
