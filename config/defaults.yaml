@@ -18,16 +18,16 @@ threads: 0
 # A batch is full at this many frames of 80 ms. More is faster up to a point, and takes more memory.
 # 0 chooses for the device.
 batch_frames: 0
-# Whether a GPU from Ada on takes the largest products in FP8. Without it they are bf16, which is
+# Whether a GPU from Ada on takes the largest products in 8 bits. Without it they are bf16, which is
 # slower and closer to the original model.
 fp8: true
 
-# The time without words that ends a segment, from 100 to 10000. Less gives finals sooner, and
-# cuts more sentences in two.
+# A pause of this many milliseconds ends a segment, from 100 to 10000. A shorter one gives finals
+# sooner, but cuts more sentences in two.
 endpoint_ms: 500
 
-# Longer speech is cut at the best boundary of a sentence or a clause, from 1000 to 30000. Less
-# gives a fluent speaker's finals sooner.
+# Longer speech is cut at the best boundary of a sentence or a clause, from 1000 to 30000. A lower
+# limit gives the finals of somebody who never pauses sooner.
 max_segment_ms: 30000
 
 # Segments with a lower confidence are left out, from 0 to 1.
@@ -36,8 +36,8 @@ min_confidence: 0.0
 # Whether live streams give turn_start and turn_end.
 turns: false
 
-# How long a turn stays open in a pause, from 0 to 1. More interrupts fewer speakers who have not
-# finished, and answers later.
+# How long a turn stays open in a pause, from 0 to 1. With a higher value, fewer speakers are
+# interrupted before they have finished, but each answer comes later.
 turn_patience: 0.5
 
 # Each step encodes chunk_frames + right_frames, commits the chunk, and attends to left_frames of
@@ -53,7 +53,8 @@ live_window: {left_frames: 125, chunk_frames: 7, right_frames: 25}
 # device gives six. No final changes.
 extra_partials: true
 
-# A code such as de, to hold a transducer's script and short answers to that language.
+# The language that is spoken, such as de. A transducer then keeps to its alphabet, and prefers it in
+# short answers.
 language:
 
 # Whether words and segments get their speaker. A number of speakers up to 20, a bound on it, or a
@@ -106,7 +107,8 @@ words:
 # How many alternatives each segment lists in JSON, up to 100.
 nbest: 0
 
-# Costs and beams are in nats. A wider limit is slower, and less likely to miss the best path.
+# Costs and beams are in nats, which docs/terms.md explains. A token is one hypothesis of the search.
+# A wider limit is slower, and less likely to miss the best path.
 search:
   # Left empty, these suit what is searched:
   #
@@ -128,14 +130,16 @@ search:
   # 0 keeps only the best path, and confidences then mean nothing.
   lattice_beam:
 
-  # More finds phrases that are said less clearly, and more that were not said.
+  # How strongly phrases are preferred. A higher value finds those that are said less clearly, but also
+  # writes more that were not said.
   phrase_bonus: 1.0
 
   # How much a language model counts against the sound, and what each word gains, without which the
   # model would favour fewer words. Raise them together.
   lm_weight: 0.15
   word_bonus: 0.8
-  # For a word that the model lacks, and for each of its letters. More keeps to its vocabulary.
+  # The cost of a word that the language model lacks, and of each of its letters. Higher costs keep
+  # the text to its vocabulary.
   unknown_word_cost: 3.0
   unknown_letter_cost: 0.1
 
@@ -159,7 +163,8 @@ search:
 inputs: []
 output:
   dir: out
-  # For each input, beside results.jsonl: any of text, json, srt, vtt, ctm and lattice.
+  # For each input, beside results.jsonl: any of text, json, srt, vtt, markdown, tsv, ctm, rttm
+  # and lattice.
   formats: []
 # mix, split, or a label for each channel, such as [agent, customer].
 channels: mix

@@ -31,7 +31,7 @@ pub struct Config {
     /// A batch is full once it has this many frames. A larger value is faster up to a point, and
     /// takes more memory. 0 chooses a value that suits the device.
     pub batch_frames: usize,
-    /// Whether a GPU that has FP8 uses it for the largest products. Without it, the network is
+    /// Whether a GPU that has FP8 takes the largest products in 8 bits. Without it, the network is
     /// slower and closer to the original.
     pub fp8: bool,
     /// The time without words that ends a segment. A smaller value gives finals sooner, and cuts more
