@@ -122,7 +122,7 @@ impl Gpu {
         self.capability == (9, 0)
     }
 
-    pub(super) fn multiprocessors(&self) -> Result<usize> {
+    pub fn multiprocessors(&self) -> Result<usize> {
         Ok(self
             .context
             .attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
