@@ -24,8 +24,8 @@ INLINE void let_next_kernel_start() {
 #endif
 }
 
-// Waits until the kernel before has ended. What that wrote must not be read with `__ldg`, which the
-// compiler may move above this call.
+// Waits until the kernel before has ended. What that wrote must not be read with `__ldg` or a
+// restricted pointer, since the compiler may move such a load above this call.
 INLINE void wait_for_kernel_before() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");

@@ -26,8 +26,8 @@ struct alignas(128) TensorMap {
 struct FirstProductLaunch {
   // The tensor map of the weights permutes each strip, so that a thread's outputs are adjacent.
   TensorMap inputs, weights;
-  // What one level stands for, in each row of the inputs and of the weights.
-  const float *input_steps, *weight_steps, *bias;
+  // The int8 scale of each row of the inputs and of the weights.
+  const float *input_scales, *weight_scales, *bias;
   void* out;
   u32 rows, outputs;
   Epilogue epilogue;
@@ -35,7 +35,7 @@ struct FirstProductLaunch {
 };
 
 struct Constants {
-  float4 steps[TILE_OUTPUTS / 4], biases[TILE_OUTPUTS / 4];
+  float4 scales[TILE_OUTPUTS / 4], biases[TILE_OUTPUTS / 4];
 };
 
 struct Ring {
@@ -104,7 +104,7 @@ INLINE void fetch(const FirstProductLaunch& launch, Ring& ring) {
       asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(full), "r"(bytes)
                    : "memory");
       for (u32 half = 0; half < 2 && at == 0; ++half) {
-        copy_half(constants.steps + half * HALF / 4, launch.weight_steps + start_of(half), full);
+        copy_half(constants.scales + half * HALF / 4, launch.weight_scales + start_of(half), full);
         copy_half(constants.biases + half * HALF / 4, launch.bias + start_of(half), full);
       }
       asm volatile(
@@ -186,17 +186,17 @@ struct Unfinished {
   // Where its first 8 results go, in units of 8, and how many rows the output has from there on.
   u32 first_octet;
   int rows_left;
-  float input_steps[2];
+  float input_scales[2];
   u32 pairs[SUMS / 2];
 
   // Returns the first or the second four of this thread's results in a strip of a row.
   INLINE float4 results(const Constants& constants, u32 strip, u32 half, u32 i) const {
     const u32 quad = 8 * strip + 2 * (threadIdx.x % 4) + i;
     const u32* own = pairs + 8 * strip + 4 * i + half;
-    const float4 sums = scaled(unpack_bf16(uint2{own[0], own[2]}), input_steps[half]);
-    const float4 steps = constants.steps[quad], biases = constants.biases[quad];
-    return {sums.x * steps.x + biases.x, sums.y * steps.y + biases.y, sums.z * steps.z + biases.z,
-            sums.w * steps.w + biases.w};
+    const float4 sums = scaled(unpack_bf16(uint2{own[0], own[2]}), input_scales[half]);
+    const float4 scales = constants.scales[quad], biases = constants.biases[quad];
+    return {sums.x * scales.x + biases.x, sums.y * scales.y + biases.y,
+            sums.z * scales.z + biases.z, sums.w * scales.w + biases.w};
   }
 
   INLINE void finish(const FirstProductLaunch& launch, const Constants& constants,
@@ -237,8 +237,8 @@ INLINE void compute(const FirstProductLaunch& launch, Ring& ring) {
   each_tile(launch, [&](u32 row, u32 output) {
     const u32 tile = step / DEPTH_STEPS;
     row += 16 * warp + lane / 4;
-    const float input_steps[2] = {__ldcg(launch.input_steps + min(row, launch.rows - 1)),
-                                  __ldcg(launch.input_steps + min(row + 8, launch.rows - 1))};
+    const float input_scales[2] = {__ldcg(launch.input_scales + min(row, launch.rows - 1)),
+                                   __ldcg(launch.input_scales + min(row + 8, launch.rows - 1))};
 #pragma unroll
     for (u32 at = 0; at < DEPTH_STEPS; ++at, ++step) {
       const u32 stage = step % STAGES;
@@ -264,7 +264,7 @@ INLINE void compute(const FirstProductLaunch& launch, Ring& ring) {
     before.first_octet =
         row * (launch.outputs / 8) + output / (EPILOGUE == GATE ? 16 : 8) + lane % 4;
     before.rows_left = launch.rows - row;
-    before.input_steps[0] = input_steps[0], before.input_steps[1] = input_steps[1];
+    before.input_scales[0] = input_scales[0], before.input_scales[1] = input_scales[1];
 #pragma unroll
     for (u32 i = 0; i < SUMS / 2; ++i) before.pairs[i] = pack_bf16(sums[2 * i], sums[2 * i + 1]);
   });

@@ -17,14 +17,14 @@ enum SavedRows : u32 { KEYS, TAPS, GATED_TAPS };
 // It also copies the previous module's committed rows into their channels' rings, which every
 // window has read by now. `slots`, if given, has the address at which each row is saved, or null.
 //
-// frames: [rows, WIDTH] bf16, in place -> out: [rows, WIDTH]. That is int8 if there are `steps` to
+// frames: [rows, WIDTH] bf16, in place -> out: [rows, WIDTH]. That is int8 if there are `scales` to
 // write for its rows, FP8 if `fp8_gain` is not 0, and otherwise bf16.
 // Grid: ROWS_PER_BLOCK rows to a block, a warp for each.
 KERNEL(ROWS_PER_BLOCK* WARP)
-normalise(u32 rows, uint2* __restrict__ frames, const float4* closing_gain,
-          const float4* closing_bias, const float4* next_gain, const float4* next_bias,
-          float fp8_gain, float* steps, void* __restrict__ out, u8* const* slots, u32 layer,
-          const bf16* saved, SavedRows saved_rows) {
+normalise(u32 rows, uint2* frames, const float4* closing_gain, const float4* closing_bias,
+          const float4* next_gain, const float4* next_bias, float fp8_gain, float* scales,
+          void* __restrict__ out, u8* const* slots, u32 layer, const bf16* saved,
+          SavedRows saved_rows) {
   let_next_kernel_start();
   wait_for_kernel_before();
   const u64 index = blockIdx.x * ROWS_PER_BLOCK + threadIdx.x / WARP, first = index * Row::QUADS;
@@ -39,8 +39,8 @@ normalise(u32 rows, uint2* __restrict__ frames, const float4* closing_gain,
   }
   if (!next_gain) return;
   row.normalise(next_gain, next_bias);
-  if (steps) {
-    steps[index] = row.write_int8(static_cast<u32*>(out) + first);
+  if (scales) {
+    scales[index] = row.write_int8(static_cast<u32*>(out) + first);
   } else if (fp8_gain > 0.0f) {
     row.each([&](float4& v, u32 quad) {
       static_cast<u32*>(out)[first + quad] = pack_fp8(scaled(v, fp8_gain));
@@ -59,12 +59,18 @@ normalise(u32 rows, uint2* __restrict__ frames, const float4* closing_gain,
   }
   const uint4* from = reinterpret_cast<const uint4*>(saved + index * SAVED_WIDTH);
   uint4* to = reinterpret_cast<uint4*>(slot + layer * TAP_ROW_BYTES);
+  // All the loads come before the stores, so that they overlap.
+  constexpr u32 OCTETS = SAVED_WIDTH / 8, PER_LANE = (OCTETS + WARP - 1) / WARP;
+  uint4 octets[PER_LANE];
 #pragma unroll
-  for (u32 first = 0; first < SAVED_WIDTH / 8; first += WARP) {
-    const u32 i = first + threadIdx.x % WARP;
-    if (i >= SAVED_WIDTH / 8) break;
+  for (u32 own = 0; own < PER_LANE; ++own) {
+    const u32 i = min(own * WARP + threadIdx.x % WARP, OCTETS - 1);
     const bool is_open = saved_rows == GATED_TAPS && i >= WIDTH / 8;
-    to[i] = is_open ? uint4{OPEN_GATES, OPEN_GATES, OPEN_GATES, OPEN_GATES} : __ldg(from + i);
+    octets[own] = is_open ? uint4{OPEN_GATES, OPEN_GATES, OPEN_GATES, OPEN_GATES} : from[i];
+  }
+#pragma unroll
+  for (u32 own = 0; own < PER_LANE; ++own) {
+    if (const u32 i = own * WARP + threadIdx.x % WARP; i < OCTETS) to[i] = octets[own];
   }
 }
 

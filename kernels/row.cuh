@@ -33,8 +33,8 @@ struct Row {
     });
   }
 
-  // Rounds the row to int8 after a Hadamard transform of each lane's values, and returns the step
-  // between two levels. The transform spreads out the few large values, which would leave the
+  // Rounds the row to int8 after a Hadamard transform of each lane's values, and returns its
+  // scale. The transform spreads out the few large values, which would leave the
   // others only a few levels. It is orthogonal, so two rows that both had it keep their product.
   // WIDTH must be a multiple of 128.
   INLINE float write_int8(u32* out) {

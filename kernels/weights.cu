@@ -44,14 +44,14 @@ to_fp8(u32 groups, const uint2* weights, float gain, u32* out) {
   if (index < groups) out[index] = pack_fp8(scaled(unpack_bf16(weights[index]), gain));
 }
 
-// weights: [outputs, WIDTH] bf16 -> out: the same in int8, and steps: [outputs]
+// weights: [outputs, WIDTH] bf16 -> out: the same in int8, and scales: [outputs]
 // Grid: ROWS_PER_BLOCK outputs to a block, a warp for each.
 KERNEL(ROWS_PER_BLOCK* WARP)
-to_int8(const uint2* weights, u32* out, float* steps) {
+to_int8(const uint2* weights, u32* out, float* scales) {
   const u64 output = blockIdx.x * ROWS_PER_BLOCK + threadIdx.x / WARP;
   Row row;
   row.each([&](float4& v, u32 quad) { v = unpack_bf16(weights[output * Row::QUADS + quad]); });
-  steps[output] = row.write_int8(out + output * Row::QUADS);
+  scales[output] = row.write_int8(out + output * Row::QUADS);
 }
 
 // The part of an attention score that depends on the position alone.

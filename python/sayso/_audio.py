@@ -52,6 +52,19 @@ def recording(
     return _native.Audio(frames, "the array", (name, sample_rate, frames.shape[1]))
 
 
+def is_read_in_place(audio: object) -> bool:
+    """Whether `recording` is sure to make no copy of it."""
+    if isinstance(audio, str | os.PathLike | bytes):
+        return True
+    layout = getattr(audio, "__array_interface__", None)
+    return (
+        layout is not None
+        and layout["typestr"] in ("<f4", "<i2")
+        and layout.get("strides") is None
+        and len(layout["shape"]) == 1
+    )
+
+
 def bytes_of(audio: object, *, is_encoded: bool) -> bytes | None:
     """A view of wider values holds samples. So does an array, unless it has encoded bytes."""
     if isinstance(audio, memoryview):

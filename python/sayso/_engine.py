@@ -118,8 +118,8 @@ class Engine:
         """Transcribes many inputs at once, which is far faster on a GPU than one after another.
 
         Outcomes come as they finish. The `inputs` are taken as there is room for them, and one that
-        fails does not stop the others. Leaving the loop stops the work. The arrays of a list are
-        not copied, so none may be changed before its outcome has come. A generator may reuse one.
+        fails does not stop the others. Leaving the loop stops the work. The arrays of a list may
+        be read in place, so change none before its outcome has come. A generator may reuse one.
         """
         _settings.check(settings, FileSettings, "transcribe_many()")
         if isinstance(inputs, str | bytes | os.PathLike):
@@ -198,7 +198,8 @@ class Engine:
         self, inputs: Iterable[AudioT], sample_rate: int, encoding: Encoding | None, call: Call
     ) -> Iterator[Outcome[AudioT]]:
         reuses = not isinstance(inputs, list | tuple)
-        jobs = _native.Jobs(self._engine, call.options, holds_copies=reuses)
+        holds_copies = reuses or not all(map(_audio.is_read_in_place, inputs))
+        jobs = _native.Jobs(self._engine, call.options, holds_copies)
         under_way: dict[int, AudioT] = {}
 
         def finished() -> Iterator[Outcome[AudioT]]:

@@ -73,7 +73,7 @@ class _Batch(NamedTuple):
 
 
 class _Loss(torch.autograd.Function):
-    """It has few steps, since each of PyTorch's takes the host as long as a small kernel takes."""
+    """It uses few of PyTorch's operations, since launching one takes as long as a small kernel."""
 
     @staticmethod
     def forward(ctx: Any, logits: torch.Tensor, batch: _Batch) -> Any:

@@ -7,6 +7,7 @@ use clap::Command;
 type Shown = &'static [&'static str];
 
 const ENGINE: Shown = &["config", "model", "device", "threads"];
+const MODEL_CHOICE: Shown = &["config", "model", "readable", "speakers"];
 const RECOGNITION: Shown = &["Recognition", "Your own words"];
 const WRITING: Shown = &["Text", "Subtitles"];
 
@@ -16,18 +17,21 @@ fn shown_by(command: &str) -> &'static [Shown] {
         "transcribe" => &[ENGINE, RECOGNITION, WRITING, &["format", "track", "Turns", "Speakers"]],
         "listen" => &[ENGINE, RECOGNITION, WRITING, &["format", "Turns", "Speakers"]],
         "serve" => &[ENGINE, RECOGNITION, WRITING, &["Turns", "Speakers"]],
-        "batch" => &[ENGINE, RECOGNITION, WRITING, &["track", "Speakers"]],
+        "batch" => &[ENGINE, RECOGNITION, WRITING, &["format", "track", "Speakers"]],
         "render" => &[WRITING, &["config", "format", "language"]],
-        "eval" | "bench" => &[ENGINE, RECOGNITION, &["format", "track", "Text", "Speakers"]],
+        "eval" | "bench" | "bench step" => {
+            &[ENGINE, RECOGNITION, &["format", "track", "Text", "Speakers"]]
+        }
         "align" => &[ENGINE, WRITING, &["format", "track"]],
         "decode" => &[RECOGNITION, &["config", "model", "device", "format", "Text"]],
-        "bench step" => &[ENGINE, RECOGNITION, &["format"]],
-        "bench streams" => &[ENGINE, RECOGNITION, &["format", "Text", "Turns", "Speakers"]],
+
+        "bench streams" => {
+            &[ENGINE, RECOGNITION, &["format", "track", "Text", "Turns", "Speakers"]]
+        }
         "bench ops" => &[&["device", "format"]],
         "model list" => &[&["format"]],
-        "model pull" => &[&["config", "model", "device"]],
-        "model convert" => &[&["config", "model"]],
-        "doctor" => &[ENGINE, &["format"]],
+        "model pull" | "doctor" => &[MODEL_CHOICE, &["device", "format"]],
+        "model convert" => &[MODEL_CHOICE, &["format"]],
         _ => &[],
     }
 }

@@ -165,7 +165,7 @@ fn run(Arguments { command, options }: Arguments) -> Result<Status> {
         Command::Listen(arguments) => listen::run(&config, &arguments),
         #[cfg(not(feature = "mic"))]
         Command::Listen { .. } => Err(Error::Config(
-            "this build has no microphone; build it without --no-default-features".into(),
+            "this build has no microphone support; use one that has the `mic` feature, as the default build does".into(),
         )),
         Command::Serve(arguments) => serve::run(config, arguments),
         Command::Batch(arguments) => batch::run(&config, &arguments),

@@ -26,7 +26,7 @@ pub(super) struct CommonOptions {
     /// Threads for the network on the CPU [default: one for each core]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<usize>,
-    /// How to print results. `transcribe` can write several, as in srt,json [default: text]
+    /// How to print results. `transcribe` and `render` can write several, as in srt,json [default: text]
     #[arg(long, global = true, ignore_case = true, value_delimiter = ',')]
     format: Vec<Format>,
     /// The audio track, by its number from 1 or its language [default: the file's own default]

@@ -194,7 +194,7 @@ impl<'a> Outputs<'a> {
     pub fn write_untimed(&mut self, index: usize, text: &str) -> Result<()> {
         if self.formats != [Format::Text] {
             return Err(Error::Config(
-                "plain text has no times for another format; give JSON results".into(),
+                "the input is plain text, which has no times; for another format than text, give the output of --format json".into(),
             ));
         }
         self.files(index, &[])

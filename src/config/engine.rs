@@ -164,12 +164,12 @@ impl Config {
     pub(crate) fn with_lattices(&self, keeps_lattices: bool) -> Result<Self> {
         if keeps_lattices && !self.text.redact.is_empty() {
             return Err(Error::Config(
-                "a lattice would hold what redact hides; give only one of the two".into(),
+                "lattices would contain the words that are redacted; leave out either lattices or redact".into(),
             ));
         }
         if keeps_lattices && self.stream_diarisation().needs_voices() {
             return Err(Error::Config(
-                "a lattice cannot be divided among speakers; give only one of the two".into(),
+                "lattices cannot be divided among speakers; leave out either lattices, or speakers, voices and main_speaker".into(),
             ));
         }
         Ok(Self { keeps_lattices, ..self.clone() })
@@ -223,7 +223,7 @@ impl Config {
         }
         if self.words.is_some() && self.graph.is_none() {
             return Err(Error::Config(
-                "words is for a graph; to listen for words, give phrases".into(),
+                "`words` names the word list of a graph; to favour your own words, give them as phrases".into(),
             ));
         }
         self.search.validate()?;

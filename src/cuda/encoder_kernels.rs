@@ -95,8 +95,8 @@ kernel_arguments! {
         next_gain: Ptr<f32> as "float4*",
         next_bias: Ptr<f32> as "float4*",
         fp8_gain: f32,
-        steps: Ptr<f32>,
-        /// The kernel writes int8 here if there are `steps`, and FP8 if there is a gain.
+        scales: Ptr<f32>,
+        /// The kernel writes int8 here if there are `scales`, and FP8 if there is a gain.
         out: Ptr<bf16> as "void*",
         slots: Ptr<Ptr<u8>> as "u8**",
         layer: u32,

@@ -38,8 +38,8 @@ device_struct! {
     pub(super) struct FirstProductLaunch as FirstProductLaunch for first_product {
         inputs: TensorMap as "TensorMap",
         weights: TensorMap as "TensorMap",
-        input_steps: Ptr<f32>,
-        weight_steps: Ptr<f32>,
+        input_scales: Ptr<f32>,
+        weight_scales: Ptr<f32>,
         bias: Ptr<f32>,
         out: Ptr<()> as "void*",
         rows: u32,
@@ -64,15 +64,15 @@ pub(super) struct FirstProduct {
     clusters: usize,
 }
 
-/// A matrix in int8, with what one level stands for in each of its rows.
+/// A matrix in int8, with the scale of each of its rows.
 pub(super) struct Int8Rows {
     pub levels: Ptr<i8>,
-    pub steps: Ptr<f32>,
+    pub scales: Ptr<f32>,
     pub rows: usize,
 }
 
 impl TileSize {
-    /// For how many tiles the ring holds the steps and the biases.
+    /// For how many tiles the ring holds the scales and the biases.
     fn constant_slots(self, depth: usize) -> usize {
         2 + self.stages.div_ceil(depth / TILE_DEPTH)
     }
@@ -116,13 +116,13 @@ impl FirstProduct {
     }
 
     /// # Safety
-    /// The `layer` must be in int8 with these `weight_steps`, and have as many inputs as the model's width.
+    /// The `layer` must be in int8 with these `weight_scales`, and have as many inputs as the model's width.
     /// `input` must hold `[rows, inputs]`, and `out` have room for `[rows, outputs]`.
     pub unsafe fn apply(
         &self,
         queue: &Queue,
-        (layer, weight_steps): (&Dense, &Buffer<f32>),
-        Int8Rows { levels, steps, rows }: Int8Rows,
+        (layer, weight_scales): (&Dense, &Buffer<f32>),
+        Int8Rows { levels, scales, rows }: Int8Rows,
         epilogue: Int8Epilogue,
         out: Ptr<()>,
     ) -> Result<()> {
@@ -141,8 +141,8 @@ impl FirstProduct {
         let launch = FirstProductLaunch {
             inputs: tensor_map(levels, depth, &[(rows, TILE_ROWS, 1)])?,
             weights: tensor_map(layer.weights.ptr().cast(), depth, &shuffled)?,
-            input_steps: steps,
-            weight_steps: weight_steps.ptr(),
+            input_scales: scales,
+            weight_scales: weight_scales.ptr(),
             bias: layer.bias_f32.ptr(),
             out,
             rows: rows as u32,

@@ -47,7 +47,7 @@ kernel_arguments! {
     pub(super) struct ToInt8 for to_int8 {
         weights: Ptr<bf16> as "uint2*",
         out: Ptr<i8> as "u32*",
-        steps: Ptr<f32>,
+        scales: Ptr<f32>,
     }
 }
 
@@ -134,12 +134,15 @@ impl<'a> Quantiser<'a> {
 
     fn round_to_int8(&self, kernel: &Kernel<ToInt8>, dense: &mut Dense) -> Result<()> {
         let (queue, outputs) = (self.queue, dense.outputs);
-        let (weights, steps) = (queue.allocate(outputs * dense.inputs)?, queue.allocate(outputs)?);
-        let arguments =
-            ToInt8 { weights: dense.weights.ptr().cast(), out: weights.ptr(), steps: steps.ptr() };
+        let (weights, scales) = (queue.allocate(outputs * dense.inputs)?, queue.allocate(outputs)?);
+        let arguments = ToInt8 {
+            weights: dense.weights.ptr().cast(),
+            out: weights.ptr(),
+            scales: scales.ptr(),
+        };
         // SAFETY: the buffers have the layer's dimensions, and after a norm its inputs are the width.
         unsafe { queue.launch(kernel, Geometry::by_rows(outputs), &arguments)? };
-        (dense.weights, dense.operands) = (weights.into_bytes(), Operands::Int8(steps));
+        (dense.weights, dense.operands) = (weights.into_bytes(), Operands::Int8(scales));
         Ok(())
     }
 }

@@ -35,7 +35,8 @@ const TOKEN_BYTES: usize = size_of::<Token>();
 const CANDIDATE_BYTES: usize = 48;
 /// A saved state begins with the numbers of tokens, links and frames, and whether speech was heard.
 const SAVED_HEADER_BYTES: usize = size_of::<[u32; 4]>();
-/// The blocks' workspaces may take the device's memory divided by this.
+/// The workspaces of one search may take the device's memory divided by this. So the searches of stored
+/// scores, which need no model, may take half of it together.
 const WORKSPACE_SHARE: usize = 8;
 
 pub(super) fn program(threads: usize) -> Program {

@@ -101,7 +101,7 @@ impl StoredDecoder {
         seconds(scores.frames() as u64 * self.options.samples_per_frame)
     }
 
-    /// Divides the utterances among the searches, and into batches that have so many `lanes` together.
+    /// Divides the utterances among the searches, and into batches. `lanes` is the total for all the searches.
     pub fn plan<'a>(
         &self,
         utterances: &'a [StoredUtterance<'a>],
@@ -126,7 +126,7 @@ impl StoredDecoder {
         Ok(StoredPlan { utterances, shares })
     }
 
-    /// The last of the `waiting` utterances go first, and the next takes over a lane as soon as it is free.
+    /// `waiting` is sorted by length. The longest go first, and the next takes over a lane as soon as it is free.
     fn batches(
         &self,
         stages: &dyn StoredStages,

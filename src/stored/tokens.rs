@@ -61,10 +61,15 @@ impl Labels {
             |blank: &&str| names.iter().position(|it| it.as_ref().eq_ignore_ascii_case(blank));
         let named = BLANK_NAMES.iter().find_map(column);
         let blank = blank.map(|blank| blank as usize).or(named).unwrap_or(fallback);
-        if !(1..=MAX_LABELS).contains(&names.len()) || blank > names.len() {
+        let count = names.len();
+        if !(1..=MAX_LABELS).contains(&count) {
             return Err(Error::Config(format!(
-                "it has {} tokens, but needs 1 to {MAX_LABELS}, with the blank among or after them",
-                names.len()
+                "it has {count} tokens, but needs 1 to {MAX_LABELS}"
+            )));
+        }
+        if blank > count {
+            return Err(Error::Config(format!(
+                "the blank is at {blank}, but must be among or after its {count} tokens, from 0 to {count}"
             )));
         }
         Ok(Self(Vocabulary::new(names, blank as u32)))

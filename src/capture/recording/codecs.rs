@@ -29,6 +29,12 @@ pub(super) enum ReadError {
     Other(String),
 }
 
+impl ReadError {
+    pub fn no_thread(error: io::Error) -> Self {
+        Self::Other(format!("no thread could be started to read it ({error})"))
+    }
+}
+
 impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         match error.kind() {

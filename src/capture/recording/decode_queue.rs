@@ -18,15 +18,16 @@ use super::demuxer::{Demuxer, TrackChange};
 use super::packet_decoder::{PacketDecoder, PacketSound};
 use super::timeline::TrackEdit;
 
-/// Either is about 300,000 samples of each channel.
-const FLAC_RUN_PACKETS: usize = 64;
-const MP3_RUN_PACKETS: usize = 256;
+/// A run has about this many samples of each channel.
+const RUN_SAMPLES: usize = 1 << 18;
+const MP3_FRAME_SAMPLES: usize = 1152;
 /// So many runs are decoded as they are read, which spares a short clip the threads.
 const FIRST_RUNS: usize = 2;
-/// An MP3 frame's sound overlaps that of so many frames before it. Each of those may have this many bytes in
-/// still earlier frames, which also hold a header of at most so many.
+/// The number of earlier frames that an MP3 frame's samples depend on.
 const MP3_OVERLAP_FRAMES: usize = 2;
+/// The bit reservoir: the most bytes of a frame's data that may lie in earlier frames.
 const MP3_RESERVOIR_BYTES: usize = 511;
+/// The most bytes of a frame that are its header and side information.
 const MP3_HEADER_BYTES: usize = 38;
 
 /// More threads than eight would only wait for the one that mixes their samples.
@@ -111,7 +112,10 @@ impl DecodeQueue {
                 }
             }
             let decode = move || decode_run(parameters, before, run);
-            let run = thread::Builder::new().name("sayso-codec".into()).spawn(decode)?;
+            let run = thread::Builder::new()
+                .name("sayso-codec".into())
+                .spawn(decode)
+                .map_err(ReadError::no_thread)?;
             self.waiting.extend([Waiting::Run(run)].into_iter().chain(other));
         }
         Ok(())
@@ -120,11 +124,13 @@ impl DecodeQueue {
     /// Returns the track's parameters and the length of a run, if the next packets should make one.
     fn next_run(&self) -> Option<(&AudioCodecParameters, usize)> {
         let parameters = &self.decoder.as_ref().filter(|_| self.may_read_ahead)?.parameters;
-        let len = match parameters.codec {
-            CODEC_ID_FLAC => FLAC_RUN_PACKETS,
-            CODEC_ID_MP3 => MP3_RUN_PACKETS,
+        let packet_samples = match (parameters.codec, parameters.extra_data.as_deref()) {
+            // FLAC's STREAMINFO begins with the sizes of the smallest block and of the largest.
+            (CODEC_ID_FLAC, Some(&[_, _, high, low, ..])) => u16::from_be_bytes([high, low]).into(),
+            (CODEC_ID_MP3, _) => MP3_FRAME_SAMPLES,
             _ => return None,
         };
+        let len = RUN_SAMPLES.checked_div(packet_samples)?;
         (self.packets >= FIRST_RUNS * len).then_some((parameters, len))
     }
 

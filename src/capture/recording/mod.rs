@@ -46,7 +46,7 @@ use joined::JoinedFiles;
 use playback::Playback;
 use read_ahead::ReadAhead;
 pub(crate) use reader::damage_warning;
-use reader::{Piece, RecordingReader};
+use reader::{RecordingReader, SampleBlock};
 use source_failure::SourceFailure;
 
 const READ_AHEAD_AFTER_SECONDS: u64 = 60;
@@ -64,7 +64,7 @@ pub struct AudioFile {
     channels: usize,
     samples_read: u64,
     /// What was read last.
-    piece: Piece,
+    block: SampleBlock,
     /// A long file's reader moves to a thread of its own.
     reader: Option<Box<RecordingReader>>,
     read_ahead: Option<ReadAhead>,
@@ -148,7 +148,7 @@ impl AudioFile {
             sample_rate: playback.rate,
             channels: playback.channels(),
             samples_read: 0,
-            piece: Piece::default(),
+            block: SampleBlock::default(),
             reader: Some(Box::new(RecordingReader::new(playback, ffmpeg))),
             read_ahead: None,
             source_failure: SourceFailure::default(),
@@ -186,14 +186,14 @@ impl AudioFile {
     /// calls for one recording must agree on that.
     pub(crate) fn read_channels(&mut self, mixes: bool) -> Result<Option<&[Vec<f32>]>> {
         let count = if mixes { 1 } else { self.channels };
-        while self.piece.warnings.is_none() {
+        while !self.block.is_last() {
             // Once reading has begun, it is too late to turn to ffmpeg.
-            let piece = self.read_piece(count).map_err(|error| explain(&self.name, error, true));
-            self.piece = self.source_failure.check(&self.name).and(piece)?;
+            let block = self.read_block(count).map_err(|error| explain(&self.name, error, true));
+            self.block = self.source_failure.check(&self.name).and(block)?;
             self.warnings().iter().for_each(|warning| warn!("{}: {warning}", self.name));
-            if let len @ 1.. = self.piece.planes[0].len() {
+            if let len @ 1.. = self.block.planes[0].len() {
                 self.samples_read += len as u64;
-                return Ok(Some(&self.piece.planes));
+                return Ok(Some(&self.block.planes));
             }
         }
         Ok(None)
@@ -214,15 +214,15 @@ impl AudioFile {
     }
 
     pub(crate) fn damaged_packets(&self) -> usize {
-        self.piece.damaged_packets
+        self.block.damaged_packets
     }
 
     /// Returns what was wrong with a file that has been read to its end.
     pub(crate) fn warnings(&self) -> &[String] {
-        self.piece.warnings.as_deref().unwrap_or_default()
+        self.block.warnings.as_deref().unwrap_or_default()
     }
 
-    fn read_piece(&mut self, count: usize) -> Result<Piece, ReadError> {
+    fn read_block(&mut self, count: usize) -> Result<SampleBlock, ReadError> {
         let is_long = self.samples_read > READ_AHEAD_AFTER_SECONDS * u64::from(self.sample_rate);
         if let Some(reader) = self.reader.take_if(|reader| is_long && reader.has_own_file()) {
             self.read_ahead = Some(ReadAhead::start(reader, count)?);

@@ -7,20 +7,20 @@ use std::thread::{self, JoinHandle};
 use crossbeam_channel::{IntoIter, bounded};
 
 use super::codecs::ReadError;
-use super::reader::{Piece, RecordingReader};
+use super::reader::{RecordingReader, SampleBlock};
 
-/// Pieces pass between the threads in parcels of about so many samples.
+/// Blocks pass between the threads in parcels of about so many samples.
 const PARCEL_SAMPLES: usize = 1 << 16;
 const WAITING_PARCELS: usize = 8;
 
 /// The thread ends with the file, at its first error, or when this is dropped.
 pub(super) struct ReadAhead {
-    pieces: Flatten<IntoIter<Vec<Result<Piece, ReadError>>>>,
+    blocks: Flatten<IntoIter<Vec<Result<SampleBlock, ReadError>>>>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl ReadAhead {
-    /// Each piece will have `count` planes.
+    /// Each block will have `count` planes.
     pub fn start(mut reader: Box<RecordingReader>, count: usize) -> Result<Self, ReadError> {
         let (sender, parcels) = bounded(WAITING_PARCELS);
         let thread = thread::Builder::new().name("sayso-reader".into()).spawn(move || {
@@ -28,23 +28,24 @@ impl ReadAhead {
             while goes_on {
                 let (mut parcel, mut samples) = (Vec::new(), 0);
                 while goes_on && samples < PARCEL_SAMPLES {
-                    let piece = reader.read(count);
-                    samples += piece.as_ref().map_or(0, |piece| count * piece.planes[0].len());
-                    goes_on = piece.as_ref().is_ok_and(|piece| piece.warnings.is_none());
-                    parcel.push(piece);
+                    let block = reader.read(count);
+                    samples += block.as_ref().map_or(0, |block| count * block.planes[0].len());
+                    goes_on = block.as_ref().is_ok_and(|block| !block.is_last());
+                    parcel.push(block);
                 }
                 goes_on &= sender.send(parcel).is_ok();
             }
-        })?;
-        Ok(Self { pieces: parcels.into_iter().flatten(), thread: Some(thread) })
+        });
+        let thread = thread.map_err(ReadError::no_thread)?;
+        Ok(Self { blocks: parcels.into_iter().flatten(), thread: Some(thread) })
     }
 
-    pub fn read(&mut self) -> Result<Piece, ReadError> {
-        self.pieces.next().unwrap_or_else(|| {
+    pub fn read(&mut self) -> Result<SampleBlock, ReadError> {
+        self.blocks.next().unwrap_or_else(|| {
             if let Some(Err(panic)) = self.thread.take().map(JoinHandle::join) {
                 resume_unwind(panic);
             }
-            Err(ReadError::Other("it cannot be read past its error".into()))
+            Err(ReadError::Other("reading has stopped at an earlier error".into()))
         })
     }
 }

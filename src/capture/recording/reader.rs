@@ -19,12 +19,18 @@ pub(super) struct RecordingReader {
 
 /// The next samples of each channel, which may be none.
 #[derive(Default)]
-pub(super) struct Piece {
+pub(super) struct SampleBlock {
     pub planes: Vec<Vec<f32>>,
     /// How many the recording has had up to here.
     pub damaged_packets: usize,
-    /// What was wrong with the recording. Only its last piece has this.
+    /// What was wrong with the recording. Only its last block has this.
     pub warnings: Option<Vec<String>>,
+}
+
+impl SampleBlock {
+    pub fn is_last(&self) -> bool {
+        self.warnings.is_some()
+    }
 }
 
 impl RecordingReader {
@@ -38,8 +44,8 @@ impl RecordingReader {
         self.playback.demuxer.file.is_some()
     }
 
-    /// Returns a piece with `count` planes.
-    pub fn read(&mut self, count: usize) -> Result<Piece, ReadError> {
+    /// Returns a block with `count` planes.
+    pub fn read(&mut self, count: usize) -> Result<SampleBlock, ReadError> {
         let (mut planes, mut warnings) = (Vec::new(), None);
         if self.playback.read(&mut planes)? {
             if count == 1 {
@@ -52,7 +58,7 @@ impl RecordingReader {
             self.rate_keeper.flush(&mut planes);
             warnings = Some(self.end()?);
         }
-        Ok(Piece { planes, damaged_packets: self.playback.damaged_packets, warnings })
+        Ok(SampleBlock { planes, damaged_packets: self.playback.damaged_packets, warnings })
     }
 
     /// Returns what was wrong with the recording.

@@ -30,8 +30,10 @@ pub(super) fn run(config: &Config, inputs: &[PathBuf]) -> Result<Status> {
             }
         }
     }
-    let steps =
-        Percentiles::of(steps).ok_or(Error::input("the audio", "it gives no partial to time"))?;
+    let steps = Percentiles::of(steps).ok_or(Error::input(
+        "the audio",
+        "no words were recognised in it, so no step can be timed; give a recording of speech",
+    ))?;
     print(&match config.commands.format {
         Format::Json => output::json_line(&steps),
         _ => format!("one step on {}: {steps}\n", engine.device()),

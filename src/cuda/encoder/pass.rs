@@ -24,7 +24,7 @@ pub(super) struct CudaActivations {
     /// last product, each in the type that the product takes.
     narrow: Buffer<bf16>,
     /// The step of each row of `narrow`, when that is int8.
-    steps: Buffer<f32>,
+    scales: Buffer<f32>,
     /// The output of each module's first product.
     wide: Buffer<bf16>,
     /// A feed-forward module's hidden layer, if its last product takes FP8.
@@ -71,7 +71,7 @@ impl CudaActivations {
         Ok(Self {
             frames: queue.scratch(rows * size.width)?,
             narrow: queue.scratch(rows * size.width)?,
-            steps: queue.scratch(rows)?,
+            scales: queue.scratch(rows)?,
             wide: queue.scratch(rows * size.feed_forward_width.max(3 * size.width))?,
             hidden: queue.scratch(rows * size.feed_forward_width)?,
             voices: queue.scratch(rows * VOICE_WIDTH)?,
@@ -126,7 +126,7 @@ impl<'a> CudaPass<'a> {
             next_gain,
             next_bias,
             fp8_gain: layer.map_or(0.0, Dense::fp8_gain),
-            steps: if is_int8 { self.buffers.steps.ptr() } else { Ptr::NULL },
+            scales: if is_int8 { self.buffers.scales.ptr() } else { Ptr::NULL },
             out: self.buffers.narrow.ptr(),
             slots: save.slots,
             layer: save.layer,
@@ -252,20 +252,20 @@ impl<'a> CudaPass<'a> {
         layer: &Dense,
         epilogue: Int8Epilogue,
     ) -> Result<bool> {
-        let CudaActivations { narrow, steps, wide, hidden, .. } = self.buffers;
+        let CudaActivations { narrow, scales, wide, hidden, .. } = self.buffers;
         self.normalise(deferred, Some((norm, layer)))?;
-        let Operands::Int8(weight_steps) = &layer.operands else {
+        let Operands::Int8(weight_scales) = &layer.operands else {
             return self.product(layer, narrow.ptr(), wide.ptr(), Epilogue::Bf16).map(|()| false);
         };
         let kernel = self.model.weights.first_product.as_ref().expect("a layer is in int8");
         let input =
-            Int8Rows { levels: narrow.ptr().cast(), steps: steps.ptr(), rows: self.shape.rows };
+            Int8Rows { levels: narrow.ptr().cast(), scales: scales.ptr(), rows: self.shape.rows };
         let out = match epilogue {
             Int8Epilogue::Silu(_) => hidden.ptr().cast(),
             Int8Epilogue::Bf16 | Int8Epilogue::Gate => wide.ptr().cast(),
         };
         // SAFETY: the norm has just written the input, and the output is sized for the layer.
-        unsafe { kernel.apply(&self.blas.queue, (layer, weight_steps), input, epilogue, out)? };
+        unsafe { kernel.apply(&self.blas.queue, (layer, weight_scales), input, epilogue, out)? };
         Ok(true)
     }
 

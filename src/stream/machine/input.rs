@@ -80,7 +80,7 @@ impl StreamMachine {
     /// Whether more audio can be taken without the stream's backlog growing past its limit.
     pub fn has_room(&self) -> bool {
         self.has_own_room()
-            && (self.pacer.is_some() || self.takes_turns() || self.channel.has_room())
+            && (self.pacer.is_some() || self.uses_fair_queue() || self.channel.has_room())
     }
 
     pub fn poll_room(&mut self, context: &mut Context) -> Poll<Result<()>> {
@@ -92,19 +92,19 @@ impl StreamMachine {
     }
 
     fn has_own_room(&self) -> bool {
-        let has_its_turn_queued = self.takes_turns() && {
+        let has_filled_fair_queue = self.uses_fair_queue() && {
             let queued =
                 self.in_flight.iter().map(|sent| sent.step.span.end - sent.step.span.start);
             queued.sum::<u64>() >= samples_in_frames(2 * self.channel.stages().batch_frames())
         };
         self.front_end.windower.backlog() < MAX_BACKLOG
             && self.in_flight.len() < MAX_IN_FLIGHT
-            && !has_its_turn_queued
+            && !has_filled_fair_queue
     }
 
-    /// The queue for spare time chooses among its channels. So they do not wait in line to enter it, but
-    /// each keeps two batches' worth of windows there. A real-time stream has only one window anyway.
-    fn takes_turns(&self) -> bool {
+    /// Whether its jobs go to the fair queue. Such a stream does not wait for room in the backlog, but keeps
+    /// at most two batches' worth of windows queued. A real-time stream has only one window anyway.
+    fn uses_fair_queue(&self) -> bool {
         self.channel.priority() != Priority::Normal
             && self.pacer.is_none()
             && self.input == InputState::Open

@@ -280,7 +280,7 @@ fn voice_state(
     }
     if settings.main_speaker && !matches!(resources.words, Words::Open) {
         return Err(Error::Config(
-            "main_speaker cannot take words out of a grammar or a graph; give only one of the two"
+            "main_speaker cannot be combined with a grammar or a graph; leave one of them out"
                 .into(),
         ));
     }
