@@ -30,8 +30,8 @@ static void download(unsigned* to, const void* from, size_t bytes) {
   }
 }
 
-int cuLaunchKernel(void) { return has_happened("STAND_IN_ERROR") ? ILLEGAL_ADDRESS : 0; }
-int cuGraphLaunch(void) { return cuLaunchKernel(); }
+int cuLaunchKernelEx(void) { return has_happened("STAND_IN_ERROR") ? ILLEGAL_ADDRESS : 0; }
+int cuGraphLaunch(void) { return cuLaunchKernelEx(); }
 
 CALL(cuDriverGetVersion, (int* version), *version = atoi(getenv("STAND_IN_DRIVER")))
 CALL(cuGetErrorString, (int error, const char** text), *text = "an illegal memory access")
