@@ -13,7 +13,8 @@ fn another_style_needs_no_model_and_only_less_redaction_needs_the_audio() {
     let transcribed = |more: &[&str]| {
         let arguments =
             ["batch", &archive.0.path("job.yaml"), "--model", &model, "--format", "json"];
-        run(sayso().args(arguments).args(more)).success().json()[0]["transcribed"].as_u64().unwrap()
+        // Two transcriptions are compared to the byte, and only the CPU gives the same bits each time.
+        run(sayso().args(arguments).args(["--device", "cpu"]).args(more)).success().json()[0]["transcribed"].as_u64().unwrap()
     };
     let files = || {
         ["a.txt", "a.srt", "a.json", "results.jsonl"]
