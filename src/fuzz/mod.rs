@@ -42,10 +42,14 @@ const TARGETS: [(&str, Target); 15] = [
 unsafe extern "C" fn LLVMFuzzerTestOneInput(data: *const u8, len: usize) -> i32 {
     static TARGET: LazyLock<Target> = LazyLock::new(|| {
         // A panic must abort the process, because the actors and the server's tasks would catch it.
+        // Symphonia's are left to the reader, which must turn them into errors.
+
         let report = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
-            report(panic);
-            process::abort();
+            if !panic.location().is_some_and(|place| place.file().contains("symphonia")) {
+                report(panic);
+                process::abort();
+            }
         }));
         let name = env::var("SAYSO_FUZZ").unwrap();
         TARGETS.iter().find(|target| target.0 == name).expect("there is such a target").1

@@ -37,7 +37,9 @@ impl AdtsReader {
         let parameters = (std::mem::replace(&mut self.format, format) != format).then(|| {
             let mut parameters = AudioCodecParameters::new();
             parameters.for_codec(CODEC_ID_AAC).with_sample_rate(rate);
-            parameters.channels = Position::from_count(format.1.into()).map(Channels::Positioned);
+            // A count of 0 says that the layout is described within the frames, which only ffmpeg reads.
+            let positions = Position::from_count(format.1.into()).filter(|_| format.1 > 0);
+            parameters.channels = positions.map(Channels::Positioned);
             parameters
         });
         Ok((!self.was_cut_short).then_some((data, parameters)))

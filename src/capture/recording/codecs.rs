@@ -1,6 +1,7 @@
 //! The built-in decoders, and why a recording may be beyond them.
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
 use symphonia::core::codecs::audio::well_known::*;
@@ -54,6 +55,13 @@ impl From<MediaError> for ReadError {
     }
 }
 
+/// Runs a call into Symphonia, which panics on some damaged files. One of those must not end a whole job.
+/// Whatever the call was using must not be used after such an error.
+pub(super) fn contain_panic<T>(call: impl FnOnce() -> T) -> Result<T, ReadError> {
+    catch_unwind(AssertUnwindSafe(call))
+        .map_err(|_| ReadError::Damaged("its decoder has crashed on it".into()))
+}
+
 /// `None` stands for a codec that the container's reader does not know.
 pub(super) fn decoder(
     parameters: Option<&AudioCodecParameters>,
@@ -61,7 +69,7 @@ pub(super) fn decoder(
     let unknown = || ReadError::Foreign("audio of an unusual codec".into());
     let parameters = parameters.ok_or_else(unknown)?;
     let is_surround = parameters.channels.as_ref().is_none_or(|channels| channels.count() > 2);
-    CODECS.make_audio_decoder(parameters, &Default::default()).map_err(|error| {
+    contain_panic(|| CODECS.make_audio_decoder(parameters, &Default::default()))?.map_err(|error| {
         let name = match parameters.codec {
             _ if !matches!(error, MediaError::Unsupported(_)) => return error.into(),
             CODEC_ID_AAC if is_surround => "surround AAC",

@@ -11,7 +11,7 @@ use symphonia::core::io::{MediaSource, MediaSourceStream};
 use symphonia::core::packet::Packet;
 use symphonia::core::units::{Duration, TimeBase};
 
-use super::codecs::ReadError;
+use super::codecs::{ReadError, contain_panic};
 use super::signature::FileKind;
 
 /// An MP3's padding takes fewer packets than this.
@@ -46,7 +46,9 @@ impl Container {
     pub fn open(source: Box<dyn MediaSource>, kind: FileKind) -> Result<Self, ReadError> {
         let stream = MediaSourceStream::new(source, Default::default());
         let probe = symphonia::default::get_probe();
-        let reader = probe.probe(&Hint::new(), stream, Default::default(), Default::default());
+        let reader = contain_panic(|| {
+            probe.probe(&Hint::new(), stream, Default::default(), Default::default())
+        })?;
         Ok(Self {
             reader: reader.map_err(|error| match kind {
                 FileKind::Unknown => ReadError::Unknown,
@@ -131,7 +133,7 @@ impl Container {
 
     fn next_of_track(&mut self) -> Result<Demuxed, ReadError> {
         loop {
-            let packet = match self.reader.next_packet() {
+            let packet = match contain_panic(|| self.reader.next_packet())? {
                 Ok(Some(packet)) => packet,
                 Ok(None) => return Ok(Demuxed::End),
                 Err(MediaError::ResetRequired) => return Ok(Demuxed::NextStream),

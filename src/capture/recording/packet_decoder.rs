@@ -6,7 +6,7 @@ use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder};
 use symphonia::core::errors::Error as MediaError;
 use symphonia::core::packet::Packet;
 
-use super::codecs::{self, ReadError};
+use super::codecs::{self, ReadError, contain_panic};
 
 pub(super) struct PacketDecoder {
     pub parameters: AudioCodecParameters,
@@ -27,6 +27,10 @@ impl PacketDecoder {
     }
 
     pub fn decode(&mut self, packet: &Packet) -> Result<PacketSound, ReadError> {
+        contain_panic(|| self.try_decode(packet))?
+    }
+
+    fn try_decode(&mut self, packet: &Packet) -> Result<PacketSound, ReadError> {
         match self.decoder.decode(packet).map(drop).or_else(|error| self.retry(packet, error)) {
             Ok(()) => {}
             Err(MediaError::DecodeError(_) | MediaError::IoError(_)) => {
