@@ -1,19 +1,21 @@
 //! `sayso align`
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use tracing::warn;
 
-use super::options::RawOptions;
+use super::options::{RawOptions, check_output_path};
 use super::status::Status;
 use super::stdout::print;
 use crate::align::{Alignment, ExtraSpeech, Spellings, check_text};
+use crate::capture::is_named_like_audio;
 use crate::config::Format;
 use crate::corpus::AudioSource;
 use crate::model::Source;
 use crate::output::SubtitleFile;
-use crate::support::text_file;
+use crate::support::{text_file, whole_file};
 use crate::text::rewrite_segments;
 use crate::{Config, Engine, Error, Result, Segment, Word, output};
 
@@ -23,6 +25,9 @@ pub(super) struct AlignArguments {
     audio: PathBuf,
     /// What is said in it: plain text, or SRT or VTT subtitles, which get new times
     text_file: PathBuf,
+    /// Write to this file, in the format of its extension
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     raw: RawOptions,
 }
@@ -38,6 +43,13 @@ struct Aligned<'a> {
 
 pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status> {
     let wrong = |problem: String| Error::input(arguments.text_file.display(), problem);
+    if is_named_like_audio(&arguments.text_file) {
+        return Err(wrong(
+            "it is named like audio; give the recording first, and then its text".into(),
+        ));
+    }
+    let inputs = [&arguments.audio, &arguments.text_file];
+    arguments.output.iter().try_for_each(|path| check_output_path(path, inputs))?;
     let text = text_file::read(&arguments.text_file).map_err(|error| wrong(error.to_string()))?;
     let mut subtitles = SubtitleFile::parse(&text).map_err(wrong)?;
     if subtitles.is_some() && !config.text.redact.is_empty() {
@@ -67,17 +79,21 @@ pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status>
     let unspoken = segments.iter().flat_map(|segment| &segment.words).filter(|word| word.unspoken);
     if let flagged @ ((1.., _) | (_, 1..)) = (unspoken.count(), extra_speech.len()) {
         let (words, places) = flagged;
-        warn!("{name}: unspoken words: {words}; places with speech that the text lacks: {places}");
+        warn!(
+            "{name} and its text differ; unspoken words: {words}; places with speech that the text lacks: {places}"
+        );
     }
     if let Some(subtitles) = &mut subtitles {
         subtitles.retime(segments.iter().flat_map(|segment| &segment.words), duration);
     }
-    print(&match config.commands.format {
+    let by_extension = arguments.output.as_deref().and_then(Format::of_path);
+    let asked = config.commands.asked_formats.first().copied().or(by_extension);
+    let result = match asked.unwrap_or(config.commands.format) {
         format @ (Format::Srt | Format::Vtt) if let Some(file) = &subtitles => {
             file.write(format == Format::Vtt)
         }
         Format::Text
-            if config.commands.asked_formats.is_empty()
+            if asked.is_none()
                 && let Some(file) = &subtitles =>
         {
             file.write(file.is_vtt)
@@ -95,7 +111,12 @@ pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status>
             output::json_line(&Aligned { transcript, extra_speech, fit })
         }
         format => output::render(format, &name, &alignment.spoken(), &config.layout),
-    })?;
+    };
+    match &arguments.output {
+        Some(path) => whole_file::write(path, |file| file.write_all(result.as_bytes()))
+            .map_err(|error| Error::unwritable(path, error))?,
+        None => print(&result)?,
+    }
     Ok(Status::Success)
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, slice};
 
 use console::Term;
-use tracing::info;
+use tracing::{info, warn};
 
 use crate::cli::live::LivePrinter;
 use crate::cli::options::check_output_path;
@@ -107,8 +107,15 @@ impl<'a> Outputs<'a> {
                     probe(file).map_err(|error| Error::unwritable(file, error))?;
                 }
                 if asked.is_empty() {
-                    formats =
-                        files.iter().map(|file| Format::of_path(file).unwrap_or(default)).collect();
+                    let format_of = |file: &PathBuf| {
+                        Format::of_path(file).unwrap_or_else(|| {
+                            if file.extension().is_some() {
+                                warn!("{}: sayso writes no format with that extension, so it gets the default one; see --format", file.display());
+                            }
+                            default
+                        })
+                    };
+                    formats = files.iter().map(format_of).collect();
                 }
                 OutputTarget::Files(files)
             }
@@ -194,7 +201,7 @@ impl<'a> Outputs<'a> {
     pub fn write_untimed(&mut self, index: usize, text: &str) -> Result<()> {
         if self.formats != [Format::Text] {
             return Err(Error::Config(
-                "the input is plain text, which has no times; for another format than text, give the output of --format json".into(),
+                "the input is read as plain text, which has no times; for another format than text, give the output of --format json".into(),
             ));
         }
         self.files(index, &[])

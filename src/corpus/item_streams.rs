@@ -107,6 +107,10 @@ impl ItemStreams {
         let (duration, fit) = (self.streams.duration(), alignment.and_then(|it| it.fit));
         if duration > 0.0 && self.results.iter().all(|channel| channel.segments.is_empty()) {
             self.warn(item, NO_WORDS);
+        } else if duration > 0.0
+            && self.results.iter().flat_map(|it| &it.segments).all(|it| it.no_match)
+        {
+            warn!("{}: none of its speech matches the grammar", item.title());
         }
         Ok(ItemResult { duration, channels: self.results, warnings: self.warnings, fit })
     }

@@ -124,3 +124,17 @@ fn subtitles_keep_their_cues_and_markup_and_get_new_times() {
         );
     }
 }
+
+#[test]
+fn an_output_file_gets_the_format_of_its_extension_and_is_never_an_input() {
+    let scratch = Scratch::new();
+    let cue = format!("1\n00:00:30,000 --> 00:00:32,000\n{KETTLE_TEXT}\n");
+    let (srt, vtt) = (scratch.write("a.srt", &cue), scratch.path("b.vtt"));
+    run(&mut tiny(&["align", KETTLE, &srt, "-o", &srt])).failure(2, &["also an input"]);
+    run(&mut tiny(&["align", &srt, KETTLE])).failure(1, &["the recording first"]);
+    let Some(mut command) = real(&["align", KETTLE, &srt, "-o", &vtt]) else { return };
+    assert_eq!(run(&mut command).success().stdout, "");
+    let written = std::fs::read_to_string(vtt).unwrap();
+    assert!(written.starts_with("WEBVTT") && written.contains("\n00:00:00."), "{written}");
+    assert!(written.contains(KETTLE_TEXT), "{written}");
+}

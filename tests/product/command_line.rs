@@ -295,3 +295,12 @@ fn each_command_s_help_shows_only_the_options_that_apply_to_it() {
         assert!(!hidden.split(' ').any(lists), "{help}");
     }
 }
+
+#[test]
+fn an_extension_that_names_no_format_gets_a_warning() {
+    let scratch = Scratch::new();
+    for (name, warns) in [("minutes.docx", true), ("minutes.TXT", false), ("minutes", false)] {
+        let ran = run(&mut tiny(&["transcribe", KETTLE, "-o", &scratch.path(name)])).success();
+        assert_eq!(ran.stderr.contains("no format with that extension"), warns, "{}", ran.stderr);
+    }
+}

@@ -110,3 +110,19 @@ fn alternatives_are_distinct_and_in_order() {
         5
     );
 }
+
+#[test]
+fn a_recording_that_a_grammar_rejects_whole_gets_a_warning() {
+    let scratch = Scratch::new();
+    let grammar = scratch.write("grammar", KETTLE_TEXT);
+    for (audio, is_rejected) in [(HARBOUR, true), (KETTLE, false)] {
+        let Some(mut command) = real(&["transcribe", "--grammar", &grammar, audio]) else { return };
+        let ran = run(&mut command).success();
+        assert_eq!(
+            ran.stderr.contains("none of its speech matches"),
+            is_rejected,
+            "{}",
+            ran.stderr
+        );
+    }
+}
