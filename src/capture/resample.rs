@@ -51,7 +51,7 @@ impl Resampler {
 
     /// One whose `output_rate` is not 16 kHz cannot be saved.
     pub fn between(rate: u32, output_rate: u32) -> Result<Self, String> {
-        if !RATES.contains(&rate) {
+        if let Some(rate) = [rate, output_rate].into_iter().find(|rate| !RATES.contains(rate)) {
             let (low, high) = RATES.into_inner();
             return Err(format!("its sample rate is {rate} Hz; resample it to {low} to {high} Hz"));
         }
