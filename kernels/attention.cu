@@ -23,14 +23,16 @@ constexpr int POSITION_RING = QUERY_TILE + KEY_TILE;
 // 16 bytes of padding put the 8 rows of a matrix load in different banks.
 using TileRow = bf16[HEAD_WIDTH + 8];
 
+struct LoopTiles {
+  TileRow values[KEY_TILE];
+  float by_position[WARPS][16][WARP_POSITIONS + 8];
+};
+
 struct Tiles {
   TileRow keys[KEY_TILE], positions[POSITION_RING];
   float shifts[POSITION_RING];
   union {
-    struct {
-      TileRow values[KEY_TILE];
-      float by_position[WARPS][16][WARP_POSITIONS + 8];
-    };
+    LoopTiles loop;
     // The queries pass through here at the start, and their results at the end.
     TileRow own[QUERY_TILE];
   };
@@ -169,7 +171,7 @@ struct Queries {
 
   INLINE void score_positions(Tiles& tiles, int first_position, float (&scores)[KEY_TILE / 8][4],
                               int keys) {
-    auto& by_position = tiles.by_position[threadIdx.x / WARP];
+    auto& by_position = tiles.loop.by_position[threadIdx.x / WARP];
 #pragma unroll
     for (int first = 0; first < WARP_POSITIONS; first += 16) {
       if (first > 0 && first - 16 < keys) multiply_positions(tiles, first_position + first);
@@ -232,7 +234,7 @@ struct Queries {
       const float (&low)[4] = scores[i], (&high)[4] = scores[i + 1];
       const u32 weights[4] = {pack_bf16(low[0], low[1]), pack_bf16(low[2], low[3]),
                               pack_bf16(high[0], high[1]), pack_bf16(high[2], high[3])};
-      if (i == 0 || 8 * i < keys) add_values(mixed, weights, tiles.values + 8 * i);
+      if (i == 0 || 8 * i < keys) add_values(mixed, weights, tiles.loop.values + 8 * i);
     }
   }
 
@@ -323,12 +325,12 @@ extern "C" __global__ void __launch_bounds__(WARPS* WARP, 3)
   // Values arrive while the keys are scored, and the next keys while the values are mixed.
   for (int first_key = 0; first_key < key_count; first_key += KEY_TILE) {
     const int keys = key_count - first_key;
-    copy.start(tiles.values, WIDTH + head_start);
+    copy.start(tiles.loop.values, WIDTH + head_start);
     TileCopy next;
     next.find(visible, first_key + KEY_TILE, key_count);
     float scores[KEY_TILE / 8][4];
     if (warp_queries > 0) queries.score(tiles, first_key + first_position, scores, keys);
-    copy.finish(tiles.values);
+    copy.finish(tiles.loop.values);
 
     copy = next;
     if (keys > KEY_TILE) {
