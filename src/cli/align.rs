@@ -1,12 +1,12 @@
 //! `sayso align`
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use tracing::warn;
 
 use super::options::{RawOptions, check_output_path};
+use super::outputs::{probe, save};
 use super::status::Status;
 use super::stdout::print;
 use crate::align::{Alignment, ExtraSpeech, Spellings, check_text};
@@ -15,7 +15,7 @@ use crate::config::Format;
 use crate::corpus::AudioSource;
 use crate::model::Source;
 use crate::output::SubtitleFile;
-use crate::support::{text_file, whole_file};
+use crate::support::text_file;
 use crate::text::rewrite_segments;
 use crate::{Config, Engine, Error, Result, Segment, Word, output};
 
@@ -49,7 +49,10 @@ pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status>
         ));
     }
     let inputs = [&arguments.audio, &arguments.text_file];
-    arguments.output.iter().try_for_each(|path| check_output_path(path, inputs))?;
+    if let Some(path) = &arguments.output {
+        check_output_path(path, inputs)?;
+        probe(path).map_err(|error| Error::unwritable(path, error))?;
+    }
     let text = text_file::read(&arguments.text_file).map_err(|error| wrong(error.to_string()))?;
     let mut subtitles = SubtitleFile::parse(&text).map_err(wrong)?;
     if subtitles.is_some() && !config.text.redact.is_empty() {
@@ -113,8 +116,9 @@ pub(super) fn run(config: &Config, arguments: &AlignArguments) -> Result<Status>
         format => output::render(format, &name, &alignment.spoken(), &config.layout),
     };
     match &arguments.output {
-        Some(path) => whole_file::write(path, |file| file.write_all(result.as_bytes()))
-            .map_err(|error| Error::unwritable(path, error))?,
+        Some(path) => {
+            save(path, result.as_bytes()).map_err(|error| Error::unwritable(path, error))?
+        }
         None => print(&result)?,
     }
     Ok(Status::Success)

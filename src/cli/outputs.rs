@@ -293,7 +293,7 @@ fn with_label(path: &Path, suffix: &str) -> PathBuf {
 }
 
 /// Fails now if the file could not be written after all the work.
-fn probe(path: &Path) -> io::Result<()> {
+pub(super) fn probe(path: &Path) -> io::Result<()> {
     match path.metadata() {
         Ok(metadata) if metadata.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
         Ok(_) => Ok(()),
@@ -302,7 +302,7 @@ fn probe(path: &Path) -> io::Result<()> {
 }
 
 /// A device or a pipe is written in place.
-fn save(path: &Path, text: &[u8]) -> io::Result<()> {
+pub(super) fn save(path: &Path, text: &[u8]) -> io::Result<()> {
     match path.exists() && (!path.is_file() || whole_file::names_open_descriptor(path)) {
         true => fs::OpenOptions::new().append(true).open(path)?.write_all(text),
         false => whole_file::write(path, |file| file.write_all(text)),

@@ -24,7 +24,7 @@ pub(super) struct Dense {
 pub(super) enum Operands {
     Bf16,
     Fp8(Gains),
-    /// Both are written by `kernels/row.cuh`. This has the step of each row of the weights.
+    /// Both are written by `kernels/row.cuh`. This has the scale of each row of the weights.
     Int8(Buffer<f32>),
 }
 

@@ -53,7 +53,6 @@ impl Geometry {
 pub(crate) struct Kernel<A> {
     pub(super) function: CudaFunction,
     pub(super) starts_early: bool,
-
     arguments: PhantomData<fn(A)>,
 }
 

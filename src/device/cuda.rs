@@ -51,7 +51,6 @@ pub(super) struct CudaBackend {
     /// The host's. Counting them reads several files, which is too slow to do for each packet.
     cores: usize,
     multiprocessors: usize,
-
     budget: Mutex<MemoryBudget>,
 }
 

@@ -14,6 +14,7 @@ use tokio_tungstenite::tungstenite::{Bytes, Message};
 use super::clips::Clip;
 use crate::eval::Errors;
 use crate::features::FrontEnd;
+use crate::model::bare;
 use crate::support::units::{ANALYSIS_SAMPLES, SAMPLE_RATE, SAMPLES_PER_HOP, duration_of, seconds};
 use crate::{Config, Partial, Segment};
 
@@ -211,8 +212,4 @@ impl Track {
         }
         partials.retain(|(_, partial)| !partial.text.is_empty());
     }
-}
-
-fn bare(word: &str) -> String {
-    word.trim_matches(|letter: char| !letter.is_alphanumeric()).to_lowercase()
 }

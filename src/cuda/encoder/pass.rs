@@ -23,7 +23,7 @@ pub(super) struct CudaActivations {
     /// This has the same shape as `frames`. It holds each module's input, and then the input of its
     /// last product, each in the type that the product takes.
     narrow: Buffer<bf16>,
-    /// The step of each row of `narrow`, when that is int8.
+    /// The scale of each row of `narrow`, when that is int8.
     scales: Buffer<f32>,
     /// The output of each module's first product.
     wide: Buffer<bf16>,
