@@ -4,6 +4,9 @@
 const PHASE_SECONDS: f32 = 0.1;
 /// A pair is in opposite phase when its difference has this many times the energy of its sum.
 const OPPOSED: f32 = 10.0;
+/// It is judged again after each group of this many samples. Each place in a group has energies of its
+/// own, so that a processor can update them side by side.
+const GROUP: usize = 32;
 /// Dialogue is in the centre, and music and effects mostly in the others. So it counts this much more.
 const CENTRE_WEIGHT: f32 = 4.0;
 
@@ -12,25 +15,23 @@ const CENTRE_WEIGHT: f32 = 4.0;
 pub(crate) struct Downmix {
     decay: f32,
     /// The recent energies of the pair's sum and of its difference.
-    energies: [f32; 2],
+    energies: [[f32; GROUP]; 2],
+    /// The place of the next sample in its group.
+    place: usize,
     is_opposed: bool,
 }
 
 impl Downmix {
     pub fn new(sample_rate: u32) -> Self {
-        let decay = (-1.0 / (PHASE_SECONDS * sample_rate as f32)).exp();
-        Self { decay, energies: [0.0; 2], is_opposed: false }
+        let decay = (-(GROUP as f32) / (PHASE_SECONDS * sample_rate as f32)).exp();
+        Self { decay, energies: [[0.0; GROUP]; 2], place: 0, is_opposed: false }
     }
 
     /// Leaves one plane, with the mix. Surround sound has the index of its `centre` channel.
     pub fn mix(&mut self, planes: &mut Vec<Vec<f32>>, centre: Option<usize>) {
         match &mut planes[..] {
             [] | [_] => {}
-            [left, right] => {
-                left.iter_mut()
-                    .zip(right)
-                    .for_each(|(left, right)| *left = self.pair(*left, *right));
-            }
+            [left, right] => self.mix_pair(left, right),
             planes => {
                 let weight = |index| if Some(index) == centre { CENTRE_WEIGHT } else { 1.0 };
                 let gain = 1.0 / (0..planes.len()).map(weight).sum::<f32>();
@@ -43,16 +44,35 @@ impl Downmix {
         planes.truncate(1);
     }
 
-    fn pair(&mut self, left: f32, right: f32) -> f32 {
-        let mixes = [left + right, left - right];
-        // The floor keeps silence from decaying into subnormal numbers, which are slow.
-        for (energy, mix) in self.energies.iter_mut().zip(mixes) {
-            *energy = *energy * self.decay + (mix * mix + 1e-20);
+    /// Leaves the mix in `left`.
+    fn mix_pair(&mut self, mut left: &mut [f32], mut right: &[f32]) {
+        while !left.is_empty() {
+            let (len, sign) =
+                (left.len().min(GROUP - self.place), if self.is_opposed { -1.0 } else { 1.0 });
+            let (own, other);
+            ((own, left), (other, right)) = (left.split_at_mut(len), right.split_at(len));
+            let [sums, differences] =
+                self.energies.each_mut().map(|it| &mut it[self.place..][..len]);
+            for at in 0..len {
+                // The floor keeps silence from decaying into subnormal numbers, which are slow.
+                let decayed = |energy: f32, mix: f32| energy * self.decay + (mix * mix + 1e-20);
+                sums[at] = decayed(sums[at], own[at] + other[at]);
+                differences[at] = decayed(differences[at], own[at] - other[at]);
+                own[at] = 0.5 * (own[at] + sign * other[at]);
+            }
+            self.place = (self.place + len) % GROUP;
+            if self.place == 0 {
+                let [sum, difference] = self.energies.each_ref().map(total);
+                self.is_opposed = difference > if self.is_opposed { sum } else { OPPOSED * sum };
+            }
         }
-        let [sum, difference] = self.energies;
-        self.is_opposed = difference > if self.is_opposed { sum } else { OPPOSED * sum };
-        0.5 * mixes[usize::from(self.is_opposed)]
     }
+}
+
+/// Adds four at a time, which is faster than one after another.
+fn total(energies: &[f32; GROUP]) -> f32 {
+    let add = |sums: [f32; 4], next: &[f32; 4]| std::array::from_fn(|at| sums[at] + next[at]);
+    energies.as_chunks().0.iter().fold([0.0; 4], add).iter().sum()
 }
 
 #[cfg(test)]

@@ -12,7 +12,8 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::level::Levels;
-use super::voice::{Power, VoiceDetector};
+use super::samples::MIN_SHARED_SAMPLES;
+use super::voice::{Power, VoiceDetector, measure_ahead};
 use crate::support::sealed;
 use crate::support::units::{LATEST_POSITION, SAMPLES_PER_HOP};
 
@@ -128,22 +129,28 @@ impl Gate {
     }
 
     pub fn push(&mut self, mut samples: &[f32], out: &mut impl SoundSink) {
-        while !samples.is_empty() {
-            if self.remainder.is_empty()
-                && matches!(&self.state, GateState::Idle { held } if held.is_empty())
+        if !self.remainder.is_empty() {
+            let wanted = SAMPLES_PER_HOP - self.remainder.len();
+            self.remainder.extend(samples.split_off(..wanted.min(samples.len())).unwrap_or(&[]));
+            let Ok(hop) = self.remainder[..].try_into() else { return };
+            self.remainder.clear();
+            self.take_hop(&hop, None, out);
+        }
+        let is_long = samples.len() >= MIN_SHARED_SAMPLES;
+        let mut known = if is_long { measure_ahead(samples) } else { Vec::new() }.into_iter();
+        loop {
+            if matches!(&self.state, GateState::Idle { held } if held.is_empty())
+                && let zeros @ 1.. = samples.iter().take_while(|&&sample| sample == 0.0).count()
             {
-                let zeros = samples.iter().take_while(|&&sample| sample == 0.0).count();
+                // The hops now begin elsewhere than those that were measured.
+                known = Default::default();
                 self.position += zeros as u64;
                 samples = &samples[zeros..];
             }
-            let wanted = SAMPLES_PER_HOP - self.remainder.len();
-            let (head, rest) = samples.split_at(samples.len().min(wanted));
-            self.remainder.extend_from_slice(head);
-            if let Ok(hop) = <[f32; SAMPLES_PER_HOP]>::try_from(&self.remainder[..]) {
-                self.remainder.clear();
-                self.position += SAMPLES_PER_HOP as u64;
-                self.take_hop(&hop, out);
-            }
+            let Some((hop, rest)) = samples.split_first_chunk() else {
+                return self.remainder.extend_from_slice(samples);
+            };
+            self.take_hop(hop, known.next().flatten(), out);
             samples = rest;
         }
     }
@@ -166,13 +173,19 @@ impl Gate {
         self.state = GateState::IDLE;
     }
 
-    fn take_hop(&mut self, hop: &[f32; SAMPLES_PER_HOP], out: &mut impl SoundSink) {
+    fn take_hop(
+        &mut self,
+        hop: &[f32; SAMPLES_PER_HOP],
+        known: Option<Power>,
+        out: &mut impl SoundSink,
+    ) {
+        self.position += SAMPLES_PER_HOP as u64;
         let digital_silence = hop.iter().all(|&sample| sample == 0.0);
         let power = if digital_silence {
             self.detector.interrupt();
             Power::default()
         } else {
-            self.detector.measure(hop)
+            self.detector.measure(hop, known)
         };
 
         match &mut self.state {

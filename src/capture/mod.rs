@@ -29,6 +29,6 @@ pub(crate) use recording::{
 };
 pub use recording::{AudioFile, ReadOptions};
 pub(crate) use resample::Resampler;
-pub(crate) use samples::check;
+pub(crate) use samples::{LONG_BLOCK_SAMPLES, LONG_RECORDING_SECONDS, check};
 pub(crate) use voice_clips::voice_clips;
 pub(crate) use whole::{read_samples, sample};

@@ -2,17 +2,22 @@
 
 use std::ops::RangeInclusive;
 
+use rayon::prelude::*;
 use rubato::audioadapter_buffers::direct::InterleavedSlice;
 use rubato::{Fft, FixedSync, Resampler as _, WindowFunction};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::samples::MIN_SHARED_SAMPLES;
 use crate::support::sealed;
 use crate::support::units::{LATEST_POSITION, SAMPLE_RATE};
 
 pub(super) const RATES: RangeInclusive<u32> = 4_000..=768_000;
 /// The filter is one block long. 40 ms give a sharp cutoff and little latency.
 const BLOCKS_PER_SECOND: u32 = 25;
+
+/// Each thread that shares a long input takes this many blocks, and must first repeat the one before them.
+const BLOCKS_PER_TASK: usize = 24;
 
 pub(crate) enum Resampler {
     Unchanged,
@@ -23,6 +28,8 @@ pub(crate) struct ResamplingFilter {
     fft: Fft<f32>,
     output: Vec<f32>,
     output_rate: u32,
+    /// There is one for each task of the longest input so far.
+    helpers: Vec<Fft<f32>>,
     progress: FilterState,
 }
 
@@ -58,26 +65,30 @@ impl Resampler {
         if rate == output_rate {
             return Ok(Self::Unchanged);
         }
-        let fft = Fft::new_custom(
-            rate as usize,
-            output_rate as usize,
-            (rate / BLOCKS_PER_SECOND) as usize,
-            1,
-            1,
-            WindowFunction::BlackmanHarris2,
-            FixedSync::Both,
-        )
-        .map_err(|error| error.to_string())?;
+        let fft = new_filter(rate, output_rate)?;
         let progress = FilterState { rate, delay: fft.output_delay(), ..FilterState::default() };
         let output = vec![0.0; fft.output_frames_next()];
-        Ok(Self::Filtered(Box::new(ResamplingFilter { fft, output, output_rate, progress })))
+        Ok(Self::Filtered(Box::new(ResamplingFilter {
+            fft,
+            output,
+            output_rate,
+            helpers: Vec::new(),
+            progress,
+        })))
     }
 
     pub fn push(&mut self, mut samples: &[f32], mut sink: impl FnMut(&[f32])) {
         let Self::Filtered(filter) = self else { return sink(samples) };
         let block_len = filter.fft.input_frames_next();
         while !samples.is_empty() {
-            let FilterState { block, taken, .. } = &mut filter.progress;
+            let FilterState { block, taken, delay, .. } = &mut filter.progress;
+            if samples.len() >= MIN_SHARED_SAMPLES.max(block_len) && block.is_empty() && *delay == 0
+            {
+                let blocks;
+                (blocks, samples) = samples.split_at(samples.len() / block_len * block_len);
+                sink(&filter.run_shared(blocks));
+                continue;
+            }
             let (head, rest) = samples.split_at(samples.len().min(block_len - block.len()));
             block.extend_from_slice(head);
             *taken += head.len() as u64;
@@ -155,16 +166,50 @@ impl ResamplingFilter {
         &self.output[start..start + len]
     }
 
+    /// Runs the filter on whole `blocks`, on several threads. Its delay must have passed.
+    fn run_shared(&mut self, blocks: &[f32]) -> Vec<f32> {
+        let (block_len, output_len) = (self.fft.input_frames_next(), self.output.len());
+        let (progress, task_len) = (&mut self.progress, BLOCKS_PER_TASK * block_len);
+        let helper = || new_filter(progress.rate, self.output_rate).expect("one was made before");
+        self.helpers.resize_with(blocks.len().div_ceil(task_len).max(self.helpers.len()), helper);
+
+        let mut output = vec![0.0; blocks.len() / block_len * output_len];
+        let parts = output.par_chunks_mut(BLOCKS_PER_TASK * output_len);
+        parts.zip(&mut self.helpers).enumerate().for_each(|(task, (part, fft))| {
+            let (earlier, own) = blocks.split_at(task * task_len);
+            let before = earlier.rchunks(block_len).next().unwrap_or(&progress.block_before);
+            convolve(fft, before, &mut part[..output_len]);
+            for (block, output) in own.chunks(block_len).zip(part.chunks_mut(output_len)) {
+                convolve(fft, block, output);
+            }
+        });
+        progress.taken += blocks.len() as u64;
+        progress.given += output.len() as u64;
+        progress.block_before = blocks[blocks.len() - block_len..].into();
+        self.convolve_block_before();
+        output
+    }
+
     /// Runs the filter on `block_before`, after padding that with zeros if it is short.
     fn convolve_block_before(&mut self) {
-        let (block_len, output_len) = (self.fft.input_frames_next(), self.output.len());
-        let block = &mut self.progress.block_before;
-        block.resize(block_len, 0.0);
-        let sized = "both buffers have the lengths that the filter asks for";
-        let input = InterleavedSlice::new(&block[..], 1, block_len).expect(sized);
-        let mut output = InterleavedSlice::new_mut(&mut self.output, 1, output_len).expect(sized);
-        self.fft.process_into_buffer(&input, &mut output, None).expect(sized);
+        self.progress.block_before.resize(self.fft.input_frames_next(), 0.0);
+        convolve(&mut self.fft, &self.progress.block_before, &mut self.output);
     }
+}
+
+fn new_filter(rate: u32, output_rate: u32) -> Result<Fft<f32>, String> {
+    let (block_len, window) = (rate / BLOCKS_PER_SECOND, WindowFunction::BlackmanHarris2);
+    let [rate, output_rate, block_len] = [rate, output_rate, block_len].map(|it| it as usize);
+    Fft::new_custom(rate, output_rate, block_len, 1, 1, window, FixedSync::Both)
+        .map_err(|error| error.to_string())
+}
+
+fn convolve(fft: &mut Fft<f32>, block: &[f32], output: &mut [f32]) {
+    let (output_len, sized) =
+        (output.len(), "both buffers have the lengths that the filter asks for");
+    let input = InterleavedSlice::new(block, 1, block.len()).expect(sized);
+    let mut output = InterleavedSlice::new_mut(output, 1, output_len).expect(sized);
+    fft.process_into_buffer(&input, &mut output, None).expect(sized);
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use std::collections::VecDeque;
 use std::f32::consts::TAU;
 use std::sync::{Arc, LazyLock};
 
+use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,9 @@ const BLOCK_HOPS: usize = 25;
 const SPEECH_OVER_FLOOR: f32 = 10.0;
 /// A band that is 70 dB below the hop's whole power holds only leakage and rounding error.
 const LEAKAGE: f32 = 1e-7;
+
+/// One thread measures at least this many hops at a time.
+const HOPS_PER_TASK: usize = 256;
 
 pub(super) type Power = [f32; BANDS];
 
@@ -64,6 +68,27 @@ fn scratch() -> Vec<Complex32> {
     vec![Complex32::ZERO; SPECTRUM.fft.get_inplace_scratch_len()]
 }
 
+/// Measures each whole hop of `samples` on several threads, for [`VoiceDetector::measure`]. The first hop
+/// gets `None`, since its transform reaches back before the samples.
+pub(super) fn measure_ahead(samples: &[f32]) -> Vec<Option<Power>> {
+    let measure = |scratch: &mut Vec<Complex32>, hop: usize| {
+        Some(band_power(samples[..(hop + 1) * SAMPLES_PER_HOP].last_chunk()?, scratch))
+    };
+    let hops = (0..samples.len() / SAMPLES_PER_HOP).into_par_iter();
+    hops.with_min_len(HOPS_PER_TASK).map_init(scratch, measure).collect()
+}
+
+fn band_power(samples: &[f32; FFT_LEN], scratch: &mut [Complex32]) -> Power {
+    let Spectrum { fft, hann } = &*SPECTRUM;
+    let mut bins: [Complex32; FFT_LEN] = std::array::from_fn(|i| (samples[i] * hann[i]).into());
+    fft.process_with_scratch(&mut bins, scratch);
+    let power_of = |bins: &[Complex32]| bins.iter().map(Complex32::norm_sqr).sum::<f32>();
+    let power: Power =
+        std::array::from_fn(|band| power_of(&bins[BAND_EDGES[band]..BAND_EDGES[band + 1]]));
+    let leakage = LEAKAGE * (power_of(&bins[..BAND_EDGES[0]]) + power.iter().sum::<f32>());
+    power.map(|band| band + leakage)
+}
+
 impl VoiceDetector {
     pub fn new() -> Self {
         Self {
@@ -83,11 +108,13 @@ impl VoiceDetector {
             && self.block_floors.len() <= FLOOR_BLOCKS
     }
 
-    /// Takes the next hop, and returns the power to give to [`Self::is_speech`].
-    pub fn measure(&mut self, hop: &[f32]) -> Power {
+    /// Takes the next hop, with its own power if that is `known` from [`measure_ahead`]. Returns the power
+    /// to give to [`Self::is_speech`].
+    pub fn measure(&mut self, hop: &[f32], known: Option<Power>) -> Power {
         self.samples.copy_within(SAMPLES_PER_HOP.., 0);
         self.samples[FFT_LEN - SAMPLES_PER_HOP..].copy_from_slice(hop);
-        self.recent[self.run_hops % SMOOTHING_HOPS] = self.band_power();
+        self.recent[self.run_hops % SMOOTHING_HOPS] =
+            known.unwrap_or_else(|| band_power(&self.samples, &mut self.scratch));
         self.run_hops += 1;
         // Until the transform and the average are full, the power would set too low a floor.
         if self.run_hops <= SMOOTHING_HOPS {
@@ -113,18 +140,6 @@ impl VoiceDetector {
     /// Returns the noise floor, summed over all the bands.
     pub fn floor(&self) -> f32 {
         self.floor.iter().sum()
-    }
-
-    fn band_power(&mut self) -> Power {
-        let Spectrum { fft, hann } = &*SPECTRUM;
-        let mut bins: [Complex32; FFT_LEN] =
-            std::array::from_fn(|i| (self.samples[i] * hann[i]).into());
-        fft.process_with_scratch(&mut bins, &mut self.scratch);
-        let power_of = |bins: &[Complex32]| bins.iter().map(Complex32::norm_sqr).sum::<f32>();
-        let power: Power =
-            std::array::from_fn(|band| power_of(&bins[BAND_EDGES[band]..BAND_EDGES[band + 1]]));
-        let leakage = LEAKAGE * (power_of(&bins[..BAND_EDGES[0]]) + power.iter().sum::<f32>());
-        power.map(|band| band + leakage)
     }
 
     fn track_floor(&mut self, power: Power) {

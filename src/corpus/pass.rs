@@ -83,6 +83,10 @@ impl<'a> RecordingPass<'a> {
     ) -> Result<()> {
         let (rate, count, mut next_report) = (audio.sample_rate(), audio.channels(), 0);
         let mixes = *self.transcriber.channels == Channels::Mix;
+        // A long block would open more excerpts at once than one pass can take.
+        if self.waiting.iter().all(|&index| self.items[index].excerpt.is_none()) {
+            audio.allow_long_blocks();
+        }
         while let (damaged, Some(channels)) = (audio.damaged_packets(), audio.read_channels(mixes)?)
         {
             self.damaged_packets = damaged;

@@ -42,6 +42,29 @@ fn each_frame_is_committed_once_and_never_near_the_right_edge() {
 }
 
 #[test]
+fn a_long_packet_that_threads_share_gives_the_windows_of_short_ones() {
+    let speech = clip("samples/harbour.flac");
+    for (seed, rate) in [8_000, 11_025, 16_000, 16_000, 16_000, 44_100].into_iter().enumerate() {
+        let rng = &mut fastrand::Rng::with_seed(seed as u64);
+        // Digital silence moves the hops, and only after some pauses is it long enough to close the gate.
+        let mut audio = Vec::new();
+        for _ in 0..8 {
+            audio.extend(speech.iter().copied().chain(white_noise(rng.usize(..SECOND), 1e-4)));
+            audio.resize(audio.len() + rng.usize(..3) * SECOND / 2 + rng.usize(..2), 0.0);
+        }
+        let cut = |packet: usize| {
+            let mut front_end =
+                FrontEnd::new(rate, 500, Config::default().file_window, false).unwrap();
+            audio.chunks(packet).for_each(|samples| front_end.push(samples));
+            front_end.flush();
+            Vec::from_iter(std::iter::from_fn(|| front_end.windower.next_window()))
+        };
+        let expected = cut(777);
+        assert!(expected.len() > 1 && cut(audio.len()) == expected && cut(200_003) == expected);
+    }
+}
+
+#[test]
 fn steady_noise_is_not_encoded() {
     for level in [1e-5, 1.0] {
         assert_eq!(windows(&white_noise(60 * SECOND, level).collect::<Vec<_>>(), Mode::File), []);

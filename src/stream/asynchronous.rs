@@ -10,9 +10,6 @@ use tracing::warn;
 use super::{StreamMachine, StreamProgress};
 use crate::{Alignment, Endpointing, Event, PhraseList, Result, Transcript};
 
-/// A long packet is taken in parts, so that its windows are never all in memory at once.
-const SAMPLES_AT_ONCE: usize = 1 << 16;
-
 /// A [`Stream`](crate::Stream) for async code, which [`Stream::into_async`](crate::Stream::into_async)
 /// gives. It works under any executor.
 ///
@@ -53,11 +50,13 @@ impl AsyncStream {
     ///
     /// A packet of up to 65,536 samples is taken whole or not at all, so the future can be dropped in
     /// a `select!`. A longer one may have been taken in part.
-    pub async fn push(&mut self, samples: &[f32]) -> Result<()> {
+    pub async fn push(&mut self, mut samples: &[f32]) -> Result<()> {
         self.0.check(samples)?;
-        for part in samples.chunks(SAMPLES_AT_ONCE) {
+        while !samples.is_empty() {
             self.wait_for_room().await?;
+            let (part, rest) = samples.split_at(samples.len().min(self.0.samples_at_once()));
             self.0.push(part)?;
+            samples = rest;
         }
         Ok(())
     }

@@ -55,6 +55,7 @@ impl Stream {
                 format!("its sample rate is {found} Hz, but the stream's is {expected} Hz");
             return Err(Error::input(audio.name(), problem));
         }
+        audio.allow_long_blocks();
         block_on(async {
             while let Some(samples) = audio.read()? {
                 self.0.push(samples).await?;

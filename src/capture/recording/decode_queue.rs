@@ -1,8 +1,8 @@
-//! Decodes a long FLAC or MP3 file on several threads, and any other recording as it is read.
+//! Decodes a long FLAC, MP3 or PCM file on several threads, and any other recording as it is read.
 //!
 //! One thread takes twenty times as long to decode an MP3 as a GPU takes to transcribe it. So packets are
-//! cut into runs, each with a decoder of its own. Those give the same samples as one decoder would: FLAC's
-//! packets stand alone, and an MP3's run begins by decoding the few packets before it.
+//! cut into runs, each with a decoder of its own. Those give the same samples as one decoder would: the
+//! packets of FLAC and PCM stand alone, and an MP3's run begins by decoding the few packets before it.
 
 use std::collections::VecDeque;
 use std::panic::resume_unwind;
@@ -30,9 +30,9 @@ const MP3_RESERVOIR_BYTES: usize = 511;
 /// The most bytes of a frame that are its header and side information.
 const MP3_HEADER_BYTES: usize = 38;
 
-/// More threads than eight would only wait for the one that mixes their samples.
+/// More threads than sixteen would only wait for the one that mixes their samples.
 static MAX_RUNS: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(8));
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(16));
 
 type TimedPacket = (Packet, Option<f64>, TrackChange);
 
@@ -128,6 +128,9 @@ impl DecodeQueue {
             // FLAC's STREAMINFO begins with the sizes of the smallest block and of the largest.
             (CODEC_ID_FLAC, Some(&[_, _, high, low, ..])) => u16::from_be_bytes([high, low]).into(),
             (CODEC_ID_MP3, _) => MP3_FRAME_SAMPLES,
+            _ if parameters.frames_per_block == Some(1) => {
+                parameters.max_frames_per_packet? as usize
+            }
             _ => return None,
         };
         let len = RUN_SAMPLES.checked_div(packet_samples)?;

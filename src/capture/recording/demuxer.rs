@@ -17,7 +17,7 @@ use super::mp4::{FileSpan, Movie};
 use super::signature::{FileKind, SIGNATURE_BYTES, TRANSPORT_BYTES, tag_bytes};
 use super::timeline::TrackEdit;
 use super::tracks::{self, AudioTrack};
-use super::wav::WavReader;
+use super::wav::{FILE_PACKET_FRAMES, PIPE_PACKET_FRAMES, WavReader};
 use super::{ffmpeg, matroska};
 use crate::capture::RawFormat;
 use crate::config::TrackChoice;
@@ -88,7 +88,7 @@ impl Demuxer {
     }
 
     pub fn open_raw(&mut self, format: RawFormat) {
-        let (reader, parameters) = WavReader::raw(self.buffered(), format);
+        let (reader, parameters) = WavReader::raw(self.buffered(), self.packet_frames(), format);
         self.begin(PacketReader::Wav(reader), Some(parameters), vec![TrackEdit::whole(0.0)]);
     }
 
@@ -132,7 +132,7 @@ impl Demuxer {
             }
             FileKind::Wav => {
                 self.choose(vec![(0, AudioTrack::default())])?;
-                let (reader, parameters) = WavReader::new(self.buffered())?;
+                let (reader, parameters) = WavReader::new(self.buffered(), self.packet_frames())?;
                 self.begin(PacketReader::Wav(reader), Some(parameters), whole);
             }
             FileKind::Adts => {
@@ -330,6 +330,10 @@ impl Demuxer {
 
     fn container(&self) -> Result<Container, ReadError> {
         Container::open(Box::new(ReadOnlySource::new(self.bytes.clone())), self.kind)
+    }
+
+    fn packet_frames(&self) -> usize {
+        if self.file.is_some() { FILE_PACKET_FRAMES } else { PIPE_PACKET_FRAMES }
     }
 
     fn buffered(&self) -> Box<dyn Read + Send + Sync> {

@@ -33,7 +33,7 @@ use std::path::{Path, PathBuf};
 
 use tracing::{info, warn};
 
-use super::RawFormat;
+use super::{LONG_BLOCK_SAMPLES, LONG_RECORDING_SECONDS, RawFormat};
 use crate::config::TrackChoice;
 use crate::support::whole_file::names_open_descriptor;
 use crate::{Config, Error, Result};
@@ -49,7 +49,8 @@ pub(crate) use reader::damage_warning;
 use reader::{RecordingReader, SampleBlock};
 use source_failure::SourceFailure;
 
-const READ_AHEAD_AFTER_SECONDS: u64 = 60;
+/// This is short enough for a caller that plays a recording at its own pace.
+const BLOCK_SAMPLES: usize = 4096;
 const INSTALL_FFMPEG: &str = "install the ffmpeg package";
 
 /// A recording in any supported format, which is decoded as it is read.
@@ -65,10 +66,18 @@ pub struct AudioFile {
     samples_read: u64,
     /// What was read last.
     block: SampleBlock,
-    /// A long file's reader moves to a thread of its own.
-    reader: Option<Box<RecordingReader>>,
-    read_ahead: Option<ReadAhead>,
+    reading: Reading,
+    /// The length up to which a long file's packets are joined.
+    block_samples: usize,
     source_failure: SourceFailure,
+}
+
+/// A long file's reader moves to a thread of its own.
+enum Reading {
+    Here(Box<RecordingReader>),
+    Ahead(ReadAhead),
+    /// That thread could not be started.
+    Failed,
 }
 
 /// Where a recording's bytes come from.
@@ -149,8 +158,8 @@ impl AudioFile {
             channels: playback.channels(),
             samples_read: 0,
             block: SampleBlock::default(),
-            reader: Some(Box::new(RecordingReader::new(playback, ffmpeg))),
-            read_ahead: None,
+            reading: Reading::Here(Box::new(RecordingReader::new(playback, ffmpeg))),
+            block_samples: BLOCK_SAMPLES,
             source_failure: SourceFailure::default(),
         })
     }
@@ -199,18 +208,22 @@ impl AudioFile {
         Ok(None)
     }
 
+    /// Lets a long file give many seconds at a time, which a stream can share among threads.
+    pub(crate) fn allow_long_blocks(&mut self) {
+        self.block_samples = LONG_BLOCK_SAMPLES;
+    }
+
     /// Returns its ffmpeg, if that reads from something of no known length, such as a live stream.
     pub(crate) fn endless_process(&self) -> Option<FfmpegProcess> {
-        self.reader
-            .as_ref()?
-            .ffmpeg
-            .as_ref()
-            .filter(|it| it.is_endless)
-            .map(|it| it.process.clone())
+        self.ffmpeg().filter(|it| it.is_endless).map(|it| it.process.clone())
     }
 
     pub(crate) fn is_download(&self) -> bool {
-        self.reader.iter().flat_map(|reader| &reader.ffmpeg).any(|ffmpeg| ffmpeg.is_download)
+        self.ffmpeg().is_some_and(|ffmpeg| ffmpeg.is_download)
+    }
+
+    fn ffmpeg(&self) -> Option<&Ffmpeg> {
+        if let Reading::Here(reader) = &self.reading { reader.ffmpeg.as_ref() } else { None }
     }
 
     pub(crate) fn damaged_packets(&self) -> usize {
@@ -223,14 +236,23 @@ impl AudioFile {
     }
 
     fn read_block(&mut self, count: usize) -> Result<SampleBlock, ReadError> {
-        let is_long = self.samples_read > READ_AHEAD_AFTER_SECONDS * u64::from(self.sample_rate);
-        if let Some(reader) = self.reader.take_if(|reader| is_long && reader.has_own_file()) {
-            self.read_ahead = Some(ReadAhead::start(reader, count)?);
-        }
-        match (&mut self.reader, &mut self.read_ahead) {
-            (Some(reader), _) => reader.read(count),
-            (None, Some(read_ahead)) => read_ahead.read(),
-            (None, None) => Err(ReadError::Other("no thread could be started to read it".into())),
+        let is_long = self.samples_read > LONG_RECORDING_SECONDS * u64::from(self.sample_rate);
+        self.reading = match std::mem::replace(&mut self.reading, Reading::Failed) {
+            Reading::Here(reader) if is_long && reader.has_own_file() => {
+                Reading::Ahead(ReadAhead::start(
+                    reader,
+                    count,
+                    self.block_samples.min(LONG_BLOCK_SAMPLES / count),
+                )?)
+            }
+            other => other,
+        };
+        match &mut self.reading {
+            Reading::Here(reader) => reader.read(count),
+            Reading::Ahead(read_ahead) => read_ahead.read(),
+            Reading::Failed => {
+                Err(ReadError::Other("no thread could be started to read it".into()))
+            }
         }
     }
 }

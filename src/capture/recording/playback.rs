@@ -15,8 +15,9 @@ pub(super) struct Playback {
     pub demuxer: Demuxer,
     pub timeline: Timeline,
     queue: DecodeQueue,
-    /// The samples of the latest packet, for each channel.
+    /// The samples of the latest packet for each channel, unless they have been given away whole.
     planes: Vec<Vec<f32>>,
+    packet_len: usize,
     pub rate: u32,
     /// The index of surround sound's centre channel.
     pub centre: Option<usize>,
@@ -39,7 +40,16 @@ impl Playback {
     pub fn new(demuxer: Demuxer) -> Self {
         let (timeline, planes) = Default::default();
         let queue = DecodeQueue::new(demuxer.file.is_some());
-        Self { demuxer, timeline, queue, planes, rate: 0, centre: None, damaged_packets: 0 }
+        Self {
+            demuxer,
+            timeline,
+            queue,
+            planes,
+            packet_len: 0,
+            rate: 0,
+            centre: None,
+            damaged_packets: 0,
+        }
     }
 
     pub fn channels(&self) -> usize {
@@ -47,28 +57,26 @@ impl Playback {
         if self.planes.is_empty() { promised().unwrap_or(1) } else { self.planes.len() }
     }
 
-    /// Fills `out` with the next samples of each channel. Returns whether there were any.
-    pub fn read(&mut self, out: &mut Vec<Vec<f32>>) -> Result<bool, ReadError> {
+    /// Returns the next samples of each channel, or `None` at the end.
+    pub fn read(&mut self) -> Result<Option<Vec<Vec<f32>>>, ReadError> {
         while self.timeline.queue.is_empty() {
             if !self.decode_packet()? {
-                return Ok(false);
+                return Ok(None);
             }
         }
-        out.resize(self.planes.len(), Vec::new());
-        out.iter_mut().for_each(Vec::clear);
-        match self.timeline.queue.pop_front().expect("it is not empty") {
-            Played::Samples(samples) => {
-                let parts = self.planes.iter().map(|plane| &plane[samples.clone()]);
-                out.iter_mut().zip(parts).for_each(|(out, part)| out.extend_from_slice(part));
+        let (queue, planes) = (&mut self.timeline.queue, self.planes.iter_mut());
+        Ok(Some(match queue.pop_front().expect("it is not empty") {
+            Played::Samples(samples) if samples.len() == self.packet_len && queue.is_empty() => {
+                planes.map(std::mem::take).collect()
             }
+            Played::Samples(samples) => planes.map(|plane| plane[samples.clone()].into()).collect(),
             Played::Silence(len) => {
-                out.iter_mut().for_each(|out| out.resize(len.min(SILENCE_AT_ONCE) as usize, 0.0));
                 if len > SILENCE_AT_ONCE {
-                    self.timeline.queue.push_front(Played::Silence(len - SILENCE_AT_ONCE));
+                    queue.push_front(Played::Silence(len - SILENCE_AT_ONCE));
                 }
+                vec![vec![0.0; len.min(SILENCE_AT_ONCE) as usize]; planes.len()]
             }
-        }
-        Ok(true)
+        }))
     }
 
     /// Puts at least one sample on the timeline, unless the recording has ended.
@@ -86,10 +94,11 @@ impl Playback {
                 PacketSound::Damaged => {
                     // Silence of the last packet's length keeps later times right.
                     self.damaged_packets += 1;
-                    self.planes.iter_mut().for_each(|plane| plane.fill(0.0));
+                    self.planes.fill(vec![0.0; self.packet_len]);
                 }
             }
             if let Some(plane) = self.planes.first() {
+                self.packet_len = plane.len();
                 self.timeline.place(start, plane.len(), self.rate);
                 return Ok(true);
             }

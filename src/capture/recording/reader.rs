@@ -46,18 +46,18 @@ impl RecordingReader {
 
     /// Returns a block with `count` planes.
     pub fn read(&mut self, count: usize) -> Result<SampleBlock, ReadError> {
-        let (mut planes, mut warnings) = (Vec::new(), None);
-        if self.playback.read(&mut planes)? {
+        let (planes, warnings) = if let Some(mut planes) = self.playback.read()? {
             if count == 1 {
                 self.downmix.mix(&mut planes, self.playback.centre);
             }
             fit_channels(&mut planes, count);
             self.rate_keeper.convert(&mut planes, self.playback.rate).map_err(ReadError::Other)?;
+            (planes, None)
         } else {
-            planes = vec![Vec::new(); count];
+            let mut planes = vec![Vec::new(); count];
             self.rate_keeper.flush(&mut planes);
-            warnings = Some(self.end()?);
-        }
+            (planes, Some(self.end()?))
+        };
         Ok(SampleBlock { planes, damaged_packets: self.playback.damaged_packets, warnings })
     }
 

@@ -11,14 +11,17 @@ use symphonia::core::units::{Duration, Timestamp};
 
 use crate::capture::{Encoding, RawFormat};
 
-/// Packets are small, so that a live pipe is not held up. This is 32 ms at 16 kHz.
-const PACKET_FRAMES: usize = 512;
+/// A pipe's packets are small, so that a live one is not held up. This is 32 ms at 16 kHz.
+pub(super) const PIPE_PACKET_FRAMES: usize = 512;
+/// A file's are as long as those of FLAC usually are, which takes less work.
+pub(super) const FILE_PACKET_FRAMES: usize = 4096;
 /// A writer that cannot seek back puts a size near 2^31 or 2^32 in the header.
 const PLACEHOLDER_SIZES: std::ops::RangeInclusive<u64> = 0x7FFF_0000..=0xFFFF_FFFF;
 const EXTENSIBLE: u16 = 0xFFFE;
 
 pub(super) struct WavReader {
     source: Box<dyn Read + Send + Sync>,
+    packet_frames: usize,
     big_endian: bool,
     /// A block is one frame of PCM, or many of ADPCM.
     block_bytes: usize,
@@ -36,6 +39,7 @@ impl WavReader {
     /// Takes samples that have no header. The `format` must have 1 to 1,000 channels.
     pub fn raw(
         source: Box<dyn Read + Send + Sync>,
+        packet_frames: usize,
         format: RawFormat,
     ) -> (Self, AudioCodecParameters) {
         let (codec, sample_bytes) = match format.encoding {
@@ -44,15 +48,21 @@ impl WavReader {
             Encoding::Mulaw => (CODEC_ID_PCM_MULAW, 1),
             Encoding::Alaw => (CODEC_ID_PCM_ALAW, 1),
         };
-        let reader = Self { block_bytes: sample_bytes * format.channels, ..Self::at_start(source) };
+        let reader = Self {
+            block_bytes: sample_bytes * format.channels,
+            ..Self::at_start(source, packet_frames)
+        };
         let channels = Channels::Discrete(format.channels as u16);
         let parameters = reader.parameters(codec, format.sample_rate, channels);
         (reader, parameters)
     }
 
     /// Reads the header, up to the first sample.
-    pub fn new(source: Box<dyn Read + Send + Sync>) -> io::Result<(Self, AudioCodecParameters)> {
-        let mut reader = Self::at_start(source);
+    pub fn new(
+        source: Box<dyn Read + Send + Sync>,
+        packet_frames: usize,
+    ) -> io::Result<(Self, AudioCodecParameters)> {
+        let mut reader = Self::at_start(source, packet_frames);
         reader.big_endian = reader.bytes(12)?.starts_with(b"RIFX");
         let (mut parameters, mut size_64) = (None, None);
         loop {
@@ -88,7 +98,7 @@ impl WavReader {
         if self.promised == Some(0) {
             self.look_past_promised_end()?;
         }
-        let packet_bytes = PACKET_FRAMES.div_ceil(self.block_frames) * self.block_bytes;
+        let packet_bytes = self.packet_frames.div_ceil(self.block_frames) * self.block_bytes;
         let wanted = (packet_bytes - self.buffer.len()) as u64;
         let mut source = (&mut self.source).take(self.promised.map_or(wanted, |n| n.min(wanted)));
         self.buffer.reserve(packet_bytes);
@@ -111,9 +121,10 @@ impl WavReader {
         !self.size_is_placeholder && self.promised.is_some_and(|bytes| bytes > SLACK_BYTES)
     }
 
-    fn at_start(source: Box<dyn Read + Send + Sync>) -> Self {
+    fn at_start(source: Box<dyn Read + Send + Sync>, packet_frames: usize) -> Self {
         Self {
             source,
+            packet_frames,
             big_endian: false,
             block_bytes: 0,
             block_frames: 1,
@@ -184,7 +195,9 @@ impl WavReader {
             .with_sample_rate(rate)
             .with_channels(channels)
             .with_frames_per_block(self.block_frames as u64)
-            .with_max_frames_per_packet(PACKET_FRAMES.next_multiple_of(self.block_frames) as u64);
+            .with_max_frames_per_packet(
+                self.packet_frames.next_multiple_of(self.block_frames) as u64
+            );
         parameters
     }
 

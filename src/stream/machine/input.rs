@@ -4,7 +4,7 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use super::{InputState, StreamMachine};
-use crate::capture;
+use crate::capture::{self, LONG_BLOCK_SAMPLES, LONG_RECORDING_SECONDS};
 use crate::stream::settings::StreamSettings;
 use crate::support::units::{SAMPLE_RATE, samples_in_frames, seconds};
 use crate::{Endpointing, Error, Event, PhraseList, Priority, Result};
@@ -13,12 +13,20 @@ use crate::{Endpointing, Error, Event, PhraseList, Priority, Result};
 const MAX_IN_FLIGHT: usize = 1024;
 /// The samples that a stream holds beyond its next window before it has no room, which are 9 s.
 const MAX_BACKLOG: u64 = 9 * SAMPLE_RATE as u64;
+const SAMPLES_AT_ONCE: usize = 1 << 16;
 
 impl StreamMachine {
     /// Fails for samples that [`Self::push`] must not be given.
     pub fn check(&self, samples: &[f32]) -> Result<()> {
         self.require_open()?;
         capture::check(samples).map_err(|problem| Error::input(&self.name, problem))
+    }
+
+    /// A long packet should be pushed in parts of this length, so that its windows are never all in memory
+    /// at once. A long file's parts are longer, since threads share the work on each.
+    pub fn samples_at_once(&self) -> usize {
+        let is_long = self.front_end.position() > LONG_RECORDING_SECONDS * u64::from(SAMPLE_RATE);
+        if is_long && self.sends_at_once() { LONG_BLOCK_SAMPLES } else { SAMPLES_AT_ONCE }
     }
 
     /// Takes samples whether or not there is room. Waiting for room first is what bounds memory.

@@ -20,8 +20,7 @@ const LONG_STEP: u64 = samples_in_frames(125);
 impl StreamMachine {
     /// Sends what can be sent, and writes the events that need no more outcomes.
     pub(super) fn send_windows(&mut self) {
-        let sends_all = self.endpointer.is_none() && self.pacer.is_none();
-        while !self.channel.is_leaving() && (sends_all || self.in_flight.is_empty()) {
+        while !self.channel.is_leaving() && (self.sends_at_once() || self.in_flight.is_empty()) {
             self.write_notices();
             self.choose_priority();
             if self.channel.is_leaving() {
@@ -34,6 +33,11 @@ impl StreamMachine {
             self.channel.send(Vec::new(), None, true);
         }
         self.write_notices();
+    }
+
+    /// Whether a window is sent without waiting for the outcome of the one before.
+    pub(super) fn sends_at_once(&self) -> bool {
+        self.endpointer.is_none() && self.pacer.is_none()
     }
 
     /// Lets a stream that is ahead of the clock give way, and one that has caught up come back.
