@@ -1,9 +1,10 @@
 //! Puts a model's weights on the device, as bf16 whatever their stored precision.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use half::bf16;
 
+use super::bulk_upload::BulkUpload;
 use super::launch::{Kernel, kernel_arguments};
 use super::{Buffer, Geometry, Ptr, Queue};
 use crate::Result;
@@ -83,6 +84,8 @@ pub(super) struct Uploader<'a> {
     pub dequantise: Kernel<Dequantise>,
     /// The size of the matrices uploaded so far. Vectors are too small to count.
     pub bytes: Cell<usize>,
+    /// The matrices that are stored in bf16. None may be used before this has run.
+    pub bulk: RefCell<BulkUpload>,
 }
 
 impl Loader for Uploader<'_> {
@@ -93,7 +96,7 @@ impl Loader for Uploader<'_> {
         let Matrix { weights, bias, .. } = self.model.matrix(name, outputs, inputs)?;
         let weights = match weights {
             Weights::Int8(weights) => self.dequantised(&weights, outputs, inputs)?,
-            Weights::Bf16(weights) => self.queue.upload(&weights)?,
+            Weights::Bf16(weights) => self.bulk.borrow_mut().add(self.queue, weights)?,
             Weights::F32(weights) => self.queue.upload(&to_bf16(&weights))?,
         };
         let (bias_bf16, bias_f32) =

@@ -4,6 +4,7 @@
 //! without them.
 
 mod blas;
+mod bulk_upload;
 mod compile;
 #[cfg(test)]
 mod compile_tests;

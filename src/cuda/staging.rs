@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use cudarc::driver::{CudaEvent, PinnedHostSlice, result};
 
 use super::error::OrDevice;
-use super::{Buffer, Queue};
+use super::{Buffer, Ptr, Queue};
 use crate::Result;
 
 /// One thread copies this much in about half a millisecond, which pays for starting another.
@@ -48,6 +48,23 @@ impl Staging {
         let bytes = self.reserve(queue, len * size_of::<T>())?;
         queue.stream.memcpy_dtoh(&buffer.bytes.slice(..bytes.len()), bytes).or_device()?;
         queue.synchronize().map(|()| bytemuck::cast_slice(bytes))
+    }
+
+    /// Copies the `values` to the device, and waits for that.
+    ///
+    /// # Safety
+    /// The `target` must have room for them.
+    pub unsafe fn upload<T: Pod>(
+        &mut self,
+        queue: &Queue,
+        values: &[T],
+        target: Ptr<T>,
+    ) -> Result<()> {
+        let bytes = self.reserve(queue, size_of_val(values))?;
+        bytes.copy_from_slice(bytemuck::cast_slice(values));
+        // SAFETY: the caller guarantees the room, and the bytes stay as they are until the copy has ended.
+        unsafe { result::memcpy_htod_async(target.address(), bytes, queue.raw()) }.or_device()?;
+        queue.synchronize()
     }
 
     fn reserve(&mut self, queue: &Queue, len: usize) -> Result<&mut [u8]> {

@@ -44,19 +44,23 @@ impl CudaWeights {
             queue,
             dequantise: module.kernel("dequantise")?,
             bytes: Cell::new(0),
+            bulk: Default::default(),
         };
         let mut network = Network::load(&size, &uploader)?;
+        let load_joint = |joint| Transducer::load(&joint, size.labels, &uploader);
+        let transducer = size.transducer.map(load_joint).transpose()?;
+        // SAFETY: the two networks hold all the buffers.
+        unsafe { uploader.bulk.take().run(gpu, queue)? };
         let first_product = if fp8 { FirstProduct::new(gpu, &size)? } else { None };
         if fp8 {
             let quantiser = Quantiser::new(queue, &module, first_product.is_some())?;
             network.layers.iter_mut().try_for_each(|layer| quantiser.layer(layer))?;
         }
-        let transducer =
-            size.transducer.map(|joint| Transducer::load(&joint, size.labels, &uploader));
+
         let weights = Self {
             size,
             network,
-            transducer: transducer.transpose()?,
+            transducer,
             mel: MelTables::new(queue, size.mel_bins)?,
             kernels: EncoderKernels::new(gpu, &module, &size)?,
             first_product,
