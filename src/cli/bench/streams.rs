@@ -25,7 +25,8 @@ use crate::server::{Ports, Server};
 use crate::support::units::SAMPLE_RATE;
 use crate::{Config, Error, Result};
 
-/// Speakers begin at even intervals over this time, so that their steps do not coincide.
+/// Speakers begin at even intervals over this time, so that their steps do not coincide. They stop in the
+/// same way, since each then needs a last step at once.
 const RAMP_UP: Duration = Duration::from_secs(3);
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
@@ -39,7 +40,7 @@ pub(super) struct StreamsArguments {
     /// Speakers at once. Each plays one clip after another, on a new stream each
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     streams: u32,
-    /// How long to play
+    /// How long each speaker plays
     #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
     /// The audio in each message
@@ -52,7 +53,7 @@ struct Load {
     next_track: AtomicUsize,
     request: Request,
     packet_samples: usize,
-    deadline: Instant,
+    length: Duration,
 }
 
 /// The result of a load test. Delays are in milliseconds.
@@ -127,13 +128,7 @@ fn request(url: &str) -> Result<Request> {
 async fn play(tracks: Vec<Track>, request: Request, arguments: &StreamsArguments) -> LoadReport {
     let (start, length) = (Instant::now(), Duration::from_secs(arguments.seconds.into()));
     let packet_samples = (arguments.packet_ms * (SAMPLE_RATE / 1000)) as usize;
-    let load = Arc::new(Load {
-        tracks,
-        next_track: 0.into(),
-        request,
-        packet_samples,
-        deadline: start + length,
-    });
+    let load = Arc::new(Load { tracks, next_track: 0.into(), request, packet_samples, length });
     let begin = |index| start + RAMP_UP.min(length / 2) * index / arguments.streams;
     let speakers: JoinSet<_> =
         (0..arguments.streams).map(|index| speak(load.clone(), begin(index))).collect();
@@ -171,16 +166,16 @@ async fn play(tracks: Vec<Track>, request: Request, arguments: &StreamsArguments
     }
 }
 
-/// Plays one track after another until the deadline. Returns the measurements, and the reason for
+/// Plays one track after another for the length of the run. Returns the measurements, and the reason for
 /// each stream that failed.
 async fn speak(load: Arc<Load>, begin: Instant) -> (Measurements, Vec<String>) {
     let (mut measurements, mut failures) = (Measurements::default(), Vec::new());
+    let deadline = begin + load.length;
     sleep_until(begin).await;
-    while Instant::now() < load.deadline {
+    while Instant::now() < deadline {
         let track = &load.tracks[load.next_track.fetch_add(1, Relaxed) % load.tracks.len()];
-        if let Err(reason) = track
-            .play(load.request.clone(), load.packet_samples, load.deadline, &mut measurements)
-            .await
+        if let Err(reason) =
+            track.play(load.request.clone(), load.packet_samples, deadline, &mut measurements).await
         {
             failures.push(reason);
             sleep(RETRY_DELAY).await;
