@@ -67,6 +67,10 @@ INLINE float4 scaled(float4 v, float gain) {
   return {v.x * gain, v.y * gain, v.z * gain, v.w * gain};
 }
 
+INLINE float largest_magnitude(float4 v) {
+  return fmaxf(fmaxf(fabsf(v.x), fabsf(v.y)), fmaxf(fabsf(v.z), fabsf(v.w)));
+}
+
 INLINE float4 unpack_bf16(uint2 quad) {
   const float2 low = unpack_bf16(quad.x), high = unpack_bf16(quad.y);
   return {low.x, low.y, high.x, high.y};

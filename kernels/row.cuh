@@ -53,9 +53,7 @@ struct Row {
         values[low + half] = {a.x - b.x, a.y - b.y, a.z - b.z, a.w - b.w};
       }
     }
-    each([&](float4& v, u32) {
-      largest = fmaxf(largest, fmaxf(fmaxf(fabsf(v.x), fabsf(v.y)), fmaxf(fabsf(v.z), fabsf(v.w))));
-    });
+    each([&](float4& v, u32) { largest = fmaxf(largest, largest_magnitude(v)); });
     const float step = warp_max(largest) / 127.0f, per_step = 1.0f / step;
     each([&](float4& v, u32 quad) { out[quad] = pack_int8(scaled(v, per_step)); });
     return step * rsqrtf(growth);

@@ -17,7 +17,7 @@ INLINE void pack_key_block(const bf16* values, u32 block, u8* row) {
                            unpack_bf16(uint2{high.x, high.y}), unpack_bf16(uint2{high.z, high.w})};
   float largest = 1e-20f;
   for (const float4& v : quads) {
-    largest = fmaxf(largest, fmaxf(fmaxf(fabsf(v.x), fabsf(v.y)), fmaxf(fabsf(v.z), fabsf(v.w))));
+    largest = fmaxf(largest, largest_magnitude(v));
   }
   // The largest value becomes 64 to 127 steps.
   const u32 exponent = (__float_as_uint(largest) >> 23) - 6;

@@ -168,9 +168,10 @@ impl CudaSearch {
         })
     }
 
-    /// Makes another search with a queue of its own, which shares this one's graphs and language models.
-    pub fn sibling(&self, gpu: &Gpu) -> Result<Self> {
-        Ok(Self { spaces: self.spaces.clone(), ..Self::new(gpu)? })
+    /// Makes searches with a queue each, which share their graphs and language models.
+    pub fn several(gpu: &Gpu, count: usize) -> Result<Vec<Self>> {
+        let spaces = SharedSpaces::default();
+        (0..count).map(|_| Ok(Self { spaces: spaces.clone(), ..Self::new(gpu)? })).collect()
     }
 
     /// Returns the queue on which the scores for this search must be computed.

@@ -169,15 +169,15 @@ impl Backend for CudaBackend {
     }
 
     fn stored_stages(&self) -> Result<(Vec<Box<dyn StoredStages>>, String)> {
-        let (gpu, first) = (&self.gpu, CudaSearch::new(&self.gpu)?);
-        let make = |_| -> Result<Box<dyn StoredStages>> {
+        let gpu = &self.gpu;
+        let make = |search| -> Result<Box<dyn StoredStages>> {
             let queue = Queue::new(gpu)?;
             let upload = move |values: Vec<f32>, labels| Logits::upload(&queue, &values, labels);
-            let decoder =
-                CudaCtcDecoder { shortlister: Shortlister::new(gpu)?, search: first.sibling(gpu)? };
+            let decoder = CudaCtcDecoder { shortlister: Shortlister::new(gpu)?, search };
             Ok(Box::new(ScoreDecoder::new(decoder, upload)))
         };
-        let decoders = (0..STORED_SEARCHES).map(make).collect::<Result<_>>()?;
+        let searches = CudaSearch::several(gpu, STORED_SEARCHES)?;
+        let decoders = searches.into_iter().map(make).collect::<Result<_>>()?;
         Ok((decoders, format!("cuda ({})", gpu.name)))
     }
 }

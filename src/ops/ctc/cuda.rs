@@ -1,6 +1,6 @@
 //! The host's side of `kernels/ctc.cu`: three launches, and at most one copy each way.
 
-use super::plan::CtcPlan;
+use super::plan::{CtcPlan, TotalsTarget};
 use crate::Result;
 use crate::cuda::operations::{CTC_THREADS, CtcLaunch, MAX_STRIP_PAIRS};
 use crate::cuda::{Geometry, Operations, Ptr, WARP};
@@ -14,15 +14,14 @@ pub(super) fn doubles_needed(plan: &CtcPlan, cells: usize) -> usize {
         .saturating_add(cells.saturating_mul(2))
 }
 
-/// Returns each item's log-probability, unless it writes their `losses` on the device, for which it does
-/// not wait. The workspace must have [`doubles_needed`].
+/// The workspace must have [`doubles_needed`].
 pub(super) fn run(
     cuda: &Operations,
     plan: &CtcPlan,
     workspace: &Array<f64>,
     gradient: Option<&Array<f32>>,
-    losses: Option<&Array<f32>>,
-) -> Result<Vec<f64>> {
+    target: TotalsTarget,
+) -> Result<()> {
     let (items, rows) = (plan.items.len(), plan.logits.len() / plan.batch.classes);
     let item_bytes: &[u8] = bytemuck::cast_slice(&plan.items);
     let tables = [item_bytes, bytemuck::cast_slice(plan.batch.labels.values())].concat();
@@ -35,7 +34,10 @@ pub(super) fn run(
         items: tables.ptr(),
         labels: tables.ptr().offset(item_bytes.len()).cast(),
         totals: totals.ptr(),
-        losses: losses.map_or(Ptr::NULL, Array::ptr),
+        losses: match &target {
+            TotalsTarget::Host(_) => Ptr::NULL,
+            TotalsTarget::Losses(losses) => losses.ptr(),
+        },
         rows: at(0),
         edges: at(rows * DOUBLES_PER_ROW),
         trellis: if gradient.is_some() { trellis } else { [Ptr::NULL; 2] },
@@ -56,7 +58,8 @@ pub(super) fn run(
     run(&cuda.ctc_normalise, [rows.div_ceil(CTC_THREADS / WARP), 1, 1], CTC_THREADS)?;
     run(&cuda.ctc_sweep, [items, 1 + gradients, 1], strip)?;
     // The caller need not wait for the gradient, so that comes last.
-    let log_probabilities =
-        if losses.is_some() { Vec::new() } else { cuda.queue.download(&totals, items)? };
-    run(&cuda.ctc_gradient, [rows, gradients, 1], CTC_THREADS).map(|()| log_probabilities)
+    if let TotalsTarget::Host(found) = target {
+        *found = cuda.queue.download(&totals, items)?;
+    }
+    run(&cuda.ctc_gradient, [rows, gradients, 1], CTC_THREADS)
 }

@@ -9,7 +9,7 @@ mod plan;
 use super::{Array, Ops};
 use crate::Result;
 pub use batch::{Activations, CtcBatch};
-use plan::CtcPlan;
+use plan::{CtcPlan, TotalsTarget};
 
 /// The losses of a batch and their gradient, for training.
 #[derive(Debug)]
@@ -56,7 +56,8 @@ impl Ops {
         batch: &CtcBatch,
         workspace: &mut CtcWorkspace,
     ) -> Result<Vec<Result<f64, CtcFailure>>> {
-        let totals = self.ctc(&self.plan_ctc(batch)?, workspace, None, None)?;
+        let mut totals = Vec::new();
+        self.ctc(&self.plan_ctc(batch)?, workspace, None, TotalsTarget::Host(&mut totals))?;
         Ok(totals.into_iter().map(score).collect())
     }
 
@@ -64,7 +65,8 @@ impl Ops {
     pub fn ctc_loss(&self, batch: &CtcBatch, workspace: &mut CtcWorkspace) -> Result<CtcLoss> {
         let plan = self.plan_ctc(batch)?;
         let mut gradient = self.allocate("the gradient", plan.logits.len())?;
-        let totals = self.ctc(&plan, workspace, Some(&mut gradient), None)?;
+        let mut totals = Vec::new();
+        self.ctc(&plan, workspace, Some(&mut gradient), TotalsTarget::Host(&mut totals))?;
         Ok(CtcLoss { losses: totals.into_iter().map(|it| Ok(-score(it)?)).collect(), gradient })
     }
 
@@ -79,28 +81,37 @@ impl Ops {
         let mut gradient =
             needs_gradient.then(|| self.allocate("the gradient", plan.logits.len())).transpose()?;
         let mut losses = self.allocate("the losses", plan.items.len())?;
-        let totals = self.ctc(&plan, workspace, gradient.as_mut(), Some(&losses))?;
-        losses.host_mut().iter_mut().zip(totals).for_each(|(loss, total)| *loss = -total as f32);
+        self.ctc(&plan, workspace, gradient.as_mut(), TotalsTarget::Losses(&mut losses))?;
         Ok(QueuedCtcLoss { losses, gradient })
     }
 
-    /// Returns each item's log-probability, unless a GPU has `losses` to write.
     fn ctc(
         &self,
         plan: &CtcPlan,
         workspace: &mut CtcWorkspace,
         gradient: Option<&mut Array<f32>>,
-        losses: Option<&Array<f32>>,
-    ) -> Result<Vec<f64>> {
+        target: TotalsTarget,
+    ) -> Result<()> {
         let cells = if gradient.is_some() { plan.cells } else { 0 };
         match &self.cuda {
             Some(device) => {
                 let room = workspace.at_least(self, cuda::doubles_needed(plan, cells))?;
-                cuda::run(device, plan, room, gradient.as_deref(), losses)
+                cuda::run(device, plan, room, gradient.as_deref(), target)
             }
             None => {
                 let room = workspace.at_least(self, cells)?;
-                Ok(cpu::run(plan, room.host_mut(), gradient.map(Array::host_mut)))
+                let found = cpu::run(plan, room.host_mut(), gradient.map(Array::host_mut));
+                match target {
+                    TotalsTarget::Host(totals) => *totals = found,
+                    TotalsTarget::Losses(losses) => {
+                        losses
+                            .host_mut()
+                            .iter_mut()
+                            .zip(found)
+                            .for_each(|(loss, total)| *loss = -total as f32);
+                    }
+                }
+                Ok(())
             }
         }
     }

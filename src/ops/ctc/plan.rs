@@ -34,6 +34,13 @@ impl CtcItem {
     }
 }
 
+/// Where the items' log-probabilities go.
+pub(super) enum TotalsTarget<'a> {
+    Host(&'a mut Vec<f64>),
+    /// They are negated, and stay on the device, so that nothing has to wait for them.
+    Losses(&'a mut Array<f32>),
+}
+
 impl Ops {
     pub(super) fn plan_ctc<'a>(&self, batch: &'a CtcBatch) -> Result<CtcPlan<'a>> {
         let &CtcBatch { activations, labels, classes, blank } = batch;
