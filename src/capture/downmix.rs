@@ -15,7 +15,7 @@ const CENTRE_WEIGHT: f32 = 4.0;
 pub(crate) struct Downmix {
     decay: f32,
     /// The recent energies of the pair's sum and of its difference.
-    energies: [[f32; GROUP]; 2],
+    energies: Box<[[f32; GROUP]; 2]>,
     /// The place of the next sample in its group.
     place: usize,
     is_opposed: bool,
@@ -24,7 +24,7 @@ pub(crate) struct Downmix {
 impl Downmix {
     pub fn new(sample_rate: u32) -> Self {
         let decay = (-(GROUP as f32) / (PHASE_SECONDS * sample_rate as f32)).exp();
-        Self { decay, energies: [[0.0; GROUP]; 2], place: 0, is_opposed: false }
+        Self { decay, energies: Box::default(), place: 0, is_opposed: false }
     }
 
     /// Leaves one plane, with the mix. Surround sound has the index of its `centre` channel.
@@ -45,26 +45,33 @@ impl Downmix {
     }
 
     /// Leaves the mix in `left`.
-    fn mix_pair(&mut self, mut left: &mut [f32], mut right: &[f32]) {
-        while !left.is_empty() {
-            let (len, sign) =
-                (left.len().min(GROUP - self.place), if self.is_opposed { -1.0 } else { 1.0 });
-            let (own, other);
-            ((own, left), (other, right)) = (left.split_at_mut(len), right.split_at(len));
-            let [sums, differences] =
-                self.energies.each_mut().map(|it| &mut it[self.place..][..len]);
-            for at in 0..len {
-                // The floor keeps silence from decaying into subnormal numbers, which are slow.
-                let decayed = |energy: f32, mix: f32| energy * self.decay + (mix * mix + 1e-20);
-                sums[at] = decayed(sums[at], own[at] + other[at]);
-                differences[at] = decayed(differences[at], own[at] - other[at]);
-                own[at] = 0.5 * (own[at] + sign * other[at]);
-            }
-            self.place = (self.place + len) % GROUP;
-            if self.place == 0 {
-                let [sum, difference] = self.energies.each_ref().map(total);
-                self.is_opposed = difference > if self.is_opposed { sum } else { OPPOSED * sum };
-            }
+    fn mix_pair(&mut self, left: &mut [f32], right: &[f32]) {
+        let head = left.len().min(GROUP - self.place);
+        self.mix_in_group(self.place, &mut left[..head], &right[..head]);
+        let (left_groups, left_rest) = left[head..].as_chunks_mut::<GROUP>();
+        let (right_groups, right_rest) = right[head..].as_chunks::<GROUP>();
+        for (left, right) in left_groups.iter_mut().zip(right_groups) {
+            self.mix_in_group(0, left, right);
+        }
+        self.mix_in_group(self.place, left_rest, right_rest);
+    }
+
+    /// Takes samples from a `place` in their group on. It is inlined so that whole groups get vector code.
+    #[inline(always)]
+    fn mix_in_group(&mut self, place: usize, left: &mut [f32], right: &[f32]) {
+        let (decay, sign) = (self.decay, if self.is_opposed { -1.0 } else { 1.0 });
+        // The floor keeps silence from decaying into subnormal numbers, which are slow.
+        let decayed = |energy: f32, mix: f32| energy * decay + (mix * mix + 1e-20);
+        let (end, [sums, differences]) = (place + left.len(), &mut *self.energies);
+        for (at, (left, right)) in (place..end).zip(left.iter_mut().zip(right)) {
+            sums[at] = decayed(sums[at], *left + right);
+            differences[at] = decayed(differences[at], *left - right);
+            *left = 0.5 * (*left + sign * right);
+        }
+        self.place = end % GROUP;
+        if end == GROUP {
+            let (sum, difference) = (total(sums), total(differences));
+            self.is_opposed = difference > if self.is_opposed { sum } else { OPPOSED * sum };
         }
     }
 }

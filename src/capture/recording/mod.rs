@@ -66,14 +66,14 @@ pub struct AudioFile {
     samples_read: u64,
     /// What was read last.
     block: SampleBlock,
-    reading: Reading,
+    reader: ReaderPlace,
     /// The length up to which a long file's packets are joined.
     block_samples: usize,
     source_failure: SourceFailure,
 }
 
 /// A long file's reader moves to a thread of its own.
-enum Reading {
+enum ReaderPlace {
     Here(Box<RecordingReader>),
     Ahead(ReadAhead),
     /// That thread could not be started.
@@ -158,7 +158,7 @@ impl AudioFile {
             channels: playback.channels(),
             samples_read: 0,
             block: SampleBlock::default(),
-            reading: Reading::Here(Box::new(RecordingReader::new(playback, ffmpeg))),
+            reader: ReaderPlace::Here(Box::new(RecordingReader::new(playback, ffmpeg))),
             block_samples: BLOCK_SAMPLES,
             source_failure: SourceFailure::default(),
         })
@@ -223,7 +223,7 @@ impl AudioFile {
     }
 
     fn ffmpeg(&self) -> Option<&Ffmpeg> {
-        if let Reading::Here(reader) = &self.reading { reader.ffmpeg.as_ref() } else { None }
+        if let ReaderPlace::Here(reader) = &self.reader { reader.ffmpeg.as_ref() } else { None }
     }
 
     pub(crate) fn damaged_packets(&self) -> usize {
@@ -237,9 +237,9 @@ impl AudioFile {
 
     fn read_block(&mut self, count: usize) -> Result<SampleBlock, ReadError> {
         let is_long = self.samples_read > LONG_RECORDING_SECONDS * u64::from(self.sample_rate);
-        self.reading = match std::mem::replace(&mut self.reading, Reading::Failed) {
-            Reading::Here(reader) if is_long && reader.has_own_file() => {
-                Reading::Ahead(ReadAhead::start(
+        self.reader = match std::mem::replace(&mut self.reader, ReaderPlace::Failed) {
+            ReaderPlace::Here(reader) if is_long && reader.has_own_file() => {
+                ReaderPlace::Ahead(ReadAhead::start(
                     reader,
                     count,
                     self.block_samples.min(LONG_BLOCK_SAMPLES / count),
@@ -247,10 +247,10 @@ impl AudioFile {
             }
             other => other,
         };
-        match &mut self.reading {
-            Reading::Here(reader) => reader.read(count),
-            Reading::Ahead(read_ahead) => read_ahead.read(),
-            Reading::Failed => {
+        match &mut self.reader {
+            ReaderPlace::Here(reader) => reader.read(count),
+            ReaderPlace::Ahead(read_ahead) => read_ahead.read(),
+            ReaderPlace::Failed => {
                 Err(ReadError::Other("no thread could be started to read it".into()))
             }
         }
