@@ -19,3 +19,17 @@ INLINE float score_of(u64 rank) {
   const u32 bits = rank >> 32;
   return __uint_as_float(bits >> 31 ? bits & 0x7fffffffu : ~bits);
 }
+
+// Returns the best rank of each aligned group of `lanes` lanes.
+template <u32 lanes = WARP>
+INLINE u64 best_rank(u64 rank) {
+  if constexpr (lanes == WARP) {
+    const u32 score = __reduce_max_sync(WHOLE_WARP, u32(rank >> 32));
+    return u64(score) << 32 | __reduce_max_sync(WHOLE_WARP, rank >> 32 == score ? u32(rank) : 0u);
+  } else {
+    for (u32 step = lanes / 2; step > 0; step /= 2) {
+      rank = max(rank, __shfl_xor_sync(WHOLE_WARP, rank, step));
+    }
+    return rank;
+  }
+}

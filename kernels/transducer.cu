@@ -93,9 +93,13 @@ extern "C" __global__ void __launch_bounds__(TRANSDUCER_THREADS, 1) transducer_s
     by_tiles(phases, all, LOGIT_TILES, [&](QueryGroup group, u32 tile) {
       score_labels(launch, workspace.tile, group, tile * TILE_SIZE);
     });
-    by_warps(phases, count, WARPS,
-             [&](u32 index) { select_labels(launch, queries[index], index); });
+    // Greedy tasks have one query each, so their two last steps need not wait for other warps.
+    const bool is_greedy = launch.slot_count == launch.task_count;
+    const auto select = [&](u32 index) { select_labels(launch, queries[index], index); };
+    if (!is_greedy) by_warps(phases, count, WARPS, select);
     by_warps(phases, count, CHOOSING_WARPS, [&](u32 index) {
+      if (is_greedy) select(index);
+      __syncwarp();
       const Query query = queries[index];
       if (query.is_first)
         choose(launch, query.task, workspace.candidates[warp], planning(round + 1));

@@ -10,6 +10,9 @@ constexpr u32 STAGES = 5, STAGE_DEPTH = 64;
 constexpr u32 TILE_CELLS = TILE_SIZE / 4;
 // When a tile's results are put to use, so many threads share a query.
 constexpr u32 QUERY_THREADS = 16;
+// A block then takes so many queries at a time, and a thread has so many in turn.
+constexpr u32 BLOCK_QUERIES = TRANSDUCER_THREADS / QUERY_THREADS;
+constexpr u32 THREAD_QUERIES = TILE_SIZE / BLOCK_QUERIES;
 constexpr float LOWEST = -3.4028234e38f;
 static_assert(TILE_SIZE == 64 && TRANSDUCER_THREADS == 256);
 
@@ -55,8 +58,14 @@ struct Tile {
     // A warp has 16 queries and 32 outputs.
     const u32 lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
     const u32 first_query = warp / 2 * 16, first_output = warp % 2 * 32;
-    float own[4][4] = {};
+    const auto column_of = [&](u32 part, u32 i) {
+      return first_output + part * 8 + lane % 4 * 2 + i % 2;
+    };
+    float own[4][4] = {}, biases[4][2];
     for (u32 step = 0; step + 1 < STAGES; ++step) fetch(step);
+#pragma unroll
+    for (u32 i = 0; i < 8; ++i)
+      biases[i / 2][i % 2] = __ldg(layer.bias + output_of(column_of(i / 2, i)));
 #pragma unroll 1
     for (u32 step = 0; step < STEPS; ++step) {
       asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
@@ -82,8 +91,7 @@ struct Tile {
 #pragma unroll
     for (u32 i = 0; i < 16; ++i) {
       const u32 query = first_query + lane / 4 + i % 4 / 2 * 8;
-      const u32 output = first_output + i / 4 * 8 + lane % 4 * 2 + i % 2;
-      sums[query][output] = own[i / 4][i % 4] + __ldg(layer.bias + output_of(output));
+      sums[query][column_of(i / 4, i)] = own[i / 4][i % 4] + biases[i / 4][i % 2];
     }
     __syncthreads();
   }
@@ -93,6 +101,14 @@ struct Tile {
 struct QueryGroup {
   const Query* queries;
   u32 first, count;
+
+  // Returns the index of this thread's query in a `turn`. It may be past the last.
+  static INLINE u32 own_index(u32 turn) {
+    return turn * BLOCK_QUERIES + threadIdx.x / QUERY_THREADS;
+  }
+
+  // Returns that query, or else the last.
+  INLINE Query own(u32 turn) const { return queries[min(own_index(turn), count - 1)]; }
 };
 
 INLINE bf16* layer_output(const TransducerLaunch& launch, u32 state, u32 layer) {
@@ -110,17 +126,26 @@ INLINE void update_cells(const TransducerLaunch& launch, Tile& tile, QueryGroup 
     if (layer > 0) return layer_output(launch, query.state, layer - 1);
     return launch.embedded + u64(query.slot) * JOINT_WIDTH;
   };
+  // A round is a chain of waits for memory, so all that follows the product is fetched before it.
+  const u32 own = threadIdx.x % QUERY_THREADS, at = 2 * layer * JOINT_WIDTH + first_cell + own;
+  Query queries[THREAD_QUERIES];
+  float old_cells[THREAD_QUERIES];
+#pragma unroll
+  for (u32 turn = 0; turn < THREAD_QUERIES; ++turn) {
+    queries[turn] = group.own(turn);
+    old_cells[turn] = launch.states[u64(queries[turn].old_state) * STATE_LEN + JOINT_WIDTH + at];
+  }
   tile.multiply<2>(launch.layers[layer], group.count, input_of, [&](u32 column) {
     return column / TILE_CELLS * JOINT_WIDTH + first_cell + column % TILE_CELLS;
   });
 
-  const u32 own = threadIdx.x % QUERY_THREADS, at = 2 * layer * JOINT_WIDTH + first_cell + own;
-  for (u32 i = threadIdx.x / QUERY_THREADS; i < group.count; i += blockDim.x / QUERY_THREADS) {
-    const Query query = group.queries[i];
-    if (query.label == NONE) continue;
+#pragma unroll
+  for (u32 turn = 0; turn < THREAD_QUERIES; ++turn) {
+    const u32 i = group.own_index(turn);
+    const Query& query = queries[turn];
+    if (i >= group.count || query.label == NONE) continue;
     const auto gate = [&](u32 index) { return tile.sums[i][index * TILE_CELLS + own]; };
-    const float old_cell = launch.states[u64(query.old_state) * STATE_LEN + JOINT_WIDTH + at];
-    const float cell = old_cell * sigmoid(gate(1)) + tanhf(gate(2)) * sigmoid(gate(0));
+    const float cell = old_cells[turn] * sigmoid(gate(1)) + tanhf(gate(2)) * sigmoid(gate(0));
     const float output = tanhf(cell) * sigmoid(gate(3));
     float* state = launch.states + u64(query.state) * STATE_LEN + at;
     state[0] = output, state[JOINT_WIDTH] = cell;
@@ -133,27 +158,32 @@ INLINE void predict(const TransducerLaunch& launch, Tile& tile, QueryGroup group
   const auto input_of = [&](u32 index, u32) {
     return layer_output(launch, group.queries[index].state, LSTM_LAYERS - 1);
   };
+  const u32 column = threadIdx.x % QUERY_THREADS * 4, at = first + column;
+  const auto saved = [&](const Query& query) {
+    return launch.states + u64(query.state + 1) * STATE_LEN - JOINT_WIDTH + at;
+  };
+  Query queries[THREAD_QUERIES];
+  float4 frames[THREAD_QUERIES], predictions[THREAD_QUERIES];
+#pragma unroll
+  for (u32 turn = 0; turn < THREAD_QUERIES; ++turn) {
+    const Query query = queries[turn] = group.own(turn);
+    frames[turn] = load_quad(launch.frames + u64(query.row) * JOINT_WIDTH + at);
+    if (query.label == NONE) predictions[turn] = load_quad(saved(query));
+  }
   tile.multiply<1>(launch.prediction, group.count, input_of, [&](u32 i) { return first + i; });
 
-  const u32 column = threadIdx.x % QUERY_THREADS * 4, at = first + column;
-  for (u32 i = threadIdx.x / QUERY_THREADS; i < group.count; i += blockDim.x / QUERY_THREADS) {
-    const Query query = group.queries[i];
-    float* saved = launch.states + u64(query.state + 1) * STATE_LEN - JOINT_WIDTH + at;
-    const float4 frame = load_quad(launch.frames + u64(query.row) * JOINT_WIDTH + at);
-    const float4 own = query.label == NONE ? load_quad(saved) : load_quad(&tile.sums[i][column]);
-    if (query.label != NONE) store_quad(saved, own);
+#pragma unroll
+  for (u32 turn = 0; turn < THREAD_QUERIES; ++turn) {
+    const u32 i = group.own_index(turn);
+    if (i >= group.count) break;
+    const bool is_fed = queries[turn].label != NONE;
+    const float4 own = is_fed ? load_quad(&tile.sums[i][column]) : predictions[turn];
+    const float4 frame = frames[turn];
+    if (is_fed) store_quad(saved(queries[turn]), own);
     store_quad(launch.joined + u64(group.first + i) * JOINT_WIDTH + at,
                {fmaxf(own.x + frame.x, 0.0f), fmaxf(own.y + frame.y, 0.0f),
                 fmaxf(own.z + frame.z, 0.0f), fmaxf(own.w + frame.w, 0.0f)});
   }
-}
-
-template <u32 lanes = WARP>
-INLINE u64 best_rank(u64 rank) {
-  for (u32 step = lanes / 2; step > 0; step /= 2) {
-    rank = max(rank, __shfl_xor_sync(WHOLE_WARP, rank, step));
-  }
-  return rank;
 }
 
 // Outputs that are not labels rank below all others.
@@ -171,8 +201,10 @@ INLINE void score_labels(const TransducerLaunch& launch, Tile& tile, QueryGroup 
   tile.multiply<1>(launch.joint, group.count, input_of, [&](u32 i) { return first + i; });
 
   // All the lanes of a warp must take part in its reductions.
-  for (u32 start = 0; start < group.count; start += blockDim.x / QUERY_THREADS) {
-    const u32 i = start + threadIdx.x / QUERY_THREADS;
+#pragma unroll
+  for (u32 turn = 0; turn < THREAD_QUERIES; ++turn) {
+    if (turn * BLOCK_QUERIES >= group.count) break;
+    const u32 i = group.own_index(turn);
     const float4 raw = load_quad(&tile.sums[i][column]);
     const float logits[4] = {raw.x + mask.x, raw.y + mask.y, raw.z + mask.z, raw.w + mask.w};
     TileSummary own = {0, LOWEST, 0.0f};
