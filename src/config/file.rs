@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use serde_yaml::{Location, Mapping};
 
 use crate::support::{paths, text_file};
@@ -134,6 +135,9 @@ fn parse<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
         let is_unnamed = !["", "?"].contains(&top)
             && !error.to_string().starts_with(top)
             && !error.to_string().starts_with("unknown field");
+        if let Some(problem) = misplaced(&key, &error) {
+            return in_file(path, problem);
+        }
         let is_at_tab = |at: Location| text.as_bytes().get(at.index()) == Some(&b'\t');
         match error.location().is_some_and(is_at_tab) {
             true => in_file(path, format!("{error}; indent with spaces, not tabs")),
@@ -143,6 +147,22 @@ fn parse<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
         }
     })?;
     Ok(parsed.unwrap_or_default())
+}
+
+/// Says where the key at this dotted `path` belongs, if it is unknown there and known elsewhere.
+fn misplaced(path: &str, error: &serde_yaml::Error) -> Option<String> {
+    let is_unknown = |error: &dyn Display| error.to_string().contains("unknown field");
+    let (key, line) =
+        (path.rsplit('.').next().filter(|_| is_unknown(error))?, error.location()?.line());
+    let is_known =
+        |settings: Value| Config::deserialize(settings).err().is_none_or(|it| !is_unknown(&it));
+    let section =
+        ["search", "serve", "output"].into_iter().find(|&it| is_known(json!({it: {key: null}})));
+    let place = match section {
+        _ if is_known(json!({key: null})) => "at the top, without indentation".into(),
+        section => format!("under `{}:`", section?),
+    };
+    Some(format!("unknown field `{key}` at line {line}; it belongs {place}"))
 }
 
 fn in_file(path: &Path, problem: impl Display) -> Error {

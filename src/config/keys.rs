@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::commands::IsNamed;
 use super::job::{OneOrMany, OutputConfig, one_or_many};
+use super::window::WindowKeys;
 use super::{
     Channels, Config, Device, Format, Redaction, Replacements, SearchConfig, ServeConfig,
     TrackChoice, WindowConfig,
@@ -80,7 +81,9 @@ keys! {
     min_confidence: f32 => min_confidence,
     turns: bool => turns,
     turn_patience: f32 => turn_patience,
+    #[serde(deserialize_with = "file_window")]
     file_window: WindowConfig => file_window,
+    #[serde(deserialize_with = "live_window")]
     live_window: WindowConfig => live_window,
     language: Option<String> => language,
     lm: Option<PathBuf> => lm,
@@ -127,6 +130,14 @@ keys! {
 
 fn given<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     String::deserialize(input).map(Some)
+}
+
+fn file_window<'de, D: Deserializer<'de>>(input: D) -> Result<WindowConfig, D::Error> {
+    Ok(WindowKeys::deserialize(input)?.over(Config::default().file_window))
+}
+
+fn live_window<'de, D: Deserializer<'de>>(input: D) -> Result<WindowConfig, D::Error> {
+    Ok(WindowKeys::deserialize(input)?.over(Config::default().live_window))
 }
 
 fn redactions<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Redaction>, D::Error> {

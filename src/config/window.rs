@@ -36,6 +36,27 @@ pub struct WindowConfig {
     pub commit_frames: Option<usize>,
 }
 
+/// A window as a file gives it, which may leave keys out.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a window such as {chunk_frames: 2}")]
+pub(super) struct WindowKeys {
+    left_frames: Option<usize>,
+    chunk_frames: Option<usize>,
+    right_frames: Option<usize>,
+    commit_frames: Option<usize>,
+}
+
+impl WindowKeys {
+    pub fn over(self, default: WindowConfig) -> WindowConfig {
+        WindowConfig {
+            left_frames: self.left_frames.unwrap_or(default.left_frames),
+            chunk_frames: self.chunk_frames.unwrap_or(default.chunk_frames),
+            right_frames: self.right_frames.unwrap_or(default.right_frames),
+            commit_frames: self.commit_frames.or(default.commit_frames),
+        }
+    }
+}
+
 impl WindowConfig {
     pub(crate) fn validate(&self, name: &str) -> Result<()> {
         within(format_args!("{name}.left_frames"), self.left_frames, 1..=500)?;

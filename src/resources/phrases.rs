@@ -1,5 +1,6 @@
 //! Lists of words and phrases to listen for.
 
+use std::io;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -91,7 +92,11 @@ impl Phrase {
 }
 
 pub(super) fn read(path: &Path) -> Result<Vec<Phrase>> {
-    let text = text_file::read(path).map_err(ResourceError::new);
+    let unreadable = |error: io::Error| match error.kind() {
+        io::ErrorKind::NotFound => format!("{error}; give a file that has one phrase on each line"),
+        _ => error.to_string(),
+    };
+    let text = text_file::read(path).map_err(unreadable).map_err(ResourceError::new);
     text.and_then(|text| parse_lines(text_file::lines(&text))).map_err(|error| error.in_file(path))
 }
 
@@ -126,6 +131,9 @@ pub(super) fn spell(phrases: Vec<Phrase>, alphabet: &Alphabet) -> (Vec<Form>, Ve
                 written: written.clone(),
                 weight,
             })),
+            Err(_) if written.contains("=>") => warnings.push(format!(
+                "`{written}` is left out, as it is a replacement; give those with --replace"
+            )),
             Err(why) => warnings.push(format!(
                 "`{written}` is left out, as {why}; write `{written} = how it sounds`"
             )),

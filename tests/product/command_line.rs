@@ -304,3 +304,37 @@ fn an_extension_that_names_no_format_gets_a_warning() {
         assert_eq!(ran.stderr.contains("no format with that extension"), warns, "{}", ran.stderr);
     }
 }
+
+#[test]
+fn an_input_of_the_wrong_kind_and_a_misplaced_key_are_told_where_they_belong() {
+    let scratch = Scratch::new();
+    for (settings, hint) in [
+        ("nbest: 2\nbeam: 10", "`beam` at line 2; it belongs under `search:`"),
+        ("max_streams: 10", "it belongs under `serve:`"),
+        ("serve:\n  model: parakeet-tdt", "`model` at line 2; it belongs at the top"),
+        ("search: {colour: red}", "expected one of"),
+    ] {
+        let file = scratch.write("settings.yaml", settings);
+        run(sayso().args(["transcribe", KETTLE, "--config", &file])).failure(2, &[hint]);
+    }
+    run(&mut tiny(&["transcribe", KETTLE, "--phrases", "ferry,island"]))
+        .failure(2, &["one phrase on each line"]);
+
+    let text = scratch.write("text.txt", "the 9 o'clock ferry => boat\n");
+    let ran = run(&mut tiny(&["transcribe", KETTLE, "--phrases", &text])).success();
+    assert!(ran.stderr.contains("give those with --replace"), "{}", ran.stderr);
+    let ran = run(sayso().args(["lm", "train", &text, "-o", &scratch.path("a.arpa")])).success();
+    assert!(ran.stderr.contains("figures such as `9`"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_window_keeps_the_defaults_of_the_keys_that_it_leaves_out() {
+    let settings = "live_window: {right_frames: 19}\nfile_window: {left_frames: 9}";
+    let found = sayso::Config::from_file(Scratch::new().write("a.yaml", settings)).unwrap();
+    let mut expected = sayso::Config::default();
+    (expected.live_window.right_frames, expected.file_window.left_frames) = (19, 9);
+    assert_eq!(
+        (found.live_window, found.file_window),
+        (expected.live_window, expected.file_window)
+    );
+}

@@ -10,7 +10,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::write::GzEncoder;
-use tracing::info;
+use tracing::{info, warn};
 
 use super::ResourceError;
 use crate::search::ngrams::NgramTables;
@@ -55,6 +55,12 @@ pub(crate) fn train(texts: &[PathBuf], order: usize, target: &Path) -> Result<()
     }
     if corpus.is_empty() {
         return Err(Error::input(texts[0].display(), "it has no words to learn from"));
+    }
+    if let Some(word) = corpus.word_with_digits() {
+        warn!(
+            "the text has figures such as `{word}`, which help only where the model writes them too; \
+             spell numbers as they are spoken"
+        );
     }
     let model = corpus.estimate(order);
     let written = whole_file::write(target, |out| {

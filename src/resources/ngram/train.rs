@@ -42,6 +42,14 @@ impl Corpus {
         Self { names: MARKS.map(String::from).into(), ids: FxHashMap::default(), words: Vec::new() }
     }
 
+    /// Returns one of the words that have digits, if there are any.
+    pub fn word_with_digits(&self) -> Option<&str> {
+        self.names
+            .iter()
+            .map(String::as_str)
+            .find(|word| word.contains(|it: char| it.is_ascii_digit()))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.words.is_empty()
     }
