@@ -11,23 +11,22 @@ import tempfile
 from pathlib import Path
 
 SAYSO = os.environ.get("SAYSO", str(Path(__file__).parent / "../target/release/sayso"))
-# The left and chunk frames, and the numbers of streams.
+# The model, the frames of a chunk, and the numbers of streams.
 SERIES = {
-    "560 ms": (125, 7, [1, 1000, 2000, 4000]),
-    "560 ms, left_frames 64": (64, 7, [6000, 8000]),
-    "160 ms": (125, 2, [1, 600, 1200, 2000, 3000]),
+    "CTC, 560 ms": ("parakeet-ctc", 7, [1, 4000, 8000]),
+    "CTC, 160 ms": ("parakeet-ctc", 2, [1, 1200, 2500]),
+    "Transducer, 560 ms": ("parakeet-tdt", 7, [1, 2500, 5000]),
 }
 
 
 def measure(manifest: Path) -> None:
-    for series, (left, chunk, counts) in SERIES.items():
-        window = {"left_frames": left, "chunk_frames": chunk, "right_frames": 25}
+    for series, (model, chunk, counts) in SERIES.items():
         for streams in counts:
             with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
-                json.dump({"live_window": window}, config)
+                json.dump({"model": model, "live_window": {"chunk_frames": chunk}}, config)
                 config.flush()
                 options = [f"--streams={streams}", f"--config={config.name}", "--device=cuda"]
-                options += ["--seconds=12", "--packet-ms=80", "--format=json"]
+                options += ["--seconds=9", "--packet-ms=80", "--format=json"]
                 command = [SAYSO, "bench", "streams", str(manifest), *options]
                 report = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
             print(json.dumps({"series": series} | json.loads(report)), flush=True)
@@ -48,7 +47,7 @@ def plot(runs: Path, target: Path) -> None:
     axes.set_yscale("log")
     axes.yaxis.set_major_formatter("{x:g}")
     axes.grid(alpha=0.3, which="both")
-    axes.legend(title="Updates every")
+    axes.legend(title="Model, and time between updates")
     figure.savefig(target, metadata={"Date": None, "Creator": None})
 
 

@@ -47,9 +47,11 @@ fn both_models_write_one_style_live_and_for_files_and_render_gives_the_same() {
     for (model, mode) in
         both_models().flat_map(|model| [&[][..], &["--stream"]].map(|mode| (model.clone(), mode)))
     {
+        // Two runs are compared, and only the CPU's confidences repeat to the last digit.
         let transcribe = |more: &[&str]| {
             run(sayso()
                 .args(["transcribe", &audio, "--model", &model, "--format", "json"])
+                .args(["--device", "cpu"])
                 .args(mode)
                 .args(more))
             .success()
