@@ -12,8 +12,8 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::level::Levels;
-use super::samples::MIN_SHARED_SAMPLES;
 use super::voice::{Power, VoiceDetector, measure_ahead};
+use super::workers::workers_for;
 use crate::support::sealed;
 use crate::support::units::{LATEST_POSITION, SAMPLES_PER_HOP};
 
@@ -136,8 +136,8 @@ impl Gate {
             self.remainder.clear();
             self.take_hop(&hop, None, out);
         }
-        let is_long = samples.len() >= MIN_SHARED_SAMPLES;
-        let mut known = if is_long { measure_ahead(samples) } else { Vec::new() }.into_iter();
+        let known = workers_for(samples).map(|workers| workers.install(|| measure_ahead(samples)));
+        let mut known = known.unwrap_or_default().into_iter();
         loop {
             if matches!(&self.state, GateState::Idle { held } if held.is_empty())
                 && let zeros @ 1.. = samples.iter().take_while(|&&sample| sample == 0.0).count()

@@ -18,6 +18,7 @@ mod samples;
 mod voice;
 mod voice_clips;
 mod whole;
+mod workers;
 
 pub(crate) use broadcast::{Broadcast, SourcePacket};
 pub(crate) use downmix::Downmix;

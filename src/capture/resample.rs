@@ -8,7 +8,7 @@ use rubato::{Fft, FixedSync, Resampler as _, WindowFunction};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::samples::MIN_SHARED_SAMPLES;
+use super::workers::workers_for;
 use crate::support::sealed;
 use crate::support::units::{LATEST_POSITION, SAMPLE_RATE};
 
@@ -82,11 +82,14 @@ impl Resampler {
         let block_len = filter.fft.input_frames_next();
         while !samples.is_empty() {
             let FilterState { block, taken, delay, .. } = &mut filter.progress;
-            if samples.len() >= MIN_SHARED_SAMPLES.max(block_len) && block.is_empty() && *delay == 0
+            if samples.len() >= block_len
+                && block.is_empty()
+                && *delay == 0
+                && let Some(workers) = workers_for(samples)
             {
                 let blocks;
                 (blocks, samples) = samples.split_at(samples.len() / block_len * block_len);
-                sink(&filter.run_shared(blocks));
+                sink(&workers.install(|| filter.run_shared(blocks)));
                 continue;
             }
             let (head, rest) = samples.split_at(samples.len().min(block_len - block.len()));

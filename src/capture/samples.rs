@@ -1,7 +1,5 @@
 //! Which samples the engine accepts, and how many it takes at once.
 
-/// So many samples at once are worth sharing among threads, which changes no result.
-pub(super) const MIN_SHARED_SAMPLES: usize = 1 << 17;
 /// After this many seconds a recording counts as long, and gets more threads than one.
 pub(crate) const LONG_RECORDING_SECONDS: u64 = 60;
 /// A long recording passes from stage to stage in blocks of up to this many samples.

@@ -1,3 +1,6 @@
+use std::sync::{Barrier, mpsc};
+use std::time::Duration;
+
 use super::*;
 use crate::support::units::{SAMPLES_PER_FRAME, SAMPLES_PER_HOP};
 use crate::testing::clip;
@@ -62,6 +65,24 @@ fn a_long_packet_that_threads_share_gives_the_windows_of_short_ones() {
         let expected = cut(777);
         assert!(expected.len() > 1 && cut(audio.len()) == expected && cut(200_003) == expected);
     }
+}
+
+#[test]
+fn a_long_packet_is_taken_while_a_program_keeps_all_of_rayons_threads_waiting() {
+    let all_wait = Barrier::new(rayon::current_num_threads());
+    let taken = rayon::broadcast(|_| {
+        all_wait.wait();
+        let (sender, position) = mpsc::channel();
+        std::thread::spawn(move || {
+            let mut front_end =
+                FrontEnd::new(8_000, 500, Config::default().file_window, false).unwrap();
+            front_end.push(&Vec::from_iter(white_noise(10 * SECOND, 0.1)));
+            front_end.flush();
+            sender.send(front_end.position())
+        });
+        position.recv_timeout(Duration::from_secs(60))
+    });
+    assert!(taken.iter().all(|&position| position == Ok(20 * SECOND as u64)), "{taken:?}");
 }
 
 #[test]

@@ -246,4 +246,14 @@ fn a_long_file_has_the_samples_of_a_pipe_although_many_threads_read_it() {
         let from_pipe = samples(AudioFile::from_reader("a pipe", std::io::Cursor::new(bytes)));
         assert!(from_file.len() > 69 * RATE && from_file == from_pipe, "file {index}");
     }
+
+    // Many channels make the threads' shares short, and very many leave none.
+    let mut rng = fastrand::Rng::with_seed(0);
+    for channels in [20, 130] {
+        let noise = Vec::from_iter((0..70_000 * channels).map(|_| rng.f32() - 0.5));
+        let bytes = wav(&noise, channels, 8_000);
+        let from_file = samples(AudioFile::open(scratch.write("wide", &bytes)));
+        let pipe = AudioFile::from_reader("a pipe", std::io::Cursor::new(bytes));
+        assert!(from_file.len() == 70_000 && from_file == samples(pipe), "{channels} channels");
+    }
 }

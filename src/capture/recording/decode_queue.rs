@@ -18,7 +18,8 @@ use super::demuxer::{Demuxer, TrackChange};
 use super::packet_decoder::{PacketDecoder, PacketSound};
 use super::timeline::TrackEdit;
 
-/// A run has about this many samples of each channel.
+/// A run has about this many samples of each channel. With more than two channels it has fewer, and so takes
+/// no more memory.
 const RUN_SAMPLES: usize = 1 << 18;
 const MP3_FRAME_SAMPLES: usize = 1152;
 /// So many runs are decoded as they are read, which spares a short clip the threads.
@@ -133,8 +134,9 @@ impl DecodeQueue {
             }
             _ => return None,
         };
-        let len = RUN_SAMPLES.checked_div(packet_samples)?;
-        (self.packets >= FIRST_RUNS * len).then_some((parameters, len))
+        let pairs = parameters.channels.as_ref().map_or(1, |it| it.count().div_ceil(2));
+        let len = RUN_SAMPLES.checked_div(packet_samples.checked_mul(pairs)?)?;
+        (len > 0 && self.packets >= FIRST_RUNS * len).then_some((parameters, len))
     }
 
     fn note(&mut self, packet: &Packet) {

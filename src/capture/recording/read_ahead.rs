@@ -9,7 +9,8 @@ use super::codecs::ReadError;
 use super::reader::{RecordingReader, SampleBlock};
 use crate::capture::LONG_BLOCK_SAMPLES;
 
-/// The blocks that wait to be taken hold up to this many samples in all.
+/// The blocks that wait to be taken hold up to this many samples in all, unless single packets are longer than
+/// a block.
 const WAITING_SAMPLES: usize = 2 * LONG_BLOCK_SAMPLES;
 
 type BlockResult = Result<SampleBlock, ReadError>;
