@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use serde_yaml::{Location, Mapping};
+use serde_yaml::{Location, Mapping, Value as Yaml};
 
 use crate::support::{paths, text_file};
 use crate::{Config, Error, Replacements, Result};
@@ -26,8 +26,8 @@ impl Config {
     }
 
     /// Returns it with other `settings`, which have the names and the values of a YAML file's top-level keys.
-    /// Their paths are relative to the current folder, and `search` changes only the keys that it has. As on the command line, one of `lm`, `grammar` and `graph`
-    /// replaces the others, and the model suits the settings unless one has been named.
+    /// Their paths are relative to the current folder, and `search` and the windows change only the keys that they have.
+    /// As on the command line, one of `lm`, `grammar` and `graph` replaces the others, and the model suits the settings unless one has been named.
     ///
     /// ```
     /// let settings = serde_json::json!({"readable": true, "redact": ["card"], "search": {"beam": 20}});
@@ -41,10 +41,16 @@ impl Config {
     pub fn with_settings(&self, settings: impl Serialize) -> Result<Self> {
         let wrong = |error: &dyn Display| Error::Config(error.to_string());
         let mut settings = serde_yaml::to_value(settings).map_err(|error| wrong(&error))?;
-        if let Some(search) = settings.get_mut("search").and_then(|it| it.as_mapping_mut()) {
-            let own = serde_yaml::to_value(self.search).map_err(|error| wrong(&error))?;
-            for (key, value) in own.as_mapping().into_iter().flatten() {
-                search.entry(key.clone()).or_insert_with(|| value.clone());
+        for (section, own) in [
+            ("search", serde_yaml::to_value(self.search)),
+            ("file_window", serde_yaml::to_value(self.file_window)),
+            ("live_window", serde_yaml::to_value(self.live_window)),
+        ] {
+            let Some(Yaml::Mapping(given)) = settings.get_mut(section) else { continue };
+            for (key, value) in
+                own.map_err(|error| wrong(&error))?.as_mapping().into_iter().flatten()
+            {
+                given.entry(key.clone()).or_insert_with(|| value.clone());
             }
         }
         let mut given: Self =

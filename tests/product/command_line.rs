@@ -328,7 +328,7 @@ fn an_input_of_the_wrong_kind_and_a_misplaced_key_are_told_where_they_belong() {
 }
 
 #[test]
-fn a_window_keeps_the_defaults_of_the_keys_that_it_leaves_out() {
+fn a_window_keeps_the_values_of_the_keys_that_it_leaves_out() {
     let settings = "live_window: {right_frames: 19}\nfile_window: {left_frames: 9}";
     let found = sayso::Config::from_file(Scratch::new().write("a.yaml", settings)).unwrap();
     let mut expected = sayso::Config::default();
@@ -337,4 +337,8 @@ fn a_window_keeps_the_defaults_of_the_keys_that_it_leaves_out() {
         (found.live_window, found.file_window),
         (expected.live_window, expected.file_window)
     );
+
+    let changed = found.with_settings(serde_json::json!({"live_window": {"chunk_frames": 2}}));
+    expected.live_window.chunk_frames = 2;
+    assert_eq!(changed.unwrap().live_window, expected.live_window);
 }
