@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use tracing::{info, warn};
 
-use super::{Address, AudioFile, FfmpegProcess, ReadOptions, RecordingBytes, Resampler};
+use super::{Address, AudioFile, FfmpegProcess, ReadOptions, RecordingBytes, Resampler, check};
 use crate::support::units::{SAMPLE_RATE, duration_of};
 use crate::{Error, Result};
 
@@ -209,10 +209,12 @@ impl Follower {
 fn read_on_thread(mut file: AudioFile) -> Receiver<Result<Vec<f32>>> {
     let (sender, packets) = bounded(QUEUED_PACKETS);
     let mut read = move |send: &dyn Fn(Vec<f32>) -> bool| {
+        let name = file.name().to_owned();
         let mut resampler =
-            Resampler::new(file.sample_rate()).map_err(|why| Error::input(file.name(), why))?;
+            Resampler::new(file.sample_rate()).map_err(|why| Error::input(&name, why))?;
         let mut packet = Vec::new();
         while let Some(samples) = file.read()? {
+            check(samples).map_err(|why| Error::input(&name, why))?;
             resampler.push(samples, |samples| packet.extend_from_slice(samples));
             if !packet.is_empty() && !send(std::mem::take(&mut packet)) {
                 return Ok(());
@@ -228,4 +230,21 @@ fn read_on_thread(mut file: AudioFile) -> Receiver<Result<Vec<f32>>> {
             .ok()
     });
     packets
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::capture::{Encoding, RawFormat};
+
+    #[test]
+    fn a_source_that_sends_nan_ends_with_an_error() {
+        let raw = RawFormat::new(Encoding::F32le, 8_000, 1).ok();
+        let bytes = std::io::Cursor::new(f32::NAN.to_le_bytes().repeat(8_000));
+        let options = ReadOptions { raw, ..ReadOptions::default() };
+        let packets =
+            read_on_thread(AudioFile::from_reader_with("radio", bytes, &options).unwrap());
+        let error = packets.recv().unwrap().unwrap_err().to_string();
+        assert!(error.contains("radio") && error.contains("NaN"), "{error}");
+    }
 }

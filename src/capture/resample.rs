@@ -77,6 +77,7 @@ impl Resampler {
         })))
     }
 
+    /// The `samples` must have passed [`check`](super::check), because the filter panics on NaN.
     pub fn push(&mut self, mut samples: &[f32], mut sink: impl FnMut(&[f32])) {
         let Self::Filtered(filter) = self else { return sink(samples) };
         let block_len = filter.fft.input_frames_next();
