@@ -8,7 +8,7 @@ use super::history::History;
 use super::prefixes::OUTSIDE;
 use super::round::Token;
 use super::space::Key;
-use super::{Base, Cost, PhraseTrie, ROOT, Space, lattice};
+use super::{Base, Cost, PhraseTrie, ROOT, Space};
 use crate::support::sealed;
 
 /// The active tokens and their history. There are no tokens between utterances.
@@ -45,7 +45,7 @@ impl Frontier {
                 && (node == ROOT || links.get(node as usize).is_some_and(|link| link.to == node))
         };
         self.tokens.iter().all(is_token)
-            && lattice::are_valid(links, space.letters.len())
+            && self.history.is_valid(space.letters.len())
             && links.last().is_none_or(|last| last.frames == self.frames)
     }
 

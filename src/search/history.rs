@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::round::Token;
-use super::{Cost, Lattice, Link, ROOT};
+use super::{Cost, Lattice, Link, ROOT, lattice};
 use crate::support::sealed;
 
 const UNREACHED: Cost = Cost::MAX / 2;
@@ -16,6 +16,16 @@ pub(crate) struct History {
 }
 
 impl History {
+    /// Whether links from a snapshot are as a search writes them. [`Self::collect`] relies on that to keep
+    /// a node's best link with its others, and never to cut between them.
+    pub fn is_valid(&self, labels: usize) -> bool {
+        let is_beside_best = |link: &Link| {
+            let best = &self.links[link.to as usize];
+            best.slack == 0 && best.frames == link.frames
+        };
+        lattice::are_valid(&self.links, labels) && self.links.iter().all(is_beside_best)
+    }
+
     /// Drops the links that are on no path within `beam` of a token's best path, and moves the part
     /// that all the remaining paths share to `settled`. The final lattice is the same no matter
     /// when this is called.
