@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tokio::runtime::Runtime;
 use tracing::info;
@@ -73,8 +74,14 @@ pub(super) fn run(mut config: Config, arguments: ServeArguments) -> Result<Statu
         info!("listening on {scheme}://{}, for {}", ports.address, server.describe());
         server.run(ports, async { _ = stop.await }).await
     });
-    runtime.shutdown_background();
+    shut_down(runtime);
     served.map(|()| Status::Success)
+}
+
+/// Waits for the server's tasks to be dropped. The last of them frees the engine, which can crash if the
+/// process is already unloading CUDA. The wait has a limit, because a task may be stuck on a file.
+pub(super) fn shut_down(runtime: Runtime) {
+    runtime.shutdown_timeout(Duration::from_secs(2));
 }
 
 pub(super) fn runtime() -> Result<Runtime> {

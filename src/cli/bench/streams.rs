@@ -17,7 +17,7 @@ use tokio_tungstenite::tungstenite::http::header::AUTHORIZATION;
 use super::clips;
 use super::percentiles::Percentiles;
 use super::player::{Measurements, Track};
-use crate::cli::serve::{KEY_VARIABLE, cannot_start, runtime};
+use crate::cli::serve::{KEY_VARIABLE, cannot_start, runtime, shut_down};
 use crate::cli::status::Status;
 use crate::cli::stdout::print_report;
 use crate::eval::Errors;
@@ -94,7 +94,7 @@ pub(super) fn run(config: &Config, arguments: &StreamsArguments) -> Result<Statu
     };
     let request = request(&url)?;
     let report = for_clients.block_on(play(tracks, request, arguments));
-    for_server.shutdown_background();
+    shut_down(for_server);
     print_report(config, &report)?;
     Ok(if report.failures.is_empty() { Status::Success } else { Status::Failure })
 }
