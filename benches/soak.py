@@ -34,6 +34,10 @@ SETTINGS: dict[str, object] = {
 END = json.dumps({"type": "end"})
 
 
+def finals(events: list[Event]) -> list[str]:
+    return [event["text"] for event in events if event["type"] == "final"]
+
+
 class Clients:
     """Each public method is one visit."""
 
@@ -175,7 +179,7 @@ class Clients:
 
     def _check(self, events: list[Event]) -> None:
         assert events[-1]["type"] == "done", events[-1]
-        if [event["text"] for event in events if event["type"] == "final"] == self.expected:
+        if finals(events) == self.expected:
             self.tally["exact"] += 1
         else:
             assert any(event["type"] == "overload" for event in events), events
@@ -225,9 +229,10 @@ async def soak(clients: Clients, pid: int, minutes: int, count: int) -> bool:
 def main() -> None:
     minutes, count, options = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:]
     random.seed(0)
-    offline = subprocess.check_output([SAYSO, "transcribe", "--stream", SAMPLE, *options])
+    command = [SAYSO, "transcribe", "--stream", "--format=json", str(SAMPLE), *options]
+    expected = finals([json.loads(line) for line in subprocess.check_output(command).splitlines()])
     with serving(SETTINGS, options) as (address, server):
-        clients = Clients(address, offline.decode().splitlines())
+        clients = Clients(address, expected)
         has_passed = asyncio.run(soak(clients, server.pid, minutes, count))
     sys.exit(0 if has_passed and server.returncode == 0 else 1)
 
