@@ -42,7 +42,7 @@ turn_patience: 0.5
 
 # Each step encodes chunk_frames + right_frames, commits the chunk, and attends to left_frames of
 # saved ones. A shorter chunk gives partials more often, at more work. 19 right frames are a fifth
-# less work live, for 0.3 points more word errors; with fewer, words begin to come out doubled.
+# less work live, and cost CTC little on clean speech; with fewer, words begin to come out doubled.
 # A key that a window leaves out keeps the value that it has here.
 file_window: {left_frames: 125, chunk_frames: 375, right_frames: 25}
 live_window: {left_frames: 125, chunk_frames: 7, right_frames: 25}
