@@ -13,7 +13,7 @@ use safetensors::tensor::TensorView;
 use tempfile::NamedTempFile;
 
 use crate::Config;
-use crate::capture::{AudioFile, read_samples};
+use crate::capture::{AudioFile, CheckedSamples, read_samples};
 use crate::model::{ModelFile, Precision, Source, VOICE_WIDTH};
 pub(crate) use skip::skip;
 
@@ -26,6 +26,10 @@ pub(crate) fn stored_config(name: &str) -> Config {
 
 pub(crate) fn clip(path: &str) -> Vec<f32> {
     read_samples(AudioFile::open(path).unwrap()).unwrap()
+}
+
+pub(crate) fn checked(samples: &[f32]) -> CheckedSamples<'_> {
+    CheckedSamples::new(samples).unwrap()
 }
 
 /// With `SAYSO_TINY_CHECKPOINT` the checkpoint is kept there, to make its reference from.

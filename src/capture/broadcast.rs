@@ -5,6 +5,7 @@
 //! how much of them is new, and how much has been lost.
 
 use std::collections::VecDeque;
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,7 +13,8 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use tracing::{info, warn};
 
-use super::{Address, AudioFile, FfmpegProcess, ReadOptions, RecordingBytes, Resampler, check};
+use super::resampled::read_packets;
+use super::{Address, AudioFile, FfmpegProcess, ReadOptions, RecordingBytes};
 use crate::support::units::{SAMPLE_RATE, duration_of};
 use crate::{Error, Result};
 
@@ -206,28 +208,11 @@ impl Follower {
 }
 
 /// The channel closes at the recording's end, or after an error.
-fn read_on_thread(mut file: AudioFile) -> Receiver<Result<Vec<f32>>> {
+fn read_on_thread(file: AudioFile) -> Receiver<Result<Vec<f32>>> {
     let (sender, packets) = bounded(QUEUED_PACKETS);
-    let mut read = move |send: &dyn Fn(Vec<f32>) -> bool| {
-        let name = file.name().to_owned();
-        let mut resampler =
-            Resampler::new(file.sample_rate()).map_err(|why| Error::input(&name, why))?;
-        let mut packet = Vec::new();
-        while let Some(samples) = file.read()? {
-            check(samples).map_err(|why| Error::input(&name, why))?;
-            resampler.push(samples, |samples| packet.extend_from_slice(samples));
-            if !packet.is_empty() && !send(std::mem::take(&mut packet)) {
-                return Ok(());
-            }
-        }
-        resampler.flush(|samples| packet.extend_from_slice(samples));
-        send(packet);
-        Ok(())
-    };
     thread::spawn(move || {
-        read(&|packet| sender.send(Ok(packet)).is_ok())
-            .or_else(|error| sender.send(Err(error)))
-            .ok()
+        let send = |packet| sender.send(Ok(packet)).map_or(Break(()), Continue);
+        read_packets(file, send).or_else(|error| sender.send(Err(error))).ok()
     });
     packets
 }

@@ -14,10 +14,10 @@ pub(crate) mod microphone;
 mod pcm;
 mod recording;
 mod resample;
+mod resampled;
 mod samples;
 mod voice;
 mod voice_clips;
-mod whole;
 mod workers;
 
 pub(crate) use broadcast::{Broadcast, SourcePacket};
@@ -30,6 +30,6 @@ pub(crate) use recording::{
 };
 pub use recording::{AudioFile, ReadOptions};
 pub(crate) use resample::Resampler;
-pub(crate) use samples::{LONG_BLOCK_SAMPLES, LONG_RECORDING_SECONDS, check};
+pub(crate) use resampled::{read_samples, sample};
+pub(crate) use samples::{CheckedSamples, LONG_BLOCK_SAMPLES, LONG_RECORDING_SECONDS};
 pub(crate) use voice_clips::voice_clips;
-pub(crate) use whole::{read_samples, sample};

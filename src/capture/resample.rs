@@ -8,6 +8,7 @@ use rubato::{Fft, FixedSync, Resampler as _, WindowFunction};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::CheckedSamples;
 use super::workers::workers_for;
 use crate::support::sealed;
 use crate::support::units::{LATEST_POSITION, SAMPLE_RATE};
@@ -77,8 +78,8 @@ impl Resampler {
         })))
     }
 
-    /// The `samples` must have passed [`check`](super::check), because the filter panics on NaN.
-    pub fn push(&mut self, mut samples: &[f32], mut sink: impl FnMut(&[f32])) {
+    pub fn push(&mut self, samples: CheckedSamples, mut sink: impl FnMut(&[f32])) {
+        let mut samples = samples.as_slice();
         let Self::Filtered(filter) = self else { return sink(samples) };
         let block_len = filter.fft.input_frames_next();
         while !samples.is_empty() {
@@ -124,7 +125,8 @@ impl Resampler {
         let (block_len, output_len) = (filter.fft.input_frames_next(), filter.output.len());
         let due = progress.taken.checked_mul(SAMPLE_RATE.into())? / u64::from(progress.rate);
         let is_valid = progress.block.len() < block_len
-            && super::check(&progress.block).and(super::check(&progress.block_before)).is_ok()
+            && CheckedSamples::new(&progress.block).is_ok()
+            && CheckedSamples::new(&progress.block_before).is_ok()
             && progress.delay <= filter.fft.output_delay()
             && progress.taken <= LATEST_POSITION
             && due.checked_sub(progress.given)? <= 2 * output_len as u64;
@@ -221,6 +223,7 @@ mod tests {
     use std::f64::consts::TAU;
 
     use super::*;
+    use crate::testing::checked;
 
     fn tone(rate: u32, len: usize) -> Vec<f32> {
         (0..len).map(|i| (TAU * 440.0 * i as f64 / f64::from(rate)).sin() as f32).collect()
@@ -232,7 +235,7 @@ mod tests {
             let mut resampler = Resampler::new(rate).unwrap();
             let mut output = Vec::new();
             for packet in tone(rate, 20 * rate as usize).chunks(777) {
-                resampler.push(packet, |samples| output.extend_from_slice(samples));
+                resampler.push(checked(packet), |samples| output.extend_from_slice(samples));
             }
             resampler.flush(|samples| output.extend_from_slice(samples));
 
@@ -251,7 +254,7 @@ mod tests {
         (filter.progress.taken, filter.progress.given) = (44_100 * 100_000, 16_000 * 100_000);
         let mut len = 0;
         for _ in 0..441 {
-            resampler.push(&[0.1; 100], |samples| len += samples.len());
+            resampler.push(checked(&[0.1; 100]), |samples| len += samples.len());
             resampler.flush(|samples| len += samples.len());
         }
         assert_eq!(len, 16_000);

@@ -60,8 +60,7 @@ impl Engine {
         while machine.duration() < MAX_SECONDS
             && let Some(samples) = audio.read()?
         {
-            machine.check(samples)?;
-            machine.push(samples)?;
+            machine.push(machine.check(samples)?)?;
         }
         machine.end()?;
         while block_on(poll_fn(|context| machine.poll_event(context)))?.is_some() {}

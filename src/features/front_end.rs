@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Windower;
-use crate::capture::{Gate, Resampler};
+use crate::capture::{CheckedSamples, Gate, Resampler};
 use crate::config::WindowConfig;
 
 /// One channel's resampler, gate and windower, in that order.
@@ -30,8 +30,7 @@ impl FrontEnd {
         })
     }
 
-    /// Takes mono samples that have passed [`check`](crate::capture::check).
-    pub fn push(&mut self, samples: &[f32]) {
+    pub fn push(&mut self, samples: CheckedSamples) {
         self.resampler.push(samples, |samples| self.gate.push(samples, &mut self.windower));
     }
 

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::support::units::{SAMPLES_PER_FRAME, SAMPLES_PER_HOP};
-use crate::testing::clip;
+use crate::testing::{checked, clip};
 use crate::{Config, Mode};
 
 const SECOND: usize = 16_000;
@@ -11,7 +11,7 @@ const SECOND: usize = 16_000;
 fn windows(samples: &[f32], mode: Mode) -> Vec<Window> {
     let mut front_end =
         FrontEnd::new(16_000, 500, Config::default().window(mode), mode == Mode::Live).unwrap();
-    front_end.push(samples);
+    front_end.push(checked(samples));
     front_end.flush();
     assert_eq!(front_end.position(), samples.len() as u64);
     std::iter::from_fn(|| front_end.windower.next_window()).collect()
@@ -58,7 +58,7 @@ fn a_long_packet_that_threads_share_gives_the_windows_of_short_ones() {
         let cut = |packet: usize| {
             let mut front_end =
                 FrontEnd::new(rate, 500, Config::default().file_window, false).unwrap();
-            audio.chunks(packet).for_each(|samples| front_end.push(samples));
+            audio.chunks(packet).for_each(|samples| front_end.push(checked(samples)));
             front_end.flush();
             Vec::from_iter(std::iter::from_fn(|| front_end.windower.next_window()))
         };
@@ -76,7 +76,7 @@ fn a_long_packet_is_taken_while_a_program_keeps_all_of_rayons_threads_waiting() 
         std::thread::spawn(move || {
             let mut front_end =
                 FrontEnd::new(8_000, 500, Config::default().file_window, false).unwrap();
-            front_end.push(&Vec::from_iter(white_noise(10 * SECOND, 0.1)));
+            front_end.push(checked(&Vec::from_iter(white_noise(10 * SECOND, 0.1))));
             front_end.flush();
             sender.send(front_end.position())
         });
@@ -98,7 +98,7 @@ fn an_extra_window_commits_nothing_and_changes_no_later_one() {
     let mut front_end = FrontEnd::new(16_000, 500, config, true).unwrap();
     let (speech, mut regular) = (clip("samples/harbour.flac"), Vec::new());
     for hop in speech.chunks(SAMPLES_PER_HOP) {
-        front_end.push(hop);
+        front_end.push(checked(hop));
         regular.extend(front_end.windower.next_window());
         let Some(utterance) = front_end.windower.utterance() else { continue };
         let end = utterance.next_end() - 2 * SAMPLES_PER_FRAME as u64;

@@ -12,7 +12,7 @@ use crate::support::mapped::FileFormat;
 use crate::support::sealed;
 use crate::support::units::SAMPLE_RATE;
 use crate::testing::{FORMATS, clip, stored_config};
-use crate::{Config, Engine, Error, Mode, Stream};
+use crate::{Config, Engine, Mode, Stream};
 
 const MODELS: [&str; 2] = ["ctc", "transducer"];
 /// The name of each snapshot, with the index of its model in [`MODELS`].
@@ -57,10 +57,9 @@ pub(super) fn split_index<T: DeserializeOwned>(file: &[u8]) -> Option<(&[u8], T)
 
 fn speak(mut stream: Stream) {
     static SPEECH: LazyLock<Vec<f32>> = LazyLock::new(|| clip("tests/fixtures/seven.flac"));
-    match stream.push(&SPEECH) {
-        // A snapshot may be that of a stream whose audio has ended.
-        Err(Error::Input { problem, .. }) if problem.contains("after its end") => {}
-        pushed => pushed.unwrap(),
+    // A snapshot may be that of a stream whose audio has ended, which refuses even an empty packet.
+    if stream.push(&[]).is_ok() {
+        stream.push(&SPEECH).unwrap();
     }
     stream.finish().unwrap();
 }

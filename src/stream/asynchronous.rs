@@ -50,13 +50,11 @@ impl AsyncStream {
     ///
     /// A packet of up to 65,536 samples is taken whole or not at all, so the future can be dropped in
     /// a `select!`. A longer one may have been taken in part.
-    pub async fn push(&mut self, mut samples: &[f32]) -> Result<()> {
-        self.0.check(samples)?;
-        while !samples.is_empty() {
+    pub async fn push(&mut self, samples: &[f32]) -> Result<()> {
+        let mut rest = self.0.check(samples)?;
+        while !rest.as_slice().is_empty() {
             self.wait_for_room().await?;
-            let (part, rest) = samples.split_at(samples.len().min(self.0.samples_at_once()));
-            self.0.push(part)?;
-            samples = rest;
+            self.0.push(rest.take(self.0.samples_at_once()))?;
         }
         Ok(())
     }

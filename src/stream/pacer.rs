@@ -119,7 +119,7 @@ mod tests {
         let mut front_end = FrontEnd::new(16_000, 500, config, true).unwrap();
         let (mut pacer, mut kinds) = (Pacer::new(0, true), String::new());
         for hop in crate::testing::clip("samples/harbour.flac").chunks(SAMPLES_PER_HOP) {
-            front_end.push(hop);
+            front_end.push(crate::testing::checked(hop));
             if let Some(window) = front_end.windower.next_window() {
                 pacer.note_sent(window.span.end);
                 kinds.push('w');

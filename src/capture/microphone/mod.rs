@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 
-use super::Resampler;
+use super::{CheckedSamples, Resampler};
 use crate::{Error, Result};
 use device::Recorder;
 pub(crate) use inputs::{InputDevice, list};
@@ -117,7 +117,8 @@ impl DeviceThread {
                     self.send(MicrophoneEvent::Back(since.elapsed().saturating_sub(length)));
                 }
                 let mut packet = Vec::new();
-                resampler.push(&samples, |samples| packet.extend_from_slice(samples));
+                let checked = CheckedSamples::new(&samples).expect("the recorder clamps them");
+                resampler.push(checked, |samples| packet.extend_from_slice(samples));
                 self.send(MicrophoneEvent::Samples(packet));
             }
             if dropped > 0 {

@@ -1,6 +1,6 @@
 //! Keeps a recording at the rate and the channels that it began with, when a later part has others.
 
-use crate::capture::{Resampler, check};
+use crate::capture::{CheckedSamples, Resampler};
 
 pub(super) struct RateKeeper {
     rate: u32,
@@ -17,8 +17,9 @@ impl RateKeeper {
     pub fn convert(&mut self, planes: &mut [Vec<f32>], rate: u32) -> Result<(), String> {
         if self.resamplers.first().map_or(self.rate, Resampler::rate) == rate {
             for (resampler, plane) in self.resamplers.iter_mut().zip(planes) {
-                check(plane)?;
-                resampler.push(&std::mem::take(plane), |samples| plane.extend_from_slice(samples));
+                let input = std::mem::take(plane);
+                let input = CheckedSamples::new(&input)?;
+                resampler.push(input, |samples| plane.extend_from_slice(samples));
             }
             return Ok(());
         }

@@ -12,6 +12,7 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{Bytes, Message};
 
 use super::clips::Clip;
+use crate::capture::CheckedSamples;
 use crate::eval::Errors;
 use crate::features::FrontEnd;
 use crate::model::bare;
@@ -82,8 +83,8 @@ impl Track {
                 .expect("the rate is the model's own");
         let mut endpoints = Vec::new();
         for hop in pcm.chunks(SAMPLES_PER_HOP) {
-            front_end
-                .push(&hop.iter().map(|&sample| f32::from(sample) / 32768.0).collect::<Vec<_>>());
+            let hop = Vec::from_iter(hop.iter().map(|&sample| f32::from(sample) / 32768.0));
+            front_end.push(CheckedSamples::new(&hop).expect("they are within full scale"));
             while let Some(window) = front_end.windower.next_window() {
                 endpoints.extend(window.is_last.then(|| seconds(front_end.position())));
             }

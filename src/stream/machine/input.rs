@@ -4,7 +4,7 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use super::{InputState, StreamMachine};
-use crate::capture::{self, LONG_BLOCK_SAMPLES, LONG_RECORDING_SECONDS};
+use crate::capture::{CheckedSamples, LONG_BLOCK_SAMPLES, LONG_RECORDING_SECONDS};
 use crate::stream::settings::StreamSettings;
 use crate::support::units::{SAMPLE_RATE, samples_in_frames, seconds};
 use crate::{Endpointing, Error, Event, PhraseList, Priority, Result};
@@ -16,10 +16,10 @@ const MAX_BACKLOG: u64 = 9 * SAMPLE_RATE as u64;
 const SAMPLES_AT_ONCE: usize = 1 << 16;
 
 impl StreamMachine {
-    /// Fails for samples that [`Self::push`] must not be given.
-    pub fn check(&self, samples: &[f32]) -> Result<()> {
+    /// Fails if the audio has ended, or if a sample is unusable.
+    pub fn check<'a>(&self, samples: &'a [f32]) -> Result<CheckedSamples<'a>> {
         self.require_open()?;
-        capture::check(samples).map_err(|problem| Error::input(&self.name, problem))
+        CheckedSamples::new(samples).map_err(|problem| Error::input(&self.name, problem))
     }
 
     /// A long packet should be pushed in parts of this length, so that its windows are never all in memory
@@ -30,10 +30,10 @@ impl StreamMachine {
     }
 
     /// Takes samples whether or not there is room. Waiting for room first is what bounds memory.
-    pub fn push(&mut self, samples: &[f32]) -> Result<()> {
+    pub fn push(&mut self, samples: CheckedSamples) -> Result<()> {
         self.check_cancellation()?;
         self.front_end.push(samples);
-        self.take_audio(Duration::from_secs(samples.len() as u64) / self.sample_rate())
+        self.take_audio(Duration::from_secs(samples.as_slice().len() as u64) / self.sample_rate())
     }
 
     pub fn flush(&mut self) -> Result<()> {
@@ -51,9 +51,9 @@ impl StreamMachine {
         self.require_open()?;
         self.flush()?;
         let (start, rate) = (self.front_end.position(), self.sample_rate());
-        let (samples, zeros) = ((length.as_secs_f64() * f64::from(rate)) as u64, [0.0; 4096]);
-        for first in (0..samples).step_by(zeros.len()) {
-            self.front_end.push(&zeros[..zeros.len().min((samples - first) as usize)]);
+        let samples = (length.as_secs_f64() * f64::from(rate)) as u64;
+        for first in (0..samples).step_by(CheckedSamples::MOST_ZEROS) {
+            self.front_end.push(CheckedSamples::zeros((samples - first) as usize));
         }
         let end = start + samples * u64::from(SAMPLE_RATE) / u64::from(rate);
         let gap = Event::Gap { start: seconds(start), end: seconds(end), reason };
