@@ -1,27 +1,28 @@
-"""Play recordings to a server in real time, and measure when their finals and turns come.
+"""Measure when the finals and the turns of recordings come.
 
-`turns.py pauses MANIFEST FOLDER` puts a pause of 1 s between two words of each clip, and writes
-FOLDER/pauses.jsonl. `turns.py play MANIFEST [--query turn_patience=0.25]` plays a manifest whose
-items have `turns`, each with its `start` and `end`. The audio must be mono at 16 kHz.
+    turns.py pauses MANIFEST FOLDER      puts a pause of 1 s between two words of each clip
+    turns.py play MANIFEST               plays recordings to a server in real time
+    turns.py replay MANIFEST [OPTIONS]   times their turns by the audio that it took to tell
+
+The first writes FOLDER/pauses.jsonl. For the others, the manifest's items have `turns`, each with
+its `start` and `end`. The audio must be mono at 16 kHz. The options go to `sayso transcribe`.
 """
 
 import argparse
 import asyncio
 import json
-import os
 import statistics
 import subprocess
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import soundfile
+from process import RATE, SAYSO
 from websockets.asyncio.client import connect
 
-SAYSO = os.environ.get("SAYSO", str(Path(__file__).parent / "../target/release/sayso"))
-RATE = 16000
 HOP = 320
 # An event may come this many seconds before the end that is marked, as a word fades.
 SLACK = 0.3
@@ -74,6 +75,23 @@ async def play(url: str, path: str, slots: asyncio.Semaphore) -> list[Json]:
         return events
 
 
+async def play_all(items: list[Json], url: str, streams: int) -> list[list[Json]]:
+    slots = asyncio.Semaphore(streams)
+    return await asyncio.gather(*(play(url, item["path"], slots) for item in items))
+
+
+def replay(items: list[Json], options: list[str]) -> list[list[Json]]:
+    """Each recording's turn events, as if each had come `at` the last sample that it needed."""
+    events: dict[str, list[Json]] = {item["path"]: [] for item in items}
+    command = [SAYSO, "transcribe", "--stream", "--turns", "--format=json", *events, *options]
+    # A shell may have passed the settings as an open file, as in `--config <(echo ...)`.
+    for line in subprocess.check_output(command, close_fds=False).splitlines():
+        if (event := json.loads(line))["type"].startswith("turn_"):
+            # An event names its recording only if there are several.
+            events[event.get("audio", items[0]["path"])].append(event | {"at": event["heard"]})
+    return [events[item["path"]] for item in items]
+
+
 def measure(turn: Json, events: list[Json]) -> dict[str, float]:
     """The delays of one turn in seconds, which are infinite for an event that never came."""
 
@@ -94,9 +112,8 @@ def measure(turn: Json, events: list[Json]) -> dict[str, float]:
     return delays
 
 
-async def report(items: list[Json], url: str, streams: int) -> None:
-    slots = asyncio.Semaphore(streams)
-    results = await asyncio.gather(*(play(url, item["path"], slots) for item in items))
+def report(items: list[Json], results: list[list[Json]]) -> None:
+    kinds = Counter(event["type"] for events in results for event in events)
     groups: dict[tuple[str, str], list[float]] = defaultdict(list)
     for item, events in zip(items, results, strict=True):
         for turn in item.get("turns", []):
@@ -105,27 +122,32 @@ async def report(items: list[Json], url: str, streams: int) -> None:
     for (name, background), values in sorted(groups.items()):
         if name == "ended by the pause":
             print(f"{name}: {sum(values)} of {len(values)}")
-            continue
-        median, in_time = statistics.median(values), sum(value < 1 for value in values)
-        print(f"{name}, {background}: median {median:.2f} s, {in_time} of {len(values)} in 1 s")
-    kinds = [event["type"] for events in results for event in events]
-    print({kind: kinds.count(kind) for kind in ("turn_start", "final", "overload", "error")})
+        elif name != "last final" or kinds["final"]:
+            median, in_time = statistics.median(values), sum(value < 1 for value in values)
+            print(f"{name}, {background}: median {median:.2f} s, {in_time} of {len(values)} in 1 s")
+    minutes = sum(soundfile.info(item["path"]).duration for item in items) / 60
+    print(f"in {minutes:.1f} min: {dict(kinds)}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", choices=["pauses", "play"])
+    parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
+    parser.add_argument("work", choices=["pauses", "play", "replay"])
     parser.add_argument("manifest", type=Path)
     parser.add_argument("folder", type=Path, nargs="?", default=Path("pauses"))
     parser.add_argument("--server", default="127.0.0.1:8750")
     parser.add_argument("--query", default="")
     parser.add_argument("--streams", type=int, default=4, help="recordings that play at once")
-    args = parser.parse_args()
-    if args.work == "pauses":
-        add_pauses(read(args.manifest), args.folder)
+    args, options = parser.parse_known_args()
+    items = read(args.manifest)
+    if args.work == "replay":
+        report(items, replay(items, options))
+    elif options:
+        parser.error(f"only replay takes {options[0]}")
+    elif args.work == "pauses":
+        add_pauses(items, args.folder)
     else:
         url = f"ws://{args.server}/v1/stream?turns=true&{args.query}"
-        asyncio.run(report(read(args.manifest), url, args.streams))
+        report(items, asyncio.run(play_all(items, url, args.streams)))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import numpy as np
 import scipy.optimize
 import scipy.signal
 import senko
+import silero_vad
 import soundfile
 from clips import RATE, Samples
 
@@ -51,6 +53,8 @@ def wrong_words(pairs: list[tuple[str, str]]) -> int:
 def compare(sayso: str, manifest: Path, peer: senko.Diarizer) -> None:
     items = [json.loads(line) for line in manifest.read_text("utf-8-sig").splitlines() if line]
     paths = [manifest.parent / item["audio_filepath"] for item in items]
+    # This run is not timed, so that both of the others find the files in memory.
+    transcribe(sayso, paths)
     plain, plain_seconds = transcribe(sayso, paths)
     labelled, labelled_seconds = transcribe(sayso, paths, "--speakers")
     assert [it["text"] for it in plain] == [it["text"] for it in labelled]
@@ -75,6 +79,8 @@ def compare(sayso: str, manifest: Path, peer: senko.Diarizer) -> None:
 
 
 if __name__ == "__main__":
+    # PyTorch 2.16 cannot load Silero's TorchScript, so senko gets the same network as ONNX.
+    silero_vad.load_silero_vad = partial(silero_vad.load_silero_vad, onnx=True)
     diarizer = senko.Diarizer(warmup=False)
     # The first call compiles the clustering.
     diarizer.diarize_samples(np.tile(read(Path(__file__).parents[2] / "samples/harbour.flac"), 5))
