@@ -6,14 +6,14 @@ utterance removed and one invented. `labels` swaps a tenth of the transcripts, a
 
 import argparse
 import json
-import os
 import random
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
-SAYSO = os.environ.get("SAYSO", str(Path(__file__).parent.parent / "target/release/sayso"))
+from process import SAYSO
+
 INVENTED = "the committee had never once considered painting the old lighthouse a brighter colour"
 
 Item = dict[str, Any]

@@ -5,12 +5,12 @@
 
 import argparse
 import json
-import os
 import subprocess
 import tempfile
 from pathlib import Path
 
-SAYSO = os.environ.get("SAYSO", str(Path(__file__).parent / "../target/release/sayso"))
+from process import SAYSO
+
 # The model, the frames of a chunk, and the numbers of streams.
 SERIES = {
     "CTC, 560 ms": ("parakeet-ctc", 7, [1, 4000, 8000]),
