@@ -50,6 +50,8 @@ impl Browser {
         let is_root = fs::metadata(folder.path("")).unwrap().uid() == 0;
         command.args(CHROMIUM_FLAGS.split(' ')).args(flags).args(is_root.then_some("--no-sandbox"));
         command.arg(format!("--user-data-dir={}", folder.path("profile")));
+        // Without this locale, Chromium cannot save a download under a name that is not ASCII.
+        command.env("LC_ALL", "C.UTF-8");
         studio.inspect(|studio| _ = studio.enter(&mut command));
         let (browser, driver) =
             (Process::start(&mut command), Process::start(driver.arg("--port=0")));
