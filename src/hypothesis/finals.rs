@@ -53,6 +53,9 @@ impl HypothesisWriter {
 
     fn push_final(&mut self, mut segment: Segment, mark_cost: Cost) {
         self.shown = None;
+        if noise::is_sure(&segment) {
+            self.sure_until = Some(segment.end);
+        }
         self.voices.iter_mut().for_each(|state| state.attach_to(&mut segment));
         self.extend_turn(&segment, mark_cost);
         self.push(Event::Final(segment));
@@ -88,8 +91,9 @@ impl HypothesisWriter {
         let may_be_noise = self.options.drops_noise
             && !self.voices.as_ref().is_some_and(|state| state.is_beside_change())
             && matches!(self.formatter.resources.words, Words::Open);
+        let limits = self.formatter.resources.profile.noise;
         segment.confidence >= self.options.min_confidence
-            && !(may_be_noise && noise::is_noise(segment, self.formatter.resources.profile.noise))
+            && !(may_be_noise && noise::is_noise(segment, self.sure_until, limits))
     }
 
     pub(super) fn can_reject(&self) -> bool {

@@ -89,6 +89,9 @@ pub(crate) struct HypothesisWriter {
     path: Vec<Link>,
     /// The frame at which the speech of the utterance's finals ends, if they have any.
     spoken_until: Option<u32>,
+    /// The second at which the last sure final ended. Those of the second pass do not count, since they
+    /// come at no fixed step.
+    sure_until: Option<f64>,
     /// The sample at which the latest window ended.
     heard: u64,
     stable: StablePrefix,
@@ -131,6 +134,7 @@ impl HypothesisWriter {
             lattice: Lattice::default(),
             path: Vec::new(),
             spoken_until: None,
+            sure_until: None,
             heard: 0,
             stable: StablePrefix::default(),
             known_words: KnownWords::default(),

@@ -22,10 +22,18 @@ pub(super) const DIGITS: [&str; 10] =
     ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
 /// Any other needs what its model's limits ask, or else one word with this confidence.
 const SURE_WORD: f32 = 0.87;
+/// A segment that begins within so many seconds of a sure one is mostly the rest of its sentence.
+const MAX_PAUSE_IN_SENTENCE: f64 = 2.0;
 
-pub(super) fn is_noise(segment: &Segment, limits: NoiseLimits) -> bool {
+/// Whether a segment is speech, whatever its words are.
+pub(super) fn is_sure(segment: &Segment) -> bool {
+    segment.confidence >= MIN_FOR_INTERJECTIONS
+}
+
+/// The last sure segment before this one, if there was any, has lasted until the second `sure_until`.
+pub(super) fn is_noise(segment: &Segment, sure_until: Option<f64>, limits: NoiseLimits) -> bool {
     let mut words = segment.words.iter();
-    if segment.confidence >= MIN_FOR_INTERJECTIONS {
+    if is_sure(segment) {
         false
     } else if words.clone().all(|word| is_interjection(&word.word))
         || words.clone().map(|word| bare(&word.word)).eq(STOCK_PHRASE)
@@ -34,8 +42,12 @@ pub(super) fn is_noise(segment: &Segment, limits: NoiseLimits) -> bool {
     } else if words.clone().all(|word| is_answer(&word.word)) {
         segment.confidence < MIN_FOR_ANSWERS
     } else {
-        let least =
-            if words.len() <= limits.short_words { limits.min_short } else { limits.min_long };
+        let goes_on = sure_until.is_some_and(|end| segment.start - end <= MAX_PAUSE_IN_SENTENCE);
+        let least = match words.len() <= limits.short_words {
+            true if goes_on => limits.min_after_speech,
+            true => limits.min_short,
+            false => limits.min_long,
+        };
         segment.confidence < least && words.all(|word| word.confidence < SURE_WORD)
     }
 }
@@ -62,4 +74,33 @@ fn is_answer(word: &str) -> bool {
     let word = bare(word);
     DIGITS.iter().chain(&["yes", "no"]).any(|answer| *answer == word)
         || word.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Word;
+
+    const LIMITS: NoiseLimits = NoiseLimits {
+        short_words: 4,
+        min_short: 0.6,
+        min_after_speech: 0.4,
+        min_long: 0.4,
+        min_for_turn: 0.5,
+    };
+
+    #[test]
+    fn a_doubtful_word_is_speech_only_soon_after_sure_speech() {
+        for (text, confidence, sure_until, expected) in [
+            ("arrive", 0.5, Some(9.0), false),
+            ("arrive", 0.5, Some(7.0), true),
+            ("arrive", 0.5, None, true),
+            ("arrive", 0.3, Some(9.0), true),
+            ("Mhm.", 0.5, Some(9.0), true),
+        ] {
+            let word = Word::new(text.to_owned(), 10.0, 10.5, confidence);
+            let segment = Segment::of(vec![word]).unwrap();
+            assert_eq!(is_noise(&segment, sure_until, LIMITS), expected, "{text} {sure_until:?}");
+        }
+    }
 }

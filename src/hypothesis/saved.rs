@@ -27,6 +27,8 @@ pub(crate) struct SavedWriter {
     #[serde(default)]
     spoken_until: Option<u32>,
     #[serde(default)]
+    sure_until: Option<f64>,
+    #[serde(default)]
     known_words: KnownWords,
     #[serde(default)]
     last_word: Option<LastWord>,
@@ -78,6 +80,7 @@ impl HypothesisWriter {
             events: self.events.clone(),
             text_stages: self.text_stages.save(),
             spoken_until: self.spoken_until,
+            sure_until: self.sure_until,
             known_words: self.known_words.clone(),
             last_word: self.last_word,
             turns: self.turns.clone(),
@@ -99,7 +102,8 @@ impl HypothesisWriter {
         (self.utterance, self.shown, self.events) = (saved.utterance, saved.shown, saved.events);
         self.formatter.lists =
             saved.lists.into_iter().map(|(frame, place)| (frame, lists.get(place))).collect();
-        (self.known_words, self.last_word) = (saved.known_words, saved.last_word);
+        (self.known_words, self.last_word, self.sure_until) =
+            (saved.known_words, saved.last_word, saved.sure_until);
         (self.lattice, self.spoken_until, self.turns) =
             (saved.lattice, saved.spoken_until, saved.turns);
         self.lattice.extend_with_best_path(ROOT, is_informative, &mut self.path);

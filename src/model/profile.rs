@@ -52,6 +52,9 @@ pub(crate) struct NoiseLimits {
     pub short_words: usize,
     /// The confidence that a short segment needs.
     pub min_short: f32,
+    /// The same soon after sure speech. A transducer is seldom sure of the words that a pause has cut off
+    /// from their sentence, even when they are right.
+    pub min_after_speech: f32,
     /// The confidence that a longer one needs. CTC leaves out what it cannot make out, so its longer
     /// segments are speech, however doubtful. A transducer makes up whole sentences.
     pub min_long: f32,
@@ -80,6 +83,7 @@ impl Profile {
             noise: NoiseLimits {
                 short_words: 1,
                 min_short: 0.55,
+                min_after_speech: 0.55,
                 min_long: 0.0,
                 min_for_turn: 0.82,
             },
@@ -97,6 +101,7 @@ impl Profile {
                 noise: NoiseLimits {
                     short_words: 4,
                     min_short: 0.6,
+                    min_after_speech: 0.4,
                     min_long: 0.4,
                     min_for_turn: 0.5,
                 },
