@@ -1,5 +1,5 @@
 //! Measures of the audio around the model's words. They only decide whether a gap is worth encoding
-//! again, and where a word's sound ends. All samples here are pre-emphasised.
+//! again, and where a word's sound begins or ends. All samples here are pre-emphasised.
 
 use crate::support::units::SAMPLES_PER_FRAME;
 
@@ -11,6 +11,8 @@ const LONG_GAP_FRAMES: usize = 19;
 pub(crate) const LEVEL_FRAMES: usize = 12;
 /// A word's sound has ended within so many frames of its last piece.
 pub(crate) const WORD_TAIL_FRAMES: usize = 6;
+/// A frame is loud if it has this share of the power of speech at its peak, which is 10 dB less.
+const LOUD_SHARE: f32 = 0.1;
 
 /// Returns the power of the loudest frame.
 pub(crate) fn peak_power(samples: &[f32]) -> f32 {
@@ -40,9 +42,16 @@ pub(crate) fn quiet_offset(samples: &[f32]) -> u64 {
     (frame_powers(samples).position(is_quiet).unwrap_or(0) * SAMPLES_PER_FRAME) as u64
 }
 
-/// Returns the number of samples up to the end of the last frame that is within 10 dB of `speech_power`.
+/// Returns the number of samples before the first frame that is loud beside `speech_power`, if one is.
+pub(crate) fn loud_offset(samples: &[f32], speech_power: f32) -> Option<u64> {
+    let frames = frame_powers(samples).position(|power| power >= LOUD_SHARE * speech_power)?;
+    Some((frames * SAMPLES_PER_FRAME) as u64)
+}
+
+/// Returns the number of samples up to the end of the last such frame.
 pub(crate) fn loud_length(samples: &[f32], speech_power: f32) -> u64 {
-    let loud = frame_powers(samples).zip(1..).filter(|(power, _)| *power >= 0.1 * speech_power);
+    let loud =
+        frame_powers(samples).zip(1..).filter(|(power, _)| *power >= LOUD_SHARE * speech_power);
     loud.last().map_or(0, |(_, frames)| frames * SAMPLES_PER_FRAME as u64)
 }
 

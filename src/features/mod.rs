@@ -20,8 +20,8 @@ pub(crate) use front_end::FrontEnd;
 pub(crate) use front_end::ungated_windows;
 pub(crate) use log_mel::{DEVIATION_GUARD, FeatureExtractor, LOG_GUARD, PAST_HOPS, Statistics};
 pub(crate) use loudness::{
-    LEVEL_FRAMES, WORD_TAIL_FRAMES, could_be_speech, is_like_speech, loud_length, peak_power,
-    quiet_offset,
+    LEVEL_FRAMES, WORD_TAIL_FRAMES, could_be_speech, is_like_speech, loud_length, loud_offset,
+    peak_power, quiet_offset,
 };
 pub(crate) use signal::Signal;
 pub(crate) use utterance::Utterance;

@@ -2,6 +2,7 @@
 //! content, and any checksum is kept valid.
 
 use std::fs;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use ciborium::Value;
@@ -17,6 +18,8 @@ use crate::{Config, Engine, Mode, Stream};
 const MODELS: [&str; 2] = ["ctc", "transducer"];
 /// The name of each snapshot, with the index of its model in [`MODELS`].
 const SNAPSHOTS: [(&str, usize); 3] = [("speaking", 0), ("idle", 0), ("transducer", 1)];
+/// These first bytes have the snapshot taken again, so that it has the fields that are newer than its fixture.
+const RETAKING_CHOICES: Range<u8> = 128..192;
 
 pub(super) fn model(data: &[u8]) {
     let Some((&choice, script)) = data.split_first() else { return };
@@ -40,7 +43,10 @@ pub(super) fn snapshot(data: &[u8]) {
     let (name, model) = SNAPSHOTS[usize::from(choice) % SNAPSHOTS.len()];
     let version = 1 + u32::from(choice >> 7);
     let format = FileFormat { magic: b"SAYSOSNP", version };
-    let file = fs::read(format!("{FORMATS}/{name}-{version}.snapshot")).unwrap();
+    let mut file = fs::read(format!("{FORMATS}/{name}-{version}.snapshot")).unwrap();
+    if RETAKING_CHOICES.contains(&choice) {
+        file = ENGINES[model].restore(&file).unwrap().snapshot().unwrap();
+    }
     let mut content: Value = sealed::open(&format, &file).unwrap();
     edits::apply(&mut content, script);
     if let Ok(stream) = ENGINES[model].restore(&sealed::seal(&format, &content)) {

@@ -49,6 +49,7 @@ use formatter::WordFormatter;
 pub(crate) use language::LanguageTracker;
 use lapses::KnownWords;
 use last_word::LastWord;
+pub(crate) use noise::{MAX_PAUSE_IN_SENTENCE, is_sure};
 pub(crate) use saved::{SavedPhraseLists, SavedWriter};
 use stable::StablePrefix;
 pub(crate) use step::{Speech, Step};

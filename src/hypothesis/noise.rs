@@ -23,10 +23,10 @@ pub(super) const DIGITS: [&str; 10] =
 /// Any other needs what its model's limits ask, or else one word with this confidence.
 const SURE_WORD: f32 = 0.87;
 /// A segment that begins within so many seconds of a sure one is mostly the rest of its sentence.
-const MAX_PAUSE_IN_SENTENCE: f64 = 2.0;
+pub(crate) const MAX_PAUSE_IN_SENTENCE: f64 = 2.0;
 
 /// Whether a segment is speech, whatever its words are.
-pub(super) fn is_sure(segment: &Segment) -> bool {
+pub(crate) fn is_sure(segment: &Segment) -> bool {
     segment.confidence >= MIN_FOR_INTERJECTIONS
 }
 

@@ -14,6 +14,7 @@ mod machine;
 mod multichannel;
 mod options;
 mod pacer;
+mod preceding_speech;
 mod recent_audio;
 mod second_pass;
 mod settings;

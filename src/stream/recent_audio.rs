@@ -18,7 +18,7 @@ pub(super) const EASED_WINDOWS: usize = 2;
 pub(super) const MIRRORED_FRAMES: usize = 6;
 const FADE_SAMPLES: usize = 3000;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct RecentAudio {
     /// The sample of the stream at which its first frame begins.
     start: u64,
@@ -65,14 +65,20 @@ impl RecentAudio {
         &self.samples[self.offset(span.start)..self.offset(span.end.max(span.start))]
     }
 
+    /// Returns a copy of as much of a `span` as it holds.
+    pub fn part(&self, span: Range<u64>) -> Self {
+        let (first, end) = (self.offset(span.start), self.offset(span.end.max(span.start)));
+        let samples = self.samples.get(first..end + OVERHANG).unwrap_or_default();
+        Self { start: self.start + first as u64, samples: samples.to_vec() }
+    }
+
     /// Returns a window of a `span` that it holds, for a channel of its own.
     pub fn window(&self, span: Range<u64>) -> Window {
-        let (first, end) = (self.offset(span.start), self.offset(span.end));
-        let samples = self.samples[first..end + OVERHANG].to_vec();
+        let part = self.part(span);
+        let (span, samples) = (part.span(), part.samples);
         let mut signal =
             Signal { samples, lead_frames: 0, committed_frames: 0, starts_afresh: true };
         signal.committed_frames = signal.frames();
-        let span = self.start + first as u64..self.start + end as u64;
         Window {
             searched: 0..signal.committed_frames,
             is_first: true,

@@ -2,15 +2,17 @@
 //!
 //! A transducer's encoder often takes a sentence for the last and ignores the speech after it, or takes
 //! a whole window for noise. Any model can miss a lone word against its context. No search can mend
-//! that, but by itself, without context, such speech is heard.
+//! that, but by itself, without context, such speech is heard. A word that a pause has cut off from its
+//! sentence is the opposite case, and is heard once the pause is left out.
 
 use std::collections::VecDeque;
 use std::task::{Context, Poll};
 
+use super::preceding_speech::PrecedingSpeech;
 use super::recent_audio::RecentAudio;
 use super::spans::{Gap, SentSpan, SpanSender};
 use crate::features::{WORD_TAIL_FRAMES, Window, quiet_offset};
-use crate::hypothesis::{HypothesisWriter, LanguageTracker, Step};
+use crate::hypothesis::{HypothesisWriter, LanguageTracker, Step, is_sure};
 use crate::support::units::{sample_at, samples_in_frames};
 use crate::{Event, Result, Segment};
 
@@ -29,6 +31,8 @@ const MAX_SHORT_ANSWER_WORDS: usize = 2;
 pub(super) struct SecondPass {
     /// The audio of the stretch since its last final.
     pub audio: RecentAudio,
+    /// The end of the first pass's last final, which may be of an earlier stretch.
+    pub before: PrecedingSpeech,
     pub language: LanguageTracker,
     /// Events wait here for the spans before them, so that they stay in order.
     held: VecDeque<Held>,
@@ -40,12 +44,18 @@ enum Held {
     ShortAnswer(Segment, Step, Window),
     /// Such a final is in the engine again, with the usual answers of the language as phrases.
     Retry(SentSpan, Segment),
-    Gap(Gap),
+    /// Audio without words is in the engine again.
+    Gap((SentSpan, Gap)),
 }
 
 impl SecondPass {
     pub fn new(language: LanguageTracker) -> Self {
-        Self { audio: RecentAudio::default(), language, held: VecDeque::new() }
+        Self {
+            audio: RecentAudio::default(),
+            before: PrecedingSpeech::default(),
+            language,
+            held: VecDeque::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -83,10 +93,12 @@ impl SecondPass {
         } else if ends_stretch && !has_final && was_alone && self.audio.span() == step.span {
             // The first pass has had just this window, so it counts as the first attempt.
             self.held.extend(events.into_iter().map(Held::Event));
+            let (audio, before) = (std::mem::take(&mut self.audio), self.before.clone());
             self.held
-                .extend(sender.send_again(std::mem::take(&mut self.audio), step, 1).map(Held::Gap));
+                .extend(sender.send_again(Gap { audio, before, attempt: 0 }, step).map(Held::Gap));
         } else {
-            self.held.extend(interleave(events, &mut self.audio, step, ends_stretch, sender));
+            let Self { audio, before, held, .. } = self;
+            held.extend(interleave(events, audio, before, step, ends_stretch, sender));
         }
         if ends_stretch {
             self.audio = RecentAudio::default();
@@ -96,7 +108,7 @@ impl SecondPass {
     /// Moves the first of the held events on. Returns whether there was anything to do.
     pub fn advance(&mut self, writer: &mut HypothesisWriter, sender: &SpanSender) -> Result<bool> {
         let finals = match self.held.front_mut() {
-            Some(Held::Gap(Gap { sent, .. })) => sent.finals(|step| writer.sibling(step, true))?,
+            Some(Held::Gap((sent, _))) => sent.finals(|step| writer.sibling(step, true))?,
             // The model's own confidence counts the wrong language against the right word.
             Some(Held::Retry(sent, _)) => sent.finals(|step| writer.sibling(step, false))?,
             other => other.map(|_| Vec::new()),
@@ -127,17 +139,16 @@ impl SecondPass {
                 }
                 _ => first,
             }))],
-            Held::Gap(Gap { sent, mut audio, attempt }) => {
+            Held::Gap((sent, mut gap)) => {
                 finals.retain(|segment| segment.confidence >= MIN_CONFIDENCE);
                 finals.iter().for_each(|segment| writer.add_to_turn(segment));
                 match finals.is_empty() {
-                    true => Vec::from_iter(
-                        sender.send_again(audio, &sent.step, attempt + 1).map(Held::Gap),
-                    ),
+                    true => Vec::from_iter(sender.send_again(gap, &sent.step).map(Held::Gap)),
                     // The model may have stopped again after these words.
                     false => interleave(
                         finals.into_iter().map(Event::Final),
-                        &mut audio,
+                        &mut gap.audio,
+                        &mut gap.before,
                         &sent.step,
                         true,
                         sender,
@@ -152,7 +163,7 @@ impl SecondPass {
     /// Is ready when [`Self::advance`] has something to do.
     pub fn poll_reply(&self, context: &Context) -> Poll<()> {
         match self.held.front() {
-            Some(Held::Gap(Gap { sent, .. }) | Held::Retry(sent, _)) => sent.poll_reply(context),
+            Some(Held::Gap((sent, _)) | Held::Retry(sent, _)) => sent.poll_reply(context),
             Some(_) => Poll::Ready(()),
             None => Poll::Pending,
         }
@@ -160,10 +171,12 @@ impl SecondPass {
 }
 
 /// Returns the `events` with the gaps before their finals that are worth encoding again, and forgets
-/// the `audio` up to the last final. If no more audio follows, the rest `is_gap` too.
+/// the `audio` up to the last final, whose end becomes the speech `before` the rest. If no more audio
+/// follows, the rest `is_gap` too.
 fn interleave(
     events: impl IntoIterator<Item = Event>,
     audio: &mut RecentAudio,
+    before: &mut PrecedingSpeech,
     step: &Step,
     is_gap: bool,
     sender: &SpanSender,
@@ -177,22 +190,31 @@ fn interleave(
         spoken = sample_at(segment.start)..sample_at(segment.end);
         let gap = start..spoken.start.saturating_sub(WORD_ONSET);
         // A live final would have to wait for the gap before it.
-        held.extend(sender.send_gap(audio, gap, &spoken, step, sender.is_live).map(Held::Gap));
+        held.extend(
+            sender.send_gap(audio, gap, before, &spoken, step, sender.is_live).map(Held::Gap),
+        );
 
         let tail =
             spoken.end..audio.span().end.min(spoken.end + samples_in_frames(WORD_TAIL_FRAMES));
         let around = start.max(spoken.start.saturating_sub(2 * WORD_ONSET))..tail.end;
+        start = start.max(spoken.end + quiet_offset(audio.samples_in(tail)));
+        // Words that may be noise themselves would make more of it seem speech.
+        *before = match sender.can_join() && is_sure(&segment) {
+            true => PrecedingSpeech::new(audio, around.start..start),
+            false => PrecedingSpeech::default(),
+        };
         let fits = (samples_in_frames(1)..samples_in_frames(sender.max_frames))
             .contains(&around.end.saturating_sub(around.start));
         held.push(match fits && segment.words.len() <= MAX_SHORT_ANSWER_WORDS {
             true => Held::ShortAnswer(segment, step.clone(), audio.window(around)),
             false => Held::Event(Event::Final(segment)),
         });
-        start = start.max(spoken.end + quiet_offset(audio.samples_in(tail)));
     }
     if is_gap {
         held.extend(
-            sender.send_gap(audio, start..audio.span().end, &spoken, step, false).map(Held::Gap),
+            sender
+                .send_gap(audio, start..audio.span().end, before, &spoken, step, false)
+                .map(Held::Gap),
         );
     }
     audio.forget_before(start);

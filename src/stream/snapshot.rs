@@ -4,6 +4,7 @@ use ciborium::Value;
 use serde::{Deserialize, Serialize};
 
 use super::endpointer::Endpointer;
+use super::preceding_speech::PrecedingSpeech;
 use super::recent_audio::RecentAudio;
 use crate::features::FrontEnd;
 use crate::hypothesis::SavedWriter;
@@ -49,6 +50,8 @@ pub(super) struct Snapshot<F = FrontEnd, T = RecentAudio> {
     /// That of the table which its voice vectors come from, if it has any.
     #[serde(default)]
     pub voice_checksum: Option<u32>,
+    #[serde(default)]
+    pub preceding_speech: PrecedingSpeech,
 }
 
 /// Version 1 had one struct for all the stages, with a place for each kind of decoder.
@@ -111,6 +114,7 @@ impl Snapshot {
             text: None,
             diarisation: None,
             voice_checksum: None,
+            preceding_speech: PrecedingSpeech::default(),
         })
     }
 }

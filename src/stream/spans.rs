@@ -5,15 +5,19 @@ use std::task::{Context, Poll};
 
 use tracing::trace;
 
+use super::preceding_speech::PrecedingSpeech;
 use super::recent_audio::{EASED_WINDOWS, MIRRORED_FRAMES, RecentAudio};
 use crate::features::{LEVEL_FRAMES, Window, could_be_speech, is_like_speech, peak_power};
 use crate::hypothesis::{HypothesisWriter, Step};
 use crate::pipeline::Channel;
+use crate::resources::Words;
 use crate::support::units::samples_in_frames;
 use crate::{Event, Resources, Result, Segment};
 
-/// A gap that is shorter than this, which is 1 s, gets only one attempt.
-const MIN_FOR_MORE_ATTEMPTS: u64 = samples_in_frames(12);
+/// A gap that is shorter than this, which is 1 s, is not tried with other beginnings.
+const MIN_FOR_EASING: u64 = samples_in_frames(12);
+/// A gap is tried as it is, then with each other beginning, and last as the rest of the sentence before it.
+const JOINED_ATTEMPT: usize = EASED_WINDOWS + 1;
 
 /// What is needed of the stream.
 pub(super) struct SpanSender<'a> {
@@ -28,11 +32,11 @@ pub(super) struct SentSpan {
     pub step: Step,
 }
 
-/// Audio without words that is in the engine.
+/// Audio that has given no words.
 pub(super) struct Gap {
-    pub sent: SentSpan,
     pub audio: RecentAudio,
-    /// How often it has given nothing by itself.
+    pub before: PrecedingSpeech,
+    /// The number of the latest attempt at it, from 0 on.
     pub attempt: usize,
 }
 
@@ -77,10 +81,11 @@ impl SpanSender<'_> {
         &self,
         audio: &RecentAudio,
         gap: Range<u64>,
+        before: &PrecedingSpeech,
         spoken: &Range<u64>,
         step: &Step,
         is_costly: bool,
-    ) -> Option<Gap> {
+    ) -> Option<(SentSpan, Gap)> {
         let gap = gap.start.max(gap.end.saturating_sub(self.longest()))..gap.end;
         let beside = spoken.start..spoken.end.min(spoken.start + samples_in_frames(LEVEL_FRAMES));
         let (samples, speech_power) =
@@ -90,23 +95,40 @@ impl SpanSender<'_> {
         {
             return None;
         }
-        let (window, mut own) = (audio.window(gap), RecentAudio::default());
-        own.add(window.clone(), 0);
-        Some(Gap { sent: self.send(window, step.clone()), audio: own, attempt: 0 })
+        let sent = self.send(audio.window(gap.clone()), step.clone());
+        Some((sent, Gap { audio: audio.part(gap), before: before.clone(), attempt: 0 }))
     }
 
-    /// Makes another `attempt` at audio that has given no words, if it is long and sounds like speech.
-    pub fn send_again(&self, audio: RecentAudio, step: &Step, attempt: usize) -> Option<Gap> {
-        let span = audio.span();
+    /// Makes the next attempt that suits a `gap`, if one is left and the gap sounds like speech.
+    pub fn send_again(&self, gap: Gap, step: &Step) -> Option<(SentSpan, Gap)> {
+        let span = gap.audio.span();
         let is_worth_it = self.resources.profile.remedies.falls_silent
-            && attempt <= EASED_WINDOWS
-            && (MIN_FOR_MORE_ATTEMPTS..=self.longest()).contains(&(span.end - span.start))
-            && is_like_speech(audio.samples_in(span), 0.0);
-        is_worth_it.then(|| Gap {
-            sent: self.send(audio.eased_window(attempt), step.clone()),
-            audio,
-            attempt,
-        })
+            && gap.attempt < JOINED_ATTEMPT
+            && is_like_speech(gap.audio.samples_in(span.clone()), 0.0);
+        if !is_worth_it {
+            return None;
+        }
+        let attempt = gap.attempt + 1;
+        if attempt <= EASED_WINDOWS
+            && (MIN_FOR_EASING..=self.longest()).contains(&(span.end - span.start))
+        {
+            let sent = self.send(gap.audio.eased_window(attempt), step.clone());
+            return Some((sent, Gap { attempt, ..gap }));
+        }
+        let fits = |window: &Window| window.span.end - window.span.start <= self.longest();
+        let (window, onset) = gap.before.joined_to(&gap.audio).filter(|(it, _)| fits(it))?;
+        let mut sent = self.send(window, step.clone());
+        sent.step.resumed_at = Some(onset);
+        Some((sent, Gap { attempt: JOINED_ATTEMPT, ..gap }))
+    }
+
+    /// Whether a gap may be joined to the speech before it. The writer must be able to leave out the words of
+    /// that speech, and what remains need not be a sentence that a grammar allows.
+    pub fn can_join(&self) -> bool {
+        let Resources { profile, words, .. } = self.resources;
+        profile.remedies.falls_silent
+            && profile.search_overlap_frames > 0
+            && matches!(words, Words::Open)
     }
 
     fn longest(&self) -> u64 {

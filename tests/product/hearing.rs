@@ -215,17 +215,20 @@ fn a_transducer_keeps_a_doubtful_last_word_after_a_pause_and_after_a_restore() {
     // The word's confidence is near a limit, so this needs the CPU's exact results.
     let Some(engine) = transducer_with(|config| config.device = Device::Cpu) else { return };
     let (speech, pause) = (clip(KETTLE), [0.0; RATE]);
-    let (before, arrive) = speech.split_at(35_614);
-    let audio = over_music(&[before, &pause, arrive, &pause].concat(), 0.012);
-    assert_eq!(plain(&transcribe(&engine, Mode::Live, &audio)), KETTLE_TEXT);
+    // The first pass keeps the word of the first cut. That of the second is heard only with the pause left out.
+    for cut in [35_614, 35_200] {
+        let (before, arrive) = speech.split_at(cut);
+        let audio = over_music(&[before, &pause, arrive, &pause].concat(), 0.012);
+        assert_eq!(plain(&transcribe(&engine, Mode::Live, &audio)), KETTLE_TEXT);
 
-    let (first, rest) = audio.split_at(before.len() + RATE);
-    let mut stream = engine.stream(Mode::Live, RATE as u32).unwrap();
-    stream.push(first).unwrap();
-    while stream.wait_next().unwrap().is_some() {}
-    let mut restored = engine.restore(&stream.snapshot().unwrap()).unwrap();
-    restored.push(rest).unwrap();
-    assert_eq!(plain(&restored.finish().unwrap()), "arrive");
+        let (first, rest) = audio.split_at(before.len() + RATE);
+        let mut stream = engine.stream(Mode::Live, RATE as u32).unwrap();
+        stream.push(first).unwrap();
+        while stream.wait_next().unwrap().is_some() {}
+        let mut restored = engine.restore(&stream.snapshot().unwrap()).unwrap();
+        restored.push(rest).unwrap();
+        assert_eq!(plain(&restored.finish().unwrap()), "arrive");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Speech that an encoder has ignored is encoded again, for a model that needs that.
 
-use super::stand_in::{listening_engine, with_words, words_of};
+use super::stand_in::{CLICK, listening_engine, with_words, words_of};
 use crate::support::units::SAMPLE_RATE;
 use crate::{Engine, Event, Mode, Segment};
 
@@ -47,6 +47,44 @@ fn a_window_that_gave_nothing_is_tried_with_another_beginning() {
     let engine = listening_engine("transducer", |window, _| window.searched.start == 0);
     let segments = finals(&engine, Mode::File, &with_words(3.0, &WORDS[..2]));
     assert!(words_of(&segments) == "bc" && (segments[0].start - 1.0).abs() < 0.1, "{segments:?}");
+}
+
+/// Returns an engine that hears "d" only within a second of the word before it.
+fn engine_that_needs_context() -> Engine {
+    listening_engine("transducer", |window, words_before| {
+        let samples = window.signal.samples.iter().enumerate();
+        let clicks = Vec::from_iter(samples.filter(|(_, sample)| **sample > CLICK));
+        let is_near = |at: usize| words_before > 0 && at - clicks[words_before - 1].0 < 16_000;
+        clicks.get(words_before).is_some_and(|&(at, height)| *height > CLICK + 2.5 && !is_near(at))
+    })
+}
+
+#[test]
+fn a_word_that_a_short_pause_cuts_off_is_heard_as_the_rest_of_its_sentence() {
+    let engine = engine_that_needs_context();
+    for mode in [Mode::File, Mode::Live] {
+        for (time, expected) in [(2.5, "bcd"), (3.2, "bcd"), (4.5, "bc")] {
+            let words = [WORDS[0], WORDS[1], ('d', time)];
+            let segments = finals(&engine, mode, &with_words(6.0, &words));
+            assert_eq!(words_of(&segments), expected, "{mode:?} {time}");
+            for (word, (_, time)) in segments.iter().flat_map(|it| &it.words).zip(words) {
+                assert!((word.start - time).abs() < 0.1, "{mode:?}: {word:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_snapshot_in_that_pause_keeps_the_sentence() {
+    let engine = engine_that_needs_context();
+    let samples = with_words(6.0, &[WORDS[0], WORDS[1], ('d', 3.2)]);
+    let (first, rest) = samples.split_at(3 * SAMPLE_RATE as usize);
+    let mut stream = engine.stream(Mode::Live, SAMPLE_RATE).unwrap();
+    stream.push(first).unwrap();
+    while stream.wait_next().unwrap().is_some() {}
+    let mut restored = engine.restore(&stream.snapshot().unwrap()).unwrap();
+    restored.push(rest).unwrap();
+    assert_eq!(words_of(&restored.finish().unwrap().segments), "d");
 }
 
 #[test]

@@ -23,7 +23,7 @@ use crate::{Config, Engine, Error, Priority, Result, Segment};
 type FrameScript = Arc<dyn Fn(usize, &Window, usize) -> Option<(usize, f32)> + Send + Sync>;
 
 /// The height of the click that stands for "a".
-const CLICK: f32 = 20.0;
+pub(super) const CLICK: f32 = 20.0;
 
 /// As a logit, this leaves the frame without a row, which no decoder can work with.
 pub(super) const MISSING_ROW: f32 = f32::NAN;

@@ -60,6 +60,7 @@ impl StreamMachine {
         require(
             saved.front_end.is_valid(usize::MAX)
                 && saved.tail_buffer.is_valid()
+                && saved.preceding_speech.is_valid()
                 && saved.endpointer.as_ref().is_none_or(Endpointer::is_valid)
                 && endpointing.validate().is_ok(),
             DAMAGED,
@@ -89,6 +90,7 @@ impl StreamMachine {
         machine.second_pass.language.resume(saved.language.as_deref());
         machine.lead = machine.lead.map(|_| Lead::after_a_stall(Instant::now()));
         machine.second_pass.audio = saved.tail_buffer;
+        machine.second_pass.before = saved.preceding_speech;
         let Some(state) = saved.channel else {
             require(!machine.front_end.has_sound(), DAMAGED)?;
             machine.input = InputState::Ended;
@@ -155,6 +157,7 @@ impl StreamMachine {
                 .filter(|_| self.writer.needs_voices())
                 .map(|table| table.checksum),
             endpointer: self.endpointer.clone(),
+            preceding_speech: self.second_pass.before.clone(),
             phrase_lists: lists.forms(),
         };
         Poll::Ready(Ok(snapshot.seal()))
