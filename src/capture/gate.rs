@@ -110,6 +110,14 @@ impl Gate {
         self.position + self.remainder.len() as u64
     }
 
+    /// Returns the first sample that it has neither passed on nor given up.
+    pub fn undecided_from(&self) -> u64 {
+        match &self.state {
+            GateState::Idle { held } => self.position - (held.len() * SAMPLES_PER_HOP) as u64,
+            GateState::Speaking { zeros, .. } => self.position.saturating_sub(*zeros as u64),
+        }
+    }
+
     pub fn is_open(&self) -> bool {
         matches!(self.state, GateState::Speaking { .. })
     }

@@ -57,6 +57,11 @@ impl FrontEnd {
         self.gate.is_open()
     }
 
+    /// Returns the earliest sample at which the next stretch can begin, if it holds none now.
+    pub fn next_stretch_from(&self) -> Option<u64> {
+        self.windower.utterance().is_none().then(|| self.gate.undecided_from())
+    }
+
     pub fn sample_rate(&self) -> u32 {
         self.resampler.rate()
     }

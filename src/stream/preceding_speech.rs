@@ -31,6 +31,17 @@ impl PrecedingSpeech {
         self.0.is_valid()
     }
 
+    /// Forgets the speech if nothing from the sample `next` on can belong to its sentence.
+    pub fn expire(&mut self, next: u64) {
+        if self.is_long_before(next) {
+            *self = Self::default();
+        }
+    }
+
+    fn is_long_before(&self, sound: u64) -> bool {
+        sound.saturating_sub(self.0.span().end) > sample_at(MAX_PAUSE_IN_SENTENCE)
+    }
+
     /// Returns a window in which the sound of a `gap` follows this speech at once, and the sample at which
     /// that sound begins. The sound keeps its own times, so the speech seems later than it was.
     ///
@@ -41,7 +52,8 @@ impl PrecedingSpeech {
             Some(&speech[speech.len() % SAMPLES_PER_FRAME..]).filter(|it| !it.is_empty())?;
         let pause = loud_offset(gap.samples_in(gap.span()), peak_power(speech))?;
         let onset = gap.span().start + pause.saturating_sub(SOFT_ONSET);
-        if onset.saturating_sub(self.0.span().end) > sample_at(MAX_PAUSE_IN_SENTENCE) {
+        // Sound that no pause comes before may be the end of the last word, which would be written twice.
+        if onset <= self.0.span().end || self.is_long_before(onset) {
             return None;
         }
         let mut window = gap.window(onset..gap.span().end);

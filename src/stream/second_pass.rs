@@ -87,6 +87,7 @@ impl SecondPass {
         let was_alone =
             window.as_ref().is_some_and(|it| it.signal.starts_afresh && it.searched.start == 0);
         window.into_iter().for_each(|window| self.audio.add(window, kept_frames));
+        self.before.expire(self.audio.span().start);
         let has_final = events.iter().any(|event| matches!(event, Event::Final(_)));
         if has_final && !(sender.is_live || sender.resources.profile.remedies.falls_silent) {
             self.held.extend(events.into_iter().map(Held::Event));

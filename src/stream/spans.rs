@@ -123,7 +123,7 @@ impl SpanSender<'_> {
     }
 
     /// Whether a gap may be joined to the speech before it. The writer must be able to leave out the words of
-    /// that speech, and what remains need not be a sentence that a grammar allows.
+    /// that speech. Under a grammar, what remains might not be a sentence.
     pub fn can_join(&self) -> bool {
         let Resources { profile, words, .. } = self.resources;
         profile.remedies.falls_silent

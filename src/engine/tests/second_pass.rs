@@ -88,6 +88,23 @@ fn a_snapshot_in_that_pause_keeps_the_sentence() {
 }
 
 #[test]
+fn a_snapshot_after_a_long_silence_has_no_audio_of_the_last_final() {
+    let engine = listening_engine("transducer", |_, _| false);
+    let mut stream = engine.stream(Mode::Live, SAMPLE_RATE).unwrap();
+    let mut has_click_after = |samples: &[f32]| {
+        stream.push(samples).unwrap();
+        while stream.wait_next().unwrap().is_some() {}
+        let snapshot = stream.snapshot().unwrap();
+        snapshot.windows(4).any(|bytes| bytes == (CLICK + 1.0).to_le_bytes())
+    };
+    // Pre-emphasis leaves a click as it is after a zero.
+    let mut samples = [with_words(1.5, &WORDS[..2]), vec![0.0; 16_000]].concat();
+    samples[SAMPLE_RATE as usize - 1] = 0.0;
+    assert!(has_click_after(&samples));
+    assert!(!has_click_after(&[0.0; 32_000]));
+}
+
+#[test]
 fn words_that_the_encoder_loses_stay_on_show_and_become_the_final() {
     let engine = listening_engine("transducer", |window, _| window.span.end > 56_000);
     let words = Vec::from_iter(('b'..='h').zip((0..).map(|index| 1.0 + 0.3 * f64::from(index))));

@@ -19,6 +19,11 @@ impl StreamMachine {
         if start.is_none() {
             self.settings.advance_to(u64::MAX);
         }
+        if let Some(start) =
+            self.front_end.next_stretch_from().filter(|_| self.in_flight.is_empty())
+        {
+            self.second_pass.before.expire(start);
+        }
         // The gate has heard silence up to where the next sound begins.
         let heard = self.heard.max(start.unwrap_or(self.front_end.position()));
         let flush = self.flushes.front().map(|flush| flush.0).filter(|&at| self.has_answered(at));
